@@ -1,0 +1,1 @@
+//! Dtypes, arrays, execution, compute and Arrow conversion

@@ -1,0 +1,1 @@
+//! Aligned shared buffers, bitmaps and row selections

@@ -1,0 +1,1 @@
+//! Compression kernels over plain slices

@@ -1,0 +1,1 @@
+//! The compressed encodings, and the planner that picks cascades

@@ -1,0 +1,1 @@
+//! The layout tree, zone maps, and the scan and write state machines
