@@ -1,0 +1,3 @@
+//! The `vtx` command.
+
+fn main() {}
