@@ -1,0 +1,124 @@
+//! The formats, each of which opens as a [`Source`] of batches or is created as a [`Sink`] for them.
+
+mod dictionaries;
+mod guard;
+mod ipc;
+mod parquet_read;
+mod parquet_write;
+mod table;
+
+use std::path::Path;
+
+use anyhow::Result;
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow_schema::{ArrowError, DataType, SchemaRef};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::input::Input;
+use crate::output::Output;
+use crate::report::WrongUsage;
+use crate::text::{TextOptions, csv, json};
+
+/// A format's name and aliases are also its file extensions.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    #[value(alias = "pq")]
+    Parquet,
+    #[value(aliases = ["arrows", "feather", "ipc"])]
+    Arrow,
+    Csv,
+    #[value(alias = "tab")]
+    Tsv,
+    #[value(alias = "ndjson")]
+    Jsonl,
+    Table,
+}
+
+impl Format {
+    /// The format that the extension of `path` names. `option` is the other way to name it.
+    pub fn of(path: &Path, option: &str) -> Result<Self, WrongUsage> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy();
+        Self::from_str(&extension, true).map_err(|_| {
+            let names: Vec<_> = Self::readable_names().map(|name| name.get_name().to_owned()).collect();
+            WrongUsage(format!("{}: no known extension; name the format: {option} {}", path.display(), names.join("|")))
+        })
+    }
+
+    /// Parses the name of a format that can be read.
+    pub fn readable() -> impl TypedValueParser<Value = Self> {
+        PossibleValuesParser::new(Self::readable_names()).try_map(|name| Self::from_str(&name, true))
+    }
+
+    fn readable_names() -> impl Iterator<Item = clap::builder::PossibleValue> {
+        Self::value_variants().iter().filter(|format| **format != Self::Table).filter_map(Self::to_possible_value)
+    }
+
+    pub fn is_text(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv | Self::Jsonl | Self::Table)
+    }
+
+    pub fn open(self, input: Input, options: &TextOptions) -> Result<Source> {
+        match self {
+            Self::Parquet => parquet_read::open(input.into_file()?),
+            Self::Arrow => ipc::open(input),
+            Self::Csv => csv::open(input.into_file()?, b',', options),
+            Self::Tsv => csv::open(input.into_file()?, b'\t', options),
+            Self::Jsonl => json::open(input.into_file()?, options),
+            Self::Table => Err(WrongUsage("a printed table cannot be read back".into()).into()),
+        }
+    }
+
+    pub fn create(self, output: Output, schema: SchemaRef, options: &TextOptions) -> Result<Box<dyn Sink>> {
+        Ok(match self {
+            Self::Parquet => Box::new(parquet_write::ParquetSink::new(output, schema)?),
+            Self::Arrow => Box::new(ipc::IpcSink::new(output, &schema)?),
+            Self::Csv => Box::new(csv::CsvSink::new(output, &schema, b',', options)?),
+            Self::Tsv => Box::new(csv::CsvSink::new(output, &schema, b'\t', options)?),
+            Self::Jsonl => Box::new(json::JsonSink::new(output, &schema)?),
+            Self::Table => Box::new(table::TableSink::new(output, schema)),
+        })
+    }
+}
+
+/// A table being read.
+pub struct Source {
+    pub reader: Box<dyn RecordBatchReader + Send>,
+    /// How many rows will come, if that is known.
+    pub rows: Option<u64>,
+}
+
+impl Source {
+    pub fn new(
+        schema: SchemaRef,
+        rows: Option<u64>,
+        batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+    ) -> Self {
+        let batches = batches.map(|batch| batch.map_err(|error| ArrowError::ExternalError(error.into())));
+        Self { reader: Box::new(RecordBatchIterator::new(batches, schema)), rows }
+    }
+}
+
+/// A table being written.
+pub trait Sink {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+
+    /// Ends the table, and hands back the output for the caller to commit.
+    fn finish(self: Box<Self>) -> Result<Output>;
+}
+
+/// The outermost type within `data_type`, itself included, that `wanted` accepts.
+fn find_type(data_type: &DataType, wanted: fn(&DataType) -> bool) -> Option<&DataType> {
+    use DataType::*;
+    match data_type {
+        _ if wanted(data_type) => Some(data_type),
+        List(child) | LargeList(child) | ListView(child) | LargeListView(child) | FixedSizeList(child, _) => {
+            find_type(child.data_type(), wanted)
+        }
+        Map(child, _) | RunEndEncoded(_, child) => find_type(child.data_type(), wanted),
+        Struct(fields) => fields.iter().find_map(|field| find_type(field.data_type(), wanted)),
+        Union(fields, _) => fields.iter().find_map(|(_, field)| find_type(field.data_type(), wanted)),
+        Dictionary(_, values) => find_type(values, wanted),
+        _ => None,
+    }
+}

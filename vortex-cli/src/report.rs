@@ -1,0 +1,89 @@
+//! Everything that goes to standard error: errors, notes and progress.
+
+use std::borrow::Cow;
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Lets a message make room for itself above the progress bar. Draws only on a terminal.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// A mistake in the command line that the argument parser cannot see. It ends in exit status 2.
+#[derive(Debug)]
+pub struct WrongUsage(pub String);
+
+impl Display for WrongUsage {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongUsage {}
+
+/// Prints one line.
+pub fn say(message: impl Display) {
+    // A failure to report has nowhere to be reported.
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "{}", printable(&message.to_string())));
+}
+
+/// Tells of a decision that the user may want to overrule.
+pub fn note(message: impl Display) {
+    say(format_args!("note: {message}"));
+}
+
+/// Prints the error, unless it only says that our reader has seen enough, and gives the exit status.
+pub fn failure(error: &anyhow::Error) -> ExitCode {
+    let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if io_errors.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let mut line = String::from("error");
+    for cause in error.chain() {
+        // Arrow's wrappers label their cause and repeat it.
+        let cause = cause.to_string();
+        let cause = cause.trim_start_matches("External error: ").trim_start_matches("External: ");
+        if !line.contains(cause) {
+            line = format!("{line}: {cause}");
+        }
+    }
+    say(line);
+    ExitCode::from(if error.is::<WrongUsage>() { 2 } else { 1 })
+}
+
+/// Escapes the characters that would move the cursor, start a terminal command or reverse the text.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_control = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_control) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if is_control(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+    }
+    escaped.into()
+}
+
+/// A spinner that counts rows, and clears itself when dropped.
+pub fn progress() -> ProgressBar {
+    let bar = BARS.add(ProgressBar::no_length().with_finish(ProgressFinish::AndClear));
+    bar.set_style(style("{spinner} {human_pos} rows, {elapsed}"));
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(100));
+    }
+    bar
+}
+
+/// Turns the spinner into a bar.
+pub fn expect_rows(bar: &ProgressBar, rows: u64) {
+    bar.set_length(rows);
+    bar.set_style(style("{wide_bar} {human_pos} of {human_len} rows, {eta} left"));
+    bar.reset_eta();
+}
+
+fn style(template: &'static str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are valid")
+}

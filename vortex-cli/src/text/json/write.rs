@@ -1,0 +1,111 @@
+//! Writes JSON Lines.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, RecordBatch, StringArray, StructArray, new_empty_array};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
+use arrow_schema::{ArrowError, Field, FieldRef, Schema};
+
+use crate::formats::Sink;
+use crate::output::Output;
+use crate::text::{numbers, write_rows};
+
+pub struct JsonSink {
+    output: Output,
+}
+
+impl JsonSink {
+    pub fn new(output: Output, schema: &Schema) -> Result<Self> {
+        let mut names = HashSet::new();
+        for field in schema.fields() {
+            let (name, data_type) = (field.name(), field.data_type());
+            ensure!(names.insert(name), "two columns are named {name:?}, which is unsupported in JSON");
+            let supported = make_encoder(field, &new_empty_array(data_type), &encoder_options()).is_ok();
+            ensure!(supported, "column {name:?}: the type {data_type} is unsupported in JSON");
+        }
+        Ok(Self { output })
+    }
+}
+
+impl Sink for JsonSink {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        write_rows(&mut self.output, batch, |slice| {
+            let (rows, options) = (StructArray::from(slice.clone()), encoder_options());
+            let field = Arc::new(Field::new("", rows.data_type().clone(), false));
+            let mut encoder = make_encoder(&field, &rows, &options)?;
+            let mut out = Vec::new();
+            for row in 0..rows.len() {
+                encoder.encode(row, &mut out);
+                out.push(b'\n');
+            }
+            Ok(out)
+        })
+    }
+
+    fn finish(self: Box<Self>) -> Result<Output> {
+        Ok(self.output)
+    }
+}
+
+pub fn encoder_options() -> EncoderOptions {
+    EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Lossless))
+}
+
+/// Steps in where Arrow's own encoders would change a value: they write NaN and infinity as null, a date out of range
+/// as an error message, and a dictionary's null as whatever lies under it.
+#[derive(Debug)]
+struct Lossless;
+
+impl EncoderFactory for Lossless {
+    fn make_default_encoder<'a>(
+        &self,
+        field: &'a FieldRef,
+        array: &'a dyn Array,
+        options: &'a EncoderOptions,
+    ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        let data_type = array.data_type();
+        let encoder: Box<dyn Encoder> = match array.as_any_dictionary_opt() {
+            Some(dictionary) if dictionary.values().logical_null_count() > 0 => {
+                let values = make_encoder(field, dictionary.values(), options)?;
+                Box::new(Lookup { keys: dictionary.normalized_keys(), values })
+            }
+            None if data_type.is_floating() || data_type.is_temporal() => {
+                let exact = CastOptions { safe: false, ..CastOptions::default() };
+                let texts = cast_with_options(array, &arrow_schema::DataType::Utf8, &exact)?.as_string().clone();
+                Box::new(Spelled { texts, are_numbers: data_type.is_floating() })
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(NullableEncoder::new(encoder, array.logical_nulls())))
+    }
+}
+
+struct Spelled {
+    texts: StringArray,
+    are_numbers: bool,
+}
+
+impl Encoder for Spelled {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        let text = self.texts.value(row);
+        let quote = (!self.are_numbers || numbers::is_non_finite(text)).then_some(b'"');
+        out.extend(quote);
+        out.extend_from_slice(text.as_bytes());
+        out.extend(quote);
+    }
+}
+
+struct Lookup<'a> {
+    keys: Vec<usize>,
+    values: NullableEncoder<'a>,
+}
+
+impl Encoder for Lookup<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        self.values.encode(self.keys[row], out);
+    }
+}
