@@ -1,0 +1,104 @@
+use std::ops::{BitAnd, BitOr, Not};
+
+use arrow_buffer::bit_chunk_iterator::BitChunks;
+use arrow_buffer::bit_iterator::BitIndexIterator;
+use arrow_buffer::bit_util;
+
+use crate::{BLOCK, Picks};
+
+/// Which rows of a block hold a value. `None` means all.
+pub type Valid = Option<Mask>;
+
+/// One bit for each row of a block. Bits past the block's last row are arbitrary.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mask(pub [u64; BLOCK / 64]);
+
+impl Mask {
+    /// Every bit set.
+    pub const ALL: Self = Self([u64::MAX; BLOCK / 64]);
+    /// No bit set.
+    pub const NONE: Self = Self([0; BLOCK / 64]);
+
+    /// The bits of `bitmap` at one block of `rows`.
+    pub fn from_bitmap(bitmap: &[u8], rows: Picks<'_>) -> Self {
+        let Some(range) = rows.as_range() else {
+            return Self::from_fn(rows.len(), |slot| bit_util::get_bit(bitmap, rows.get(slot)));
+        };
+        let mut mask = Self::NONE;
+        for (word, bits) in mask.0.iter_mut().zip(BitChunks::new(bitmap, range.start, range.len()).iter_padded()) {
+            *word = bits;
+        }
+        mask
+    }
+
+    /// The first `len` bits from `bit`.
+    #[inline]
+    pub fn from_fn(len: usize, mut bit: impl FnMut(usize) -> bool) -> Self {
+        let mut mask = Self::NONE;
+        for (word, start) in mask.0.iter_mut().zip((0..len).step_by(64)) {
+            *word = (0..(len - start).min(64)).fold(0, |word, at| word | u64::from(bit(start + at)) << at);
+        }
+        mask
+    }
+
+    /// The rows that are valid in both.
+    #[inline]
+    pub fn both(left: Valid, right: Valid) -> Valid {
+        match (left, right) {
+            (Some(left), Some(right)) => Some(left & right),
+            _ => left.or(right),
+        }
+    }
+
+    /// The bit of row `slot`.
+    #[inline]
+    pub fn get(&self, slot: usize) -> bool {
+        self.0[slot / 64] >> (slot % 64) & 1 == 1
+    }
+
+    /// Changes the bit of row `slot`.
+    #[inline]
+    pub fn set(&mut self, slot: usize, bit: bool) {
+        let word = &mut self.0[slot / 64];
+        *word = *word & !(1 << (slot % 64)) | u64::from(bit) << (slot % 64);
+    }
+
+    /// The bits as an Arrow bitmap.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::bytes_of(&self.0)
+    }
+
+    /// The rows below `len` whose bit is set.
+    #[inline]
+    pub fn ones(&self, len: usize) -> impl Iterator<Item = usize> {
+        BitIndexIterator::new(self.bytes(), 0, len)
+    }
+}
+
+impl BitAnd for Mask {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl BitOr for Mask {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl Not for Mask {
+    type Output = Self;
+
+    #[inline]
+    fn not(self) -> Self {
+        Self(self.0.map(|word| !word))
+    }
+}
