@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use arrow_array::{Array, RecordBatch};
+use arrow_array::RecordBatch;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::SchemaRef;
 use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
@@ -84,7 +84,7 @@ impl TableSink {
 impl Sink for TableSink {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let options = FormatOptions::new().with_null("null");
-        let formatters = batch.columns().iter().map(|column| ArrayFormatter::try_new(column as &dyn Array, &options));
+        let formatters = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
         let formatters = formatters.collect::<Result<Vec<_>, _>>()?;
         for row in 0..batch.num_rows() {
             let cells: Vec<_> = formatters.iter().map(|column| cell(&column.value(row).to_string())).collect();

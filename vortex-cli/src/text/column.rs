@@ -21,6 +21,7 @@ pub struct Cell<'a> {
 }
 
 /// Whether `text` means null in any column that is not text.
+#[inline]
 pub fn is_missing(text: &str) -> bool {
     matches!(text, "" | "NA" | "N/A" | "n/a" | "#N/A" | "NULL" | "null" | "Null" | "None" | "\\N")
 }

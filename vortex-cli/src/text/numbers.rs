@@ -27,6 +27,7 @@ pub fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
 }
 
 /// A short integer with nothing odd about it: by far the commonest cell.
+#[inline]
 pub fn is_small_integer(text: &str) -> bool {
     match text.as_bytes() {
         b"0" => true,
@@ -43,7 +44,7 @@ pub fn is_non_finite(text: &str) -> bool {
 }
 
 /// A 64-bit float keeps any number of this many digits.
-const FLOAT_DIGITS: usize = 15;
+pub const FLOAT_DIGITS: usize = 15;
 
 /// What some numbers ask of the type that is to hold them.
 #[derive(Clone, Copy, Default)]
@@ -58,15 +59,6 @@ pub struct Demands {
 }
 
 impl Demands {
-    pub const SMALL_INTEGER: Self = Self {
-        fraction: false,
-        float_only: false,
-        beyond_integer: false,
-        beyond_float: false,
-        whole_digits: FLOAT_DIGITS,
-        scale: 0,
-    };
-
     /// Those of one [`plain`] number. `None` if it is no number, or is a code such as 00123 or +4930123.
     pub fn of(text: &str) -> Option<Self> {
         if is_non_finite(text) {

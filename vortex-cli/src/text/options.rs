@@ -73,6 +73,7 @@ impl TextOptions {
     }
 
     /// Whether the user called `text` null.
+    #[inline]
     pub fn is_null(&self, text: &str) -> bool {
         self.nulls.iter().any(|word| word == text.trim_ascii())
     }

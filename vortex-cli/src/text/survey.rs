@@ -55,6 +55,7 @@ pub struct Survey {
     first_stray: Option<Example>,
     /// The first value that is another number under each decimal mark, such as 1,234.
     two_way_number: Option<Example>,
+    has_small_integer: bool,
     with_point: Demands,
     with_comma: Demands,
     clock: Clock,
@@ -126,14 +127,23 @@ impl Survey {
         if mark == DecimalMark::Point { self.with_point } else { self.with_comma }
     }
 
-    pub fn is_plainly_text(&self) -> bool {
-        self.strays > FEW_STRAYS
+    /// Takes in a value that may have the readings `allowed`.
+    #[inline]
+    pub fn observe(&mut self, cell: Cell, allowed: Readings, options: &TextOptions) {
+        if self.strays > FEW_STRAYS {
+            return;
+        }
+        // In a column of numbers, small integers after the first have nothing new to show.
+        if self.has_small_integer && allowed & POINT != 0 && numbers::is_small_integer(cell.text) {
+            self.fitting += 1;
+        } else {
+            self.examine(cell, allowed, options);
+        }
     }
 
-    /// Takes in a value that may have the readings `allowed`.
-    pub fn observe(&mut self, cell: Cell, allowed: Readings, options: &TextOptions) {
+    fn examine(&mut self, cell: Cell, allowed: Readings, options: &TextOptions) {
         let text = cell.text.trim_ascii();
-        if self.is_plainly_text() || is_missing(text) || options.is_null(text) {
+        if is_missing(text) || options.is_null(text) {
             return;
         }
         let fits = self.try_readings(text, self.open() & allowed, options);
@@ -143,6 +153,9 @@ impl Survey {
         }
         self.struck_out |= !fits;
         self.fitting += 1;
+        if fits & !NUMBER == 0 && numbers::is_small_integer(text) {
+            self.has_small_integer = true;
+        }
         Example::keep_first(&mut self.first_fitting, text, cell.line);
         if fits & NUMBER == NUMBER && text.bytes().any(|byte| byte == b'.' || byte == b',') {
             Example::keep_first(&mut self.two_way_number, text, cell.line);
@@ -152,14 +165,6 @@ impl Survey {
     /// Those of `readings` that `text` fits. Notes what it demands under each.
     fn try_readings(&mut self, text: &str, readings: Readings, options: &TextOptions) -> Readings {
         let mut fits = 0;
-        if readings & NUMBER != 0 && numbers::is_small_integer(text) {
-            self.with_point.merge(Demands::SMALL_INTEGER);
-            self.with_comma.merge(Demands::SMALL_INTEGER);
-            fits = readings & NUMBER;
-            if options.date_format.is_none() {
-                return fits;
-            }
-        }
         for (mark, demands) in [(DecimalMark::Point, &mut self.with_point), (DecimalMark::Comma, &mut self.with_comma)]
         {
             if readings & reading(mark) != 0
@@ -285,7 +290,8 @@ impl Survey {
 /// The plainest type that changes no number.
 fn number_type(demands: Demands) -> Result<DataType, &'static str> {
     let whole = !demands.fraction && !demands.float_only;
-    let digits = demands.whole_digits + demands.scale;
+    // Small integers are not measured one by one.
+    let digits = demands.whole_digits.max(numbers::FLOAT_DIGITS) + demands.scale;
     Ok(match demands {
         _ if whole && !demands.beyond_integer => DataType::Int64,
         _ if !whole && !demands.beyond_float => DataType::Float64,

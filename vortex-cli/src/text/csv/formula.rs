@@ -11,6 +11,7 @@ pub fn needs_guard(text: &str) -> bool {
     }
 }
 
+#[inline]
 pub fn unguard(text: &str) -> &str {
     text.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(text)
 }

@@ -70,7 +70,7 @@ struct Reader {
 
 impl Reader {
     /// The block's rows of data, and the line of the first row of bare delimiters that was left out.
-    fn split(&self, block: &Block) -> Result<(Records, Option<usize>)> {
+    fn split<'a>(&self, block: &'a Block) -> Result<(Records<'a>, Option<usize>)> {
         let mut records = Records::split(block, self.layout.dialect, usize::MAX);
         let (named, width) = (self.layout.named, self.layout.names.len());
         let mut first_empty_row = None;

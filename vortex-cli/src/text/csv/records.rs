@@ -42,15 +42,21 @@ impl Dialect {
     }
 }
 
-pub struct Records {
-    /// The cells' text, end to end.
-    text: String,
-    /// Where each cell starts in `text`, and where the last one ends.
-    offsets: Vec<u32>,
-    quoted: Vec<bool>,
+pub struct Records<'a> {
+    block: &'a str,
+    /// The text of the quoted cells, end to end.
+    unquoted: String,
+    cells: Vec<Span>,
     pub rows: Vec<Row>,
     /// The line of a quote that is never closed.
     pub open_quote: Option<usize>,
+}
+
+/// Where a cell's text is: in `unquoted` if it was quoted, and else in the block.
+struct Span {
+    start: u32,
+    end: u32,
+    quoted: bool,
 }
 
 pub struct Row {
@@ -58,73 +64,96 @@ pub struct Row {
     pub cells: Range<usize>,
 }
 
-impl Records {
+impl<'a> Records<'a> {
     /// Splits up to `limit` rows. A blank line is a row of one empty cell.
-    pub fn split(block: &Block, dialect: Dialect, limit: usize) -> Self {
-        let mut parser = ReaderBuilder::new().delimiter(dialect.delimiter).build();
-        let mut input = block.text.as_bytes();
-        let mut text = vec![0; input.len() + 1];
-        let (mut offsets, mut quoted, mut rows) = (vec![0], Vec::new(), Vec::new());
-        let (mut length, mut line, mut open_quote) = (0, block.first_line, None);
+    pub fn split(block: &'a Block, dialect: Dialect, limit: usize) -> Self {
+        let bytes = block.text.as_bytes();
+        let mut quoted_cells = QuotedCells::new(dialect);
+        let (mut cells, mut rows) = (Vec::with_capacity(bytes.len() / 4), Vec::new());
+        let (mut start, mut line, mut open_quote) = (0, block.first_line, None);
         let mut row = Row { line, cells: 0..0 };
 
-        while !input.is_empty() && rows.len() < limit {
-            let mut is_quoted = input[0] == b'"';
-            let mut read = input.iter().position(|&byte| byte == dialect.delimiter || byte == b'\n' || byte == b'\r');
-            if is_quoted {
-                parser.reset();
-                let (result, consumed, written) = parser.read_field(input, &mut text[length..]);
-                read = matches!(result, ReadFieldResult::Field { .. }).then(|| consumed - 1);
-                // Text after the closing quote means that the quotes are part of the value.
-                let trimmed = input[..consumed - 1].trim_ascii_end();
-                is_quoted = read.is_some() && trimmed.ends_with(b"\"");
-                if is_quoted {
-                    let trailing_spaces = consumed - 1 - trimmed.len();
-                    length += written - trailing_spaces;
-                }
-            }
-            let Some(read) = read else {
-                open_quote = Some(line);
-                break;
+        while start < bytes.len() && rows.len() < limit {
+            let input = &bytes[start..];
+            let (length, span) = if input[0] == b'"' {
+                let Some((length, span)) = quoted_cells.read(input) else {
+                    open_quote = Some(line);
+                    break;
+                };
+                line += line_breaks(&input[..length]);
+                (length, span)
+            } else {
+                let ends_cell = |&byte| byte == dialect.delimiter || byte == b'\n' || byte == b'\r';
+                (input.iter().position(ends_cell).expect("a block ends with a line break"), None)
             };
-            let (raw, rest) = input.split_at(read);
-            if input[0] == b'"' {
-                line += line_breaks(raw);
-            }
-            if !is_quoted {
-                text[length..length + read].copy_from_slice(raw);
-                length += read;
-            }
-            offsets.push(length as u32);
-            quoted.push(is_quoted);
+            cells.push(span.unwrap_or(Span { start: start as u32, end: (start + length) as u32, quoted: false }));
 
-            let skipped = match rest {
-                [b'\r', b'\n', ..] => 2,
-                [first, b' ', ..] if dialect.padded && *first == dialect.delimiter => 2,
-                _ => 1,
-            };
-            input = &rest[skipped..];
-            if rest[0] != dialect.delimiter {
+            let after = &input[length..];
+            start += length + 1;
+            if after[0] == dialect.delimiter {
+                start += usize::from(dialect.padded && after.get(1) == Some(&b' '));
+            } else {
+                start += usize::from(after.starts_with(b"\r\n"));
                 line += 1;
-                row.cells.end = quoted.len();
-                rows.push(std::mem::replace(&mut row, Row { line, cells: quoted.len()..quoted.len() }));
+                row.cells.end = cells.len();
+                rows.push(std::mem::replace(&mut row, Row { line, cells: cells.len()..cells.len() }));
             }
         }
-        text.truncate(length);
-        let text = String::from_utf8(text).expect("only ASCII was taken out of valid text");
-        Self { text, offsets, quoted, rows, open_quote }
+        Self { block: &block.text, unquoted: quoted_cells.into_text(), cells, rows, open_quote }
     }
 
+    #[inline]
     pub fn text(&self, cell: usize) -> &str {
-        &self.text[self.offsets[cell] as usize..self.offsets[cell + 1] as usize]
+        let Span { start, end, quoted } = self.cells[cell];
+        &(if quoted { &self.unquoted } else { self.block })[start as usize..end as usize]
     }
 
     pub fn is_quoted(&self, cell: usize) -> bool {
-        self.quoted[cell]
+        self.cells[cell].quoted
     }
 
     /// The number of cells up to the last that holds anything.
     pub fn extent(&self, row: &Row) -> usize {
         row.cells.clone().rposition(|cell| !self.text(cell).trim_ascii().is_empty()).map_or(0, |last| last + 1)
+    }
+}
+
+/// Collects the text of quoted cells.
+struct QuotedCells {
+    parser: csv_core::Reader,
+    text: Vec<u8>,
+    length: usize,
+}
+
+impl QuotedCells {
+    fn new(dialect: Dialect) -> Self {
+        Self { parser: ReaderBuilder::new().delimiter(dialect.delimiter).build(), text: Vec::new(), length: 0 }
+    }
+
+    /// Reads the cell that starts `input`, and gives its length there, or `None` if its quote is never closed. It has no
+    /// span if text follows the closing quote, since the quotes are then part of the value.
+    fn read(&mut self, input: &[u8]) -> Option<(usize, Option<Span>)> {
+        if self.text.is_empty() {
+            self.text = vec![0; input.len()];
+        }
+        self.parser.reset();
+        let (ReadFieldResult::Field { .. }, read, written) =
+            self.parser.read_field(input, &mut self.text[self.length..])
+        else {
+            return None;
+        };
+        let cell = &input[..read - 1];
+        let trimmed = cell.trim_ascii_end();
+        let span = trimmed.ends_with(b"\"").then(|| {
+            let start = self.length as u32;
+            self.length += written - (cell.len() - trimmed.len());
+            Span { start, end: self.length as u32, quoted: true }
+        });
+        Some((cell.len(), span))
+    }
+
+    fn into_text(mut self) -> String {
+        self.text.truncate(self.length);
+        String::from_utf8(self.text).expect("only ASCII was taken out of valid text")
     }
 }

@@ -35,10 +35,11 @@ impl<'a> Value<'a> {
     }
 
     /// A string's content, or the JSON text of anything else.
+    #[inline]
     pub fn text(&self) -> Result<Cow<'a, str>> {
         Ok(match self.is_string() {
             false => self.json.into(),
-            true if !self.json.contains('\\') => self.json[1..self.json.len() - 1].into(),
+            true if self.json.bytes().all(|byte| byte != b'\\') => self.json[1..self.json.len() - 1].into(),
             true => serde_json::from_str::<String>(self.json).map_err(|error| self.invalid(&error))?.into(),
         })
     }
