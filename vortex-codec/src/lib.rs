@@ -6,6 +6,7 @@ pub mod bitpack;
 pub mod bits;
 pub mod cpu;
 pub mod gather;
+pub mod tokens;
 pub mod views;
 mod word;
 
