@@ -1,0 +1,5 @@
+//! Compute on encoded data.
+
+mod order;
+
+pub use order::{Order, float_key};

@@ -1,0 +1,111 @@
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use vortex_buffer::{Result, error};
+
+/// An integer or float type. The discriminants are the format's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum PType {
+    U8,
+    U16,
+    U32,
+    U64,
+    I8,
+    I16,
+    I32,
+    I64,
+    F16,
+    F32,
+    F64,
+}
+
+use PType::*;
+
+impl PType {
+    const ALL: [Self; 11] = [U8, U16, U32, U64, I8, I16, I32, I64, F16, F32, F64];
+
+    /// The type that the format numbers `code`.
+    pub fn from_code(code: u32) -> Result<Self> {
+        Self::ALL.get(code as usize).copied().ok_or_else(|| error!(Corrupt, "no primitive type is numbered {code}"))
+    }
+
+    /// The integer type of `width` bytes: 1, 2, 4 or 8.
+    pub fn integer(width: usize, signed: bool) -> Self {
+        Self::ALL[width.ilog2() as usize + 4 * usize::from(signed)]
+    }
+
+    /// The narrowest unsigned type that holds `greatest`.
+    pub fn holding(greatest: u64) -> Self {
+        [U8, U16, U32].into_iter().find(|ptype| ptype.range().contains(&greatest.into())).unwrap_or(U64)
+    }
+
+    /// The bytes in a value.
+    #[inline]
+    pub fn width(self) -> usize {
+        [1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8][self as usize]
+    }
+
+    /// Whether it is a float.
+    #[inline]
+    pub fn is_float(self) -> bool {
+        matches!(self, F16 | F32 | F64)
+    }
+
+    /// Whether it has negative values. Floats do.
+    #[inline]
+    pub fn is_signed(self) -> bool {
+        !matches!(self, U8 | U16 | U32 | U64)
+    }
+
+    /// The values of an integer type, or the order keys of a float type.
+    pub fn range(self) -> RangeInclusive<i128> {
+        let count = 1i128 << (8 * self.width());
+        if self.is_signed() { -count / 2..=count / 2 - 1 } else { 0..=count - 1 }
+    }
+}
+
+impl fmt::Display for PType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Evaluates the expression with `$T` naming the Rust type of an integer [`PType`], or for a float the signed integer
+/// of its width.
+#[macro_export]
+macro_rules! with_integer {
+    ($ptype:expr, $T:ident => $body:expr) => {
+        $crate::with_integer!(@arms $ptype, $T, $body,
+            U8 u8, U16 u16, U32 u32, U64 u64, I8 i8, I16 | F16 i16, I32 | F32 i32, I64 | F64 i64)
+    };
+    (@arms $ptype:expr, $T:ident, $body:expr, $($($name:ident)|+ $rust:ident),+) => {
+        match $ptype {$($($crate::PType::$name)|+ => {
+            type $T = $rust;
+            $body
+        })+}
+    };
+}
+
+/// Evaluates the expression with `$T` naming the unsigned integer of a width of 1, 2, 4 or 8 bytes.
+#[macro_export]
+macro_rules! with_word {
+    ($width:expr, $T:ident => $body:expr) => {
+        $crate::with_word!(@arms $width, $T, $body, 1 => u8, 2 => u16, 4 => u32, _ => u64)
+    };
+    (@arms $width:expr, $T:ident, $body:expr, $($bytes:pat => $rust:ty),+) => {
+        match $width {$($bytes => {
+            type $T = $rust;
+            $body
+        })+}
+    };
+}
+
+/// Evaluates the expression with `$T` naming a plain type of any width that [`DType::width`](crate::DType::width)
+/// gives.
+#[macro_export]
+macro_rules! with_cell {
+    ($width:expr, $T:ident => $body:expr) => {
+        $crate::with_word!(@arms $width, $T, $body, 1 => u8, 2 => u16, 4 => u32, 8 => u64, 16 => u128, _ => [u128; 2])
+    };
+}

@@ -1,0 +1,149 @@
+//! The one trait that an encoding implements.
+
+use std::any::Any;
+use std::fmt::Debug;
+
+use vortex_buffer::{Buffer, Mask, Picks, Result, Rows, Valid};
+
+use crate::filter::Test;
+use crate::{Array, Builder, Canonical, Context, block};
+
+/// A way to store values. It holds the buffers and parameters; the [`Array`] holds the dtype, length and children.
+///
+/// Only [`Encoding::id`] and [`Encoding::execute`] are required. Leaving out the others costs speed or size, and never
+/// changes an answer. Implementors derive `Clone`.
+pub trait Encoding: Any + Debug + Send + Sync + Rebuild {
+    /// The name of the encoding, such as `vortex.dict`.
+    fn id(&self) -> &'static str;
+
+    /// Takes a step towards appending the wanted rows, of which there is at least one, to the frame's builder.
+    fn execute(&self, frame: &mut Frame<'_>) -> Result<Step>;
+
+    /// Decodes one block of rows, of a type that has a [width](crate::DType::width), into `out`.
+    ///
+    /// An encoding that reads its child into `out` and then maps it in place is fused with that child: the block stays
+    /// in cache all the way up the cascade. `out` is aligned for the type, and every cell of it must be written.
+    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+        block::read_by_executing(array, rows, out, cx)
+    }
+
+    /// [`Encoding::read`] for bools, as bits.
+    fn read_bits(&self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
+        block::read_bits_as_bytes(array, rows, cx)
+    }
+
+    /// A cheaper way to [`Array::matches`] than decoding, if there is one.
+    fn matches(&self, _array: &Array, _test: &Test, _cx: &mut Context) -> Result<Option<Array>> {
+        Ok(None)
+    }
+
+    /// The stored form. Without one the array is stored decoded.
+    fn wire(&self, _array: &Array, _cx: &mut Context) -> Result<Option<Wire>> {
+        Ok(None)
+    }
+}
+
+/// Lets an array be copied with other children. Every encoding that is `Clone` has it.
+pub trait Rebuild {
+    #[doc(hidden)]
+    fn rebuild(&self, array: &Array, children: Vec<Array>) -> Array;
+}
+
+impl<E: Encoding + Clone> Rebuild for E {
+    fn rebuild(&self, array: &Array, children: Vec<Array>) -> Array {
+        Array::new(self.clone(), array.dtype().clone(), array.len(), children)
+    }
+}
+
+/// What the execution loop should do next for an encoding.
+pub enum Step {
+    /// The wanted rows have been appended.
+    Done,
+    /// Append these rows of this array to my builder, then step me again.
+    Append(Array, Rows),
+    /// My wanted rows are these rows of this array.
+    Become(Array, Rows),
+    /// Decode these rows of this array, then step me again with them as the frame's input.
+    Need(Array, Rows),
+}
+
+/// One array's state in the execution loop.
+pub struct Frame<'a> {
+    /// The array.
+    pub array: &'a Array,
+    /// The wanted rows, which are in bounds.
+    pub rows: &'a Rows,
+    /// The encoding's own note of its progress. It starts at 0.
+    pub cursor: &'a mut usize,
+    /// The answer to the last step, if that was [`Step::Need`].
+    pub input: Option<Canonical>,
+    /// Where the rows go.
+    pub out: &'a mut Builder,
+    /// Where memory comes from.
+    pub cx: &'a mut Context,
+}
+
+impl Frame<'_> {
+    /// The whole of `execute` for an encoding that has its own [`Encoding::read`].
+    pub fn append_blocks(&mut self) -> Result<Step> {
+        self.out.append_blocks(self.array, self.rows.picks(), self.cx).map(|()| Step::Done)
+    }
+
+    /// Appends the wanted rows, decoded as `values`.
+    pub fn finish(&mut self, nulls: Option<arrow_buffer::NullBuffer>, values: crate::Values) -> Result<Step> {
+        let decoded = Canonical::new(self.array.dtype().clone(), self.rows.len(), nulls, values)?;
+        self.out.append(decoded, self.cx).map(|()| Step::Done)
+    }
+}
+
+/// Where a stored node has room for a validity child.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ValiditySlot {
+    /// Nowhere.
+    #[default]
+    None,
+    /// Before the other children.
+    First,
+    /// After them.
+    Last,
+}
+
+/// A node as it is stored.
+#[derive(Clone, Debug, Default)]
+pub struct Wire {
+    /// The encoding's name.
+    pub id: &'static str,
+    /// Its parameters.
+    pub metadata: Vec<u8>,
+    /// Its buffers, each with the alignment that other readers need for it.
+    pub buffers: Vec<(Buffer, usize)>,
+    /// Its children. Neither their dtypes nor their lengths are stored.
+    pub children: Vec<Array>,
+    /// Where nulls that are laid over this node can be folded into it.
+    pub validity: ValiditySlot,
+    /// The metadata field in which patches that are laid over this node can be folded into it.
+    pub patches_field: Option<u32>,
+}
+
+impl Wire {
+    /// A node with the id and the children of `array`.
+    pub fn of(array: &Array) -> Self {
+        Self { id: array.encoding().id(), children: array.children().to_vec(), ..Self::default() }
+    }
+
+    /// Sets the metadata to a protobuf message.
+    pub fn message(self, message: &impl prost::Message) -> Self {
+        Self { metadata: message.encode_to_vec(), ..self }
+    }
+
+    /// Adds a buffer.
+    pub fn buffer(mut self, buffer: Buffer, alignment: usize) -> Self {
+        self.buffers.push((buffer, alignment));
+        self
+    }
+
+    /// Says that the node's last child may be its validity.
+    pub fn validity_last(self) -> Self {
+        Self { validity: ValiditySlot::Last, ..self }
+    }
+}

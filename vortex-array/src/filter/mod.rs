@@ -1,0 +1,11 @@
+//! Filters on encoded data.
+//!
+//! A comparison with literals becomes a [`Test`] once. [`Array::matches`](crate::Array::matches) then hands it down the
+//! cascade: a frame of reference moves its bounds, a dictionary asks its values, and what is left compares blocks.
+
+mod intervals;
+mod matches;
+mod test;
+
+pub use intervals::IntervalSet;
+pub use test::{Check, Pattern, Test};
