@@ -125,6 +125,11 @@ impl Array {
         self.0.order.store(order.code(), Ordering::Relaxed);
     }
 
+    /// [`Array::known_order`], unless it was inherited from more rows and so may be stricter than is known.
+    pub(crate) fn exact_order(&self) -> Option<Order> {
+        self.known_order().filter(|order| order.code() == self.0.order.load(Ordering::Relaxed))
+    }
+
     pub(crate) fn check_rows(&self, span: Range<usize>) -> Result<()> {
         let len = self.len();
         ensure!(span.end <= len, OutOfBounds, "row {} is out of bounds for {len} rows", span.end - 1);
@@ -138,9 +143,7 @@ impl Array {
             return Ok(self.clone());
         }
         let selected = Select::of(self, rows);
-        if let Some(order) = self.known_order().filter(|&order| order != Order::Unsorted) {
-            selected.remember_order(order);
-        }
+        selected.0.order.store(self.known_order().map_or(0, Order::code_for_subset), Ordering::Relaxed);
         Ok(selected)
     }
 

@@ -69,6 +69,14 @@ impl Mask {
         bytemuck::bytes_of(&self.0)
     }
 
+    /// How many of the first `len` bits are set.
+    #[inline]
+    pub fn count(&self, len: usize) -> usize {
+        let whole: u32 = self.0[..len / 64].iter().map(|word| word.count_ones()).sum();
+        let rest = self.0.get(len / 64).map_or(0, |word| (word & !(u64::MAX << (len % 64))).count_ones());
+        (whole + rest) as usize
+    }
+
     /// The rows below `len` whose bit is set.
     #[inline]
     pub fn ones(&self, len: usize) -> impl Iterator<Item = usize> {

@@ -1,4 +1,4 @@
-use vortex_buffer::{Mask, Picks, Result, Valid, ensure};
+use vortex_buffer::{Mask, Picks, Result, Rows, Valid, ensure};
 
 use crate::filter::Test;
 use crate::serde::MAX_ROWS;
@@ -36,6 +36,15 @@ impl Chunked {
         node.check(offsets[0] == 0 && offsets.is_sorted() && offsets[count - 1] == node.len as u64, "has bad offsets")?;
         let chunks = (1..count).map(|at| node.child(at, node.dtype.clone(), (offsets[at] - offsets[at - 1]) as usize));
         Array::chunked(node.dtype.clone(), chunks.collect::<Result<_>>()?)
+    }
+
+    /// Each chunk that has wanted rows, by its index, with those rows counted from its start.
+    pub(crate) fn split(&self, rows: &Rows) -> impl Iterator<Item = (usize, Rows)> {
+        let groups = rows.picks().groups(|rest| rest.count_below(self.offsets[self.chunk_of(rest.get(0)) + 1]));
+        groups.map(|(slots, part)| {
+            let index = self.chunk_of(part.get(0));
+            (index, rows.slice(slots).shifted(self.offsets[index].wrapping_neg()))
+        })
     }
 
     /// The chunk that holds `row`.

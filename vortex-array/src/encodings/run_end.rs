@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use bytemuck::{cast_slice, cast_slice_mut};
 use vortex_buffer::{Mask, Picks, Result, Scratch, Valid, ensure};
 use vortex_codec::gather::expand_runs;
@@ -44,6 +46,16 @@ impl RunEnd {
             .slice(offset..offset + node.len)
     }
 
+    /// The runs that hold `rows`, which are not empty, and the end of each.
+    pub(crate) fn runs(&self, array: &Array, rows: Range<usize>, cx: &mut Context) -> Result<(Range<usize>, &[u64])> {
+        let ends = self.0.all(array.child(0), cx)?;
+        let first = ends.partition_point(|&end| end <= rows.start as u64);
+        let near = &ends[first..ends.len().min(first + rows.len())];
+        let count = near.partition_point(|&end| end < rows.end as u64) + 1;
+        ensure!(count <= near.len(), Corrupt, "the runs end before the rows do");
+        Ok((first..first + count, &near[..count]))
+    }
+
     /// Decodes the values of `runs`, and gives each the slots up to its entry in `ends`, counted from `first`.
     fn expand(
         array: &Array,
@@ -86,12 +98,8 @@ impl Encoding for RunEnd {
     fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
         let ends = array.child(0);
         if let Some(rows) = rows.as_range().filter(|_| !self.0.are_few(ends, rows)) {
-            let ends = self.0.all(ends, cx)?;
-            let first = ends.partition_point(|&end| end <= rows.start as u64);
-            let near = &ends[first..ends.len().min(first + rows.len())];
-            let count = near.partition_point(|&end| end < rows.end as u64) + 1;
-            ensure!(count <= near.len(), Corrupt, "the runs end before the rows do");
-            return Self::expand(array, (first..first + count).into(), &near[..count], rows.start as u64, out, cx);
+            let (runs, ends) = self.runs(array, rows.clone(), cx)?;
+            return Self::expand(array, runs.into(), ends, rows.start as u64, out, cx);
         }
         let (mut runs, mut slot_ends) = (Scratch::<usize>::new(rows.len()), Scratch::<u64>::new(rows.len()));
         let (mut count, mut last) = (0, usize::MAX);
