@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
-use vortex_buffer::{BufferMut, Picks, Result, Valid, ensure, error};
+use vortex_buffer::{BufferMut, Picks, Result, Rows, Valid, ensure, error};
 
 use crate::lists::ListsBuilder;
 use crate::strings::StringsBuilder;
@@ -117,6 +117,20 @@ impl Builder {
             _ => return Err(error!(Invalid, "{} appended to {}", piece.dtype(), self.dtype)),
         }
         Ok(())
+    }
+
+    /// Appends the wanted rows of a struct's fields, none of them null, as a chunk of each.
+    pub(crate) fn append_fields(&mut self, fields: &[Array], rows: &Rows, cx: &mut Context) -> Result<()> {
+        if self.len == 0 && rows.len() == self.capacity {
+            let fields = fields.iter().map(|field| field.select(rows)).collect::<Result<_>>()?;
+            return self.append(Canonical::new(self.dtype.clone(), rows.len(), None, Values::Struct(fields))?, cx);
+        }
+        self.advance(rows.len(), cx)?;
+        self.nulls.append_block(None, rows.len(), cx)?;
+        let State::Struct(out) = &mut self.state else {
+            return Err(error!(Invalid, "a struct appended to {}", self.dtype));
+        };
+        out.iter_mut().zip(fields).try_for_each(|(chunks, field)| field.select(rows).map(|chunk| chunks.push(chunk)))
     }
 
     /// Appends `value` `times` times, as one run.

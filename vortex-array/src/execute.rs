@@ -5,8 +5,8 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use vortex_buffer::{BufferMut, MemoryBudget, Reservation, Result, Rows};
 
-use crate::encodings::{Constant, Dict};
-use crate::{Array, Builder, Canonical, Frame, Scalar, Step};
+use crate::encodings::{Constant, Dict, Wrapper};
+use crate::{Array, Builder, Canonical, DType, Frame, Scalar, Step};
 
 /// The most memory that one [`Context`] hands out, unless it was made with another limit.
 pub const MAX_DECODED_BYTES: usize = 4 << 30;
@@ -125,12 +125,17 @@ impl Task {
         Step::Become(self.array.with_children(std::mem::take(&mut self.shallow)), self.rows.clone())
     }
 
-    fn meets(&self, target: Target) -> Result<Option<Executed>> {
+    /// The target as `dtype`, which may wrap the task's own type, if the task has reached it.
+    fn meets(&self, target: Target, dtype: &DType) -> Result<Option<Executed>> {
         let array = &self.array;
         Ok(match target {
-            Target::Constant => array.encoded_as::<Constant>().and_then(|it| it.scalar(array)).map(Executed::Constant),
+            Target::Constant => {
+                let found = array.encoded_as::<Constant>().and_then(|constant| constant.scalar(array));
+                found.map(|found| Executed::Constant(Scalar { dtype: dtype.clone(), ..found }))
+            }
             Target::Dictionary if array.encoded_as::<Dict>().is_some() => {
-                Some(Executed::Dictionary { codes: array.child(0).select(&self.rows)?, values: array.child(1).clone() })
+                let values = Wrapper::up_to(dtype, array.child(1))?;
+                Some(Executed::Dictionary { codes: array.child(0).select(&self.rows)?, values })
             }
             _ => None,
         })
@@ -167,7 +172,7 @@ impl Array {
         loop {
             if tasks.is_empty()
                 && out.is_empty()
-                && let Some(executed) = task.meets(target)?
+                && let Some(executed) = task.meets(target, self.dtype())?
             {
                 return Ok(executed);
             }

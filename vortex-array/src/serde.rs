@@ -158,9 +158,11 @@ struct Node {
 }
 
 impl Array {
-    /// The top node as it is stored. An encoding without a stored form is decoded.
+    /// The top node as it is stored. An encoding without a stored form, or too deep to store, is decoded.
     pub fn wire(&self, cx: &mut Context) -> Result<Wire> {
-        match self.encoding().wire(self, cx)? {
+        // A node may fold its child's stored form into its own, by a call.
+        let storable = (self.depth() as usize) < flat::MAX_DEPTH;
+        match if storable { self.encoding().wire(self, cx)? } else { None } {
             Some(wire) => Ok(wire),
             None => Self::from(self.execute(cx)?).wire(cx),
         }

@@ -50,7 +50,7 @@ impl Encoding for Masked {
 
     fn wire(&self, array: &Array, cx: &mut Context) -> Result<Option<Wire>> {
         let (inner, validity) = (array.child(0), array.child(1));
-        if validity.dtype().is_nullable() {
+        if validity.dtype().is_nullable() || inner.encoded_as::<Self>().is_some() {
             return Ok(None);
         }
         let mut wire = inner.wire(cx)?;

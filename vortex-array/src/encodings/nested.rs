@@ -43,8 +43,7 @@ impl Encoding for Struct {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let fields = frame.array.children().iter().map(|field| field.select(frame.rows)).collect::<Result<_>>()?;
-        frame.finish(None, Values::Struct(fields))
+        frame.out.append_fields(frame.array.children(), frame.rows, frame.cx).map(|()| Step::Done)
     }
 }
 
@@ -105,6 +104,14 @@ impl Wrapper {
         let wraps = dtype.wrapped().is_some_and(|wrapped| wrapped.kind() == inner.dtype().kind());
         ensure!(wraps, Invalid, "{dtype} does not wrap {}", inner.dtype());
         Ok(Array::new(Self { is_map: matches!(dtype.kind(), Kind::Map { .. }) }, dtype, inner.len(), vec![inner]))
+    }
+
+    /// `inner` in as many wrappers as make it a `dtype`, apart from nullability.
+    pub(crate) fn up_to(dtype: &DType, inner: &Array) -> Result<Array> {
+        match dtype.wrapped().filter(|_| dtype.kind() != inner.dtype().kind()) {
+            Some(wrapped) => Self::of(dtype.with_nullable(inner.dtype().is_nullable()), Self::up_to(&wrapped, inner)?),
+            None => Ok(inner.clone()),
+        }
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {

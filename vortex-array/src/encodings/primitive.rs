@@ -56,7 +56,8 @@ impl Encoding for Primitive {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        Ok(array.dtype().ptype().map(|ptype| Wire::of(array).buffer(self.0.clone(), ptype.width()).validity_last()))
+        let Kind::Primitive(ptype) = array.dtype().kind() else { return Ok(None) };
+        Ok(Some(Wire::of(array).buffer(self.0.clone(), ptype.width()).validity_last()))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {

@@ -88,7 +88,7 @@ impl Encoding for RunEnd {
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
         let (ends, ptype) = (array.child(0), array.child(0).integer_type()?);
         let message = Message { ends_ptype: ptype as u32, runs: ends.len() as u64, offset: 0 };
-        Ok((!ptype.is_signed()).then(|| Wire::of(array).message(&message)))
+        Ok((!ptype.is_signed() && ends.len() <= array.len()).then(|| Wire::of(array).message(&message)))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {

@@ -59,7 +59,8 @@ impl Encoding for Sequence {
         let (dtype, step) = (array.dtype(), Value::Int(self.step));
         let message = Message { first: Value::Int(self.first).to_wire(dtype), step: step.to_wire(dtype) };
         // Some releases reject or misread the other cases.
-        Ok((step.fits(dtype) && self.step != 0 && !array.is_empty()).then(|| Wire::of(array).message(&message)))
+        let storable = step.fits(dtype) && self.step != 0 && !array.is_empty() && dtype.wrapped().is_none();
+        Ok(storable.then(|| Wire::of(array).message(&message)))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
