@@ -15,6 +15,7 @@
 //! ```
 
 mod array;
+pub mod arrow;
 mod block;
 mod builder;
 mod canonical;
@@ -23,6 +24,7 @@ mod dtype;
 mod encoding;
 pub mod encodings;
 mod execute;
+pub mod expr;
 pub mod filter;
 #[doc(hidden)]
 pub mod flat;
@@ -40,7 +42,7 @@ pub use dtype::{DType, Extension, Field, Form, Kind, PType, Temporal, TimeUnit};
 pub use encoding::{Encoding, Frame, Step, ValiditySlot, Wire};
 pub use execute::{Context, Executed, MAX_DECODED_BYTES, Target};
 pub use lists::{Lists, Ranges};
-pub use registry::{Load, Registry};
+pub use registry::{CheckExtension, Load, Registry};
 pub use scalar::{Native, Scalar, Value};
 pub use serde::Stored;
 pub use strings::Strings;

@@ -233,6 +233,15 @@ impl Strings {
         }
     }
 
+    /// The bytes in the longest string that `nulls` does not mark.
+    pub fn longest(&self, nulls: Option<&NullBuffer>) -> usize {
+        let longest = |(start, end): (usize, usize)| match &self.layout {
+            Layout::Views(views, _) => vectorized!(views[start..end].iter().fold(0, |most, &it| most.max(it as u32))),
+            Layout::Packed(offsets, _) => offsets[start..=end].windows(2).fold(0, |most, it| most.max(it[1] - it[0])) as u32,
+        };
+        nulls.map_or_else(|| longest((0, self.len())), |nulls| nulls.valid_slices().map(longest).max().unwrap_or(0)) as usize
+    }
+
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
         let layout = match &self.layout {
             Layout::Views(views, buffers) => Layout::Views(views.slice(rows.start, rows.len()), buffers.clone()),

@@ -56,6 +56,15 @@ impl Error {
         self
     }
 
+    /// For a check on stored data that was run on the caller's own: the fault is then in the input.
+    #[cold]
+    pub fn into_invalid(self) -> Self {
+        match self.0.1.strip_prefix("corrupt data: ") {
+            Some(message) => Self::new(ErrorKind::Invalid, message),
+            None => self,
+        }
+    }
+
     /// The error that this one wraps, if any.
     pub fn into_source(self) -> Option<Source> {
         self.0.2

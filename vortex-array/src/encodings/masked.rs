@@ -26,6 +26,15 @@ impl Array {
             None => Ok(self),
         }
     }
+
+    /// This array with nothing left of the rows that `nulls` marks: they are null or, failing that, zero or empty.
+    pub fn blanked(self, nulls: Option<&NullBuffer>) -> Result<Self> {
+        let Some(nulls) = nulls.filter(|_| !self.dtype().is_nullable()) else { return self.with_nulls(nulls) };
+        let (dtype, len) = (self.dtype().clone(), self.len() as u64);
+        let codes = nulls.iter().zip(0..).map(|(is_valid, row)| if is_valid { row } else { len }).collect();
+        let blank = super::Constant::filler(&dtype, crate::Value::Null, 1);
+        Self::dict(Self::from_values(codes), Self::chunked(dtype, vec![self, blank])?)
+    }
 }
 
 /// The wanted rows of a validity child, if there is one.
