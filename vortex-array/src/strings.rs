@@ -274,6 +274,12 @@ impl Strings {
         self.views(cx).map(|(views, buffers)| Self { layout: Layout::Views(views, buffers), utf8: self.utf8 })
     }
 
+    /// The same strings, laid out so that [`Strings::end_to_end`] leaves out whatever lies under `nulls`.
+    pub fn emptied(&self, nulls: Option<&NullBuffer>, cx: &mut Context) -> Result<Self> {
+        let hides_bytes = |nulls: &NullBuffer| (!nulls.inner()).set_slices().any(|(start, end)| self.bytes_in(start..end) > 0);
+        if nulls.is_some_and(hides_bytes) { self.to_views(cx) } else { Ok(self.clone()) }
+    }
+
     /// The strings end to end, with their offsets, which need not start at zero. Views are copied, but for null rows.
     pub fn end_to_end(&self, nulls: Option<&NullBuffer>, cx: &mut Context) -> Result<(OffsetBuffer<i32>, Buffer)> {
         let (views, buffers) = match &self.layout {

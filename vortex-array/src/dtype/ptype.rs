@@ -40,6 +40,11 @@ impl PType {
         [U8, U16, U32].into_iter().find(|ptype| ptype.range().contains(&greatest.into())).unwrap_or(U64)
     }
 
+    /// This integer type, or the one of its sign that has `width` bytes if that is wider.
+    pub fn max_width(self, width: usize) -> Self {
+        Self::integer(self.width().max(width), self.is_signed())
+    }
+
     /// The bytes in a value.
     #[inline]
     pub fn width(self) -> usize {

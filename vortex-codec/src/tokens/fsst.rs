@@ -140,6 +140,12 @@ impl Table {
         Some(table)
     }
 
+    /// The bytes of a code, if it names a symbol.
+    pub fn symbol(&self, code: u8) -> Option<&[u8]> {
+        let code = usize::from(code);
+        (code < self.count).then(|| &self.symbols[code][..self.lengths[code].into()])
+    }
+
     /// Decodes into `out` and returns the size. Bytes of `out` past that size may be overwritten.
     ///
     /// Returns `None` if a code names no symbol, the codes end inside an escape, or `out` is too short. The size plus

@@ -1,0 +1,50 @@
+//! The compressed encodings. Each file reads in the same order: construction, stored form, decoding.
+
+mod alp;
+mod alp_rd;
+mod bitpacked;
+mod datetime;
+mod decimal;
+mod delta;
+mod frame;
+mod paged;
+mod pco;
+mod rle;
+mod spread;
+mod token_search;
+mod tokens;
+mod zstd;
+
+pub use alp::Alp;
+pub use alp_rd::AlpRd;
+pub use bitpacked::BitPacked;
+pub use datetime::DateTimeParts;
+pub use decimal::DecimalParts;
+pub use frame::{FrameOfReference, ZigZag};
+pub use rle::Rle;
+pub use tokens::Tokens;
+use vortex_array::{Load, Registry};
+
+pub(crate) use self::pco::{PcoSettings, compress as pco};
+pub(crate) use self::zstd::compress_strings as zstd_strings;
+
+pub(crate) fn register(registry: &mut Registry) {
+    let loaders: [(&str, Load); _] = [
+        ("fastlanes.bitpacked", BitPacked::load),
+        ("fastlanes.for", FrameOfReference::load),
+        ("fastlanes.rle", Rle::load),
+        ("fastlanes.delta", delta::load),
+        ("vortex.zigzag", ZigZag::load),
+        ("vortex.widen", frame::load_widen),
+        ("vortex.alp", Alp::load),
+        ("vortex.alprd", AlpRd::load),
+        ("vortex.datetimeparts", DateTimeParts::load),
+        ("vortex.decimal_byte_parts", DecimalParts::load),
+        ("vortex.decimal_byte_parts.v2", DecimalParts::load_wide),
+        ("vortex.fsst", Tokens::load_fsst),
+        ("vortex.onpair", Tokens::load_onpair),
+        ("vortex.pco", pco::load),
+        ("vortex.zstd", zstd::load),
+    ];
+    loaders.into_iter().for_each(|(id, load)| registry.register_encoding(id, load));
+}
