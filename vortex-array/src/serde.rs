@@ -1,6 +1,7 @@
 //! A serialized array: its buffers, then a flatbuffer of its tree of nodes, then that flatbuffer's length.
 
 use flatbuffers::{FlatBufferBuilder, WIPOffset};
+use itertools::Itertools;
 use vortex_buffer::{Buffer, Result, ensure, error};
 
 use crate::{Array, Context, DType, Kind, Load, PType, Registry, Wire, flat};
@@ -12,6 +13,14 @@ pub const MAX_ROWS: usize = 1 << 56;
 #[derive(Clone, Debug)]
 pub struct Loaders(Vec<(String, Option<Load>)>);
 
+/// The buffers and the tree of a serialized array.
+fn split(bytes: &Buffer) -> Result<(Buffer, vortex_buffer::Slice<'_>)> {
+    let tree_end = bytes.len().checked_sub(4).ok_or_else(|| error!(Corrupt, "an array of {} bytes", bytes.len()))?;
+    let tree_len = bytemuck::pod_read_unaligned::<u32>(&bytes.read(tree_end..bytes.len())?) as usize;
+    ensure!(tree_len <= tree_end, Corrupt, "an array's tree is longer than the array");
+    Ok((bytes.slice(0..tree_end - tree_len)?, bytes.read(tree_end - tree_len..tree_end)?))
+}
+
 impl Loaders {
     /// Looks up each id. An unknown one is an error only when a node uses it.
     pub fn new<'a>(ids: impl IntoIterator<Item = &'a str>, registry: &Registry) -> Self {
@@ -20,12 +29,7 @@ impl Loaders {
 
     /// Parses a serialized array. Its buffers are not read, so for a paged `bytes` this costs only the tree.
     pub fn deserialize(&self, bytes: &Buffer, dtype: &DType, len: usize) -> Result<Array> {
-        let tree_end =
-            bytes.len().checked_sub(4).ok_or_else(|| error!(Corrupt, "an array of {} bytes", bytes.len()))?;
-        let tree_len = bytemuck::pod_read_unaligned::<u32>(&bytes.read(tree_end..bytes.len())?) as usize;
-        ensure!(tree_len <= tree_end, Corrupt, "an array's tree is longer than the array");
-        let data = bytes.slice(0..tree_end - tree_len)?;
-        let tree = bytes.read(data.len()..tree_end)?;
+        let (data, tree) = split(bytes)?;
         let tree = flat::parse::<flat::Array>(&tree, "array tree")?;
         let mut end = 0;
         let buffers = tree.buffers().into_iter().flatten().map(|spec| {
@@ -36,6 +40,19 @@ impl Loaders {
         });
         let buffers: Vec<_> = buffers.collect::<Result<_>>()?;
         self.load(tree.root(), &buffers, dtype.clone(), len)
+    }
+
+    /// The encodings of a serialized array, such as `for(bitpacked)`. Chunks that are alike are named once.
+    pub fn cascade(&self, bytes: &Buffer) -> Result<String> {
+        Ok(self.describe(flat::parse::<flat::Array>(&split(bytes)?.1, "array tree")?.root()))
+    }
+
+    fn describe(&self, node: flat::ArrayNode<'_>) -> String {
+        let id = self.0.get(usize::from(node.encoding())).map_or("?", |(id, _)| id);
+        let id: String = id.trim_start_matches("vortex.").trim_start_matches("fastlanes.").chars().take(64).collect();
+        let children = node.children().into_iter().flatten().map(|child| self.describe(child));
+        let children = if id == "chunked" { children.skip(1).unique().join(", ") } else { children.format(", ").to_string() };
+        if children.is_empty() { id } else { format!("{id}({children})") }
     }
 
     fn load(&self, node: flat::ArrayNode<'_>, buffers: &[Buffer], dtype: DType, len: usize) -> Result<Array> {

@@ -117,6 +117,14 @@ pub struct Metrics {
     pub rows_filtered: AtomicU64,
 }
 
+impl Metrics {
+    /// Notes one read of this many bytes.
+    pub fn count_read(&self, bytes: u64) {
+        self.reads.fetch_add(1, Ordering::Relaxed);
+        self.bytes_read.fetch_add(bytes, Ordering::Relaxed);
+    }
+}
+
 /// A query, ready to be cut into splits.
 pub struct Plan {
     pub(super) table: Arc<Table>,

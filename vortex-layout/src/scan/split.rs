@@ -38,6 +38,21 @@ pub struct Batch {
     _charges: Vec<Context>,
 }
 
+impl Batch {
+    /// At most the first `rows` rows.
+    pub fn truncated(mut self, rows: usize) -> Result<Self> {
+        if rows < self.rows {
+            self.rows = rows;
+            self.keys.truncate(rows);
+            self.columns = match self.columns {
+                Columns::Arrow(batch) => Columns::Arrow(batch.slice(0, rows)),
+                Columns::Encoded(arrays) => Columns::Encoded(arrays.iter().map(|it| it.slice(0..rows)).collect::<Result<_>>()?),
+            };
+        }
+        Ok(self)
+    }
+}
+
 /// What came of a step.
 pub enum Stepped {
     /// More rows.
