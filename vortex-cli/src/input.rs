@@ -4,33 +4,54 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 /// An open input.
 pub struct Input {
     /// The size, if this is a file and not a pipe.
     pub bytes: Option<u64>,
+    name: String,
     stream: Stream,
 }
 
 enum Stream {
     File(File),
     Pipe(Box<dyn Read + Send>),
+    Object(vortex_file::File),
 }
 
 impl Input {
-    /// Opens `path`, or standard input for `-`.
-    pub fn open(path: &Path) -> Result<Self> {
-        if is_standard_stream(path) {
-            return Ok(Self { bytes: None, stream: Stream::Pipe(Box::new(io::stdin())) });
-        }
-        let file = File::open(path)?;
+    /// Opens `path`, which may be a URL, or standard input for `-`. Only Vortex is read in place from a store.
+    pub fn open(path: &Path, is_vortex: bool) -> Result<Self> {
+        let name = name_of(path, "standard input");
+        let file = match vortex_file::as_url(path) {
+            _ if is_standard_stream(path) => return Ok(Self { bytes: None, name, stream: Stream::Pipe(Box::new(io::stdin())) }),
+            Some(url) if is_vortex => {
+                let object = vortex_file::File::open(url)?;
+                return Ok(Self { bytes: Some(object.size()), name, stream: Stream::Object(object) });
+            }
+            Some(url) => {
+                let mut file = tempfile::tempfile()?;
+                vortex_file::remote::download(url, &mut file)?;
+                file.rewind().map(|()| file)?
+            }
+            None => File::open(path)?,
+        };
         let metadata = file.metadata()?;
         ensure!(!metadata.is_dir(), "is a folder, not a file");
         Ok(match metadata.is_file() {
-            true => Self { bytes: Some(metadata.len()), stream: Stream::File(file) },
-            false => Self { bytes: None, stream: Stream::Pipe(Box::new(file)) },
+            true => Self { bytes: Some(metadata.len()), name, stream: Stream::File(file) },
+            false => Self { bytes: None, name, stream: Stream::Pipe(Box::new(file)) },
         })
+    }
+
+    /// For Vortex.
+    pub fn into_vortex(self) -> Result<vortex_file::File> {
+        let name = self.name.clone();
+        match self.stream {
+            Stream::Object(object) => Ok(object),
+            _ => Ok(vortex_file::OpenOptions::default().open_handle(self.into_file()?, name)?),
+        }
     }
 
     /// The first `count` bytes, or fewer at the end. They will be read again.
@@ -46,6 +67,7 @@ impl Input {
                 let rest = std::mem::replace(pipe, Box::new(io::empty()));
                 *pipe = Box::new(io::Cursor::new(start.clone()).chain(rest));
             }
+            Stream::Object(_) => {}
         }
         Ok(start)
     }
@@ -55,6 +77,7 @@ impl Input {
         match self.stream {
             Stream::File(file) => Box::new(BufReader::new(file)),
             Stream::Pipe(pipe) => Box::new(BufReader::new(pipe)),
+            Stream::Object(_) => Box::new(io::empty()),
         }
     }
 
@@ -63,6 +86,7 @@ impl Input {
         match self.stream {
             Stream::File(file) => Ok(file),
             Stream::Pipe(mut pipe) => spool(&mut pipe).context("copying the pipe to a temporary file (see TMPDIR)"),
+            Stream::Object(_) => bail!("is in an object store"),
         }
     }
 }
@@ -72,6 +96,16 @@ fn spool(pipe: &mut dyn Read) -> io::Result<File> {
     io::copy(&mut BufReader::with_capacity(1 << 16, pipe), &mut file)?;
     file.rewind()?;
     Ok(file)
+}
+
+/// Opens a Vortex file, object or pipe.
+pub fn open_vortex(path: &Path) -> Result<vortex_file::File> {
+    Input::open(path, true).and_then(Input::into_vortex).with_context(|| name_of(path, "standard input"))
+}
+
+/// What messages call `path`, or `stream` if it is `-`.
+pub fn name_of(path: &Path, stream: &str) -> String {
+    if is_standard_stream(path) { stream.into() } else { vortex_file::display_name(path) }
 }
 
 /// Whether `path` is `-`, which stands for standard input or output.

@@ -3,9 +3,13 @@
 mod convert;
 mod formats;
 mod input;
+mod inspect;
 mod output;
 mod report;
+mod scan;
+mod sql;
 mod text;
+mod verify;
 
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -19,8 +23,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const EXAMPLES: &str = "\
 Examples:
-  vtx convert flights.csv flights.parquet
-  vtx convert flights.parquet - --to table
+  vtx convert flights.csv flights.vortex
+  vtx scan flights.vortex --where 'dep_delay > 600' --columns carrier,dep_delay
+  vtx inspect flights.vortex
   vtx completions bash > ~/.local/share/bash-completion/completions/vtx
 
 Exit status: 0 on success, 1 on an error, 2 on wrong usage.";
@@ -40,6 +45,16 @@ struct Cli {
 enum Command {
     /// Convert a table from one format to another
     Convert(Box<convert::Args>),
+    /// Print or save some rows and columns of a Vortex file
+    Scan(scan::Args),
+    /// Show what a Vortex file holds, and how it is stored
+    Inspect(inspect::Args),
+    /// Check that Vortex files are whole
+    Verify(verify::Args),
+    /// Run a SQL query
+    Sql(sql::Args),
+    /// Serve parts of SQL queries for `vtx sql --workers`
+    Worker(sql::WorkerArgs),
     /// Print a shell's completion script
     Completions {
         /// The shell to complete in
@@ -58,8 +73,14 @@ fn run(cli: Cli) -> Result<()> {
     if let Some(threads) = cli.threads {
         rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
     }
+    ctrlc::set_handler(|| vortex_file::remove_temporary_files(|| std::process::exit(130)))?;
     match cli.command {
         Command::Convert(args) => convert::run(&args),
+        Command::Scan(args) => scan::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Verify(args) => verify::run(&args),
+        Command::Sql(args) => sql::run(&args),
+        Command::Worker(args) => sql::serve(&args),
         Command::Completions { shell } => {
             // The generator panics on a failed write, so it writes to memory.
             let mut script = Vec::new();

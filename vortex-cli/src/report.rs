@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use vortex_file::{Error, ErrorKind};
 
 /// Lets a message make room for itself above the progress bar. Draws only on a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -37,8 +38,11 @@ pub fn note(message: impl Display) {
 
 /// Prints the error, unless it only says that our reader has seen enough, and gives the exit status.
 pub fn failure(error: &anyhow::Error) -> ExitCode {
-    let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-    if io_errors.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+    let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
+        cause.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
+            || cause.downcast_ref::<Error>().is_some_and(|it| it.kind() == ErrorKind::Io(io::ErrorKind::BrokenPipe))
+    };
+    if error.chain().any(is_closed_pipe) {
         return ExitCode::SUCCESS;
     }
     let mut line = String::from("error");
@@ -46,6 +50,8 @@ pub fn failure(error: &anyhow::Error) -> ExitCode {
         // Arrow's wrappers label their cause and repeat it.
         let cause = cause.to_string();
         let cause = cause.trim_start_matches("External error: ").trim_start_matches("External: ");
+        // The library names the file too.
+        let cause = cause.strip_prefix(&format!("{error}: ")).unwrap_or(cause);
         if !line.contains(cause) {
             line = format!("{line}: {cause}");
         }

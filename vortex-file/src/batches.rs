@@ -21,6 +21,11 @@ impl Batches {
         self.0.plan.query().schema.clone()
     }
 
+    /// The number of rows in all, if no filter has to run to tell.
+    pub fn known_rows(&self) -> Option<usize> {
+        self.0.plan.known_rows()
+    }
+
     /// The same, with Arrow's own trait and error.
     pub fn into_reader(self) -> Box<dyn RecordBatchReader + Send> {
         let schema = self.schema();
@@ -82,7 +87,7 @@ struct Local<S> {
     left: usize,
 }
 
-impl<S: Iterator<Item = Split>> Local<S> {
+impl<S: Iterator<Item = Split> + 'static> Local<S> {
     fn job(&self, mut split: Split, end: usize) -> impl FnOnce() -> Progress + use<S> {
         let is_alone = self.running.len() == 0 && (split.is_last() || self.ahead == 1);
         let (reads, limit, threads) = (self.reads.clone(), self.left, if is_alone { self.threads } else { 1 });
@@ -93,7 +98,7 @@ impl<S: Iterator<Item = Split>> Local<S> {
     }
 }
 
-impl<S: Iterator<Item = Split>> Iterator for Local<S> {
+impl<S: Iterator<Item = Split> + 'static> Iterator for Local<S> {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -21,6 +21,7 @@ pub trait Sink: Write {
 
 impl Sink for Vec<u8> {}
 impl Sink for fs::File {}
+impl Sink for io::Stdout {}
 impl Sink for Box<dyn Write + Send> {}
 
 static TEMPORARY_FILES: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
@@ -82,7 +83,7 @@ impl Destination {
         let upload = |url| crate::remote::upload_to_url(url, replace).map(State::Upload);
         #[cfg(not(feature = "urls"))]
         let upload = crate::needs_urls;
-        crate::as_url(path).map_or_else(|| Self::local(path, replace), upload).map(Self).map_err(|it| it.context(path.display()))
+        crate::as_url(path).map_or_else(|| Self::local(path, replace), upload).map(Self).map_err(|it| it.context(crate::display_name(path)))
     }
 
     /// For an object, which is replaced if it is there. Writing blocks, so keep it off asynchronous threads.

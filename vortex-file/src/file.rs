@@ -45,7 +45,7 @@ impl Default for OpenOptions {
 impl OpenOptions {
     /// Opens a local file or, with the feature `urls`, an object.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<File> {
-        let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
+        let (path, name) = (path.as_ref(), crate::display_name(path.as_ref()));
         #[cfg(feature = "urls")]
         let open_url = |url| crate::remote::open_url(url, self);
         #[cfg(not(feature = "urls"))]

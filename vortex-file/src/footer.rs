@@ -132,7 +132,7 @@ impl Footer {
         let table = Arc::new(Table::new(dtype, layout, statistics, trailer.map(|_| columns))?);
         let checksums = named(CHECKSUMS_KEY).map(|place| place.offset()..start);
         Ok(Opening::Done(Box::new(Self {
-            shapes: Shapes::new(table.dtype().clone(), hints.map(bytes::Bytes::from), registry.clone())?,
+            shapes: Shapes::new(table.dtype().clone(), hints.map(|hints| hints.to_vec().into()), registry.clone())?,
             table,
             loaders: Loaders::new(array_ids, registry),
             data_end: checksums.as_ref().map(|table| table.start),

@@ -73,6 +73,15 @@ pub fn as_url(path: &Path) -> Option<&str> {
     path.to_str().filter(|text| text.split_once("://").is_some_and(|(scheme, _)| is_scheme(scheme)))
 }
 
+/// What errors call `path`. A URL loses what may be secret in it: its user, password and query.
+pub fn display_name(path: &Path) -> String {
+    let Some((scheme, rest)) = as_url(path).and_then(|url| url.split('?').next()?.split_once("://")) else {
+        return path.display().to_string();
+    };
+    let host_start = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
+    format!("{scheme}://{}", &rest[host_start..])
+}
+
 #[cfg(not(feature = "urls"))]
 fn needs_urls<T>(_: &str) -> Result<T> {
     Err(vortex_array::error!(Unsupported, "URL: build with the feature `urls`"))

@@ -46,7 +46,7 @@ impl WriteOptions {
 
     /// Starts a local file or, with the feature `urls`, an object. It appears, or replaces the old one, when finished.
     pub fn create(self, path: impl AsRef<Path>, schema: SchemaRef) -> Result<Writer> {
-        let name = path.as_ref().display().to_string();
+        let name = crate::display_name(path.as_ref());
         let writer = self.writer(Destination::create(path, true)?, schema).map_err(|error| error.context(&name))?;
         Ok(Writer { name: Some(name), ..writer })
     }

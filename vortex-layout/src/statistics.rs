@@ -20,6 +20,8 @@ pub struct ColumnStatistics {
     pub order: Option<Order>,
     /// The bytes in the longest string.
     pub longest: Option<usize>,
+    /// About how many bytes the values take uncompressed.
+    pub plain_bytes: Option<u64>,
 }
 
 /// The statistics that the format has no place for, which our files keep among their additions.
@@ -47,6 +49,7 @@ impl ColumnStatistics {
             max_is_exact: entry.max_exact() && max.is_some(),
             bounds: Bounds { rows, min, max, nulls: count(entry.null_count()), nans: count(entry.nan_count()) },
             order: facts.and_then(|facts| [None, Some(Order::Sorted), Some(Order::Strict)].get(facts.order as usize)?.to_owned()),
+            plain_bytes: entry.uncompressed_size(),
             longest: facts.and_then(|facts| Some(facts.longest? as usize)),
         }
     }
@@ -70,6 +73,7 @@ impl ColumnStatistics {
                 max_exact: column.max_is_exact,
                 null_count: column.bounds.nulls.map(|count| count as u64),
                 nan_count: column.bounds.nans.filter(|_| is_float).map(|count| count as u64),
+                uncompressed_size: column.plain_bytes,
                 ..Default::default()
             };
             flat::FieldStatistics::create(&mut builder, &args)

@@ -13,6 +13,7 @@ mod primitive;
 mod run_end;
 mod select;
 mod sequence;
+mod shredded;
 mod varbin;
 mod variant;
 

@@ -1,8 +1,9 @@
 //! Semi-structured values, stored as the columns of a Parquet Variant group.
 
-use vortex_buffer::{Result, error};
+use vortex_buffer::Result;
 
 use super::Struct;
+use super::shredded::Shredded;
 use crate::dtype::DTypeMessage;
 use crate::{Array, DType, Kind, Stored, Value, Wire};
 
@@ -31,22 +32,23 @@ pub(super) fn as_parquet(fields: Wire) -> Wire {
 pub(super) fn load_parquet(node: &Stored<'_>) -> Result<Array> {
     node.check(*node.dtype.kind() == Kind::Variant, "cannot hold that type")?;
     let message: ParquetMessage = node.message()?;
-    if let Some(typed) = &message.typed_value {
-        return Err(error!(Unsupported, "vortex.parquet.variant shredded as {}", typed.to_dtype()?));
-    }
-    let first = usize::from(node.child_count() > 1 + usize::from(message.has_value));
+    let first = usize::from(node.child_count() > 1 + usize::from(message.has_value) + usize::from(message.typed_value.is_some()));
     let metadata = node.child(first, DType::new(Kind::Binary, false), node.len)?;
     let value = match message.has_value {
         true => node.child(first + 1, DType::new(Kind::Binary, message.value_nullable), node.len)?,
         false => Array::constant(DType::new(Kind::Binary, true), Value::Null, node.len)?,
     };
     let array = Struct::of(node.dtype.clone(), node.len, vec![metadata, value])?;
-    if first == 1 { array.masked(node.child(0, DType::BOOL, node.len)?) } else { Ok(array) }
+    let array = if first == 1 { array.masked(node.child(0, DType::BOOL, node.len)?)? } else { array };
+    let Some(typed) = message.typed_value else { return Ok(array) };
+    Ok(Shredded::of(array, node.child(node.child_count() - 1, typed.to_dtype()?, node.len)?, true))
 }
 
 pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
+    node.check(*node.dtype.kind() == Kind::Variant, "cannot hold that type")?;
+    let core = node.child(0, node.dtype.clone(), node.len)?;
     match node.message::<VariantMessage>()?.shredded {
-        Some(shredded) => Err(error!(Unsupported, "vortex.variant shredded as {}", shredded.to_dtype()?)),
-        None => node.child(0, node.dtype.clone(), node.len),
+        Some(shredded) => Ok(Shredded::of(core, node.child(1, shredded.to_dtype()?, node.len)?, false)),
+        None => Ok(core),
     }
 }

@@ -6,7 +6,9 @@ mod ipc;
 mod parquet_read;
 mod parquet_write;
 mod table;
+mod vortex;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -15,6 +17,7 @@ use arrow_schema::{ArrowError, DataType, SchemaRef};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+pub use self::vortex::source as vortex_source;
 use crate::input::Input;
 use crate::output::Output;
 use crate::report::WrongUsage;
@@ -23,6 +26,7 @@ use crate::text::{TextOptions, csv, json};
 /// A format's name and aliases are also its file extensions.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
+    Vortex,
     #[value(alias = "pq")]
     Parquet,
     #[value(aliases = ["arrows", "feather", "ipc"])]
@@ -60,6 +64,7 @@ impl Format {
 
     pub fn open(self, input: Input, options: &TextOptions) -> Result<Source> {
         match self {
+            Self::Vortex => vortex::source(&input.into_vortex()?, |scan| scan),
             Self::Parquet => parquet_read::open(input.into_file()?),
             Self::Arrow => ipc::open(input),
             Self::Csv => csv::open(input.into_file()?, b',', options),
@@ -69,8 +74,10 @@ impl Format {
         }
     }
 
-    pub fn create(self, output: Output, schema: SchemaRef, options: &TextOptions) -> Result<Box<dyn Sink>> {
+    pub fn create(self, output: Output, source: &Source, compact: bool, options: &TextOptions) -> Result<Box<dyn Sink>> {
+        let schema = source.reader.schema();
         Ok(match self {
+            Self::Vortex => vortex::sink(output, source, compact)?,
             Self::Parquet => Box::new(parquet_write::ParquetSink::new(output, schema)?),
             Self::Arrow => Box::new(ipc::IpcSink::new(output, &schema)?),
             Self::Csv => Box::new(csv::CsvSink::new(output, &schema, b',', options)?),
@@ -86,6 +93,8 @@ pub struct Source {
     pub reader: Box<dyn RecordBatchReader + Send>,
     /// How many rows will come, if that is known.
     pub rows: Option<u64>,
+    /// A Vortex file's own pairs, which only another Vortex file can keep.
+    pub metadata: BTreeMap<String, String>,
 }
 
 impl Source {
@@ -95,7 +104,7 @@ impl Source {
         batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
         let batches = batches.map(|batch| batch.map_err(|error| ArrowError::ExternalError(error.into())));
-        Self { reader: Box::new(RecordBatchIterator::new(batches, schema)), rows }
+        Self { reader: Box::new(RecordBatchIterator::new(batches, schema)), rows, metadata: BTreeMap::new() }
     }
 }
 

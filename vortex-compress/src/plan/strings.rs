@@ -115,6 +115,9 @@ impl Effort {
         let bytes = bytes.slice_with_length(start as usize, total);
         let offsets = offsets.iter().map(|offset| (offset - start) as u32).collect_vec();
         let dtype = dtype.with_nullable(dtype.is_nullable() && nulls.is_none());
+        // Arrow from other languages is not checked on its way in, and bad text could never be read back.
+        let packed = Strings::packed(Buffer::from_slice_ref(&offsets).into(), bytes.clone(), dtype.is_utf8(), None, cx);
+        let packed = packed.map_err(|error| error.into_invalid())?;
         let rising = |offsets: &[u32]| {
             let ptype = PType::holding(offsets[offsets.len() - 1].into());
             self.plan_with(Numbers::of(ptype, offsets.iter().map(|&it| it.into())), Allowed { dict: false, ..Allowed::ALL }).build()
@@ -124,7 +127,6 @@ impl Effort {
             self.codes(vortex_codec::min_max(&lengths).1 as usize + 1, lengths, Allowed::ALL).build()
         };
         if self == Self::Compact && total > 128 {
-            let packed = Strings::packed(Buffer::from_vec(offsets).into(), bytes, false, None, cx)?;
             return self.masked(zstd_strings(dtype, &packed, knob("ZL", 3.0) as i32, knob("ZF", 512.0) as usize * 1024)?, nulls);
         }
         let array = match tokens::compress(&bytes, &offsets) {

@@ -6,16 +6,11 @@ use std::sync::Arc;
 use futures::TryStreamExt;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
-use url::{Position, Url};
+use url::Url;
 use vortex_array::{Result, ensure, error};
 
 use super::{Object, Upload, store_error, wait};
 use crate::{File, OpenOptions};
-
-/// The URL without what may be secret in it.
-fn shown(url: &str) -> String {
-    Url::parse(url).map_or("the URL".into(), |url| format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath]))
-}
 
 /// The store that `url` is in, and its path there. Variables such as `AWS_ENDPOINT_URL` configure the store.
 pub fn store_for(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
@@ -53,7 +48,7 @@ pub fn download(url: &str, out: &mut impl Write) -> Result<()> {
 }
 
 pub(crate) fn open_url(url: &str, options: &OpenOptions) -> Result<File> {
-    let (name, options) = (shown(url), options.clone());
+    let (name, options) = (crate::display_name(url.as_ref()), options.clone());
     let (store, path) = store_for(url).map_err(|error| error.context(&name))?;
     wait(async move {
         let meta = store.head(&path).await.map_err(|error| store_error(error).context(&name))?;

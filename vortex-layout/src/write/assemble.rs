@@ -36,6 +36,7 @@ struct Column {
     order: Option<(Order, Value)>,
     longest: Option<usize>,
     nulls: usize,
+    plain_bytes: u64,
 }
 
 #[derive(Default)]
@@ -128,6 +129,7 @@ impl Assembler {
         };
         column.longest = column.longest.max(done.longest);
         column.nulls += done.nulls;
+        column.plain_bytes += done.plain_bytes as u64;
         Ok(())
     }
 
@@ -141,7 +143,7 @@ impl Assembler {
             let (max, max_is_exact) = shortened(bounds.max.as_ref(), &field.dtype, true);
             let bounds = Bounds { rows, min, max, nulls: Some(column.nulls), nans: bounds.nans };
             let (order, longest) = (column.order.map(|(order, _)| order), column.longest);
-            statistics.push(ColumnStatistics { bounds, min_is_exact, max_is_exact, order, longest });
+            statistics.push(ColumnStatistics { bounds, min_is_exact, max_is_exact, order, longest, plain_bytes: Some(column.plain_bytes) });
 
             let mut parts = Parts { leaves: column.leaves.into_iter(), zones: column.zones.into_iter(), rows, store, cx };
             layouts.push(if rows == 0 { Layout::chunked(Vec::new()) } else { parts.layout(&field.dtype, true) }?);

@@ -35,6 +35,7 @@ pub struct Compressed {
     pub(super) order: Option<(Order, Value, Value)>,
     pub(super) longest: Option<usize>,
     pub(super) nulls: usize,
+    pub(super) plain_bytes: usize,
     _charge: Context,
 }
 
@@ -71,8 +72,8 @@ impl Job {
         };
         let longest = if let Values::Strings(strings) = decoded.values() { Some(strings.longest(decoded.nulls())) } else { None };
         into_chunks(compressor.compress(&array, &mut cx)?, compressor, &mut chunks, &mut cx)?;
-        let Self { column, first_row, .. } = self;
-        Ok(Compressed { column, first_row, rows, chunks, zones, order, longest, nulls, _charge: cx })
+        let Self { column, first_row, bytes: plain_bytes, .. } = self;
+        Ok(Compressed { column, first_row, rows, chunks, zones, order, longest, nulls, plain_bytes, _charge: cx })
     }
 }
 

@@ -168,7 +168,7 @@ impl Stripes {
             let step = [ZONE_ROWS, BLOCK].into_iter().find(|&unit| even >= unit).map_or(even, |unit| even.next_multiple_of(unit));
             for start in (0..rows).step_by(step) {
                 let array = Array::chunked(column.dtype.clone(), column.pieces_in(start..rows.min(start + step))?)?;
-                submit(Job { column: index, first_row: self.first_row + start, bytes: bytes / rows * array.len(), array })?;
+                submit(Job { column: index, first_row: self.first_row + start, bytes: bytes * array.len() / rows, array })?;
             }
             column.pieces = column.pieces_in(rows..self.rows)?;
             column.bytes -= bytes;
