@@ -51,7 +51,8 @@ impl Loaders {
         let id = self.0.get(usize::from(node.encoding())).map_or("?", |(id, _)| id);
         let id: String = id.trim_start_matches("vortex.").trim_start_matches("fastlanes.").chars().take(64).collect();
         let children = node.children().into_iter().flatten().map(|child| self.describe(child));
-        let children = if id == "chunked" { children.skip(1).unique().join(", ") } else { children.format(", ").to_string() };
+        let children =
+            if id == "chunked" { children.skip(1).unique().join(", ") } else { children.format(", ").to_string() };
         if children.is_empty() { id } else { format!("{id}({children})") }
     }
 

@@ -237,9 +237,12 @@ impl Strings {
     pub fn longest(&self, nulls: Option<&NullBuffer>) -> usize {
         let longest = |(start, end): (usize, usize)| match &self.layout {
             Layout::Views(views, _) => vectorized!(views[start..end].iter().fold(0, |most, &it| most.max(it as u32))),
-            Layout::Packed(offsets, _) => offsets[start..=end].windows(2).fold(0, |most, it| most.max(it[1] - it[0])) as u32,
+            Layout::Packed(offsets, _) => {
+                offsets[start..=end].windows(2).fold(0, |most, it| most.max(it[1] - it[0])) as u32
+            }
         };
-        nulls.map_or_else(|| longest((0, self.len())), |nulls| nulls.valid_slices().map(longest).max().unwrap_or(0)) as usize
+        nulls.map_or_else(|| longest((0, self.len())), |nulls| nulls.valid_slices().map(longest).max().unwrap_or(0))
+            as usize
     }
 
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
@@ -276,7 +279,8 @@ impl Strings {
 
     /// The same strings, laid out so that [`Strings::end_to_end`] leaves out whatever lies under `nulls`.
     pub fn emptied(&self, nulls: Option<&NullBuffer>, cx: &mut Context) -> Result<Self> {
-        let hides_bytes = |nulls: &NullBuffer| (!nulls.inner()).set_slices().any(|(start, end)| self.bytes_in(start..end) > 0);
+        let hides_bytes =
+            |nulls: &NullBuffer| (!nulls.inner()).set_slices().any(|(start, end)| self.bytes_in(start..end) > 0);
         if nulls.is_some_and(hides_bytes) { self.to_views(cx) } else { Ok(self.clone()) }
     }
 

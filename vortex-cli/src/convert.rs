@@ -59,7 +59,11 @@ pub fn run(args: &Args) -> Result<()> {
     let target = Target { path: &args.output, format: to, force: args.force, compact: args.compact, text: &args.text };
     let (rows, bytes) = target.fill(&input_name, || from.open(input, &args.text))?;
     let (plural, seconds) = (if rows == 1 { "" } else { "s" }, started.elapsed().as_secs_f64());
-    report::say(format_args!("{} row{plural}, {input_size} to {}, in {seconds:.2} s", HumanCount(rows), DecimalBytes(bytes)));
+    report::say(format_args!(
+        "{} row{plural}, {input_size} to {}, in {seconds:.2} s",
+        HumanCount(rows),
+        DecimalBytes(bytes)
+    ));
     Ok(())
 }
 
@@ -114,7 +118,8 @@ pub struct ResultArgs {
 impl ResultArgs {
     pub fn write(&self, input_name: &str, open: impl FnOnce() -> Result<Source>) -> Result<()> {
         let file = self.output.as_deref().filter(|path| !is_standard_stream(path));
-        let format = self.format.map_or_else(|| file.map_or(Ok(Format::Table), |path| Format::of(path, "--format")), Ok)?;
+        let format =
+            self.format.map_or_else(|| file.map_or(Ok(Format::Table), |path| Format::of(path, "--format")), Ok)?;
         let (path, text) = (file.unwrap_or("-".as_ref()), &TextOptions::default());
         Target { path, format, force: self.force, compact: false, text }.fill(input_name, open).map(drop)
     }

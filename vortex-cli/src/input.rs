@@ -25,7 +25,9 @@ impl Input {
     pub fn open(path: &Path, is_vortex: bool) -> Result<Self> {
         let name = name_of(path, "standard input");
         let file = match vortex_file::as_url(path) {
-            _ if is_standard_stream(path) => return Ok(Self { bytes: None, name, stream: Stream::Pipe(Box::new(io::stdin())) }),
+            _ if is_standard_stream(path) => {
+                return Ok(Self { bytes: None, name, stream: Stream::Pipe(Box::new(io::stdin())) });
+            }
             Some(url) if is_vortex => {
                 let object = vortex_file::File::open(url)?;
                 return Ok(Self { bytes: Some(object.size()), name, stream: Stream::Object(object) });

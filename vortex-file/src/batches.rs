@@ -92,7 +92,11 @@ impl<S: Iterator<Item = Split> + 'static> Local<S> {
         let is_alone = self.running.len() == 0 && (split.is_last() || self.ahead == 1);
         let (reads, limit, threads) = (self.reads.clone(), self.left, if is_alone { self.threads } else { 1 });
         move || {
-            let stepped = split.step(&Loader { reads: &reads, fetched: None }, &|count, work| spread(threads, count, work), limit);
+            let stepped = split.step(
+                &Loader { reads: &reads, fetched: None },
+                &|count, work| spread(threads, count, work),
+                limit,
+            );
             (split, end, stepped)
         }
     }
@@ -119,7 +123,8 @@ impl<S: Iterator<Item = Split> + 'static> Iterator for Local<S> {
                 Ok(_) => None,
                 Err(error) => Some(Err(error)),
             };
-            self.left = batch.as_ref().map_or(self.left, |batch| batch.as_ref().map_or(0, |batch| self.left - batch.rows));
+            self.left =
+                batch.as_ref().map_or(self.left, |batch| batch.as_ref().map_or(0, |batch| self.left - batch.rows));
             if split.rows_left() > 0 {
                 self.running.push_front(self.job(split, end));
             } else if let Some(cache) = &self.reads.cache {

@@ -83,7 +83,10 @@ impl Destination {
         let upload = |url| crate::remote::upload_to_url(url, replace).map(State::Upload);
         #[cfg(not(feature = "urls"))]
         let upload = crate::needs_urls;
-        crate::as_url(path).map_or_else(|| Self::local(path, replace), upload).map(Self).map_err(|it| it.context(crate::display_name(path)))
+        crate::as_url(path)
+            .map_or_else(|| Self::local(path, replace), upload)
+            .map(Self)
+            .map_err(|it| it.context(crate::display_name(path)))
     }
 
     /// For an object, which is replaced if it is there. Writing blocks, so keep it off asynchronous threads.
@@ -109,7 +112,8 @@ impl Destination {
         }
         let (file, _listed) = {
             let (mut all, options) = (lock(&TEMPORARY_FILES), options.write(true).create_new(true));
-            let file = tempfile::Builder::new().prefix(".vtx-").make_in(path.with_file_name(""), |name| options.open(name))?;
+            let file =
+                tempfile::Builder::new().prefix(".vtx-").make_in(path.with_file_name(""), |name| options.open(name))?;
             all.insert(file.path().into());
             let listed = Listed(file.path().into());
             (file, listed)
@@ -148,7 +152,8 @@ impl Sink for Destination {
         match std::mem::replace(&mut self.0, State::Committed) {
             State::Temporary(Temporary { file, path, replace, _listed }) => {
                 file.as_file().sync_all()?;
-                if replace { file.persist(&path) } else { file.persist_noclobber(&path) }.map_err(|failure| failure.error)?;
+                if replace { file.persist(&path) } else { file.persist_noclobber(&path) }
+                    .map_err(|failure| failure.error)?;
                 // The new name then survives a power cut. Not every system can sync a folder.
                 drop(fs::File::open(path.with_file_name("")).and_then(|folder| folder.sync_all()));
                 Ok(())

@@ -75,20 +75,28 @@ fn metadata_checksum(bytes: &[u8]) -> ([u8; 4], Range<usize>) {
 impl Footer {
     /// Parses a file of `size` bytes that ends with `tail`, which has all or at least 40 of them.
     pub fn parse(tail: &Buffer, size: u64, registry: &Arc<Registry>) -> Result<Opening> {
-        let Some((rest, &[v0, v1, p0, p1, ..])) = tail.split_last_chunk::<END_BYTES>().filter(|(_, end)| end.ends_with(MAGIC)) else {
+        let Some((rest, &[v0, v1, p0, p1, ..])) =
+            tail.split_last_chunk::<END_BYTES>().filter(|(_, end)| end.ends_with(MAGIC))
+        else {
             return Err(error!(Corrupt, "this is not a Vortex file, or its end is missing"));
         };
         let (version, postscript_len) = (u16::from_le_bytes([v0, v1]), usize::from(u16::from_le_bytes([p0, p1])));
         ensure!(version == FORMAT_VERSION, Unsupported, "format version {version}");
-        let (tail_start, damaged) = (size - tail.len() as u64, |from: u64| error!(Corrupt, "bytes {from}..{size}, the footer, do not match their checksum"));
+        let (tail_start, damaged) = (size - tail.len() as u64, |from: u64| {
+            error!(Corrupt, "bytes {from}..{size}, the footer, do not match their checksum")
+        });
         let postscript_start = size.checked_sub((END_BYTES + postscript_len) as u64);
-        let postscript_start = postscript_start.ok_or_else(|| error!(Corrupt, "the postscript is longer than the file"))?;
+        let postscript_start =
+            postscript_start.ok_or_else(|| error!(Corrupt, "the postscript is longer than the file"))?;
         if postscript_start < tail_start {
             return Ok(Opening::From(postscript_start));
         }
         let postscript = flat::parse::<flat::Postscript>(&rest[rest.len() - postscript_len..], "postscript")?;
-        let named = |key: &str| postscript.metadata()?.iter().find(|entry| entry.key() == key).map(|entry| entry.place());
-        let is_marked = |trailer: &&[u8; TRAILER_BYTES]| (bytemuck::pod_read_unaligned::<u128>(&trailer[16..]) ^ MARKER).count_ones() <= 16;
+        let named =
+            |key: &str| postscript.metadata()?.iter().find(|entry| entry.key() == key).map(|entry| entry.place());
+        let is_marked = |trailer: &&[u8; TRAILER_BYTES]| {
+            (bytemuck::pod_read_unaligned::<u128>(&trailer[16..]) ^ MARKER).count_ones() <= 16
+        };
         let trailer = rest.last_chunk().filter(is_marked);
         if trailer.is_some() != named(CHECKSUMS_KEY).is_some() {
             return Err(damaged(postscript_start));
@@ -96,9 +104,14 @@ impl Footer {
 
         let (layout, footer) = (Some(postscript.layout()), Some(postscript.footer()));
         let mut ranges = Vec::new();
-        for place in [postscript.dtype(), layout, postscript.statistics(), footer, named(ARROW_KEY), named(EXTRAS_KEY)] {
+        for place in [postscript.dtype(), layout, postscript.statistics(), footer, named(ARROW_KEY), named(EXTRAS_KEY)]
+        {
             let range = place.map(|place| place.offset()..place.offset().saturating_add(place.length().into()));
-            ensure!(range.as_ref().is_none_or(|it| it.end <= postscript_start), Corrupt, "the postscript points outside the file");
+            ensure!(
+                range.as_ref().is_none_or(|it| it.end <= postscript_start),
+                Corrupt,
+                "the postscript points outside the file"
+            );
             ranges.push(range);
         }
         let start = ranges.iter().flatten().map(|range| range.start).min().unwrap_or(postscript_start);
@@ -114,19 +127,30 @@ impl Footer {
                 return Err(damaged(start));
             }
             let version = bytemuck::pod_read_unaligned::<u32>(&trailer[8..12]);
-            ensure!(version == ADDITIONS_VERSION, Unsupported, "version {version} of the checksums; use a newer release");
+            ensure!(
+                version == ADDITIONS_VERSION,
+                Unsupported,
+                "version {version} of the checksums; use a newer release"
+            );
         }
         let is_plain = |place: flat::Place<'_>| place.compression().is_none_or(|it| it.scheme() == 0);
-        ensure!([postscript.dtype(), layout, footer].into_iter().flatten().all(is_plain), Unsupported, "compressed footer");
+        ensure!(
+            [postscript.dtype(), layout, footer].into_iter().flatten().all(is_plain),
+            Unsupported,
+            "compressed footer"
+        );
 
         let part = |index: usize| {
-            ranges[index].as_ref().map(|it| tail.slice_with_length((it.start - tail_start) as usize, (it.end - it.start) as usize))
+            ranges[index]
+                .as_ref()
+                .map(|it| tail.slice_with_length((it.start - tail_start) as usize, (it.end - it.start) as usize))
         };
         let [dtype, layout, statistics, footer, hints, extras] = std::array::from_fn(part);
         let dtype = DType::from_flatbuffer(&dtype.ok_or_else(|| error!(Unsupported, "file without a dtype"))?)?;
         let footer = footer.unwrap_or_default();
         let footer = flat::parse::<flat::Footer>(&footer, "footer")?;
-        let [array_ids, layout_ids] = [footer.array_ids(), footer.layout_ids()].map(|ids| ids.into_iter().flatten().map(|it| it.id()));
+        let [array_ids, layout_ids] =
+            [footer.array_ids(), footer.layout_ids()].map(|ids| ids.into_iter().flatten().map(|it| it.id()));
         let layout = Layout::from_flatbuffer(&layout.unwrap_or_default(), &layout_ids.collect::<Vec<_>>())?;
         let Extras { metadata, columns } = flat::message(&extras.unwrap_or_default(), "the metadata")?;
         let table = Arc::new(Table::new(dtype, layout, statistics, trailer.map(|_| columns))?);
@@ -159,7 +183,13 @@ fn places(footer: flat::Footer<'_>, checksums: Option<Range<u64>>, size: u64) ->
         ensure!(fits, Corrupt, "segment {index} lies outside the file's data");
         next_checksum = own.end;
         let is_plain = spec.compression() == 0 && spec.encryption() == 0;
-        places.push(Place { offset, len: spec.length() as usize, covered: (covered_end - offset) as usize, checksums: own, is_plain });
+        places.push(Place {
+            offset,
+            len: spec.length() as usize,
+            covered: (covered_end - offset) as usize,
+            checksums: own,
+            is_plain,
+        });
     }
     Ok(places)
 }
@@ -212,17 +242,26 @@ impl Draft<'_> {
             places.push(place(start + bytes.len() as u64, part.len(), if index < 2 { 0 } else { 3 })?);
             bytes.extend(part);
         }
-        let named = [(ARROW_KEY, places[1]), (CHECKSUMS_KEY, places[0]), (EXTRAS_KEY, places[2])].map(|(key, place)| {
-            let args = flat::NamedPlaceArgs { key: Some(builder.create_string(key)), place };
-            flat::NamedPlace::create(&mut builder, &args)
-        });
+        let named =
+            [(ARROW_KEY, places[1]), (CHECKSUMS_KEY, places[0]), (EXTRAS_KEY, places[2])].map(|(key, place)| {
+                let args = flat::NamedPlaceArgs { key: Some(builder.create_string(key)), place };
+                flat::NamedPlace::create(&mut builder, &args)
+            });
         let metadata = Some(builder.create_vector(&named));
-        let args = flat::PostscriptArgs { dtype: places[3], layout: places[4], statistics: places[5], footer: places[6], metadata };
+        let args = flat::PostscriptArgs {
+            dtype: places[3],
+            layout: places[4],
+            statistics: places[5],
+            footer: places[6],
+            metadata,
+        };
         let postscript = flat::Postscript::create(&mut builder, &args);
         builder.finish_minimal(postscript);
 
         bytes.extend(builder.finished_data());
-        bytes.extend([&start.to_le_bytes()[..], &ADDITIONS_VERSION.to_le_bytes(), &[0; 4], &MARKER.to_le_bytes()].concat());
+        bytes.extend(
+            [&start.to_le_bytes()[..], &ADDITIONS_VERSION.to_le_bytes(), &[0; 4], &MARKER.to_le_bytes()].concat(),
+        );
         let postscript_len = (builder.finished_data().len() + TRAILER_BYTES) as u16;
         bytes.extend([&FORMAT_VERSION.to_le_bytes()[..], &postscript_len.to_le_bytes(), MAGIC].concat());
         let (checksum, own) = metadata_checksum(&bytes);

@@ -26,7 +26,8 @@ pub struct Segment {
 
 impl File {
     fn with_loader<T>(&self, work: impl FnOnce(&Loader<'_>) -> Result<T>) -> Result<T> {
-        let reads = Reads { file: self.clone(), cache: Some(Cache::new(usize::MAX)), budget: None, metrics: Arc::default() };
+        let reads =
+            Reads { file: self.clone(), cache: Some(Cache::new(usize::MAX)), budget: None, metrics: Arc::default() };
         work(&Loader { reads: &reads, fetched: None }).map_err(self.named())
     }
 

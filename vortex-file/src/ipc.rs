@@ -40,7 +40,8 @@ impl<W: Write> Writer<W> {
     pub fn write(&mut self, array: &Array) -> Result<()> {
         let fits = array.dtype().kind() == self.dtype.kind() && array.dtype().is_nullable() <= self.dtype.is_nullable();
         ensure!(fits, Invalid, "an array of {} in a stream of {}", array.dtype(), self.dtype);
-        let row_count = u32::try_from(array.len()).map_err(|_| error!(Limit, "a message may have at most {} rows", u32::MAX))?;
+        let row_count =
+            u32::try_from(array.len()).map_err(|_| error!(Limit, "a message may have at most {} rows", u32::MAX))?;
         let (mut ids, mut body, mut builder) = (Vec::new(), Vec::new(), FlatBufferBuilder::new());
         array.serialize(&mut Context::default())?.write(&mut ids, |bytes| Ok(body.write_all(bytes)?))?;
         let ids: Vec<_> = ids.iter().map(|id| builder.create_string(id)).collect();
@@ -49,12 +50,20 @@ impl<W: Write> Writer<W> {
         self.message(builder, flat::Header::ArrayMessage, header, &body)
     }
 
-    fn message(&mut self, mut builder: FlatBufferBuilder<'_>, header_type: flat::Header, header: WIPOffset<UnionWIPOffset>, body: &[u8]) -> Result<()> {
+    fn message(
+        &mut self,
+        mut builder: FlatBufferBuilder<'_>,
+        header_type: flat::Header,
+        header: WIPOffset<UnionWIPOffset>,
+        body: &[u8],
+    ) -> Result<()> {
         let args = flat::MessageArgs { version: 0, header_type, header: Some(header), body_size: body.len() as u64 };
         let message = flat::Message::create(&mut builder, &args);
         builder.finish_minimal(message);
         let message = builder.finished_data();
-        Ok([&(message.len() as u32).to_le_bytes(), message, body].into_iter().try_for_each(|it| self.output.write_all(it))?)
+        Ok([&(message.len() as u32).to_le_bytes(), message, body]
+            .into_iter()
+            .try_for_each(|it| self.output.write_all(it))?)
     }
 
     /// Flushes the output and gives it back.
@@ -78,7 +87,10 @@ fn exactly(input: &mut impl Read, len: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn next_message<T>(input: &mut impl Read, read: impl FnOnce(flat::Message<'_>, Vec<u8>) -> Result<T>) -> Result<Option<T>> {
+fn next_message<T>(
+    input: &mut impl Read,
+    read: impl FnOnce(flat::Message<'_>, Vec<u8>) -> Result<T>,
+) -> Result<Option<T>> {
     let mut len = Vec::new();
     if input.take(1).read_to_end(&mut len)? == 0 {
         return Ok(None);
@@ -99,7 +111,11 @@ impl<R: Read> Reader<R> {
     /// The same, with encodings of the caller's own.
     pub fn with_registry(mut input: R, registry: Arc<Registry>) -> Result<Self> {
         let dtype = next_message(&mut input, |message, body| {
-            ensure!(message.header_type() == flat::Header::DTypeMessage, Corrupt, "the stream does not start with a dtype");
+            ensure!(
+                message.header_type() == flat::Header::DTypeMessage,
+                Corrupt,
+                "the stream does not start with a dtype"
+            );
             DType::from_flatbuffer(&body)
         })?;
         Ok(Self { input: Some(input), dtype: dtype.ok_or_else(|| error!(Corrupt, "the stream is empty"))?, registry })
@@ -116,7 +132,8 @@ impl<R: Read> Iterator for Reader<R> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let array = next_message(self.input.as_mut()?, |message, body| {
-            let header = message.header_as_array_message().ok_or_else(|| error!(Corrupt, "a message that is no array"))?;
+            let header =
+                message.header_as_array_message().ok_or_else(|| error!(Corrupt, "a message that is no array"))?;
             let loaders = Loaders::new(header.encodings().into_iter().flatten(), &self.registry);
             loaders.deserialize(&body.into(), &self.dtype, header.row_count() as usize)
         });

@@ -47,11 +47,18 @@ pub fn spread(threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
     let started = Instant::now();
     for done in 0..count {
         let is_worth_it = || started.elapsed() * (count - done) as u32 > WORTH_A_THREAD * done as u32;
-        if threads > 1 && done > 0 && count - done > 1 && is_worth_it()
+        if threads > 1
+            && done > 0
+            && count - done > 1
+            && is_worth_it()
             && let Some(pool) = pool()
         {
             let next = AtomicUsize::new(done);
-            let drain = || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&at| at < count).for_each(work);
+            let drain = || {
+                std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+                    .take_while(|&at| at < count)
+                    .for_each(work)
+            };
             return pool.in_place_scope(|scope| {
                 (1..threads.min(count - done)).for_each(|_| scope.spawn(|_| drain()));
                 drain();
@@ -103,7 +110,8 @@ impl<T> Shared<T> {
 
 impl<T: Send + 'static> Ordered<T> {
     pub fn new(threads: usize) -> Self {
-        let state = State { waiting: VecDeque::new(), results: VecDeque::new(), first: 0, helpers: 0, caller_waits: false };
+        let state =
+            State { waiting: VecDeque::new(), results: VecDeque::new(), first: 0, helpers: 0, caller_waits: false };
         Self { shared: Arc::new(Shared { state: Mutex::new(state), finished: Condvar::new() }), threads }
     }
 

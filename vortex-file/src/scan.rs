@@ -142,7 +142,9 @@ impl Scan {
         };
         let columns: Vec<_> = match &self.columns {
             None => (0..table.fields().len()).map(|index| column(vec![index], self.strings)).collect::<Result<_>>(),
-            Some(Projection::Names(names)) => names.iter().map(|it| column(resolve(table.dtype(), it)?, self.strings)).collect(),
+            Some(Projection::Names(names)) => {
+                names.iter().map(|it| column(resolve(table.dtype(), it)?, self.strings)).collect()
+            }
             Some(Projection::Paths(paths)) => paths.iter().map(|(path, form)| column(path.clone(), *form)).collect(),
         }?;
         if self.columns.is_none() && self.strings == StringForm::AsWritten {
@@ -170,11 +172,14 @@ impl Scan {
         let lookup = self.keys.as_deref().map(|keys| self.lookup_of(keys)).transpose()?;
         let Self { file, filters, dynamic, wanted, limit, batch_rows, budget, metrics, .. } = self;
         let mut terms = filters.iter().map(|it| Predicate::bind(it, file.dtype())).collect::<Result<Vec<_>>>()?;
-        for Lookup { columns, keys } in &lookup {
-            terms.extend(columns.iter().zip(keys.tests()).map(|(path, test)| Predicate::test(path.clone(), test.clone())));
+        if let Some(Lookup { columns, keys }) = &lookup {
+            terms.extend(
+                columns.iter().zip(keys.tests()).map(|(path, test)| Predicate::test(path.clone(), test.clone())),
+            );
         }
         let (filter, own_budget, own_metrics) = (Predicate::all(terms), budget.clone(), metrics.clone());
-        let query = Query { columns, schema, encoded, wanted, filter, dynamic, lookup, limit, batch_rows, budget, metrics };
+        let query =
+            Query { columns, schema, encoded, wanted, filter, dynamic, lookup, limit, batch_rows, budget, metrics };
         let plan = Plan::new(file.0.table.clone(), query)?;
         let cache = (!plan.is_scattered()).then(|| Cache::new(usize::MAX));
         Ok((plan, Arc::new(Reads { file, cache, budget: own_budget, metrics: own_metrics })))
@@ -202,9 +207,11 @@ impl Scan {
         if all.len() == 1 { Ok(all.remove(0)) } else { Ok(arrow_select::concat::concat_batches(&schema, &all)?) }
     }
 
-    /// The result without decoding it: for each batch, an array for each column.
-    pub fn arrays(self) -> Result<impl Iterator<Item = Result<Vec<Array>>> + Send> {
-        Ok(self.drive(true)?.map(|batch| batch.map(|it| if let Columns::Encoded(arrays) = it.columns { arrays } else { Vec::new() })))
+    /// The result without decoding it: for each batch, its number of rows and an array for each column.
+    pub fn arrays(self) -> Result<impl Iterator<Item = Result<(usize, Vec<Array>)>> + Send> {
+        Ok(self
+            .drive(true)?
+            .map(|batch| batch.map(|it| (it.rows, if let Columns::Encoded(arrays) = it.columns { arrays } else { Vec::new() }))))
     }
 
     /// The result of a [`Scan::lookup`], with the keys that each row matched.
@@ -216,7 +223,10 @@ impl Scan {
             let (mut batch, keys) = (batch?, plan.query().lookup.iter().map(|lookup| &lookup.keys));
             let numbers = std::mem::take(&mut batch.keys);
             let pairs = keys.flat_map(|keys| {
-                numbers.iter().enumerate().flat_map(move |(row, &number)| keys.positions(number).map(move |key| (row, key)))
+                numbers
+                    .iter()
+                    .enumerate()
+                    .flat_map(move |(row, &number)| keys.positions(number).map(move |key| (row, key)))
             });
             Ok(Matches { pairs: pairs.collect(), batch: arrow(batch)? })
         }))

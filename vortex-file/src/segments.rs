@@ -105,7 +105,9 @@ impl Loader<'_> {
         let source = &self.reads.file.0.source;
         let Some(fetched) = self.fetched else { return source.read(range, Some(&self.reads.metrics)).map(Some) };
         let holds = |(start, bytes): &&(u64, Buffer)| *start <= range.start && range.end <= start + bytes.len() as u64;
-        let cut = |(start, bytes): &(u64, Buffer)| bytes.slice_with_length((range.start - start) as usize, (range.end - range.start) as usize);
+        let cut = |(start, bytes): &(u64, Buffer)| {
+            bytes.slice_with_length((range.start - start) as usize, (range.end - range.start) as usize)
+        };
         let found = source.in_tail(&range).or_else(|| fetched.have.iter().find(holds).map(cut));
         if found.is_none() {
             lock(&fetched.lacking).push(range);
@@ -122,7 +124,9 @@ impl Loader<'_> {
             let scan = self.reads.cache.as_ref().map(|_| self.reads.metrics.clone());
             let (source, place, extents) = (self.reads.file.0.source.clone(), place.clone(), Mutex::default());
             let len = place.len;
-            return Ok(checksums.map(|checksums| vortex_array::Buffer::paged(Arc::new(Paged { source, place, checksums, scan, extents }), len)));
+            return Ok(checksums.map(|checksums| {
+                vortex_array::Buffer::paged(Arc::new(Paged { source, place, checksums, scan, extents }), len)
+            }));
         }
         let bytes = self.read(place.offset..place.offset + place.covered as u64)?;
         let Some((bytes, checksums)) = bytes.zip(checksums) else { return Ok(None) };
@@ -141,7 +145,8 @@ impl Segments for Loader<'_> {
         cache.as_ref().unwrap_or(&file.0.cache).get(&want, place.len, is_paged, || {
             let mut charge = Context::new(budget.clone().filter(|_| cache.is_some()), MAX_DECODED_BYTES);
             charge.charge(if is_paged { want.places * BYTES_PER_PLACE } else { place.len })?;
-            let array = self.bytes(place, is_paged)?.map(|bytes| file.0.loaders.deserialize(&bytes, want.dtype, want.len));
+            let array =
+                self.bytes(place, is_paged)?.map(|bytes| file.0.loaders.deserialize(&bytes, want.dtype, want.len));
             Ok(array.transpose()?.map(|array| Loaded { array, is_paged, _charge: charge }))
         })
     }

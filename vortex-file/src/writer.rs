@@ -55,7 +55,8 @@ impl WriteOptions {
     pub fn writer<S: Sink>(self, sink: S, schema: SchemaRef) -> Result<Writer<S>> {
         let importer = Importer::new(&schema, &self.registry)?;
         // A type that is too deep fails here, and not after all its rows.
-        let (dtype, threads) = (importer.dtype().to_flatbuffer().map(|_| importer.dtype().clone())?, self.threads.max(1));
+        let (dtype, threads) =
+            (importer.dtype().to_flatbuffer().map(|_| importer.dtype().clone())?, self.threads.max(1));
         let cx = Context::new(self.budget.clone(), MAX_DECODED_BYTES);
         let jobs = Jobs {
             running: Ordered::new(threads),
@@ -64,11 +65,26 @@ impl WriteOptions {
             most_bytes: if threads == 1 || self.budget.is_some() { 0 } else { threads * BYTES_AHEAD_PER_THREAD },
             compressor: self.compressor.into(),
             assembler: Assembler::new(dtype.clone()),
-            output: Output { sink, staged: MAGIC.to_vec(), position: 4, checksums: Default::default(), segments: Vec::new(), ids: Vec::new() },
+            output: Output {
+                sink,
+                staged: MAGIC.to_vec(),
+                position: 4,
+                checksums: Default::default(),
+                segments: Vec::new(),
+                ids: Vec::new(),
+            },
             cx: cx.sibling(),
             dtype: dtype.clone(),
         };
-        Ok(Writer { name: None, importer, stripes: Stripes::new(&dtype), jobs, pending: cx, metadata: BTreeMap::new(), has_failed: false })
+        Ok(Writer {
+            name: None,
+            importer,
+            stripes: Stripes::new(&dtype),
+            jobs,
+            pending: cx,
+            metadata: BTreeMap::new(),
+            has_failed: false,
+        })
     }
 }
 
@@ -168,7 +184,16 @@ impl<S: Sink> Writer<S> {
         let (table, data_end) = (std::mem::take(&mut output.checksums.bytes), output.position);
         output.put(&table)?;
         let (hints, metadata, checksums) = (self.importer.hints()?, self.metadata, data_end..output.position);
-        let draft = Draft { dtype: &dtype, layout, statistics, array_ids: &output.ids, segments: &output.segments, checksums, hints, metadata };
+        let draft = Draft {
+            dtype: &dtype,
+            layout,
+            statistics,
+            array_ids: &output.ids,
+            segments: &output.segments,
+            checksums,
+            hints,
+            metadata,
+        };
         output.put(&draft.into_bytes()?)?;
         output.sink.write_all(&output.staged)?;
         output.sink.commit()?;
@@ -196,7 +221,9 @@ impl<S: Sink> Jobs<S> {
     fn commit_next(&mut self) -> Result<bool> {
         let Some((done, (column, size))) = self.running.pop().zip(self.sizes.pop_front()) else { return Ok(false) };
         self.bytes -= size;
-        let done = done.map_err(|it| it.context(format_args!("column {:?}", self.dtype.fields().unwrap_or_default()[column].name)))?;
+        let done = done.map_err(|it| {
+            it.context(format_args!("column {:?}", self.dtype.fields().unwrap_or_default()[column].name))
+        })?;
         self.assembler.commit(done, &mut |array| self.output.store(array)).map(|()| true)
     }
 }
@@ -230,7 +257,13 @@ impl<S: Sink> Output<S> {
             self.put(bytes)
         })?;
         self.ids = ids;
-        self.segments.push(flat::SegmentSpec::new(offset, (self.position - offset) as u32, array.alignment().ilog2() as u8, 0, 0));
+        self.segments.push(flat::SegmentSpec::new(
+            offset,
+            (self.position - offset) as u32,
+            array.alignment().ilog2() as u8,
+            0,
+            0,
+        ));
         Ok(self.segments.len() as u32 - 1)
     }
 }

@@ -217,7 +217,8 @@ impl Layout {
                 let Ok((validity, children, fields)) = self.fields(&place.dtype) else { return };
                 let purpose = if place.purpose == Purpose::Values { Purpose::Values } else { Purpose::Validity };
                 validity.into_iter().for_each(|validity| enter(validity, DType::BOOL, purpose, &[]));
-                let (wanted, rest) = path.split_first().map_or((0..fields.len(), path), |(&at, rest)| (at..at + 1, rest));
+                let (wanted, rest) =
+                    path.split_first().map_or((0..fields.len(), path), |(&at, rest)| (at..at + 1, rest));
                 wanted.for_each(|index| enter(&children[index], fields[index].dtype.clone(), place.purpose, rest));
             }
             Shape::Dict(message) => {

@@ -68,11 +68,15 @@ impl Reader<'_> {
             Shape::Dict(message) => {
                 let (values, codes) = (&layout.children[0], &layout.children[1]);
                 let looked_up = self.codes.or(Some((rows.len(), self.origin + layout.rows)));
-                let values = Self { layout: values, codes: looked_up, ..self }.read(&[], &(0..values.rows).into(), cx)?;
-                let codes = Reader { layout: codes, dtype: &message.codes_dtype(dtype)?, ..self }.read(&[], rows, cx)?;
+                let values =
+                    Self { layout: values, codes: looked_up, ..self }.read(&[], &(0..values.rows).into(), cx)?;
+                let codes =
+                    Reader { layout: codes, dtype: &message.codes_dtype(dtype)?, ..self }.read(&[], rows, cx)?;
                 codes.zip(values).map(|(codes, values)| Array::dict(codes, values)).transpose()?
             }
-            Shape::Zoned(_) | Shape::Indexed => return Self { layout: &layout.children[0], ..self }.read(path, rows, cx),
+            Shape::Zoned(_) | Shape::Indexed => {
+                return Self { layout: &layout.children[0], ..self }.read(path, rows, cx);
+            }
             Shape::Unsupported(id) => return Err(error!(Unsupported, "layout {id}")),
         };
         array.map(|array| path.iter().try_fold(array, |array, &index| array.field(index, cx))).transpose()

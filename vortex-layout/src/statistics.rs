@@ -36,7 +36,12 @@ pub struct ColumnFacts {
 
 impl ColumnStatistics {
     /// Reads one column's entry. `facts` are there only in our own files, whose string bounds can be believed.
-    pub(crate) fn read(entry: flat::FieldStatistics<'_>, facts: Option<&ColumnFacts>, dtype: &DType, rows: usize) -> Self {
+    pub(crate) fn read(
+        entry: flat::FieldStatistics<'_>,
+        facts: Option<&ColumnFacts>,
+        dtype: &DType,
+        rows: usize,
+    ) -> Self {
         let believed = facts.is_some() || dtype.form() != Form::Strings;
         let value = |bytes| {
             let value = Value::from_wire(flat::bytes(bytes), &dtype.with_nullable(true)).ok();
@@ -48,7 +53,9 @@ impl ColumnStatistics {
             min_is_exact: believed && entry.min_exact() && min.is_some(),
             max_is_exact: entry.max_exact() && max.is_some(),
             bounds: Bounds { rows, min, max, nulls: count(entry.null_count()), nans: count(entry.nan_count()) },
-            order: facts.and_then(|facts| [None, Some(Order::Sorted), Some(Order::Strict)].get(facts.order as usize)?.to_owned()),
+            order: facts.and_then(|facts| {
+                [None, Some(Order::Sorted), Some(Order::Strict)].get(facts.order as usize)?.to_owned()
+            }),
             plain_bytes: entry.uncompressed_size(),
             longest: facts.and_then(|facts| Some(facts.longest? as usize)),
         }
@@ -64,7 +71,8 @@ impl ColumnStatistics {
     pub fn to_flatbuffer(columns: &[Self], fields: &[Field]) -> Vec<u8> {
         let mut builder = FlatBufferBuilder::new();
         let entries = columns.iter().zip(fields).map(|(column, Field { dtype, .. })| {
-            let mut wire = |value: &Option<Value>| value.as_ref().map(|value| builder.create_vector(&value.to_wire(dtype)));
+            let mut wire =
+                |value: &Option<Value>| value.as_ref().map(|value| builder.create_vector(&value.to_wire(dtype)));
             let is_float = dtype.ptype().is_some_and(|ptype| ptype.is_float());
             let args = flat::FieldStatisticsArgs {
                 min: wire(&column.bounds.min),

@@ -21,7 +21,12 @@ pub struct Table {
 
 impl Table {
     /// A root that is not a non-nullable struct becomes the one column `value`. Only our own files have `facts`.
-    pub fn new(root: DType, layout: Layout, statistics: Option<Buffer>, facts: Option<Vec<ColumnFacts>>) -> Result<Self> {
+    pub fn new(
+        root: DType,
+        layout: Layout,
+        statistics: Option<Buffer>,
+        facts: Option<Vec<ColumnFacts>>,
+    ) -> Result<Self> {
         let (dtype, layout, stored_statistics) = match root.fields() {
             Some(_) if !root.is_nullable() => (root, layout, statistics),
             fields => {
@@ -96,16 +101,30 @@ impl Table {
     }
 
     /// The wanted rows of the field at `path`, still encoded, or `None` if `segments` lacks some.
-    pub(crate) fn read(&self, path: &[usize], rows: &Rows, segments: &dyn Segments, cx: &mut Context) -> Result<Option<Array>> {
+    pub(crate) fn read(
+        &self,
+        path: &[usize],
+        rows: &Rows,
+        segments: &dyn Segments,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         self.root(segments).read(path, rows, cx).map_err(self.in_column(path))
     }
 
     /// What the zone maps say of the field at `path` in `rows`, or `None` if `segments` lacks their table. The field
     /// must exist, and the rows must be in bounds and not empty.
-    pub fn bounds(&self, path: &[usize], rows: Range<usize>, segments: &dyn Segments, cx: &mut Context) -> Result<Option<Bounds>> {
+    pub fn bounds(
+        &self,
+        path: &[usize],
+        rows: Range<usize>,
+        segments: &dyn Segments,
+        cx: &mut Context,
+    ) -> Result<Option<Bounds>> {
         match self.root(segments).bounds(path, rows.clone(), cx) {
             // In another writer's file this may be a form that we do not know, and the data may still be good.
-            Err(error) if self.facts.is_none() && matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported) => {
+            Err(error)
+                if self.facts.is_none() && matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported) =>
+            {
                 Ok(Some(Bounds { rows: rows.len(), ..Bounds::default() }))
             }
             found => found.map_err(self.in_column(path)),

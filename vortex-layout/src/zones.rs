@@ -108,7 +108,10 @@ impl ZoneMap {
             let by_bit: [&[Statistic]; _] =
                 [&[Flag], &[Flag], &[Flag], &[Max, Shortened], &[Min, Shortened], &[Sum], &[Nulls], &[Size], &[Nans]];
             let set = arrow_buffer::bit_iterator::BitIndexIterator::new(bits, 0, 8 * bits.len());
-            (u32::from_le_bytes(*zone_len), set.map(|bit| by_bit.get(bit).copied()).collect::<Option<Vec<_>>>()?.concat())
+            (
+                u32::from_le_bytes(*zone_len),
+                set.map(|bit| by_bit.get(bit).copied()).collect::<Option<Vec<_>>>()?.concat(),
+            )
         } else {
             let message: ZonedMessage = prost::Message::decode(self.metadata.strip_prefix(&[1])?).ok()?;
             let columns = message.aggregates.iter().map(|aggregate| match aggregate.id.strip_prefix("vortex.")? {
@@ -172,7 +175,9 @@ pub(crate) fn merge(left: Bounds, right: Bounds) -> Bounds {
     let has_values = |bounds: &Bounds| bounds.nulls.unwrap_or(0) + bounds.nans.unwrap_or(0) < bounds.rows;
     let (in_left, in_right) = (has_values(&left), has_values(&right));
     let outer = |left: Option<Value>, right: Option<Value>, side: Ordering| match (in_left, in_right) {
-        (true, true) => left.zip(right).map(|(left, right)| if left.compare(&right) == Some(side) { left } else { right }),
+        (true, true) => {
+            left.zip(right).map(|(left, right)| if left.compare(&right) == Some(side) { left } else { right })
+        }
         (true, false) => left,
         (false, _) => right,
     };
@@ -200,7 +205,9 @@ impl Reader<'_> {
                 let mut rest = first + 1..=last;
                 rest.try_fold(first_bounds, |all, zone| Ok(merge(all, zones.get(zone, layout.rows, cx)?))).map(Some)
             }
-            (Shape::Zoned(_) | Shape::Indexed, _) => Self { layout: &layout.children[0], ..self }.bounds(path, rows, cx),
+            (Shape::Zoned(_) | Shape::Indexed, _) => {
+                Self { layout: &layout.children[0], ..self }.bounds(path, rows, cx)
+            }
             (Shape::Chunked, _) if layout.chunk_of(rows.start) == layout.chunk_of(rows.end - 1) => {
                 let chunk = &layout.children[layout.chunk_of(rows.start)];
                 Self { layout: chunk, ..self }.bounds(path, rows.start - chunk.start..rows.end - chunk.start, cx)
@@ -209,7 +216,8 @@ impl Reader<'_> {
                 let (_, children, fields) = layout.fields(self.dtype)?;
                 let field = Self { layout: &children[index], dtype: &fields[index].dtype, ..self };
                 // A field's zones know nothing of the struct's own nulls.
-                let without_counts = |bounds: Bounds| Bounds { nulls: None, nans: bounds.nans.filter(|&n| n == 0), ..bounds };
+                let without_counts =
+                    |bounds: Bounds| Bounds { nulls: None, nans: bounds.nans.filter(|&n| n == 0), ..bounds };
                 let bounds = field.bounds(rest, rows, cx)?;
                 Ok(if self.dtype.is_nullable() { bounds.map(without_counts) } else { bounds })
             }

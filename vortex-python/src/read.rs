@@ -69,7 +69,9 @@ impl File {
             None => StringForm::AsWritten,
             Some("view") => StringForm::Views,
             Some("dictionary") => StringForm::Dictionaries,
-            Some(other) => return Err(PyValueError::new_err(format!("strings is 'view' or 'dictionary', not {other:?}"))),
+            Some(other) => {
+                return Err(PyValueError::new_err(format!("strings is 'view' or 'dictionary', not {other:?}")));
+            }
         });
         scan = columns.into_iter().fold(scan, |scan, names| scan.columns(names));
         scan = rows.into_iter().fold(scan, |scan, (start, stop)| scan.range(start..stop));
@@ -77,7 +79,8 @@ impl File {
             scan = scan.filter(filter::expression(&filter, 0)?);
         }
         if let Some(indices) = indices {
-            let outside = |row| PyIndexError::new_err(format!("row {row} is out of bounds for {} rows", self.file.rows()));
+            let outside =
+                |row| PyIndexError::new_err(format!("row {row} is out of bounds for {} rows", self.file.rows()));
             let indices = indices.into_iter().map(|row| usize::try_from(row).map_err(|_| outside(row)));
             scan = scan.take(&indices.collect::<PyResult<Vec<_>>>()?);
         }
@@ -108,7 +111,8 @@ impl Batches {
         static IMPORT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         py.check_signals()?;
         let export = |batch: RecordBatch| FFI_ArrowArray::new(&StructArray::from(batch).into_data());
-        let next = py.detach(|| self.batches.lock().unwrap_or_else(PoisonError::into_inner).next().map(|it| it.map(export)));
+        let next =
+            py.detach(|| self.batches.lock().unwrap_or_else(PoisonError::into_inner).next().map(|it| it.map(export)));
         let Some(mut array) = next.transpose().map_err(raised)? else { return Ok(None) };
         // The capsule interface would convert the schema again for each batch, which takes longer than decoding it.
         let find = || py.import("pyarrow")?.getattr("RecordBatch")?.getattr("_import_from_c").map(Bound::unbind);

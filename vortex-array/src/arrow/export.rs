@@ -129,7 +129,12 @@ impl Shape {
                 (distinct.add(&values, false)?, distinct.values()?)
             }
         };
-        ensure!(dictionary.len() <= capacity(keys), Limit, "{} values are more than {keys} keys name", dictionary.len());
+        ensure!(
+            dictionary.len() <= capacity(keys),
+            Limit,
+            "{} values are more than {keys} keys name",
+            dictionary.len()
+        );
         let numbers = UInt64Array::new(numbers.into_iter().map(|it| it as u64).collect(), values.logical_nulls());
         let mut numbers = arrow_cast::cast(&numbers, keys)?;
         if let Some(codes) = codes {
@@ -141,13 +146,19 @@ impl Shape {
 
     fn runs(&self, array: &Array, ends: &FieldRef, cx: &mut Context) -> Result<ArrayRef> {
         let (values, len) = (self.children[0].export(array, cx)?, array.len());
-        ensure!(len < capacity(ends.data_type()), Limit, "{len} rows are more than {} run ends reach", ends.data_type());
+        ensure!(
+            len < capacity(ends.data_type()),
+            Limit,
+            "{len} rows are more than {} run ends reach",
+            ends.data_type()
+        );
         cx.charge(32 * len)?;
         let (numbers, nulls) = (Distinct::new(values.data_type()).add(&values, false)?, values.logical_nulls());
         let value = |row: usize| Some(numbers[row]).filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
         let lasts = (0..len).filter(|&row| row + 1 == len || value(row) != value(row + 1));
         let lasts = UInt64Array::from_iter_values(lasts.map(|row| row as u64));
-        let run_ends = arrow_cast::cast(&lasts.unary::<_, arrow_array::types::UInt64Type>(|row| row + 1), ends.data_type())?;
+        let run_ends =
+            arrow_cast::cast(&lasts.unary::<_, arrow_array::types::UInt64Type>(|row| row + 1), ends.data_type())?;
         let children = vec![run_ends.to_data(), arrow_select::take::take(&values, &lasts, None)?.to_data()];
         Ok(make_array(ArrayData::builder(self.field.data_type().clone()).len(len).child_data(children).build()?))
     }

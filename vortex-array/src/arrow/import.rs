@@ -294,7 +294,10 @@ impl Node {
     fn repeated(&mut self, array: &dyn arrow_array::Array, cx: &mut Context) -> Result<Values> {
         let encoded = if let Some(dictionary) = array.as_any_dictionary_opt() {
             self.remember(dictionary.values())?;
-            Array::dict(Array::from_arrow(dictionary.keys(), cx)?, self.children[0].import(dictionary.values(), None, cx)?)?
+            Array::dict(
+                Array::from_arrow(dictionary.keys(), cx)?,
+                self.children[0].import(dictionary.values(), None, cx)?,
+            )?
         } else {
             let data = array.to_data();
             let [ends, values] = [0, 1].map(|at| arrow_array::make_array(data.child_data()[at].clone()));
@@ -308,9 +311,9 @@ impl Node {
     fn remember(&mut self, values: &ArrayRef) -> Result<()> {
         let DataType::Dictionary(keys, _) = self.field.data_type() else { return Ok(()) };
         let (data, is_ordered) = (values.to_data(), self.field.dict_is_ordered() == Some(true));
-        let (distinct, last) = self.seen.get_or_insert_with(|| {
-            (Distinct::new(values.data_type()), ArrayData::new_empty(values.data_type()))
-        });
+        let (distinct, last) = self
+            .seen
+            .get_or_insert_with(|| (Distinct::new(values.data_type()), ArrayData::new_empty(values.data_type())));
         let has_room = distinct.len < capacity(keys)
             && distinct.bytes + data.get_slice_memory_size()?.min(64 * data.len()) < MOST_DICTIONARY_BYTES;
         if !last.ptr_eq(&data) && (is_ordered || has_room) {
@@ -360,7 +363,9 @@ impl Node {
                 }
                 if *mode == UnionMode::Dense { Container::DenseUnion } else { Container::SparseUnion }
             }
-            _ if data_type.is_nested() || Shape::of("", &self.dtype).field().data_type() == data_type => Container::Usual,
+            _ if data_type.is_nested() || Shape::of("", &self.dtype).field().data_type() == data_type => {
+                Container::Usual
+            }
             _ => {
                 hint.leaf = data_type.to_string();
                 Container::Usual

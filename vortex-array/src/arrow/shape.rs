@@ -62,7 +62,8 @@ fn usual_leaf(dtype: &DType) -> DataType {
         (_, Kind::Extension(_)) => dtype.wrapped().as_ref().map_or(Null, usual_leaf),
         (_, Kind::Bool) => Boolean,
         (_, &Kind::Primitive(ptype)) => {
-            [UInt8, UInt16, UInt32, UInt64, Int8, Int16, Int32, Int64, Float16, Float32, Float64][ptype as usize].clone()
+            [UInt8, UInt16, UInt32, UInt64, Int8, Int16, Int32, Int64, Float16, Float32, Float64][ptype as usize]
+                .clone()
         }
         (_, &Kind::Decimal { precision: precision @ ..=38, scale }) => Decimal128(precision, scale),
         (_, &Kind::Decimal { precision, scale }) => Decimal256(precision, scale),
@@ -120,8 +121,10 @@ impl Shape {
                 DataType::RunEndEncoded(Field::new(name, leaf()?, false).into(), children[0].field.clone())
             }
             (Container::SparseUnion | Container::DenseUnion, Form::Struct([_, members @ ..])) => {
-                children = members.iter().enumerate().map(|(at, it)| child(at, "", &it.dtype)).collect::<Result<_>>()?;
-                let (ids, fields) = (hint.type_ids.iter().map(|&id| id as i8), children.iter().map(Self::field).cloned());
+                children =
+                    members.iter().enumerate().map(|(at, it)| child(at, "", &it.dtype)).collect::<Result<_>>()?;
+                let (ids, fields) =
+                    (hint.type_ids.iter().map(|&id| id as i8), children.iter().map(Self::field).cloned());
                 let mode = if container == Container::DenseUnion { UnionMode::Dense } else { UnionMode::Sparse };
                 DataType::Union(UnionFields::try_new(ids, fields).map_err(|_| wrong())?, mode)
             }
@@ -137,7 +140,9 @@ impl Shape {
                 let element = children[0].field.clone();
                 match (container, dtype.storage_kind()) {
                     (_, &Kind::Map { keys_sorted, .. }) => DataType::Map(element, keys_sorted),
-                    (_, &Kind::FixedList(_, size)) => DataType::FixedSizeList(element, size.min(i32::MAX as u32) as i32),
+                    (_, &Kind::FixedList(_, size)) => {
+                        DataType::FixedSizeList(element, size.min(i32::MAX as u32) as i32)
+                    }
                     (Container::LargeList, _) => DataType::LargeList(element),
                     (Container::ListView, _) => DataType::ListView(element),
                     (Container::LargeListView, _) => DataType::LargeListView(element),

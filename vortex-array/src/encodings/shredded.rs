@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use vortex_buffer::{Result, ensure, error};
 
 use crate::{
-    Array, Canonical, Context, DType, Encoding, Error, Field, Form, Frame, Kind, PType, Step, Strings, Temporal, TimeUnit,
+    Array, Canonical, DType, Encoding, Error, Field, Form, Frame, Kind, PType, Step, Strings, Temporal, TimeUnit,
     Value, Values,
 };
 
@@ -36,8 +36,10 @@ impl Encoding for Shredded {
         for row in 0..core.len() {
             let cx = &mut frame.cx.sibling();
             if let Value::Items(parts) = core.value(row, cx)? {
-                let row_of = Row { names: names(bytes_of(&parts[0]).unwrap_or_default())?, has_groups: self.has_groups };
-                let value = row_of.merge(bytes_of(&parts[1]), &typed.value(row, cx)?, typed.dtype())?.unwrap_or(vec![0]);
+                let row_of =
+                    Row { names: names(bytes_of(&parts[0]).unwrap_or_default())?, has_groups: self.has_groups };
+                let value =
+                    row_of.merge(bytes_of(&parts[1]), &typed.value(row, cx)?, typed.dtype())?.unwrap_or(vec![0]);
                 frame.cx.charge(2 * value.len())?;
                 joined.extend(value);
             }
@@ -62,21 +64,28 @@ fn bytes_of(value: &Value) -> Option<&[u8]> {
 /// Takes `count` numbers of `width` bytes from the front.
 fn numbers(bytes: &mut &[u8], count: usize, width: u8) -> Result<Vec<usize>> {
     let cells = bytes.split_off(..count * usize::from(width)).ok_or_else(malformed)?;
-    Ok(cells.chunks(width.into()).map(|cell| cell.iter().rev().fold(0, |all, &byte| all << 8 | usize::from(byte))).collect())
+    Ok(cells
+        .chunks(width.into())
+        .map(|cell| cell.iter().rev().fold(0, |all, &byte| all << 8 | usize::from(byte)))
+        .collect())
 }
 
 /// The field names in a variant's metadata.
 fn names(mut metadata: &[u8]) -> Result<Vec<&[u8]>> {
     let width = (metadata.split_off_first().ok_or_else(malformed)? >> 6) + 1;
     let count = numbers(&mut metadata, 1, width)?[0];
-    numbers(&mut metadata, count + 1, width)?.windows(2).map(|it| metadata.get(it[0]..it[1]).ok_or_else(malformed)).collect()
+    numbers(&mut metadata, count + 1, width)?
+        .windows(2)
+        .map(|it| metadata.get(it[0]..it[1]).ok_or_else(malformed))
+        .collect()
 }
 
 /// Each field of an object: the number of its name, and its value.
 fn fields_of(mut object: &[u8]) -> Result<Vec<(usize, Vec<u8>)>> {
     let header = *object.split_off_first().filter(|&header| header & 3 == 2).ok_or_else(malformed)?;
     let count = numbers(&mut object, 1, if header & 0x40 == 0 { 1 } else { 4 })?[0];
-    let (ids, offsets) = (numbers(&mut object, count, (header >> 4 & 3) + 1)?, numbers(&mut object, count + 1, (header >> 2 & 3) + 1)?);
+    let (ids, offsets) =
+        (numbers(&mut object, count, (header >> 4 & 3) + 1)?, numbers(&mut object, count + 1, (header >> 2 & 3) + 1)?);
     // The values may lie in any order, so each ends where the next one starts.
     let mut starts = offsets.clone();
     starts.sort_unstable();
@@ -89,7 +98,11 @@ fn fields_of(mut object: &[u8]) -> Result<Vec<(usize, Vec<u8>)>> {
 fn container(header: u8, ids: &[usize], values: &[Vec<u8>]) -> Vec<u8> {
     let ends = values.iter().scan(0, |end, value| Some(std::mem::replace(end, *end + value.len()) + value.len()));
     let numbers = [values.len()].into_iter().chain(ids.iter().copied()).chain([0]).chain(ends);
-    [header].into_iter().chain(numbers.flat_map(|number| (number as u32).to_le_bytes())).chain(values.concat()).collect()
+    [header]
+        .into_iter()
+        .chain(numbers.flat_map(|number| (number as u32).to_le_bytes()))
+        .chain(values.concat())
+        .collect()
 }
 
 struct Row<'a> {
@@ -144,14 +157,18 @@ fn primitive(value: &Value, dtype: &DType) -> Option<Vec<u8>> {
         (_, Some(Temporal::Time(Microsecond)), _) => cell(17, 8),
         (_, Some(Temporal::Timestamp(Microsecond, zone)), _) => cell(12 + u8::from(zone.is_none()), 8),
         (_, Some(Temporal::Timestamp(Nanosecond, zone)), _) => cell(18 + u8::from(zone.is_none()), 8),
-        (Value::Int(_), None, &Kind::Primitive(ptype)) if ptype.is_signed() => cell(3 + ptype.width().ilog2() as u8, ptype.width()),
+        (Value::Int(_), None, &Kind::Primitive(ptype)) if ptype.is_signed() => {
+            cell(3 + ptype.width().ilog2() as u8, ptype.width())
+        }
         (Value::F64(_), ..) => cell(7, 8),
         (Value::F32(_), ..) => cell(14, 4),
         (Value::Decimal(digits), _, &Kind::Decimal { precision: precision @ ..=38, scale: scale @ 0.. }) => {
             let size = u8::from(precision > 9) + u8::from(precision > 18);
             [&[(8 + size) << 2, scale as u8], &i256::to_le_bytes(*digits)[..4 << size]].concat()
         }
-        (Value::Bytes(bytes), ..) => [&[(15 + u8::from(dtype.is_utf8())) << 2], &(bytes.len() as u32).to_le_bytes()[..], bytes].concat(),
+        (Value::Bytes(bytes), ..) => {
+            [&[(15 + u8::from(dtype.is_utf8())) << 2], &(bytes.len() as u32).to_le_bytes()[..], bytes].concat()
+        }
         (Value::Items(bytes), ..) if dtype.form() == Form::FixedList(&PType::U8.into(), 16) => {
             [20 << 2].into_iter().chain(bytes.iter().map(|byte| byte.cell()[0])).collect()
         }

@@ -32,7 +32,9 @@ pub(super) fn as_parquet(fields: Wire) -> Wire {
 pub(super) fn load_parquet(node: &Stored<'_>) -> Result<Array> {
     node.check(*node.dtype.kind() == Kind::Variant, "cannot hold that type")?;
     let message: ParquetMessage = node.message()?;
-    let first = usize::from(node.child_count() > 1 + usize::from(message.has_value) + usize::from(message.typed_value.is_some()));
+    let first = usize::from(
+        node.child_count() > 1 + usize::from(message.has_value) + usize::from(message.typed_value.is_some()),
+    );
     let metadata = node.child(first, DType::new(Kind::Binary, false), node.len)?;
     let value = match message.has_value {
         true => node.child(first + 1, DType::new(Kind::Binary, message.value_nullable), node.len)?,

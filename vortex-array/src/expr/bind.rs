@@ -45,7 +45,9 @@ impl Predicate {
 /// The values that compare with one of `equal` as `outcomes` allows. Only equality may have more than one.
 fn set_of<K: Ord + Clone>(equal: Vec<Range<K>>, [less, same, greater]: [bool; 3]) -> IntervalSet<K> {
     match &equal[..] {
-        [only] if less != greater => IntervalSet::from_edges(less, [if same == less { &only.end } else { &only.start }.clone()]),
+        [only] if less != greater => {
+            IntervalSet::from_edges(less, [if same == less { &only.end } else { &only.start }.clone()])
+        }
         _ if same => IntervalSet::from_ranges(equal),
         _ => IntervalSet::from_ranges(equal).complement(),
     }
@@ -83,7 +85,9 @@ impl Binder<'_> {
                 let literal = |item: &'_ Expr| matches!(item.node, Node::Literal(_));
                 match self.operand(subject)? {
                     Operand::Column(column) if !items.is_empty() && items.iter().all(literal) => {
-                        let literals = items.iter().filter_map(|it| if let Node::Literal(it) = &it.node { Some(it) } else { None });
+                        let literals = items
+                            .iter()
+                            .filter_map(|it| if let Node::Literal(it) = &it.node { Some(it) } else { None });
                         self.against(&column, Op::Eq.outcomes(), &literals.collect::<Vec<_>>(), wanted)?
                     }
                     _ => {
@@ -117,7 +121,10 @@ impl Binder<'_> {
                         Some(Temporal::Date(_) | Temporal::Timestamp(_, None | Some("UTC" | "+00:00")))
                     ) =>
                 {
-                    Operand::Column(Column { grain: if *grain == Grain::Day { *grain } else { column.grain }, ..column })
+                    Operand::Column(Column {
+                        grain: if *grain == Grain::Day { *grain } else { column.grain },
+                        ..column
+                    })
                 }
                 _ => return Err(error!(Invalid, "only dates, and timestamps in UTC or without a zone, can be cast")),
             },
@@ -136,19 +143,37 @@ impl Binder<'_> {
     fn compare(&mut self, op: Op, left: &Expr, right: &Expr, wanted: bool) -> Result<Predicate> {
         let [less, same, greater] = op.outcomes();
         match (self.operand(left)?, self.operand(right)?) {
-            (Operand::Column(column), Operand::Literal(it)) => self.against(&column, [less, same, greater], &[it], wanted),
-            (Operand::Literal(it), Operand::Column(column)) => self.against(&column, [greater, same, less], &[it], wanted),
-            (Operand::Literal(Literal::Null), _) | (_, Operand::Literal(Literal::Null)) => Ok(Predicate::constant(false)),
-            (Operand::Column(left), Operand::Column(right)) if (left.grain, right.grain) == (Grain::Tick, Grain::Tick) => {
-                let comparison = Comparison::new(&left.dtype, &right.dtype, op, self.floats, wanted).ok_or_else(|| {
-                    error!(Invalid, "{:?} ({}) cannot be compared with {:?} ({})", left.name, left.dtype, right.name, right.dtype)
-                })?;
+            (Operand::Column(column), Operand::Literal(it)) => {
+                self.against(&column, [less, same, greater], &[it], wanted)
+            }
+            (Operand::Literal(it), Operand::Column(column)) => {
+                self.against(&column, [greater, same, less], &[it], wanted)
+            }
+            (Operand::Literal(Literal::Null), _) | (_, Operand::Literal(Literal::Null)) => {
+                Ok(Predicate::constant(false))
+            }
+            (Operand::Column(left), Operand::Column(right))
+                if (left.grain, right.grain) == (Grain::Tick, Grain::Tick) =>
+            {
+                let comparison =
+                    Comparison::new(&left.dtype, &right.dtype, op, self.floats, wanted).ok_or_else(|| {
+                        error!(
+                            Invalid,
+                            "{:?} ({}) cannot be compared with {:?} ({})",
+                            left.name,
+                            left.dtype,
+                            right.name,
+                            right.dtype
+                        )
+                    })?;
                 Ok(Predicate::compare([left.path, right.path], comparison))
             }
             (Operand::Literal(left), Operand::Literal(right)) if !matches!(left, Literal::Bool(_)) => {
                 let order = match left.bytes().zip(right.bytes()) {
                     Some((left, right)) => Some(left.cmp(right)),
-                    None => left.to_float(PType::F64).zip(right.to_float(PType::F64)).and_then(|(a, b)| a.partial_cmp(&b)),
+                    None => {
+                        left.to_float(PType::F64).zip(right.to_float(PType::F64)).and_then(|(a, b)| a.partial_cmp(&b))
+                    }
                 };
                 let order = order.ok_or_else(|| error!(Invalid, "{left:?} cannot be compared with {right:?}"))?;
                 Ok(Predicate::constant(op.outcomes()[(order as i8 + 1) as usize] == wanted))

@@ -53,7 +53,11 @@ impl Comparison {
             }
         };
         let [less, same, greater] = op.outcomes();
-        Some(Self { passes: [less, same, greater, less && greater].map(|it| has_values && it == wanted), floats, factors })
+        Some(Self {
+            passes: [less, same, greater, less && greater].map(|it| has_values && it == wanted),
+            floats,
+            factors,
+        })
     }
 
     pub fn evaluate(&self, left: &Array, right: &Array, cx: &mut Context) -> Result<BooleanBuffer> {

@@ -113,7 +113,8 @@ impl Keys {
         let columns = keys.iter().map(|keys| keys.execute(cx)).collect::<Result<Vec<_>>>()?;
         let (mut seen, mut key): (Vec<Seen>, _) = (dtypes.iter().map(|_| Seen::default()).collect(), Vec::new());
         let (numbers, hasher) = (HashTable::with_capacity(len), RandomState::default());
-        let mut this = Self { tests: Vec::new(), packed: Vec::new(), ends: vec![0], numbers, hasher, positions: Vec::new() };
+        let mut this =
+            Self { tests: Vec::new(), packed: Vec::new(), ends: vec![0], numbers, hasher, positions: Vec::new() };
         'rows: for row in (0..len).filter(|&row| !columns.iter().any(|column| is_null(column, row))) {
             key.clear();
             for ((column, dtype), seen) in columns.iter().zip(dtypes).zip(&mut seen) {

@@ -36,7 +36,9 @@ impl Pattern for Wanting {
         let matches = match &self.0 {
             Matcher::Parts(start, parts, end) => {
                 let inside = value.strip_prefix(&start[..]).and_then(|rest| rest.strip_suffix(&end[..]));
-                let after = |rest, part: &Finder<'_>| part.find(rest).map(|at| <[u8]>::split_at(rest, at + part.needle().len()).1);
+                let after = |rest, part: &Finder<'_>| {
+                    part.find(rest).map(|at| <[u8]>::split_at(rest, at + part.needle().len()).1)
+                };
                 inside.and_then(|inside| parts.iter().try_fold(inside, after)).is_some()
             }
             Matcher::Regex(regex) => regex.is_match(value),
@@ -79,9 +81,11 @@ impl Like {
         let matcher = match &parts[..] {
             _ if self.any_case || pieces.contains(&Piece::One) => Matcher::Regex(self.regex(&pieces)?),
             [start, end] if end.is_empty() => return Ok(vec![set(starting_with(start))]),
-            [start, inner @ .., end] => {
-                Matcher::Parts(start.clone(), inner.iter().map(|it| Finder::new(it).into_owned()).collect(), end.clone())
-            }
+            [start, inner @ .., end] => Matcher::Parts(
+                start.clone(),
+                inner.iter().map(|it| Finder::new(it).into_owned()).collect(),
+                end.clone(),
+            ),
             _ => return Ok(vec![set(IntervalSet::from_ranges(vec![just(&parts[0])]))]),
         };
         // The prefix adds nothing to the answer, but zones can be pruned by it.

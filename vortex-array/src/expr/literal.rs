@@ -108,7 +108,8 @@ impl Literal {
     /// Reads a number as SQL spells it. One with an exponent is a float.
     pub(super) fn parse_number(text: &str) -> Option<Self> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-        let is_plain = whole.trim_start_matches(['-', '+']).bytes().chain(fraction.bytes()).all(|it| it.is_ascii_digit());
+        let is_plain =
+            whole.trim_start_matches(['-', '+']).bytes().chain(fraction.bytes()).all(|it| it.is_ascii_digit());
         let float = text.parse().ok()?;
         let digits = if is_plain { i256::from_string(&format!("{whole}{fraction}")) } else { None };
         Some(digits.map_or(Self::Float(float), |digits| Self::Number(digits, fraction.len() as i32)))
@@ -140,7 +141,9 @@ impl Literal {
             return Some(steps.start * i256::from_i128(step / tick)..steps.end * i256::from_i128(step / tick));
         }
         let scale = match (dtype.storage_kind(), self) {
-            (&Kind::Primitive(ptype), _) if ptype.is_float() => return self.to_float(ptype).map(|it| float_keys(it, ptype)),
+            (&Kind::Primitive(ptype), _) if ptype.is_float() => {
+                return self.to_float(ptype).map(|it| float_keys(it, ptype));
+            }
             (Kind::Bool, &Self::Bool(value)) => return Some(scaled(i256::from_i128(value.into()), 0)),
             (Kind::Bool, Self::Text(text)) => return Self::Bool(text.to_lowercase().parse().ok()?).keys(dtype, grain),
             (Kind::Primitive(_), _) => 0,
@@ -150,7 +153,9 @@ impl Literal {
         match self {
             &Self::Number(digits, own) => Some(scaled(digits, scale - i64::from(own))),
             Self::Float(value) if !value.is_finite() => Some(beyond(*value < 0.0)),
-            Self::Float(value) if value.fract() == 0.0 && value.abs() < 1e38 => Self::from(*value as i128).keys(dtype, grain),
+            Self::Float(value) if value.fract() == 0.0 && value.abs() < 1e38 => {
+                Self::from(*value as i128).keys(dtype, grain)
+            }
             Self::Float(value) => {
                 // The shortest decimal that gives this float is what its writer meant.
                 let text = format!("{value:e}");
@@ -167,7 +172,9 @@ impl Literal {
     pub(super) fn nanoseconds(&self, temporal: Temporal<'_>) -> Option<i128> {
         match (self, temporal) {
             (Self::Nanoseconds(nanoseconds), _) => Some(*nanoseconds),
-            (Self::Number(ticks, 0), Temporal::Duration(unit)) => ticks.to_i128()?.checked_mul(unit.nanoseconds().into()),
+            (Self::Number(ticks, 0), Temporal::Duration(unit)) => {
+                ticks.to_i128()?.checked_mul(unit.nanoseconds().into())
+            }
             (Self::Text(text), Temporal::Time(_)) => string_to_time_nanoseconds(text).ok().map(i128::from),
             (Self::Text(text), Temporal::Date(_) | Temporal::Timestamp(..)) => {
                 let zone = if let Temporal::Timestamp(_, Some(zone)) = temporal { zone } else { "+00:00" };

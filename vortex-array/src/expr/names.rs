@@ -10,18 +10,21 @@ pub type FieldPath = Vec<usize>;
 
 /// The field of `row` that has this name, or else this path with dots.
 pub fn resolve(row: &DType, name: &str) -> Result<FieldPath> {
-    descend(row, &[name]).or_else(|error| {
-        let parts = name.split('.').collect_vec();
-        if parts.len() > 1 && descend(row, &parts[..1]).is_ok() { descend(row, &parts) } else { Err(error) }
-    })
-    .map(|(path, _)| path)
+    descend(row, &[name])
+        .or_else(|error| {
+            let parts = name.split('.').collect_vec();
+            if parts.len() > 1 && descend(row, &parts[..1]).is_ok() { descend(row, &parts) } else { Err(error) }
+        })
+        .map(|(path, _)| path)
 }
 
 /// The place and the type of the field that `names` lead to.
 pub(super) fn locate(row: &DType, names: &[String]) -> Result<(FieldPath, DType)> {
     let path = match names {
         [only] => resolve(row, only)?,
-        _ => descend(row, names).map(|(path, _)| path).or_else(|error| resolve(row, &names.join(".")).or(Err(error)))?,
+        _ => {
+            descend(row, names).map(|(path, _)| path).or_else(|error| resolve(row, &names.join(".")).or(Err(error)))?
+        }
     };
     let dtype = path.iter().fold(row, |dtype, &index| &dtype.fields().unwrap_or_default()[index].dtype);
     Ok((path, dtype.clone()))

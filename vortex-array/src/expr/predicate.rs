@@ -118,7 +118,11 @@ impl Predicate {
                 _ => {}
             }
         }
-        let check = if bytes.is_empty() { Check::Numbers(combine(is_and, numbers)) } else { Check::Bytes(combine(is_and, bytes)) };
+        let check = if bytes.is_empty() {
+            Check::Numbers(combine(is_and, numbers))
+        } else {
+            Check::Bytes(combine(is_and, bytes))
+        };
         Self::test(path.clone(), check.into())
     }
 
@@ -192,16 +196,20 @@ impl Bounds {
             Check::Valid => Some(true),
             Check::Pattern(_) => None,
             Check::Bytes(set) => {
-                let [min, max] = [&self.min, &self.max].map(|it| if let Some(Value::Bytes(it)) = it { Some(it) } else { None });
+                let [min, max] =
+                    [&self.min, &self.max].map(|it| if let Some(Value::Bytes(it)) = it { Some(it) } else { None });
                 uniform(set.between(min, max))
             }
             Check::Numbers(set) => {
-                let [min, max] = [&self.min, &self.max].map(|it| it.as_ref().filter(|it| !is_nan(it)).and_then(Value::key));
+                let [min, max] =
+                    [&self.min, &self.max].map(|it| it.as_ref().filter(|it| !is_nan(it)).and_then(Value::key));
                 let numbers = uniform(set.between(min.as_ref(), max.as_ref()));
                 let infinity = self.min.iter().chain(&self.max).find_map(infinity_key).filter(|_| self.nans != Some(0));
                 // The keys of NaNs lie beyond both infinities.
                 let nans = infinity.map(|key| [(Some(key + i256::ONE), None), (None, Some(!key - i256::ONE))]);
-                let agrees = |(min, max): &(Option<i256>, Option<i256>)| uniform(set.between(min.as_ref(), max.as_ref())) == numbers;
+                let agrees = |(min, max): &(Option<i256>, Option<i256>)| {
+                    uniform(set.between(min.as_ref(), max.as_ref())) == numbers
+                };
                 numbers.filter(|_| nans.iter().flatten().all(agrees))
             }
         };

@@ -74,7 +74,13 @@ impl Format {
         }
     }
 
-    pub fn create(self, output: Output, source: &Source, compact: bool, options: &TextOptions) -> Result<Box<dyn Sink>> {
+    pub fn create(
+        self,
+        output: Output,
+        source: &Source,
+        compact: bool,
+        options: &TextOptions,
+    ) -> Result<Box<dyn Sink>> {
         let schema = source.reader.schema();
         Ok(match self {
             Self::Vortex => vortex::sink(output, source, compact)?,

@@ -36,7 +36,9 @@ fn height(value: &Value) -> Option<f64> {
         Value::F16(value) => Some(value.to_f64()),
         Value::F32(value) => Some((*value).into()),
         Value::F64(value) => Some(*value),
-        Value::Bytes(bytes) => Some(bytes.iter().take(6).rev().fold(0.0, |rest, &byte| (f64::from(byte) + rest) / 256.0)),
+        Value::Bytes(bytes) => {
+            Some(bytes.iter().take(6).rev().fold(0.0, |rest, &byte| (f64::from(byte) + rest) / 256.0))
+        }
         other => other.key()?.to_string().parse().ok(),
     }
     .filter(|height| height.is_finite())

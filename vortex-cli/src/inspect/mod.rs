@@ -64,7 +64,8 @@ struct Column {
 }
 
 fn shown(value: Option<&Value>, dtype: &DType) -> Option<String> {
-    let array = Array::constant(dtype.clone(), value?.clone(), 1).ok()?.to_arrow(&mut array::Context::default()).ok()?;
+    let array =
+        Array::constant(dtype.clone(), value?.clone(), 1).ok()?.to_arrow(&mut array::Context::default()).ok()?;
     array_value_to_string(&array, 0).ok()
 }
 
@@ -116,7 +117,11 @@ impl Report {
 
     fn headline(&self) -> String {
         let (rows, size) = (indicatif::HumanCount(self.rows as u64), indicatif::DecimalBytes(self.bytes));
-        format!("{rows} rows, {} columns, {size}, {} checksums", self.columns.len(), if self.checksums { "with" } else { "no" })
+        format!(
+            "{rows} rows, {} columns, {size}, {} checksums",
+            self.columns.len(),
+            if self.checksums { "with" } else { "no" }
+        )
     }
 }
 

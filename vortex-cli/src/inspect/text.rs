@@ -34,11 +34,13 @@ pub fn print(report: &Report) -> Result<()> {
     }
     let rows = [HEADINGS.map(String::from)].into_iter().chain(report.columns.iter().map(Column::cells));
     let rows: Vec<_> = rows.map(|cells| cells.map(|cell| fit(&cell, 28))).collect();
-    let widths: [usize; 7] = std::array::from_fn(|at| rows.iter().map(|row| measure_text_width(&row[at])).max().unwrap_or(0));
+    let widths: [usize; 7] =
+        std::array::from_fn(|at| rows.iter().map(|row| measure_text_width(&row[at])).max().unwrap_or(0));
     writeln!(out)?;
     for row in &rows {
         let align = |at| if (2..5).contains(&at) { Alignment::Right } else { Alignment::Left };
-        let cells: Vec<_> = row.iter().enumerate().map(|(at, cell)| pad_str(cell, widths[at], align(at), None)).collect();
+        let cells: Vec<_> =
+            row.iter().enumerate().map(|(at, cell)| pad_str(cell, widths[at], align(at), None)).collect();
         writeln!(out, "{}", cells.join("  ").trim_end())?;
     }
     writeln!(out, "\nencodings, by share of each column's bytes")?;

@@ -51,7 +51,8 @@ impl Alp {
         while low < high {
             let middle = (low + high) >> 1;
             let bits: F::Int = bytemuck::cast(self.0.decode_one::<F>(F::Int::truncate(middle as u64)));
-            (low, high) = if i256::from_i128(float_key(bits).into()) < *edge { (middle + 1, high) } else { (low, middle) };
+            (low, high) =
+                if i256::from_i128(float_key(bits).into()) < *edge { (middle + 1, high) } else { (low, middle) };
         }
         i256::from_i128(low)
     }
@@ -83,7 +84,8 @@ impl Encoding for Alp {
     fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
         let moved = match test.check() {
             Check::Numbers(set) if set.edges().len() <= MOST_EDGES => {
-                let reaching = if array.dtype().width() == Some(4) { Self::reaching::<f32> } else { Self::reaching::<f64> };
+                let reaching =
+                    if array.dtype().width() == Some(4) { Self::reaching::<f32> } else { Self::reaching::<f64> };
                 IntervalSet::from_edges(set.starts_inside(), set.edges().iter().map(|edge| reaching(self, edge)))
             }
             _ => return Ok(None),

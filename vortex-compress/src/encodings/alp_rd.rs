@@ -41,7 +41,11 @@ impl AlpRd {
     /// The floats whose bits are `left` above `right_width` bits of `right`.
     pub fn of(left: Array, right: Array, right_width: usize) -> Result<Array> {
         let width = right.integer_type()?.width();
-        ensure!(width >= 4 && right_width < 8 * width && left.len() == right.len(), Corrupt, "vortex.alprd is cut wrongly");
+        ensure!(
+            width >= 4 && right_width < 8 * width && left.len() == right.len(),
+            Corrupt,
+            "vortex.alprd is cut wrongly"
+        );
         let dtype = DType::primitive(if width == 4 { PType::F32 } else { PType::F64 }, left.dtype().is_nullable());
         Ok(Array::new(Self { right_width }, dtype, left.len(), vec![left, right]))
     }
@@ -57,7 +61,9 @@ impl AlpRd {
 
     fn join<T: Word>(&self, left: &[u16], right: &mut [T]) {
         let shift = self.right_width % T::BITS;
-        vectorized!(right.iter_mut().zip(left).for_each(|(bits, &left)| *bits = *bits | T::truncate(left.into()) << shift));
+        vectorized!(
+            right.iter_mut().zip(left).for_each(|(bits, &left)| *bits = *bits | T::truncate(left.into()) << shift)
+        );
     }
 }
 

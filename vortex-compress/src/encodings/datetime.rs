@@ -31,7 +31,8 @@ impl DateTimeParts {
 
     /// Timestamps from their parts. Other readers filter wrongly unless all three have the timestamp's sign.
     pub fn of(dtype: DType, parts: [Array; 3]) -> Result<Array> {
-        let ticks_per_second = Self::ticks_per_second(&dtype).filter(|_| parts.iter().all(|it| it.len() == parts[0].len()));
+        let ticks_per_second =
+            Self::ticks_per_second(&dtype).filter(|_| parts.iter().all(|it| it.len() == parts[0].len()));
         let ticks_per_second = ticks_per_second.ok_or_else(|| error!(Corrupt, "these parts do not make a {dtype}"))?;
         Ok(Array::new(Self { ticks_per_second }, dtype, parts[0].len(), parts.into()))
     }

@@ -42,16 +42,24 @@ impl DecimalParts {
         let Message { top_ptype, lower_ptypes } = node.message()?;
         node.check(matches!(node.dtype.kind(), Kind::Decimal { .. }) && lower_ptypes.len() <= 3, "has too many parts")?;
         let parts = [top_ptype].into_iter().chain(lower_ptypes).enumerate();
-        let parts = parts.map(|(at, ptype)| node.integer_child(at, ptype, at == 0 && node.dtype.is_nullable(), node.len));
+        let parts =
+            parts.map(|(at, ptype)| node.integer_child(at, ptype, at == 0 && node.dtype.is_nullable(), node.len));
         Ok(Array::new(Self, node.dtype.clone(), node.len, parts.collect::<Result<_>>()?))
     }
 
     /// One part into 128 bits, which is nearly every case.
-    fn read_narrow<T: Integer>(array: &Array, rows: Picks<'_>, out: &mut [[i64; 2]], cx: &mut Context) -> Result<Valid> {
+    fn read_narrow<T: Integer>(
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [[i64; 2]],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let mut values = Scratch::<T>::new(rows.len());
         let (valid, values) = (array.child(0).read_as(rows, &mut values, cx)?, &mut *values);
-        let check = |(min, max): (T, T)| check_digits(array.dtype(), i256::from_i128(min.into()), i256::from_i128(max.into()));
-        let digits = if let Kind::Decimal { precision, .. } = array.dtype().kind() { usize::from(*precision) } else { 0 };
+        let check =
+            |(min, max): (T, T)| check_digits(array.dtype(), i256::from_i128(min.into()), i256::from_i128(max.into()));
+        let digits =
+            if let Kind::Decimal { precision, .. } = array.dtype().kind() { usize::from(*precision) } else { 0 };
         if 10 * digits <= 3 * T::BITS && check(min_max(values)).is_err() {
             (!valid.unwrap_or(Mask::ALL)).ones(rows.len()).for_each(|slot| values[slot] = T::zero());
             check(min_max(values))?;
@@ -81,7 +89,9 @@ impl Encoding for DecimalParts {
         let (top, width) = (array.child(0), out.len() / rows.len());
         match top.dtype().ptype().filter(|_| width == 16 && array.children().len() == 1) {
             Some(PType::I64) => return Self::read_narrow::<i64>(array, rows, cast_slice_mut(out), cx),
-            Some(PType::I8 | PType::I16 | PType::I32) => return Self::read_narrow::<i32>(array, rows, cast_slice_mut(out), cx),
+            Some(PType::I8 | PType::I16 | PType::I32) => {
+                return Self::read_narrow::<i32>(array, rows, cast_slice_mut(out), cx);
+            }
             _ => {}
         }
         let top_width = top.dtype().width().unwrap_or(1);
@@ -91,7 +101,10 @@ impl Encoding for DecimalParts {
         let mut values: Vec<i256> = cells.chunks(top_width).map(key).collect();
         for part in &array.children()[1..] {
             part.read_as(rows, &mut lower, cx)?;
-            values.iter_mut().zip(lower.iter()).for_each(|(value, &low)| *value = *value << 64 | i256::from_i128(low.into()));
+            values
+                .iter_mut()
+                .zip(lower.iter())
+                .for_each(|(value, &low)| *value = *value << 64 | i256::from_i128(low.into()));
         }
         for (slot, (out, value)) in out.chunks_mut(width).zip(values).enumerate() {
             let value = if valid.is_none_or(|valid| valid.get(slot)) { value } else { i256::ZERO };

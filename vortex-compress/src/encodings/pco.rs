@@ -111,7 +111,9 @@ impl<T: Number + Pod> Pco<T> {
             let mut chunk = file.chunk_compressor(values, &config).map_err(fault)?;
             descriptions.push(chunk.write_meta(Vec::new()).map_err(fault)?.into());
             for page in 0..counts.len() {
-                pages.push(chunk.write_page(page, Vec::with_capacity(chunk.page_size_hint(page))).map_err(fault)?.into());
+                pages.push(
+                    chunk.write_page(page, Vec::with_capacity(chunk.page_size_hint(page))).map_err(fault)?.into(),
+                );
             }
             message.chunks.push(Chunk { pages: counts.iter().map(|&count| Page { values: count as u32 }).collect() });
         }
@@ -142,7 +144,8 @@ impl<T: Number + Pod> Codec for Pco<T> {
             }
         };
         let bytes = self.buffers[self.message.chunks.len() + page].whole()?;
-        let progress = chunk.page_decompressor(&bytes[..], out.len()).and_then(|mut page| page.read(out)).map_err(fault)?;
+        let progress =
+            chunk.page_decompressor(&bytes[..], out.len()).and_then(|mut page| page.read(out)).map_err(fault)?;
         ensure!(progress.n_processed == out.len(), Corrupt, "a page of vortex.pco is too short");
         idle().push((index, chunk));
         Ok(())

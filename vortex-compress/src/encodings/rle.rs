@@ -71,7 +71,8 @@ impl Encoding for Rle {
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
         let [values, codes, starts] = [0, 1, 2].map(|index| array.child(index).len() as u64);
-        let (codes_ptype, starts_ptype) = (array.child(1).integer_type()? as u32, array.child(2).integer_type()? as u32);
+        let (codes_ptype, starts_ptype) =
+            (array.child(1).integer_type()? as u32, array.child(2).integer_type()? as u32);
         let message = Message { values, codes, codes_ptype, starts, starts_ptype, offset: self.offset as u64 };
         Ok(Some(Wire::of(array).message(&message)))
     }

@@ -57,10 +57,14 @@ impl Encoding for Spread {
         let (place, rows) = (self.places(frame.array, frame.cx)?, frame.rows.picks());
         frame.cx.charge(16 * rows.len())?;
         let Some(values) = frame.input.take() else {
-            return Ok(Step::Need(frame.array.child(0).clone(), Rows::from_sorted(rows.iter().filter_map(place).collect())));
+            return Ok(Step::Need(
+                frame.array.child(0).clone(),
+                Rows::from_sorted(rows.iter().filter_map(place).collect()),
+            ));
         };
         let nulls: NullBuffer = rows.iter().map(|row| place(row).is_some()).collect();
-        let codes = nulls.iter().scan(0u64, |next, is_valid| Some(std::mem::replace(next, *next + u64::from(is_valid))));
+        let codes =
+            nulls.iter().scan(0u64, |next, is_valid| Some(std::mem::replace(next, *next + u64::from(is_valid))));
         let codes = Array::from_values(codes.collect()).with_nulls(Some(&nulls))?;
         Ok(Step::Become(Array::dict(codes, values.into())?, (0..rows.len()).into()))
     }

@@ -26,14 +26,17 @@ impl Encoding for Search {
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         let (array, cx) = (frame.array.child(0), &mut frame.cx.sibling());
-        let (Check::Bytes(set), Some(tokens), Some(rows)) = (self.0.check(), array.encoded_as::<Tokens>(), frame.rows.picks().as_range())
+        let (Check::Bytes(set), Some(tokens), Some(rows)) =
+            (self.0.check(), array.encoded_as::<Tokens>(), frame.rows.picks().as_range())
         else {
             return Ok(Step::Become(array.matches_decoded(&self.0), frame.rows.clone()));
         };
         let table = tokens.table(array, cx)?;
         let needle = match (set.edges(), table) {
             ([only, next], _) if only.is_empty() || next.split_last() != Some((&0, only)) => None,
-            ([only, _], Table::Fsst(table)) => table.parse(only).map(|codes| codes.into_iter().map(u16::from).collect()),
+            ([only, _], Table::Fsst(table)) => {
+                table.parse(only).map(|codes| codes.into_iter().map(u16::from).collect())
+            }
             ([only, _], Table::OnPair(table)) => table.parse(only),
             _ => None,
         };
@@ -59,7 +62,9 @@ fn equal_to(array: &Array, rows: Range<usize>, needle: &[u16], cx: &mut Context)
         array.child(0).read_as(block, &mut window[kept..], cx)?;
         let (mut lasts, last) = (Mask::NONE, needle[needle.len() - 1]);
         mark(&window[kept..], &mut lasts.0, move |code| code == last);
-        let ends = lasts.ones(block.len()).filter(|at| window[..=kept + at].iter().rev().take(needle.len()).eq(needle.iter().rev()));
+        let ends = lasts
+            .ones(block.len())
+            .filter(|at| window[..=kept + at].iter().rev().take(needle.len()).eq(needle.iter().rev()));
         let before = found.len();
         found.extend(ends.map(|at| block.get(at) + 1 - needle.len()));
         cx.charge(16 * (found.len() - before))?;

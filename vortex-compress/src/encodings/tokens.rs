@@ -107,7 +107,9 @@ impl Tokens {
             return Ok(table);
         }
         let table = match &self.source {
-            Source::Fsst { symbols, lengths, .. } => fsst::Table::new(&symbols.whole()?, &lengths.whole()?).map(Table::Fsst),
+            Source::Fsst { symbols, lengths, .. } => {
+                fsst::Table::new(&symbols.whole()?, &lengths.whole()?).map(Table::Fsst)
+            }
             Source::OnPair { tokens } => {
                 let offsets = array.child(3).integers::<u32>((0..array.child(3).len()).into(), cx)?;
                 onpair::Table::new(&tokens.whole()?, &offsets).map(Table::OnPair)
@@ -139,7 +141,8 @@ impl Tokens {
 
     fn decode(&self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<Strings> {
         let mut scratch = cx.sibling();
-        let (places, mut offsets, mut total) = (Self::codes_of(array, rows, &mut scratch)?, cx.allocate::<i32>(rows.len() + 1)?, 0);
+        let (places, mut offsets, mut total) =
+            (Self::codes_of(array, rows, &mut scratch)?, cx.allocate::<i32>(rows.len() + 1)?, 0);
         offsets[0] = 0;
         for (slots, block) in rows.blocks() {
             let mut lengths = Scratch::<u32>::new(block.len());
@@ -157,7 +160,9 @@ impl Tokens {
         let (mut bytes, mut len) = (cx.allocate::<u8>(total + SLACK)?, 0);
         match self.table(array, cx)? {
             Table::Fsst(table) => {
-                len = table.decode(array.child(0).execute_rows(places, &mut scratch)?.fixed(), &mut bytes).ok_or_else(wrong)?;
+                len = table
+                    .decode(array.child(0).execute_rows(places, &mut scratch)?.fixed(), &mut bytes)
+                    .ok_or_else(wrong)?;
             }
             Table::OnPair(table) => {
                 for (_, block) in places.picks().blocks() {
@@ -182,8 +187,9 @@ impl Encoding for Tokens {
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
         let ptype = |index| array.child(index).integer_type().map(|ptype| ptype as u32);
-        let in_order = |order: &[usize]| {
-            Wire { children: order.iter().map(|&index| array.child(index).clone()).collect(), ..Wire::of(array) }
+        let in_order = |order: &[usize]| Wire {
+            children: order.iter().map(|&index| array.child(index).clone()).collect(),
+            ..Wire::of(array)
         };
         let (offsets_ptype, lengths_ptype) = (ptype(1)?, ptype(2)?);
         let wire = match self.source.clone() {

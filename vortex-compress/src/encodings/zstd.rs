@@ -65,7 +65,10 @@ pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
     let is_plausible = |(frame, stored): (&FrameMessage, &Buffer)| {
         frame.bytes <= MOST_RATIO * stored.len() as u64 && frame.values <= frame.bytes
     };
-    node.check(listed.len() == stored.len() && listed.iter().zip(stored).all(is_plausible), "has other frames than it lists")?;
+    node.check(
+        listed.len() == stored.len() && listed.iter().zip(stored).all(is_plausible),
+        "has other frames than it lists",
+    )?;
     if node.dtype.form() == Form::Strings {
         return over_valid_rows(node, frames.into_strings(node.dtype.clone()));
     }
@@ -138,7 +141,8 @@ impl Encoding for ZstdStrings {
             if at > size {
                 return Err(too_short());
             }
-            let (mut bytes, mut offsets) = (frame.cx.allocate::<u8>(total + SHORT)?, frame.cx.allocate::<i32>(rows.len() + 1)?);
+            let (mut bytes, mut offsets) =
+                (frame.cx.allocate::<u8>(total + SHORT)?, frame.cx.allocate::<i32>(rows.len() + 1)?);
             (offsets[0], at) = (0, 0);
             for ((start, len), end) in spans.into_iter().map(|(a, b)| (a as usize, b as usize)).zip(&mut offsets[1..]) {
                 match len {

@@ -32,7 +32,9 @@ impl Effort {
             let ends = Numbers::unsigned(len, changes.set_indices().map(|row| row + 1).chain([len]));
             let values = plain(BooleanBuffer::collect_bool(count, |run| (run % 2 == 0) == bits.value(0)));
             let parts = [self.plan_with(ends, Allowed::LEAF), values];
-            Plan::over(parts, self.time(2.0 * count as f64 + 0.1 * len as f64), move |[ends, values]| Array::run_end(ends, values, len))
+            Plan::over(parts, self.time(2.0 * count as f64 + 0.1 * len as f64), move |[ends, values]| {
+                Array::run_end(ends, values, len)
+            })
         });
         plain(bits.clone()).or(sparse).or(runs)
     }

@@ -47,10 +47,12 @@ impl Effort {
         if numbers.ptype.width() == 1 || time > (len.next_multiple_of(BLOCK) * numbers.width()) as f64 {
             return None;
         }
-        let mut deltas: Vec<_> = numbers.sample_rows().map(|row| keys[row].wrapping_sub(keys[row.max(1) - 1])).collect();
+        let mut deltas: Vec<_> =
+            numbers.sample_rows().map(|row| keys[row].wrapping_sub(keys[row.max(1) - 1])).collect();
         deltas.sort_unstable();
         let divides = |step: u64, key: &i64| if step == 1 { 1 } else { gcd(key.abs_diff(numbers.min), step) };
-        let step = if numbers.ptype.is_float() { 1 } else { sample.iter().chain([&numbers.max]).fold(0, divides).max(1) };
+        let step =
+            if numbers.ptype.is_float() { 1 } else { sample.iter().chain([&numbers.max]).fold(0, divides).max(1) };
         // Where runs are too long for the sample to meet their ends, each still costs something.
         let least = (numbers.runs * numbers.width().min(12)) as f64 / len as f64 / 8.0;
         let (plain, differences) = (bits_per_value(sample, step), bits_per_value(&deltas, step));
@@ -63,7 +65,9 @@ impl Effort {
             page_values,
         };
         let settings = match self {
-            Self::Compact if knob("AUTO", 0.0) > 0.0 => PcoSettings { mode: ModeSpec::Auto, delta: DeltaSpec::Auto, ..settings },
+            Self::Compact if knob("AUTO", 0.0) > 0.0 => {
+                PcoSettings { mode: ModeSpec::Auto, delta: DeltaSpec::Auto, ..settings }
+            }
             _ => settings,
         };
         let size = bits * len as f64 + PAGE_BITS * len.div_ceil(page_values) as f64 + 2.0 * NODE_BITS;

@@ -23,7 +23,8 @@ fn float<F: AlpFloat>(ptype: PType, key: i64) -> F {
 /// The bits that these values would take.
 fn alp_bits<F: AlpFloat>(exponents: Exponents, values: &[F]) -> usize {
     let ints = values.iter().filter_map(|&value| exponents.encode_one(value)).map(|int| int.widen() as i64);
-    let (count, min, max) = ints.fold((0, i64::MAX, i64::MIN), |(count, min, max), int| (count + 1, min.min(int), max.max(int)));
+    let (count, min, max) =
+        ints.fold((0, i64::MAX, i64::MIN), |(count, min, max), int| (count + 1, min.min(int), max.max(int)));
     values.len() * width_of(max.abs_diff(min)) + (values.len() - count) * (F::Int::BITS + POSITION_BITS)
 }
 
@@ -31,7 +32,8 @@ fn alp_bits<F: AlpFloat>(exponents: Exponents, values: &[F]) -> usize {
 fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> (Exponents, usize) {
     let all = numbers.sample().iter().map(|&key| float::<F>(numbers.ptype, key)).collect_vec();
     let distinct = numbers.sample().iter().dedup().collect_vec();
-    let few = distinct.iter().step_by(distinct.len().div_ceil(24)).map(|&&key| float::<F>(numbers.ptype, key)).collect_vec();
+    let few =
+        distinct.iter().step_by(distinct.len().div_ceil(24)).map(|&&key| float::<F>(numbers.ptype, key)).collect_vec();
     let pairs = (0..F::UP.len()).rev().flat_map(|up| (0..=up).rev().map(move |down| Exponents { up, down }));
     let finalists = pairs.map(|pair| (alp_bits(pair, &few), pair)).sorted_by_key(|(bits, _)| *bits).take(8);
     let scored = finalists.map(|(_, pair)| (pair, alp_bits(pair, &all)));
@@ -96,15 +98,23 @@ impl Effort {
         let lefts: Vec<u16> = vectorized!(numbers.keys.iter().map(|&key| left_part(ptype, key, right)).collect());
         let mut codes = vec![8u16; len];
         for (code, &part) in dictionary.iter().enumerate() {
-            vectorized!(codes.iter_mut().zip(&lefts).for_each(|(out, &left)| *out = if left == part { code as u16 } else { *out }));
+            vectorized!(
+                codes
+                    .iter_mut()
+                    .zip(&lefts)
+                    .for_each(|(out, &left)| *out = if left == part { code as u16 } else { *out })
+            );
         }
         let missed = rows_where(len, |row| codes[row] == 8);
         let code_dtype = vortex_array::DType::primitive(PType::U16, numbers.nullable);
         let codes = BitPacked::of(code_dtype, &codes, 0, width_of(dictionary.len() as u64 - 1).max(1))?;
         let mut left = AlpRd::left_parts(codes, dictionary.iter().map(|&part| part.into()).collect())?;
         if !missed.is_empty() {
-            let values = self.plan_with(Numbers::of(PType::U16, missed.iter().map(|&row| lefts[row].into())), Allowed::LEAF);
-            left = self.patched(Plan::new(0.0, || Ok(left)), Numbers::unsigned(len, missed.into_iter()), values).build()?;
+            let values =
+                self.plan_with(Numbers::of(PType::U16, missed.iter().map(|&row| lefts[row].into())), Allowed::LEAF);
+            left = self
+                .patched(Plan::new(0.0, || Ok(left)), Numbers::unsigned(len, missed.into_iter()), values)
+                .build()?;
         }
         AlpRd::of(left, BitPacked::of(PType::integer(ptype.width(), false).into(), &bits, 0, right)?, right)
     }

@@ -40,10 +40,14 @@ impl Effort {
         let days: Vec<i64> = seconds.iter().map(|seconds| seconds / 86_400).collect();
         let (first, last) = min_max(&days);
         i32::try_from(first).and(i32::try_from(last)).ok()?;
-        let ticks = self.plan(Numbers::of(PType::I32, keys.iter().zip(&seconds).map(|(key, it)| key - it * per_second)));
-        let seconds = self.plan(Numbers::of(PType::I32, seconds.iter().zip(&days).map(|(it, days)| it - days * 86_400)));
+        let ticks =
+            self.plan(Numbers::of(PType::I32, keys.iter().zip(&seconds).map(|(key, it)| key - it * per_second)));
+        let seconds =
+            self.plan(Numbers::of(PType::I32, seconds.iter().zip(&days).map(|(it, days)| it - days * 86_400)));
         let days = self.plan_nullable(&DType::primitive(PType::I32, dtype.is_nullable()), days, nulls);
-        Some(Plan::over([days, seconds, ticks], self.time(0.6 * keys.len() as f64), |parts| DateTimeParts::of(dtype, parts)))
+        Some(Plan::over([days, seconds, ticks], self.time(0.6 * keys.len() as f64), |parts| {
+            DateTimeParts::of(dtype, parts)
+        }))
     }
 
     fn decimals(self, decoded: &Canonical) -> Result<Array> {
@@ -51,14 +55,17 @@ impl Effort {
         let (words, per_value) = (decoded.fixed::<i64>(), dtype.width().unwrap_or(16) / 8);
         let is_narrow = |cell: &[i64]| cell[1..].iter().all(|&word| word == cell[0] >> 63);
         let all_narrow = |(start, end): (usize, usize)| match &words[start * per_value..end * per_value] {
-            words if per_value == 2 => vectorized!(words.as_chunks().0.iter().fold(0, |any, [low, high]| any | (high ^ low >> 63)) == 0),
+            words if per_value == 2 => {
+                vectorized!(words.as_chunks().0.iter().fold(0, |any, [low, high]| any | (high ^ low >> 63)) == 0)
+            }
             words => words.chunks(per_value).all(is_narrow),
         };
         if nulls.map_or_else(|| all_narrow((0, decoded.len())), |nulls| nulls.valid_slices().all(all_narrow)) {
             let mut keys: Vec<i64> = words.chunks_exact(per_value).map(|cell| cell[0]).collect();
             nulls.inspect(|nulls| fill_nulls(&mut keys, nulls));
             let (min, max) = min_max(&keys);
-            check_digits(&dtype, i256::from_i128(min.into()), i256::from_i128(max.into())).map_err(|it| it.into_invalid())?;
+            check_digits(&dtype, i256::from_i128(min.into()), i256::from_i128(max.into()))
+                .map_err(|it| it.into_invalid())?;
             let ptype = if i32::try_from(min).and(i32::try_from(max)).is_ok() { PType::I32 } else { PType::I64 };
             let integers = self.plan_nullable(&DType::primitive(ptype, dtype.is_nullable()), keys, nulls).build()?;
             return DecimalParts::of(dtype, integers);

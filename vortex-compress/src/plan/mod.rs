@@ -158,7 +158,8 @@ impl Compressor {
         let (dtype, elements, effort) = (decoded.dtype().clone(), self.compress(&elements, cx)?, self.effort);
         // Other readers add in the type of the offsets.
         let ptype = vortex_array::PType::holding(elements.len() as u64).max_width(2);
-        let numbers = |values: &[i32]| effort.plan(numbers::Numbers::of(ptype, values.iter().map(|&it| it.into()))).build();
+        let numbers =
+            |values: &[i32]| effort.plan(numbers::Numbers::of(ptype, values.iter().map(|&it| it.into()))).build();
         let array = match as_views {
             true => {
                 let sizes: Vec<_> = offsets.lengths().map(|size| size as i32).collect();

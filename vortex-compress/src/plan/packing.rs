@@ -96,7 +96,8 @@ impl Effort {
 
     /// A base and a width for each stretch, which suits numbers that drift.
     pub(super) fn stretches(self, numbers: &Rc<Numbers>) -> Option<Plan> {
-        let bounds = |blocks: &[(i64, i64)]| blocks.iter().fold(blocks[0], |all, it| (all.0.min(it.0), all.1.max(it.1)));
+        let bounds =
+            |blocks: &[(i64, i64)]| blocks.iter().fold(blocks[0], |all, it| (all.0.min(it.0), all.1.max(it.1)));
         let width = |(min, max): (i64, i64)| width_of(max.abs_diff(min));
         let cost = |blocks: usize| {
             let each = |blocks: &[(i64, i64)]| (blocks.len() * BLOCK * width(bounds(blocks))) as f64;

@@ -34,7 +34,10 @@ impl Effort {
             return None;
         }
         let rows = rows_where(keys.len(), |row| keys[row] != usual);
-        let values = self.plan_with(numbers.like(rows.iter().map(|&row| keys[row]).collect()), Allowed { repeats: false, ..allowed });
+        let values = self.plan_with(
+            numbers.like(rows.iter().map(|&row| keys[row]).collect()),
+            Allowed { repeats: false, ..allowed },
+        );
         Some(self.patched(numbers.constant(usual, keys.len()), Numbers::unsigned(keys.len(), rows.into_iter()), values))
     }
 
@@ -46,7 +49,10 @@ impl Effort {
         }
         let mut lasts = rows_where(len - 1, |row| keys[row] != keys[row + 1]);
         lasts.push(len - 1);
-        let values = self.plan_with(numbers.like(lasts.iter().map(|&row| keys[row]).collect()), Allowed { repeats: false, ..allowed });
+        let values = self.plan_with(
+            numbers.like(lasts.iter().map(|&row| keys[row]).collect()),
+            Allowed { repeats: false, ..allowed },
+        );
         let ends = self.plan_with(Numbers::unsigned(len, lasts.iter().map(|row| row + 1)), Allowed::LEAF);
         Some(Plan::over([ends, values], time, move |[ends, values]| Array::run_end(ends, values, len)))
     }
@@ -54,14 +60,19 @@ impl Effort {
     /// The order of a dictionary whose values, as they stand, are used `counts` times. It stays as it is, so that a
     /// range of values is a range of codes, unless putting the frequent ones first lets the codes be packed tighter.
     pub(super) fn order_codes(self, counts: &[u32]) -> Vec<u32> {
-        let (total, full) = (counts.iter().map(|&count| f64::from(count)).sum::<f64>(), width_of(counts.len() as u64 - 1));
+        let (total, full) =
+            (counts.iter().map(|&count| f64::from(count)).sum::<f64>(), width_of(counts.len() as u64 - 1));
         let mut order = (0..counts.len() as u32).collect_vec();
         let mut by_use = order.clone();
         by_use.sort_by_key(|&value| std::cmp::Reverse(counts[value as usize]));
         if self == Self::Compact {
             let entropy: f64 = counts.iter().map(|&it| f64::from(it) * log2(total / f64::from(it))).sum();
             // Shuffled values take more bits themselves.
-            return if entropy + (counts.len() * full) as f64 > total * (log2(counts.len() as f64) - 0.3) { order } else { by_use };
+            return if entropy + (counts.len() * full) as f64 > total * (log2(counts.len() as f64) - 0.3) {
+                order
+            } else {
+                by_use
+            };
         }
         let cost = |width: usize| {
             let rare: f64 = by_use[1 << width..].iter().map(|&value| f64::from(counts[value as usize])).sum();
@@ -79,7 +90,11 @@ impl Effort {
     /// Codes up to `count`, in a type that the cheapest scheme for them can hold.
     pub(super) fn codes(self, count: usize, codes: Vec<i64>, allowed: Allowed) -> Plan {
         let ptype = PType::holding(count as u64 - 1);
-        Self::plan_with(self, Numbers::new(if self == Self::Compact { ptype.max_width(2) } else { ptype }, false, codes), allowed)
+        Self::plan_with(
+            self,
+            Numbers::new(if self == Self::Compact { ptype.max_width(2) } else { ptype }, false, codes),
+            allowed,
+        )
     }
 
     pub(super) fn dict(self, numbers: &Rc<Numbers>, to_beat: f64) -> Option<Plan> {
@@ -88,7 +103,8 @@ impl Effort {
         let [once, twice] = [1.0, 2.0].map(|times| uses.iter().filter(|&&count| count == times).count() as f64);
         // The usual estimate of how many values a sample has missed.
         let distinct = (uses.len() as f64 + once * (once - 1.0) / (2.0 * twice + 2.0)).min(len);
-        let entropy = uses.iter().map(|count| count * log2(sample.len() as f64 / count)).sum::<f64>() / sample.len() as f64;
+        let entropy =
+            uses.iter().map(|count| count * log2(sample.len() as f64 / count)).sum::<f64>() / sample.len() as f64;
         let code_bits = (entropy + once / sample.len() as f64 * log2(distinct / uses.len() as f64)).min(log2(distinct));
         let time = self.time(0.4 * len);
         if distinct > 0.6 * len || (code_bits + 0.3) * len + distinct * numbers.width() as f64 / 2.0 + time > to_beat {
@@ -122,7 +138,8 @@ impl Effort {
             values.push(sorted[at as usize].0);
         }
         codes.iter_mut().for_each(|code| *code = renumbered[*code as usize]);
-        let parts = [self.codes(found.len(), codes, Allowed::LEAF), self.plan_with(numbers.like(values), Allowed::LEAF)];
+        let parts =
+            [self.codes(found.len(), codes, Allowed::LEAF), self.plan_with(numbers.like(values), Allowed::LEAF)];
         Some(Plan::over(parts, time + self.time(found.len() as f64), |[codes, values]| Array::dict(codes, values)))
     }
 
@@ -151,7 +168,8 @@ impl Effort {
             }));
         }
         codes.resize(len.next_multiple_of(BLOCK), 0);
-        let (starts, codes) = (Numbers::unsigned(values.len(), starts.into_iter()), Numbers::new(PType::U16, false, codes));
+        let (starts, codes) =
+            (Numbers::unsigned(values.len(), starts.into_iter()), Numbers::new(PType::U16, false, codes));
         let parts = [numbers.like(values), codes, starts].map(|part| self.plan_with(part, Allowed::LEAF));
         Some(Plan::over(parts, time, move |[values, codes, starts]| Rle::of(values, codes, starts, len)))
     }

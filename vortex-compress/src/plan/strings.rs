@@ -44,7 +44,12 @@ impl Distinct {
             } else {
                 let bytes = value(&view, buffers);
                 let hash = hasher.hash_one(bytes) as u32;
-                (hash, table.find(spread(hash), |entry| entry.1 == hash && entry.0 != NULL && value(&entry.0, buffers) == bytes))
+                (
+                    hash,
+                    table.find(spread(hash), |entry| {
+                        entry.1 == hash && entry.0 != NULL && value(&entry.0, buffers) == bytes
+                    }),
+                )
             };
             let code = known.map(|entry| entry.2).unwrap_or_else(|| {
                 table.insert_unique(spread(hash), (view, hash, found.firsts.len() as u32), |entry| spread(entry.1));
@@ -60,11 +65,20 @@ impl Distinct {
 }
 
 impl Effort {
-    pub(super) fn strings(self, dtype: &DType, strings: &Strings, nulls: Option<&NullBuffer>, cx: &mut Context) -> Result<Array> {
+    pub(super) fn strings(
+        self,
+        dtype: &DType,
+        strings: &Strings,
+        nulls: Option<&NullBuffer>,
+        cx: &mut Context,
+    ) -> Result<Array> {
         let (len, scratch) = (strings.len(), &mut cx.sibling());
         let is_null = |row: usize| nulls.is_some_and(|nulls| nulls.is_null(row));
         let size = |row: usize| if is_null(row) { 0 } else { strings.get(row).len() };
-        let total = nulls.map_or_else(|| strings.bytes_in(0..len), |it| it.valid_slices().map(|(a, b)| strings.bytes_in(a..b)).sum());
+        let total = nulls.map_or_else(
+            || strings.bytes_in(0..len),
+            |it| it.valid_slices().map(|(a, b)| strings.bytes_in(a..b)).sum(),
+        );
         scratch.charge(len.saturating_mul(48).saturating_add(total))?;
         let (views, buffers) = strings.views(scratch)?;
 
@@ -81,9 +95,11 @@ impl Effort {
         }
         let byte_bits = if self == Self::Fast { knob("BYTE", 3.0) } else { knob("CBYTE", 1.0) };
         let changes = codes.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        let code_bits = (len as f64 * log2(firsts.len() as f64)).min(changes as f64 * (log2(firsts.len() as f64) + 6.0));
+        let code_bits =
+            (len as f64 * log2(firsts.len() as f64)).min(changes as f64 * (log2(firsts.len() as f64) + 6.0));
         let saved_bytes = total - firsts.iter().map(|&row| size(row)).sum::<usize>();
-        if saved_bytes as f64 * byte_bits + (len - firsts.len()) as f64 * ROW_BITS < code_bits + 2.0 * super::NODE_BITS {
+        if saved_bytes as f64 * byte_bits + (len - firsts.len()) as f64 * ROW_BITS < code_bits + 2.0 * super::NODE_BITS
+        {
             return self.flat_strings(dtype, strings, nulls, cx);
         }
 
@@ -109,7 +125,13 @@ impl Effort {
         Array::dict(self.codes(rows.len(), codes, Allowed { dict: false, ..Allowed::ALL }).build()?, values)
     }
 
-    fn flat_strings(self, dtype: &DType, strings: &Strings, nulls: Option<&NullBuffer>, cx: &mut Context) -> Result<Array> {
+    fn flat_strings(
+        self,
+        dtype: &DType,
+        strings: &Strings,
+        nulls: Option<&NullBuffer>,
+        cx: &mut Context,
+    ) -> Result<Array> {
         let (offsets, bytes) = strings.emptied(nulls, cx)?.end_to_end(nulls, cx)?;
         let (start, total) = (offsets[0], (offsets[offsets.len() - 1] - offsets[0]) as usize);
         let bytes = bytes.slice_with_length(start as usize, total);
@@ -120,14 +142,21 @@ impl Effort {
         let packed = packed.map_err(|error| error.into_invalid())?;
         let rising = |offsets: &[u32]| {
             let ptype = PType::holding(offsets[offsets.len() - 1].into());
-            self.plan_with(Numbers::of(ptype, offsets.iter().map(|&it| it.into())), Allowed { dict: false, ..Allowed::ALL }).build()
+            self.plan_with(
+                Numbers::of(ptype, offsets.iter().map(|&it| it.into())),
+                Allowed { dict: false, ..Allowed::ALL },
+            )
+            .build()
         };
         let lengths = || {
             let lengths = offsets.windows(2).map(|ends| i64::from(ends[1] - ends[0])).collect_vec();
             self.codes(vortex_codec::min_max(&lengths).1 as usize + 1, lengths, Allowed::ALL).build()
         };
         if self == Self::Compact && total > 128 {
-            return self.masked(zstd_strings(dtype, &packed, knob("ZL", 3.0) as i32, knob("ZF", 512.0) as usize * 1024)?, nulls);
+            return self.masked(
+                zstd_strings(dtype, &packed, knob("ZL", 3.0) as i32, knob("ZF", 512.0) as usize * 1024)?,
+                nulls,
+            );
         }
         let array = match tokens::compress(&bytes, &offsets) {
             None => VarBin::of(dtype, bytes.into(), rising(&offsets)?)?,

@@ -25,9 +25,9 @@ pub(crate) use upload::Upload;
 use vortex_array::{Error, ErrorKind, Result};
 
 #[cfg(feature = "urls")]
-pub(crate) use self::url::{open_url, upload_to_url};
-#[cfg(feature = "urls")]
 pub use self::url::{download, list, store_for};
+#[cfg(feature = "urls")]
+pub(crate) use self::url::{open_url, upload_to_url};
 use crate::footer::Opening;
 use crate::pipeline::PerProcess;
 use crate::storage::Storage;
@@ -43,7 +43,9 @@ pub(crate) struct Object(Arc<(Arc<dyn ObjectStore>, ObjectMeta)>);
 fn store_error(error: object_store::Error) -> Error {
     let kind = match error {
         object_store::Error::NotFound { .. } => io::ErrorKind::NotFound,
-        object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. } => io::ErrorKind::PermissionDenied,
+        object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. } => {
+            io::ErrorKind::PermissionDenied
+        }
         _ => io::ErrorKind::Other,
     };
     Error::wrap(ErrorKind::Io(kind), error)
@@ -125,7 +127,9 @@ impl OpenOptions {
             let tail = object.clone().read(start..size).await;
             match tail.and_then(|tail| self.parse(&tail, size, &metrics)).map_err(|error| error.context(&name))? {
                 Opening::From(earlier) => start = earlier,
-                Opening::Done(footer) => return Ok(self.assemble(*footer, Storage::Remote(object), size, name, metrics)),
+                Opening::Done(footer) => {
+                    return Ok(self.assemble(*footer, Storage::Remote(object), size, name, metrics));
+                }
             }
         }
     }

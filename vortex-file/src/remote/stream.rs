@@ -69,9 +69,11 @@ pub(crate) fn blocking(plan: Arc<Plan>, reads: Arc<Reads>) -> Result<impl Iterat
 fn stream(plan: Arc<Plan>, reads: Arc<Reads>, runtime: Handle) -> BoxStream<'static, Result<Batch>> {
     let (splits, left) = (plan.splits(BATCHES_PER_SPLIT).peekable(), plan.query().limit);
     let ahead = if left == usize::MAX { 4 } else { 1 };
-    let driver = Driver { plan, reads, runtime, splits, running: VecDeque::new(), requests: Arc::default(), ahead, left };
+    let driver =
+        Driver { plan, reads, runtime, splits, running: VecDeque::new(), requests: Arc::default(), ahead, left };
     let batches = futures::stream::unfold(driver, |mut driver| async move {
-        let batch = driver.next().await?.and_then(|batch| batch.truncated(driver.left)).map_err(driver.reads.file.named());
+        let batch =
+            driver.next().await?.and_then(|batch| batch.truncated(driver.left)).map_err(driver.reads.file.named());
         driver.left = batch.as_ref().map_or(0, |batch| driver.left - batch.rows);
         Some((batch, driver))
     });
@@ -84,7 +86,8 @@ impl<S: Iterator<Item = Split>> Driver<S> {
             && let Some(split) = self.splits.peek()
         {
             let (span, segments, mut bytes) = (split.span(), &self.reads.file.0.segments, 0);
-            self.plan.parts(span.clone(), &mut |part| bytes += segments.get(part.segment as usize).map_or(0, |it| it.len));
+            self.plan
+                .parts(span.clone(), &mut |part| bytes += segments.get(part.segment as usize).map_or(0, |it| it.len));
             let fits = self.running.iter().map(|it| it.bytes).sum::<usize>() + bytes <= PREFETCH_BYTES;
             let Some(split) = self.splits.next_if(|_| fits || self.running.is_empty()) else { break };
             let (sender, batches) = mpsc::channel(1);
@@ -116,7 +119,13 @@ impl<S: Iterator<Item = Split>> Driver<S> {
     }
 }
 
-async fn run(mut split: Split, reads: &Reads, requests: &Requests, limit: usize, out: &mpsc::Sender<Result<Batch>>) -> Result<()> {
+async fn run(
+    mut split: Split,
+    reads: &Reads,
+    requests: &Requests,
+    limit: usize,
+    out: &mpsc::Sender<Result<Batch>>,
+) -> Result<()> {
     let (mut fetched, mut held) = (Fetched::default(), Vec::new());
     let mut charge = Context::new(reads.budget.clone(), MAX_DECODED_BYTES);
     // Waiting for room first keeps a split from decoding a batch that nobody is ready for.
@@ -137,24 +146,33 @@ async fn run(mut split: Split, reads: &Reads, requests: &Requests, limit: usize,
 }
 
 /// Requests that hold these ranges: those that another split has made, and new ones in which neighbours are merged.
-fn request(mut lacking: Vec<Range<u64>>, reads: &Reads, requests: &Requests, charge: &mut Context) -> Result<Vec<Shared<Fetch>>> {
+fn request(
+    mut lacking: Vec<Range<u64>>,
+    reads: &Reads,
+    requests: &Requests,
+    charge: &mut Context,
+) -> Result<Vec<Shared<Fetch>>> {
     let (source, mut requests, mut started) = (&reads.file.0.source, lock(requests), Vec::new());
     let Storage::Remote(object) = &source.storage else { return Err(error!(Invalid, "a local file lacks nothing")) };
     requests.retain(|_, request| request.upgrade().is_some());
     lacking.sort_unstable_by_key(|range| range.start);
     lacking.retain(|range| requests.get(range).and_then(WeakShared::upgrade).map(|it| started.push(it)).is_none());
-    let merged = lacking.into_iter().map(|range| (range.clone(), vec![range])).coalesce(|(left, mut inside), (right, more)| {
-        if right.start > left.end + GAP_BYTES || right.end - left.start > REQUEST_BYTES {
-            return Err(((left, inside), (right, more)));
-        }
-        inside.extend(more);
-        Ok((left.start..left.end.max(right.end), inside))
-    });
+    let merged =
+        lacking.into_iter().map(|range| (range.clone(), vec![range])).coalesce(|(left, mut inside), (right, more)| {
+            if right.start > left.end + GAP_BYTES || right.end - left.start > REQUEST_BYTES {
+                return Err(((left, inside), (right, more)));
+            }
+            inside.extend(more);
+            Ok((left.start..left.end.max(right.end), inside))
+        });
     for (range, inside) in merged {
         charge.charge((range.end - range.start) as usize)?;
         source.count(&range, Some(&reads.metrics));
         let start = range.start;
-        let fetch = object.clone().read(range).map(move |it| it.map(|bytes| (start, bytes)).map_err(|it| (it.kind(), it.to_string())));
+        let fetch = object
+            .clone()
+            .read(range)
+            .map(move |it| it.map(|bytes| (start, bytes)).map_err(|it| (it.kind(), it.to_string())));
         let fetch = fetch.boxed().shared();
         requests.extend(inside.into_iter().filter_map(|range| Some((range, fetch.downgrade()?))));
         started.push(fetch);

@@ -59,7 +59,9 @@ impl Upload {
         let (store, path) = (self.store.clone(), self.path.clone());
         let (multipart, bytes) = (self.multipart.take(), std::mem::take(&mut self.part));
         wait(async move {
-            let Some(mut multipart) = multipart else { return store.put(&path, bytes.into()).await.map(drop).map_err(store_error) };
+            let Some(mut multipart) = multipart else {
+                return store.put(&path, bytes.into()).await.map(drop).map_err(store_error);
+            };
             let completed = multipart.complete().await.map(drop).map_err(store_error);
             if completed.is_err() {
                 drop(multipart.abort().await);

@@ -16,7 +16,8 @@ use crate::{File, OpenOptions};
 pub fn store_for(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
     let url = Url::parse(url).map_err(|cause| error!(Invalid, "{cause}"))?;
     ensure!(url.query().is_none(), Unsupported, "URL with a query");
-    let variables = std::env::vars_os().filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
+    let variables =
+        std::env::vars_os().filter_map(|(key, value)| Some((key.into_string().ok()?, value.into_string().ok()?)));
     let is_for_a_store = |key: &str| ["AWS_", "AZURE_", "GOOGLE_"].iter().any(|prefix| key.starts_with(prefix));
     let options = variables.filter(|(key, _)| is_for_a_store(key)).map(|(key, value)| (key.to_lowercase(), value));
     let plain_http = (url.scheme() == "http").then(|| ("allow_http".into(), "true".into()));
@@ -41,7 +42,8 @@ pub fn list(url: &str) -> Result<Vec<String>> {
 pub fn download(url: &str, out: &mut impl Write) -> Result<()> {
     const STEP: u64 = 16 << 20;
     let (store, path) = store_for(url)?;
-    let object = wait(async move { Ok(Object(Arc::new((store.clone(), store.head(&path).await.map_err(store_error)?)))) })?;
+    let object =
+        wait(async move { Ok(Object(Arc::new((store.clone(), store.head(&path).await.map_err(store_error)?)))) })?;
     let size = object.0.1.size;
     let mut starts = (0..size).step_by(STEP as usize);
     starts.try_for_each(|start| Ok(out.write_all(&wait(object.clone().read(start..size.min(start + STEP)))?)?))

@@ -45,7 +45,8 @@ impl Conjunct {
 
     /// The time that it takes to drop a row. The lowest goes first, and one that has not run yet gets its turn.
     pub(super) fn rank(&self) -> u64 {
-        self.nanoseconds.load(Relaxed).saturating_mul(1024) / (self.rows_dropped.load(Relaxed) + 1) + u64::from(!self.is_light)
+        self.nanoseconds.load(Relaxed).saturating_mul(1024) / (self.rows_dropped.load(Relaxed) + 1)
+            + u64::from(!self.is_light)
     }
 
     fn position(&self, path: &[usize]) -> Option<usize> {
@@ -53,17 +54,33 @@ impl Conjunct {
     }
 
     /// What the zone maps say of `rows`, or `None` if `segments` lacks some.
-    pub(super) fn verdict(&self, table: &Table, rows: &Rows, segments: &dyn Segments, cx: &mut Context) -> Result<Option<Verdict>> {
+    pub(super) fn verdict(
+        &self,
+        table: &Table,
+        rows: &Rows,
+        segments: &dyn Segments,
+        cx: &mut Context,
+    ) -> Result<Option<Verdict>> {
         let bounds = self.columns.iter().map(|path| table.bounds(path, rows.picks().span(), segments, cx));
         let bounds = bounds.collect::<Result<Vec<_>>>()?.into_iter().collect::<Option<Vec<_>>>();
-        Ok(bounds.map(|bounds| self.predicate.verdict(&mut |path| self.position(path).map(|at| bounds[at].clone()).unwrap_or_default())))
+        Ok(bounds.map(|bounds| {
+            self.predicate.verdict(&mut |path| self.position(path).map(|at| bounds[at].clone()).unwrap_or_default())
+        }))
     }
 
     /// Which of `rows` pass, or `None` if `segments` lacks some.
-    pub(super) fn evaluate(&self, table: &Table, rows: &Rows, segments: &dyn Segments, cx: &mut Context) -> Result<Option<BooleanBuffer>> {
+    pub(super) fn evaluate(
+        &self,
+        table: &Table,
+        rows: &Rows,
+        segments: &dyn Segments,
+        cx: &mut Context,
+    ) -> Result<Option<BooleanBuffer>> {
         let started = Instant::now();
         let Some(arrays) = read_all(table, &self.columns, rows, segments, cx)? else { return Ok(None) };
-        let mut column = |path: &[usize]| self.position(path).map(|at| arrays[at].clone()).ok_or_else(|| error!(Invalid, "an unlisted column"));
+        let mut column = |path: &[usize]| {
+            self.position(path).map(|at| arrays[at].clone()).ok_or_else(|| error!(Invalid, "an unlisted column"))
+        };
         let passing = self.predicate.evaluate(rows.len(), &mut column, cx);
         let passing = match &self.columns[..] {
             [only] => passing.map_err(table.in_column(only))?,
@@ -76,7 +93,13 @@ impl Conjunct {
 }
 
 /// The wanted rows of each of `columns`, knowing their order where the file does, or `None` if `segments` lacks some.
-pub(super) fn read_all(table: &Table, columns: &[FieldPath], rows: &Rows, segments: &dyn Segments, cx: &mut Context) -> Result<Option<Vec<Array>>> {
+pub(super) fn read_all(
+    table: &Table,
+    columns: &[FieldPath],
+    rows: &Rows,
+    segments: &dyn Segments,
+    cx: &mut Context,
+) -> Result<Option<Vec<Array>>> {
     let arrays = columns.iter().map(|path| {
         let array = table.read(path, rows, segments, cx)?;
         if let (Some(array), &[column]) = (&array, &path[..])

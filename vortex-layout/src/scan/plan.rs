@@ -56,7 +56,9 @@ impl Wanted {
     pub(super) fn slice(&self, slots: Range<usize>) -> Self {
         match self {
             Self::Ordered(rows) => Self::Ordered(rows.slice(slots)),
-            Self::Unordered(all, part) => Self::Unordered(all.clone(), part.start + slots.start..part.start + slots.end),
+            Self::Unordered(all, part) => {
+                Self::Unordered(all.clone(), part.start + slots.start..part.start + slots.end)
+            }
         }
     }
 

@@ -46,7 +46,9 @@ impl Batch {
             self.keys.truncate(rows);
             self.columns = match self.columns {
                 Columns::Arrow(batch) => Columns::Arrow(batch.slice(0, rows)),
-                Columns::Encoded(arrays) => Columns::Encoded(arrays.iter().map(|it| it.slice(0..rows)).collect::<Result<_>>()?),
+                Columns::Encoded(arrays) => {
+                    Columns::Encoded(arrays.iter().map(|it| it.slice(0..rows)).collect::<Result<_>>()?)
+                }
             };
         }
         Ok(self)
@@ -135,7 +137,9 @@ impl Split {
     /// Works until it has a batch of at most `limit` rows, needs bytes, or is done. Rows past the limit are lost.
     pub fn step(&mut self, segments: &dyn Segments, spread: Spread<'_>, limit: usize) -> Result<Stepped> {
         while self.todo.len() > 0 {
-            let Some(mut piece) = self.piece.take().map_or_else(|| self.next_piece(segments), |piece| Ok(Some(piece)))? else {
+            let Some(mut piece) =
+                self.piece.take().map_or_else(|| self.next_piece(segments), |piece| Ok(Some(piece)))?
+            else {
                 return Ok(Stepped::Lacking);
             };
             match self.advance(&mut piece, segments, spread, limit) {
@@ -179,7 +183,9 @@ impl Split {
             Wanted::Ordered(rows) if conjuncts.is_empty() => rows.slice(0..taken),
             Wanted::Ordered(rows) => {
                 let (mut run, mut needed, cx) = (0..0, vec![false; conjuncts.len()], &mut Context::default());
-                for (slots, _) in rows.picks().groups(|rest| rest.count_below((rest.get(0) / ZONE_ROWS + 1) * ZONE_ROWS)) {
+                for (slots, _) in
+                    rows.picks().groups(|rest| rest.count_below((rest.get(0) / ZONE_ROWS + 1) * ZONE_ROWS))
+                {
                     let zone = rows.slice(slots.clone());
                     let verdicts = conjuncts.iter().map(|conjunct| conjunct.verdict(&plan.table, &zone, segments, cx));
                     let verdicts = verdicts.collect::<Result<Vec<_>>>()?.into_iter().collect::<Option<Vec<_>>>();
@@ -220,8 +226,16 @@ impl Split {
             Wanted::Ordered(_) => None,
             Wanted::Unordered(all, part) => {
                 let rows = piece.rows.picks();
-                let slot = |&row: &usize| Some(rows.count_below(row)).filter(|&at| at < rows.len() && rows.get(at) == row);
-                Some(all[part.start..][..piece.taken].iter().filter_map(slot).map(|slot| slot as u64).take(limit).collect())
+                let slot =
+                    |&row: &usize| Some(rows.count_below(row)).filter(|&at| at < rows.len() && rows.get(at) == row);
+                Some(
+                    all[part.start..][..piece.taken]
+                        .iter()
+                        .filter_map(slot)
+                        .map(|slot| slot as u64)
+                        .take(limit)
+                        .collect(),
+                )
             }
         };
         let len = order.as_ref().map_or(piece.rows.len().min(limit), Vec::len);
@@ -244,7 +258,11 @@ impl Split {
                 if query.encoded {
                     return Ok(Some(Output::Encoded(array)));
                 }
-                column.shape.export(&array, &mut cx).map(|it| Some(Output::Arrow(it))).map_err(table.in_column(&column.path))
+                column
+                    .shape
+                    .export(&array, &mut cx)
+                    .map(|it| Some(Output::Arrow(it)))
+                    .map_err(table.in_column(&column.path))
             };
             if piece.columns[index].get().is_none()
                 && let Some(output) = produce().transpose()
@@ -312,7 +330,9 @@ impl Piece {
         self.drop_unkept(plan);
         if let Some(lookup) = plan.query.lookup.as_ref().filter(|_| self.keys.is_none() && !self.rows.is_empty()) {
             let cx = &mut self.context();
-            let Some(columns) = read_all(&plan.table, &lookup.columns, &self.rows, segments, cx)? else { return Ok(false) };
+            let Some(columns) = read_all(&plan.table, &lookup.columns, &self.rows, segments, cx)? else {
+                return Ok(false);
+            };
             let found = lookup.keys.find(&columns, cx)?;
             self.keep = Some(found.iter().map(Option::is_some).collect());
             self.keys = Some(found.into_iter().flatten().collect());

@@ -71,11 +71,17 @@ impl Leaf {
             values.write(ids, |piece| Ok(std::io::Write::write_all(bytes, piece)?))?;
         }
         let is_same = |open: &OpenDict| {
-            stored_values.is_some() && (&open.message, open.values.rows, &open.stored_values) == (&message, value_count, &stored_values)
+            stored_values.is_some()
+                && (&open.message, open.values.rows, &open.stored_values) == (&message, value_count, &stored_values)
         };
         if !self.dict.as_ref().is_some_and(is_same) {
             self.close_dict()?;
-            self.dict = Some(OpenDict { message, values: flat(&values, value_count, store)?, stored_values, codes: Vec::new() });
+            self.dict = Some(OpenDict {
+                message,
+                values: flat(&values, value_count, store)?,
+                stored_values,
+                codes: Vec::new(),
+            });
         }
         let codes = flat(&codes, rows, store)?;
         self.dict.iter_mut().zip([codes]).for_each(|(open, codes)| open.codes.push(codes));
@@ -143,9 +149,17 @@ impl Assembler {
             let (max, max_is_exact) = shortened(bounds.max.as_ref(), &field.dtype, true);
             let bounds = Bounds { rows, min, max, nulls: Some(column.nulls), nans: bounds.nans };
             let (order, longest) = (column.order.map(|(order, _)| order), column.longest);
-            statistics.push(ColumnStatistics { bounds, min_is_exact, max_is_exact, order, longest, plain_bytes: Some(column.plain_bytes) });
+            statistics.push(ColumnStatistics {
+                bounds,
+                min_is_exact,
+                max_is_exact,
+                order,
+                longest,
+                plain_bytes: Some(column.plain_bytes),
+            });
 
-            let mut parts = Parts { leaves: column.leaves.into_iter(), zones: column.zones.into_iter(), rows, store, cx };
+            let mut parts =
+                Parts { leaves: column.leaves.into_iter(), zones: column.zones.into_iter(), rows, store, cx };
             layouts.push(if rows == 0 { Layout::chunked(Vec::new()) } else { parts.layout(&field.dtype, true) }?);
         }
         Ok((Layout::new(Shape::Struct, rows, layouts)?, statistics))
@@ -169,7 +183,8 @@ impl Parts<'_> {
             let children = children.map(|child| self.layout(child, zoned)).collect::<Result<_>>()?;
             return Layout::new(Shape::Struct, self.rows, children);
         }
-        let data = self.leaves.next().ok_or_else(|| error!(Invalid, "a column of {dtype} has too few parts"))?.finish()?;
+        let data =
+            self.leaves.next().ok_or_else(|| error!(Invalid, "a column of {dtype} has too few parts"))?.finish()?;
         let zones = if zoned && has_bounds(dtype) { self.zones.next() } else { None };
         let Some(zones) = zones.filter(|zones| zones.len() >= LEAST_ZONES) else { return Ok(data) };
         let cx = &mut self.cx.sibling();

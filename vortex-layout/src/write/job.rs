@@ -70,7 +70,8 @@ impl Job {
             Order::Unsorted => None,
             order => Some((order, decoded.value(0, &mut cx)?, decoded.value(rows - 1, &mut cx)?)),
         };
-        let longest = if let Values::Strings(strings) = decoded.values() { Some(strings.longest(decoded.nulls())) } else { None };
+        let longest =
+            if let Values::Strings(strings) = decoded.values() { Some(strings.longest(decoded.nulls())) } else { None };
         into_chunks(compressor.compress(&array, &mut cx)?, compressor, &mut chunks, &mut cx)?;
         let Self { column, first_row, bytes: plain_bytes, .. } = self;
         Ok(Compressed { column, first_row, rows, chunks, zones, order, longest, nulls, plain_bytes, _charge: cx })
@@ -103,7 +104,8 @@ fn into_chunks(array: Array, compressor: &Compressor, out: &mut Vec<Chunk>, cx: 
         let is_constant = array.encoded_as::<Constant>().is_some();
         let (nulls, Values::Struct(fields)) = array.execute(cx)?.into_parts() else { return Ok(()) };
         if dtype.is_nullable() {
-            let validity = nulls.map(|nulls| Canonical::new(DType::BOOL, array.len(), None, Values::Bool(nulls.into_inner())));
+            let validity =
+                nulls.map(|nulls| Canonical::new(DType::BOOL, array.len(), None, Values::Bool(nulls.into_inner())));
             let validity = validity.transpose()?.map_or_else(|| Array::all(true, array.len()), Array::from);
             out.push(Chunk::Flat(compressor.compress(&validity, cx)?.serialize(cx)?));
         }

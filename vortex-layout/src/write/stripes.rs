@@ -42,10 +42,14 @@ fn weigh(array: &Array, cx: &mut Context) -> Result<usize> {
     let (len, nulls) = (decoded.len(), decoded.nulls());
     Ok(match decoded.values() {
         Values::Strings(strings) => match nulls {
-            Some(nulls) => 4 * len + nulls.valid_slices().map(|(start, end)| strings.bytes_in(start..end)).sum::<usize>(),
+            Some(nulls) => {
+                4 * len + nulls.valid_slices().map(|(start, end)| strings.bytes_in(start..end)).sum::<usize>()
+            }
             None => 4 * len + strings.bytes_in(0..len),
         },
-        Values::Struct(fields) => fields.iter().map(|field| weigh(&field.clone().with_nulls(nulls)?, cx)).sum::<Result<_>>()?,
+        Values::Struct(fields) => {
+            fields.iter().map(|field| weigh(&field.clone().with_nulls(nulls)?, cx)).sum::<Result<_>>()?
+        }
         Values::FixedList(elements) => match nulls.filter(|_| elements.dtype().width().is_none()) {
             Some(nulls) => weigh(&elements.clone().with_nulls(Some(&nulls.expand(elements.len() / len)))?, cx)?,
             None => weigh(elements, cx)?,
@@ -93,7 +97,13 @@ impl Stripes {
     }
 
     /// Adds `len` rows, and passes the jobs of each stripe that they complete to `submit`.
-    pub fn push(&mut self, columns: &[Array], len: usize, cx: &Context, submit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()> {
+    pub fn push(
+        &mut self,
+        columns: &[Array],
+        len: usize,
+        cx: &Context,
+        submit: &mut dyn FnMut(Job) -> Result<()>,
+    ) -> Result<()> {
         let (mut done, mut step) = (0, STRIPE_ROWS);
         while done < len {
             let rows = done..len.min(done + step.min(STRIPE_ROWS - self.rows));
@@ -150,7 +160,8 @@ impl Stripes {
 
     /// The greatest power of two of rows that fit a stripe, or one row, and their size in each column.
     fn rows_that_fit(&self, cx: &Context) -> Result<(usize, Vec<usize>)> {
-        let weigh = |rows: Range<usize>| self.columns.iter().map(|it| it.weigh(rows.clone(), cx)).collect::<Result<Vec<_>>>();
+        let weigh =
+            |rows: Range<usize>| self.columns.iter().map(|it| it.weigh(rows.clone(), cx)).collect::<Result<Vec<_>>>();
         let (mut rows, mut bytes) = (1, weigh(0..1)?);
         while 2 * rows < self.rows {
             let doubled: Vec<_> = weigh(rows..2 * rows)?.iter().zip(&bytes).map(|(more, bytes)| more + bytes).collect();
@@ -165,10 +176,18 @@ impl Stripes {
     fn cut(&mut self, rows: usize, bytes: Vec<usize>, submit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()> {
         for (index, (column, bytes)) in self.columns.iter_mut().zip(bytes).enumerate() {
             let even = rows.div_ceil(bytes.div_ceil(JOB_BYTES).max(1));
-            let step = [ZONE_ROWS, BLOCK].into_iter().find(|&unit| even >= unit).map_or(even, |unit| even.next_multiple_of(unit));
+            let step = [ZONE_ROWS, BLOCK]
+                .into_iter()
+                .find(|&unit| even >= unit)
+                .map_or(even, |unit| even.next_multiple_of(unit));
             for start in (0..rows).step_by(step) {
                 let array = Array::chunked(column.dtype.clone(), column.pieces_in(start..rows.min(start + step))?)?;
-                submit(Job { column: index, first_row: self.first_row + start, bytes: bytes * array.len() / rows, array })?;
+                submit(Job {
+                    column: index,
+                    first_row: self.first_row + start,
+                    bytes: bytes * array.len() / rows,
+                    array,
+                })?;
             }
             column.pieces = column.pieces_in(rows..self.rows)?;
             column.bytes -= bytes;

@@ -21,14 +21,16 @@ pub(super) fn clipped(bounds: Bounds) -> Bounds {
 
 /// A bound on `value` that is short enough to store, if there is one, and whether it is the value itself.
 pub(super) fn shortened(value: Option<&Value>, dtype: &DType, upper: bool) -> (Option<Value>, bool) {
-    let Some(head) = value.and_then(|it| if let Value::Bytes(bytes) = it { bytes.split_at_checked(BOUND_BYTES + 1) } else { None })
+    let Some(head) =
+        value.and_then(|it| if let Value::Bytes(bytes) = it { bytes.split_at_checked(BOUND_BYTES + 1) } else { None })
     else {
         return (value.cloned(), value.is_some());
     };
     let head = &head.0[..BOUND_BYTES];
     let bound = if dtype.is_utf8() {
         let text = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let next = |(at, last): (usize, char)| Some(format!("{}{}", &text[..at], (last..=char::MAX).nth(1)?).into_bytes());
+        let next =
+            |(at, last): (usize, char)| Some(format!("{}{}", &text[..at], (last..=char::MAX).nth(1)?).into_bytes());
         if upper { text.char_indices().rev().find_map(next) } else { Some(text.into()) }
     } else if upper {
         head.iter().rposition(|&byte| byte < u8::MAX).map(|at| [&head[..at], &[head[at] + 1]].concat())
@@ -66,7 +68,8 @@ fn column(dtype: DType, values: &[Option<Value>], cx: &mut Context) -> Result<Ar
 /// The zone map of a column of `dtype`, and its table.
 pub(super) fn zone_table(zones: &[Bounds], dtype: &DType, cx: &mut Context) -> Result<(Box<ZoneMap>, Array)> {
     let is_float = dtype.ptype().is_some_and(PType::is_float);
-    let map = ZoneMap::of(&[Statistic::Max, Statistic::Min, Statistic::Nulls, Statistic::Nans][..3 + usize::from(is_float)]);
+    let map =
+        ZoneMap::of(&[Statistic::Max, Statistic::Min, Statistic::Nulls, Statistic::Nans][..3 + usize::from(is_float)]);
     let (.., table) = map.describe(dtype).ok_or_else(|| error!(Invalid, "{dtype} has no bounds"))?;
     let mut columns = Vec::new();
     for upper in [true, false] {

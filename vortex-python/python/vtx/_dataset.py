@@ -78,8 +78,8 @@ class Scanner:
 class Dataset(ds.Dataset):
     """Files that are read as one table. DuckDB finds it by the name of its variable. Make one with `vtx.dataset`."""
 
-    def __init__(self, splits: Sequence[Split], schema: pa.Schema, base: str = "") -> None:
-        self._splits, self._schema, self._base = list(splits), schema, base
+    def __init__(self, splits: Sequence[Split], schema: pa.Schema) -> None:
+        self._splits, self._schema = list(splits), schema
 
     @property
     def schema(self) -> pa.Schema:
@@ -154,14 +154,15 @@ class Dataset(ds.Dataset):
     def __datafusion_table_provider__(self, session: object) -> object:
         if not hasattr(_native, "table_provider"):
             raise NotImplementedError("this build has no SQL; get it with: pip install . -C build-args='--features sql'")
-        partitions = list(self._splits[0].partition)
-        return _native.table_provider([file.path for file in self.files], self.schema, partitions, self._base, session)
+        fields = pa.schema([self.schema.field(name) for name in self._splits[0].partition])
+        partitions = pa.RecordBatch.from_pylist([split.partition for split in self._splits], fields)
+        return _native.table_provider([file.path for file in self.files], self.schema, partitions)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.scanner().to_reader().__arrow_c_stream__(requested_schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self._splits, self._schema, self._base)
+        return Dataset, (self._splits, self._schema)
 
     def __repr__(self) -> str:
         rows = sum(split.stop - split.start for split in self._splits)
@@ -247,4 +248,4 @@ def dataset(source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -
     columns = [field if field.name in everywhere else field.with_nullable(True) for field in fields.values()]
     schema = pa.schema(columns + list(partitions.schema), files[0].schema.metadata if len(files) == 1 else None)
     values = partitions.to_pylist() if partitions.num_columns else [{}] * len(files)
-    return Dataset([Split(f, 0, len(f), schema, row) for f, row in zip(files, values, strict=True)], schema, base)
+    return Dataset([Split(f, 0, len(f), schema, row) for f, row in zip(files, values, strict=True)], schema)
