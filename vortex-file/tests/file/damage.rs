@@ -1,0 +1,78 @@
+//! Damaged and hostile files.
+
+use rand::prelude::*;
+use vortex_file::{ErrorKind, File, OpenOptions, WriteOptions, column};
+use vortex_testkit::{any_file, any_filter, any_stream, file_bytes, for_seeds};
+
+use crate::fixtures::{folder, read};
+use crate::line_items;
+
+#[test]
+fn every_flipped_bit_is_found_and_so_is_every_cut() {
+    let table = line_items(40).project(&[0, 1, 2]).unwrap();
+    let whole = file_bytes(std::slice::from_ref(&table), WriteOptions::default());
+    for bit in 0..8 * whole.len() {
+        let mut bytes = whole.clone();
+        bytes[bit / 8] ^= 1 << (bit % 8);
+        let Ok(file) = File::from_bytes(bytes) else { continue };
+        assert!(file.scan().into_batch().ok().is_none_or(|found| found == table), "bit {bit}");
+        assert!(file.verify().is_err(), "bit {bit}");
+    }
+    assert!((0..whole.len()).all(|len| File::from_bytes(whole[..len].to_vec()).is_err()));
+}
+
+#[test]
+fn damage_is_named_on_every_path_and_spares_other_columns() {
+    let table = line_items(100_000).project(&[0, 15]).unwrap();
+    let mut bytes = file_bytes(std::slice::from_ref(&table), WriteOptions::default());
+    let start = File::from_bytes(bytes.clone()).unwrap().segments(1).unwrap()[0].bytes.start;
+    bytes[start as usize] ^= 1;
+    let file = File::from_bytes(bytes).unwrap();
+    let scans = [file.scan(), file.scan().take(&[0]), file.scan().filter(column("n12").eq(5)), file.scan().lookup([("key", table.column(0).slice(0, 1))])];
+    for scan in scans {
+        let expected = format!("the bytes: column \"n12\": corrupt data: bytes {start}..{} do not match their checksum", start + 2048);
+        assert_eq!(scan.into_batch().unwrap_err().to_string(), expected);
+    }
+    assert_eq!(file.scan().columns(["key"]).into_batch().unwrap(), table.project(&[0]).unwrap());
+}
+
+#[test]
+fn a_file_that_is_cut_while_it_is_open_gives_an_error() {
+    let (scratch, table) = (tempfile::tempdir().unwrap(), line_items(20_000));
+    let path = scratch.path().join("cut.vortex");
+    vortex_file::write(&path, table.schema(), [table]).unwrap();
+    let file = File::open(&path).unwrap();
+    std::fs::write(&path, b"VTXF").unwrap();
+    assert!(file.scan().into_batch().unwrap_err().to_string().contains("cut short"));
+}
+
+#[test]
+fn what_is_lacking_is_named() {
+    let missing = File::open("no/such.vortex").unwrap_err();
+    assert!(missing.kind() == ErrorKind::Io(std::io::ErrorKind::NotFound) && missing.to_string().starts_with("no/such.vortex: "));
+    let bytes = file_bytes(&[line_items(5000)], WriteOptions::default());
+    let file = OpenOptions { registry: Default::default(), ..Default::default() }.open_bytes(bytes).unwrap();
+    assert!(file.scan().columns(["n5"]).into_batch().unwrap_err().to_string().ends_with("unsupported encoding fastlanes.bitpacked"));
+    let foreign = read(&folder("reference")).remove(0).1;
+    assert!(OpenOptions { require_checksums: true, ..Default::default() }.open_bytes(foreign).is_err());
+}
+
+#[test]
+fn files_without_checksums_give_values_or_errors() {
+    let files = read(&folder("reference"));
+    for_seeds(1500, |rng| {
+        let mut bytes = files.choose(rng).unwrap().1.clone();
+        let at = rng.random_range(0..bytes.len());
+        bytes[at] ^= 1 << rng.random_range(0..8);
+        any_file(&bytes);
+    });
+}
+
+/// The fuzzers start from these, and what they find is added.
+#[test]
+fn the_fuzz_seeds_pass() {
+    let seeds = |target: &str| read(&folder("../../../fuzz/seeds").join(target)).into_iter().map(|(_, bytes)| bytes);
+    seeds("file").for_each(|bytes| any_file(&bytes));
+    seeds("stream").for_each(|bytes| any_stream(&bytes));
+    seeds("filter").for_each(|bytes| any_filter(&String::from_utf8_lossy(&bytes)));
+}
