@@ -31,7 +31,8 @@ pub fn any_file(bytes: &[u8]) {
         run(scan.clone().take(&[file.rows().saturating_sub(1), 0, rows / 2]));
         run(scan.clone().filter(column(&field.name).is_null()));
         let Some(batch) = run(scan.clone()).filter(|_| !field.dtype.is_nested()) else { continue };
-        let value = array::Array::from_arrow(&batch.column(0).slice(0, 1), cx).and_then(|it| Literal::try_from(it.scalar(0, cx)?));
+        let value = array::Array::from_arrow(&batch.column(0).slice(0, 1), cx)
+            .and_then(|it| Literal::try_from(it.scalar(0, cx)?));
         for literal in value.into_iter() {
             run(scan.clone().filter(column(&field.name).eq(literal.clone())));
             run(scan.clone().filter(column(&field.name).lt(literal)));
@@ -59,7 +60,8 @@ pub fn any_filter(text: &str) {
         File::from_bytes(crate::file_bytes(&[crate::batch(columns)], WriteOptions::default())).unwrap()
     });
     let Ok(condition) = Expr::parse(text) else { return };
-    let counts = [condition.clone(), !condition.clone(), condition.is_null()].map(|it| FILE.scan().threads(1).filter(it).count());
+    let counts = [condition.clone(), !condition.clone(), condition.is_null()]
+        .map(|it| FILE.scan().threads(1).filter(it).count());
     if let [Ok(yes), Ok(no), Ok(unknown)] = counts {
         assert_eq!(yes + no + unknown, FILE.rows());
     }

@@ -4,6 +4,8 @@ mod filters;
 mod hostile;
 mod properties;
 mod tables;
+#[cfg(feature = "tpch")]
+pub mod tpch;
 
 use arrow_array::RecordBatch;
 pub use hostile::{any_file, any_filter, any_stream};

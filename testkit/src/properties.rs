@@ -58,7 +58,8 @@ pub fn arrays_agree_with_arrow(rng: &mut impl Rng) {
     let (batch, cx) = (random_batch(rng, 2).project(&[0]).unwrap(), &mut Context::default());
     let mut importer = Importer::new(&batch.schema(), &Registry::default()).unwrap();
     let whole = importer.import(&batch, cx).unwrap().remove(0);
-    let shapes = Shapes::new(importer.dtype().clone(), Some(importer.hints().unwrap().into()), Default::default()).unwrap();
+    let shapes =
+        Shapes::new(importer.dtype().clone(), Some(importer.hints().unwrap().into()), Default::default()).unwrap();
     let chunks = cuts(rng, whole.len()).into_iter().map(|rows| encoded(rng, whole.slice(rows).unwrap(), cx)).collect();
     let (mut array, mut expected) = (Array::chunked(whole.dtype().clone(), chunks).unwrap(), batch.column(0).clone());
     for _ in 0..4 {
@@ -85,7 +86,8 @@ pub fn arrays_agree_with_arrow(rng: &mut impl Rng) {
 pub fn files_agree_with_arrow(rng: &mut impl Rng) {
     let nesting = rng.random_range(0..2);
     let batch = random_batch(rng, nesting);
-    let pieces: Vec<_> = cuts(rng, batch.num_rows()).into_iter().map(|rows| batch.slice(rows.start, rows.len())).collect();
+    let pieces: Vec<_> =
+        cuts(rng, batch.num_rows()).into_iter().map(|rows| batch.slice(rows.start, rows.len())).collect();
     let options = WriteOptions { threads: 1, ..WriteOptions::compact(rng.random_ratio(1, 4)) };
     let file = File::from_bytes(file_bytes(&pieces, options)).unwrap();
     let check = |found: RecordBatch, expected: &RecordBatch, what: &dyn std::fmt::Debug| {
@@ -95,13 +97,22 @@ pub fn files_agree_with_arrow(rng: &mut impl Rng) {
     let scan = file.scan().threads(1);
     check(scan.clone().into_batch().unwrap(), &batch, &"the whole file");
     for _ in 0..if batch.num_rows() == 0 { 0 } else { 6 } {
-        let ((condition, truth), (rows, same_rows)) = (random_condition(rng, &batch, 2), indices(rng, batch.num_rows()));
+        let ((condition, truth), (rows, same_rows)) =
+            (random_condition(rng, &batch, 2), indices(rng, batch.num_rows()));
         let (scan, passing) = (scan.clone().filter(condition.clone()), filter_record_batch(&batch, &truth).unwrap());
         let limit = if rng.random() { usize::MAX } else { rng.random_range(0..2000) };
-        check(scan.clone().limit(limit).into_batch().unwrap(), &passing.slice(0, limit.min(passing.num_rows())), &condition);
+        check(
+            scan.clone().limit(limit).into_batch().unwrap(),
+            &passing.slice(0, limit.min(passing.num_rows())),
+            &condition,
+        );
         assert_eq!(scan.clone().count().unwrap(), passing.num_rows());
         let (taken, truth) = (take_record_batch(&batch, &same_rows).unwrap(), take(&truth, &same_rows, None).unwrap());
         check(file.take(&rows).unwrap(), &taken, &rows);
-        check(scan.take(&rows).into_batch().unwrap(), &filter_record_batch(&taken, &truth.to_data().into()).unwrap(), &condition);
+        check(
+            scan.take(&rows).into_batch().unwrap(),
+            &filter_record_batch(&taken, &truth.to_data().into()).unwrap(),
+            &condition,
+        );
     }
 }

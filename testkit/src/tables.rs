@@ -18,10 +18,15 @@ pub fn random_type(rng: &mut impl Rng, nesting: usize) -> DataType {
         4 => List(child("item")),
         5 => FixedSizeList(child("element"), rng.random_range(1..4)),
         6 => Struct([child("a"), child("b")].into()),
-        7 => Map(Field::new_struct("entries", [Field::new("key", Utf8, false).into(), child("value")], false).into(), false),
+        7 => Map(
+            Field::new_struct("entries", [Field::new("key", Utf8, false).into(), child("value")], false).into(),
+            false,
+        ),
         _ => {
-            let numbers = [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float16, Float32, Float64, Float64];
-            let times = [Date32, Timestamp(TimeUnit::Microsecond, None), Timestamp(TimeUnit::Second, Some("+05:30".into()))];
+            let numbers =
+                [Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32, UInt64, Float16, Float32, Float64, Float64];
+            let times =
+                [Date32, Timestamp(TimeUnit::Microsecond, None), Timestamp(TimeUnit::Second, Some("+05:30".into()))];
             let others = [Null, Boolean, Utf8, Utf8View, LargeUtf8, Binary, Decimal128(19, 2), Decimal256(40, 3)];
             [&numbers[..], &times, &others].concat().choose(rng).unwrap().clone()
         }
@@ -29,7 +34,8 @@ pub fn random_type(rng: &mut impl Rng, nesting: usize) -> DataType {
 }
 
 fn integers(rng: &mut impl Rng, len: usize) -> Vec<i64> {
-    let (bits, step) = (*[0, 1, 3, 7, 12, 20, 33, 64].choose(rng).unwrap(), *[1, 1, 1, 60, 1_000_000].choose(rng).unwrap());
+    let (bits, step) =
+        (*[0, 1, 3, 7, 12, 20, 33, 64].choose(rng).unwrap(), *[1, 1, 1, 60, 1_000_000].choose(rng).unwrap());
     let base = *[0, 0, -50, 1_700_000_000, i64::MIN, i64::MAX - 9].choose(rng).unwrap();
     let (pattern, rarity, salt) = (rng.random_range(0..8), rng.random_range(3..300), rng.random::<u64>());
     let (mut last, mut rng) = (0u64, StdRng::seed_from_u64(salt));
@@ -65,7 +71,8 @@ fn text(number: i64, words: usize) -> String {
 fn floats(rng: &mut impl Rng, numbers: &[i64]) -> Float64Array {
     let (divisor, has_odd_ones) = (*[1.0, 100.0, 7.0].choose(rng).unwrap(), rng.random_bool(0.3));
     let odd = [f64::NAN, -f64::NAN, -0.0, f64::INFINITY, f64::NEG_INFINITY];
-    let float = |(row, &it): (usize, &i64)| if has_odd_ones && row % 97 == 5 { odd[row % 5] } else { it as f64 / divisor };
+    let float =
+        |(row, &it): (usize, &i64)| if has_odd_ones && row % 97 == 5 { odd[row % 5] } else { it as f64 / divisor };
     numbers.iter().enumerate().map(float).collect()
 }
 
@@ -77,23 +84,32 @@ pub fn random_array(rng: &mut impl Rng, data_type: &DataType, len: usize) -> Arr
     let values: ArrayRef = match data_type {
         DataType::Null => return Arc::new(NullArray::new(len)),
         DataType::Boolean => Arc::new(BooleanArray::from_iter(numbers.iter().map(|it| Some(it & 1 == 1)))),
-        DataType::List(item) => Arc::new(ListArray::new(item.clone(), offsets, random_array(rng, item.data_type(), elements), None)),
-        DataType::FixedSizeList(item, size) => {
-            Arc::new(FixedSizeListArray::new(item.clone(), *size, random_array(rng, item.data_type(), len * *size as usize), None))
+        DataType::List(item) => {
+            Arc::new(ListArray::new(item.clone(), offsets, random_array(rng, item.data_type(), elements), None))
         }
-        DataType::Struct(fields) => {
-            Arc::new(StructArray::new(fields.clone(), fields.iter().map(|it| random_array(rng, it.data_type(), len)).collect(), None))
-        }
+        DataType::FixedSizeList(item, size) => Arc::new(FixedSizeListArray::new(
+            item.clone(),
+            *size,
+            random_array(rng, item.data_type(), len * *size as usize),
+            None,
+        )),
+        DataType::Struct(fields) => Arc::new(StructArray::new(
+            fields.clone(),
+            fields.iter().map(|it| random_array(rng, it.data_type(), len)).collect(),
+            None,
+        )),
         DataType::Map(entry, _) => {
             let DataType::Struct(fields) = entry.data_type() else { panic!("{entry} is no entry") };
             let keys = Arc::new(StringArray::from_iter_values((0..elements as i64).map(|it| text(it, 2))));
-            let entries = StructArray::new(fields.clone(), vec![keys, random_array(rng, fields[1].data_type(), elements)], None);
+            let entries =
+                StructArray::new(fields.clone(), vec![keys, random_array(rng, fields[1].data_type(), elements)], None);
             Arc::new(MapArray::new(entry.clone(), offsets, entries, None, false))
         }
         _ if data_type.is_floating() => cast(&floats(rng, &numbers), data_type).unwrap(),
         _ if data_type.is_primitive() => {
             let width = data_type.primitive_width().unwrap();
-            let cells = numbers.iter().flat_map(|&it| arrow_buffer::i256::from(it).to_le_bytes().into_iter().take(width));
+            let cells =
+                numbers.iter().flat_map(|&it| arrow_buffer::i256::from(it).to_le_bytes().into_iter().take(width));
             let data = ArrayData::builder(data_type.clone()).len(len).add_buffer(cells.collect()).align_buffers(true);
             make_array(data.build().unwrap())
         }

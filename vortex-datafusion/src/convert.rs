@@ -7,7 +7,8 @@ use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{
-    BinaryExpr, CaseExpr, CastExpr, Column, DynamicFilterPhysicalExpr, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr, Literal, NotExpr,
+    BinaryExpr, CaseExpr, CastExpr, Column, DynamicFilterPhysicalExpr, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr,
+    Literal, NotExpr,
 };
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use vortex_array::expr::{self, Floats, MAX_DEPTH, Op, nested};
@@ -28,7 +29,8 @@ pub fn field_names(expr: &Engine, schema: &Schema) -> Option<Vec<String>> {
     if let Some(column) = expr.downcast_ref::<Column>() {
         return Some(vec![column.name().into()]);
     }
-    let (parent, names) = expr.downcast_ref::<ScalarFunctionExpr>().filter(|it| it.name() == "get_field")?.args().split_first()?;
+    let (parent, names) =
+        expr.downcast_ref::<ScalarFunctionExpr>().filter(|it| it.name() == "get_field")?.args().split_first()?;
     let (mut path, mut data_type) = (field_names(parent, schema)?, parent.data_type(schema).ok()?);
     for name in names {
         let (name, DataType::Struct(fields)) = (scalar(name)?.try_as_str()??, data_type) else { return None };
@@ -50,14 +52,18 @@ fn plain(data_type: &DataType) -> &DataType {
 pub fn keeps_values(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
     let digits = |it: &DataType| match *it {
-        Decimal32(precision, scale) | Decimal64(precision, scale) | Decimal128(precision, scale) => Some((i16::from(precision) - i16::from(scale), scale)),
+        Decimal32(precision, scale) | Decimal64(precision, scale) | Decimal128(precision, scale) => {
+            Some((i16::from(precision) - i16::from(scale), scale))
+        }
         _ => it.is_integer().then(|| ([3, 5, 10, 20][it.primitive_width().unwrap_or(8).ilog2() as usize], 0)),
     };
     match (plain(from), plain(to)) {
         (from, to) if from == to || from.is_string() && to.is_string() => true,
         (Float32, Float64) => true,
         (from, to) if to.is_integer() => {
-            from.is_integer() && from.primitive_width() < to.primitive_width() && from.is_signed_integer() <= to.is_signed_integer()
+            from.is_integer()
+                && from.primitive_width() < to.primitive_width()
+                && from.is_signed_integer() <= to.is_signed_integer()
         }
         (from, to) => digits(from).zip(digits(to)).is_some_and(|(from, to)| from.0 <= to.0 && from.1 <= to.1),
     }
@@ -69,17 +75,22 @@ fn operand(expr: &Engine, schema: &Schema) -> Option<Expr> {
     let data_type = expr.data_type(schema).ok()?;
     let is_comparable = match plain(&data_type) {
         Interval(_) | Float16 => false,
-        other => other.is_primitive() || other.is_string() || matches!(other, Boolean | Binary | LargeBinary | BinaryView),
+        other => {
+            other.is_primitive() || other.is_string() || matches!(other, Boolean | Binary | LargeBinary | BinaryView)
+        }
     };
     if let Some(value) = scalar(expr) {
         // A NaN's place depends on its bits, which a change of width does not keep.
         let is_nan = matches!(value, ScalarValue::Float32(Some(it)) if it.is_nan());
-        let (cx, array) = (&mut Context::default(), value.to_array().ok().filter(|_| (is_comparable || value.is_null()) && !is_nan)?);
+        let (cx, array) =
+            (&mut Context::default(), value.to_array().ok().filter(|_| (is_comparable || value.is_null()) && !is_nan)?);
         return expr::Literal::try_from(Array::from_arrow(&array, cx).ok()?.scalar(0, cx).ok()?).ok().map(Expr::from);
     }
     match expr.downcast_ref::<CastExpr>() {
         Some(cast) if keeps_values(&cast.expr().data_type(schema).ok()?, &data_type) => operand(cast.expr(), schema),
-        _ => field_names(expr, schema).filter(|_| is_comparable && !matches!(plain(&data_type), Duration(_))).map(nested),
+        _ => {
+            field_names(expr, schema).filter(|_| is_comparable && !matches!(plain(&data_type), Duration(_))).map(nested)
+        }
     }
 }
 
@@ -124,14 +135,16 @@ fn condition(expr: &Engine, schema: &Schema, depth: usize) -> Option<Expr> {
         sides().filter(|_| has_column).map(|(left, right)| left.compare(op, right))
     } else if let Some(list) = expr.downcast_ref::<InListExpr>() {
         // The engine looks floats up by their bits.
-        let subject = operand(list.expr(), schema).filter(|_| scalar(list.expr()).is_none() && !list.list().is_empty())?;
+        let subject =
+            operand(list.expr(), schema).filter(|_| scalar(list.expr()).is_none() && !list.list().is_empty())?;
         let is_float = plain(&list.expr().data_type(schema).ok()?).is_floating();
         let items = list.list().iter().map(|item| scalar(item).and(operand(item, schema))).collect::<Option<Vec<_>>>();
         items.filter(|_| !is_float).map(|items| unless(list.negated(), subject.is_in(items)))
     } else if let Some(like) = expr.downcast_ref::<LikeExpr>() {
         let (subject, pattern) = (operand(like.expr(), schema)?, scalar(like.pattern())?.try_as_str()??);
         // Beyond ASCII, the engine's idea of case depends on the batch.
-        (!like.case_insensitive() && scalar(like.expr()).is_none() && pattern.len() < 1000).then(|| unless(like.negated(), subject.like(pattern)))
+        (!like.case_insensitive() && scalar(like.expr()).is_none() && pattern.len() < 1000)
+            .then(|| unless(like.negated(), subject.like(pattern)))
     } else if let Some(not) = expr.downcast_ref::<NotExpr>() {
         inner(not.arg()).map(|inner| !inner)
     } else if let Some(test) = expr.downcast_ref::<IsNullExpr>() {
@@ -152,7 +165,9 @@ pub fn exact(filter: &Engine, schema: &Schema) -> Option<Expr> {
 pub fn relaxed(filter: &Engine, schema: &Schema) -> Option<Expr> {
     fn at_least(expr: &Engine, schema: &Schema, depth: usize) -> Option<Expr> {
         let inner = |expr: &Engine| (depth < MOST_DEPTH).then(|| at_least(expr, schema, depth + 1)).flatten();
-        let any = |terms: Vec<&Engine>| terms.into_iter().map(inner).collect::<Option<Vec<_>>>()?.into_iter().reduce(Expr::or);
+        let any = |terms: Vec<&Engine>| {
+            terms.into_iter().map(inner).collect::<Option<Vec<_>>>()?.into_iter().reduce(Expr::or)
+        };
         if let Some(dynamic) = expr.downcast_ref::<DynamicFilterPhysicalExpr>() {
             return inner(&dynamic.current().ok()?);
         }

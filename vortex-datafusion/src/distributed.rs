@@ -8,9 +8,13 @@ use datafusion::execution::{SessionStateBuilder, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_distributed::{DistributedExt, SessionStateBuilderExt, Worker, WorkerQueryContext, WorkerResolver};
-use datafusion_proto::physical_plan::from_proto::{parse_physical_exprs, parse_protobuf_file_scan_config, parse_table_schema_from_proto};
+use datafusion_proto::physical_plan::from_proto::{
+    parse_physical_exprs, parse_protobuf_file_scan_config, parse_table_schema_from_proto,
+};
 use datafusion_proto::physical_plan::to_proto::{serialize_file_scan_config, serialize_physical_exprs};
-use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension};
+use datafusion_proto::physical_plan::{
+    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
+};
 use datafusion_proto::protobuf::{FileScanExecConf, PhysicalExprNode};
 use prost::Message;
 use tokio::net::TcpListener;
@@ -41,8 +45,15 @@ fn external(error: impl std::error::Error + Send + Sync + 'static) -> DataFusion
 }
 
 impl PhysicalExtensionCodec for VortexCodec {
-    fn try_encode(&self, plan: Arc<dyn ExecutionPlan>, out: &mut Vec<u8>, converter: &dyn PhysicalProtoConverterExtension) -> Result<()> {
-        let Some((config, source)) = VortexSource::of(&*plan) else { return internal_err!("{} is no Vortex scan", plan.name()) };
+    fn try_encode(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        out: &mut Vec<u8>,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
+        let Some((config, source)) = VortexSource::of(&*plan) else {
+            return internal_err!("{} is no Vortex scan", plan.name());
+        };
         // Nothing would update a dynamic filter in another process.
         let hints = source.hints.iter().filter(|hint| !convert::is_dynamic(hint));
         let message = ScanMessage {
@@ -60,7 +71,8 @@ impl PhysicalExtensionCodec for VortexCodec {
         task: &TaskContext,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let (message, context) = (ScanMessage::decode(bytes).map_err(external)?, PhysicalPlanDecodeContext::new(task, self));
+        let (message, context) =
+            (ScanMessage::decode(bytes).map_err(external)?, PhysicalPlanDecodeContext::new(task, self));
         let schema = parse_table_schema_from_proto(&message.config)?;
         let source = VortexSource {
             exact: parse_physical_exprs(&message.exact, &context, schema.table_schema(), converter)?,
@@ -68,7 +80,12 @@ impl PhysicalExtensionCodec for VortexCodec {
             pool: task.memory_pool().clone(),
             ..VortexSource::new(schema.clone(), self.0.clone())
         };
-        Ok(DataSourceExec::from_data_source(parse_protobuf_file_scan_config(&message.config, &context, converter, Arc::new(source))?))
+        Ok(DataSourceExec::from_data_source(parse_protobuf_file_scan_config(
+            &message.config,
+            &context,
+            converter,
+            Arc::new(source),
+        )?))
     }
 }
 
@@ -91,10 +108,13 @@ pub fn session(config: SessionConfig, workers: &[String]) -> Result<SessionConte
         url.ok_or_else(|| plan_datafusion_err!("a worker's URL looks like http://host:7070, not {text}"))
     };
     // The operators that these rules add cannot be sent.
-    let options = VortexOptions { encoded_aggregates: false, dense_grouping: false, narrowing: false, ..Default::default() };
+    let options =
+        VortexOptions { encoded_aggregates: false, dense_grouping: false, narrowing: false, ..Default::default() };
     let builder = builder.with_config(config.with_option_extension(options));
     let builder = builder.with_distributed_worker_resolver(Workers(workers.iter().map(parse).collect::<Result<_>>()?));
-    crate::register(builder.with_distributed_user_codec(VortexCodec::default()).with_distributed_planner().build().into())
+    crate::register(
+        builder.with_distributed_user_codec(VortexCodec::default()).with_distributed_planner().build().into(),
+    )
 }
 
 /// Runs a worker until it fails. It trusts whoever can reach it.
@@ -104,5 +124,9 @@ pub async fn serve(listener: TcpListener) -> Result<()> {
         std::future::ready(Ok(query.builder.with_distributed_user_codec(codec.clone()).build()))
     });
     let service = worker.with_runtime_env(runtime_with_urls()?).into_worker_server();
-    Server::builder().add_service(service).serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true))).await.map_err(external)
+    Server::builder()
+        .add_service(service)
+        .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)))
+        .await
+        .map_err(external)
 }

@@ -37,7 +37,11 @@ impl Footers {
         }
         let options = OpenOptions { cache_bytes: 1 << 20, ..OpenOptions::default() };
         // A local file is read by position, which spares a copy and a change of thread for each read.
-        let local = if store.to_string().starts_with("LocalFileSystem") { Some(store.get(&listed.location).await?) } else { None };
+        let local = if store.to_string().starts_with("LocalFileSystem") {
+            Some(store.get(&listed.location).await?)
+        } else {
+            None
+        };
         let file = match local.map(|found| (is_same(&found.meta, listed), found.payload)) {
             Some((false, _)) => return exec_err!("{}: the file changed after the query was planned", listed.location),
             Some((_, GetResultPayload::File(file, path))) => options.open_handle(file, path.display().to_string()),

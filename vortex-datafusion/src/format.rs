@@ -63,7 +63,11 @@ impl VortexFormat {
         Default::default()
     }
 
-    fn open_all(&self, store: &Arc<dyn ObjectStore>, objects: Vec<ObjectMeta>) -> futures::stream::BoxStream<'static, Result<File>> {
+    fn open_all(
+        &self,
+        store: &Arc<dyn ObjectStore>,
+        objects: Vec<ObjectMeta>,
+    ) -> futures::stream::BoxStream<'static, Result<File>> {
         let (footers, store) = (self.footers.clone(), store.clone());
         let opening = futures::stream::iter(objects).map(move |object| {
             let (footers, store) = (footers.clone(), store.clone());
@@ -80,14 +84,23 @@ impl FileFormat for VortexFormat {
     }
 
     fn get_ext_with_compression(&self, compression: &FileCompressionType) -> Result<String> {
-        if compression.is_compressed() { plan_err!("Vortex files are compressed already") } else { Ok(GetExt::get_ext(self)) }
+        if compression.is_compressed() {
+            plan_err!("Vortex files are compressed already")
+        } else {
+            Ok(GetExt::get_ext(self))
+        }
     }
 
     fn compression_type(&self) -> Option<FileCompressionType> {
         None
     }
 
-    async fn infer_schema(&self, _: &dyn Session, store: &Arc<dyn ObjectStore>, objects: &[ObjectMeta]) -> Result<SchemaRef> {
+    async fn infer_schema(
+        &self,
+        _: &dyn Session,
+        store: &Arc<dyn ObjectStore>,
+        objects: &[ObjectMeta],
+    ) -> Result<SchemaRef> {
         // Listings come in any order, and the order of the columns must not.
         let (mut objects, mut fields) = (objects.to_vec(), None::<Fields>);
         objects.sort_by(|left, right| left.location.cmp(&right.location));
@@ -103,19 +116,31 @@ impl FileFormat for VortexFormat {
         Ok(Schema::new(fields.unwrap_or_default()).into())
     }
 
-    async fn infer_stats(&self, _: &dyn Session, store: &Arc<dyn ObjectStore>, schema: SchemaRef, object: &ObjectMeta) -> Result<Statistics> {
+    async fn infer_stats(
+        &self,
+        _: &dyn Session,
+        store: &Arc<dyn ObjectStore>,
+        schema: SchemaRef,
+        object: &ObjectMeta,
+    ) -> Result<Statistics> {
         Ok(statistics::of_file(&self.footers.open(store, object).await?, &schema))
     }
 
-    async fn create_physical_plan(&self, state: &dyn Session, mut config: FileScanConfig) -> Result<Arc<dyn ExecutionPlan>> {
+    async fn create_physical_plan(
+        &self,
+        state: &dyn Session,
+        mut config: FileScanConfig,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         let Some(mut source) = config.file_source.downcast_ref::<VortexSource>().cloned() else {
             return plan_err!("a Vortex scan needs a Vortex source");
         };
         source.pool = state.runtime_env().memory_pool.clone();
-        let objects: Vec<_> = config.file_groups.iter().flat_map(|group| group.iter()).map(|it| it.object_meta.clone()).collect();
+        let objects: Vec<_> =
+            config.file_groups.iter().flat_map(|group| group.iter()).map(|it| it.object_meta.clone()).collect();
         if (1..=MOST_FILES).contains(&objects.len()) {
             let store = state.runtime_env().object_store(&config.object_store_url)?;
-            let (files, fields): (Vec<_>, _) = (self.open_all(&store, objects).try_collect().await?, config.file_schema().fields().clone());
+            let (files, fields): (Vec<_>, _) =
+                (self.open_all(&store, objects).try_collect().await?, config.file_schema().fields().clone());
             source.narrowings = fields.iter().map(|field| statistics::narrowing(&files, field)).collect();
             // The engine checks, by their bounds, that files which share a partition follow each other.
             let sorted = fields.iter().enumerate().filter(|(_, field)| statistics::is_sorted(&files, field));

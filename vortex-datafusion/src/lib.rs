@@ -70,7 +70,8 @@ pub fn register(ctx: SessionContext) -> Result<SessionContext> {
     let (mut config, rules) = (state.config().clone(), rules::among(state.physical_optimizers().to_vec()));
     let options = VortexOptions::of(config.options());
     config.options_mut().extensions.insert(options);
-    let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env()).with_object_list_cache_limit(0).build_arc()?;
+    let runtime =
+        RuntimeEnvBuilder::from_runtime_env(state.runtime_env()).with_object_list_cache_limit(0).build_arc()?;
     let builder = SessionStateBuilder::new_from_existing(state).with_config(config).with_runtime_env(runtime);
     let builder = builder.with_table_factory("VORTEX".into(), Arc::new(DefaultTableFactory::new()));
     let mut state = builder.with_physical_optimizer_rules(rules).build();

@@ -35,11 +35,13 @@ type Engine = Arc<dyn PhysicalExpr>;
 
 /// A filter leaves few rows, so it is given this many batches at once.
 const BATCHES_FILTERED_AT_ONCE: usize = 8;
-const COUNTS: [(&str, fn(&Metrics) -> &AtomicU64); 4] = [
+type Counter = fn(&Metrics) -> &AtomicU64;
+const COUNTS: [(&str, Counter); 5] = [
     ("bytes_read", |it| &it.bytes_read),
     ("zones_pruned", |it| &it.zones_pruned),
     ("rows_pruned", |it| &it.rows_pruned),
     ("rows_filtered", |it| &it.rows_filtered),
+    ("values_scanned", |it| &it.values_scanned),
 ];
 
 #[derive(Clone)]
@@ -48,7 +50,7 @@ pub struct Opener {
     store: Arc<dyn ObjectStore>,
     adapters: Arc<dyn PhysicalExprAdapterFactory>,
     limit: Option<usize>,
-    counts: [Count; 4],
+    counts: [Count; COUNTS.len()],
 }
 
 /// Rewrites expressions on the table as expressions on one file.
@@ -75,7 +77,7 @@ pub struct FileScan {
 }
 
 /// Passes a scan's counts on to the engine.
-pub struct Tally(Arc<Metrics>, [Count; 4]);
+pub struct Tally(Arc<Metrics>, [Count; COUNTS.len()]);
 
 impl Tally {
     pub fn flush(&self) {
@@ -100,24 +102,38 @@ fn path_of(names: &[String], mut dtype: &DType) -> Option<FieldPath> {
 
 impl Opener {
     pub fn new(source: VortexSource, store: Arc<dyn ObjectStore>, config: &FileScanConfig, partition: usize) -> Self {
-        let adapters = config.expr_adapter_factory.clone().unwrap_or_else(|| Arc::new(DefaultPhysicalExprAdapterFactory));
+        let adapters =
+            config.expr_adapter_factory.clone().unwrap_or_else(|| Arc::new(DefaultPhysicalExprAdapterFactory));
         let counts = COUNTS.map(|(name, _)| MetricBuilder::new(&source.metrics).counter(name, partition));
         Self { source, store, adapters, limit: config.limit, counts }
     }
 
     pub async fn plan(&self, part: &PartitionedFile) -> Result<FileScan> {
         let (source, file) = (&self.source, self.source.footers.open(&self.store, &part.object_meta).await?);
-        let (schema, names) = (schema::of_file(&file)?, source.schema.table_partition_cols().iter().map(|it| it.name().clone()));
+        let (schema, names) =
+            (schema::of_file(&file)?, source.schema.table_partition_cols().iter().map(|it| it.name().clone()));
         let adapter = self.adapters.create(source.schema.file_schema().clone(), schema.clone())?;
-        let fitter = Fitter { constants: names.zip(part.partition_values.iter().cloned()).collect(), adapter, schema: schema.clone() };
+        let fitter = Fitter {
+            constants: names.zip(part.partition_values.iter().cloned()).collect(),
+            adapter,
+            schema: schema.clone(),
+        };
 
         // Ranges of bytes stand for the same shares of the rows, so together they have each row once.
         let row_at = |byte: i64| {
             let row = (file.rows() as u128 * byte as u128 / u128::from(file.size())) as usize;
             row.next_multiple_of(ZONE_ROWS).min(file.rows())
         };
-        let (metrics, rows) = (Arc::new(Metrics::default()), part.range.as_ref().map_or(0..file.rows(), |it| row_at(it.start)..row_at(it.end)));
-        let mut scan = file.scan().range(rows).threads(1).metrics(metrics.clone()).budget(budget::budget("VortexScan", &source.pool));
+        let (metrics, rows) = (
+            Arc::new(Metrics::default()),
+            part.range.as_ref().map_or(0..file.rows(), |it| row_at(it.start)..row_at(it.end)),
+        );
+        let mut scan = file
+            .scan()
+            .range(rows)
+            .threads(1)
+            .metrics(metrics.clone())
+            .budget(budget::budget("VortexScan", &source.pool));
 
         let mut residual = Vec::new();
         for filter in &source.exact {
@@ -131,12 +147,18 @@ impl Opener {
         let mut fields = Vec::new();
         let mut onto_fields = |expr: Engine| {
             let replaced = expr.transform_down(|expr| {
-                let Some((names, path)) = convert::field_names(&expr, &schema).and_then(|it| path_of(&it, file.dtype()).map(|path| (it, path))) else {
+                let Some((names, path)) = convert::field_names(&expr, &schema)
+                    .and_then(|it| path_of(&it, file.dtype()).map(|path| (it, path)))
+                else {
                     return Ok(Transformed::no(expr));
                 };
                 let index = fields.iter().position(|(known, _)| *known == path).unwrap_or(fields.len());
                 fields.extend((index == fields.len()).then_some((path, schema::STRINGS)));
-                Ok(Transformed::new(Arc::new(Column::new(&names.join("."), index)) as Engine, true, TreeNodeRecursion::Jump))
+                Ok(Transformed::new(
+                    Arc::new(Column::new(&names.join("."), index)) as Engine,
+                    true,
+                    TreeNodeRecursion::Jump,
+                ))
             });
             replaced.data()
         };
@@ -157,12 +179,18 @@ impl Opener {
         let FileScan { file, scan, projection, residual, tally } = self.plan(&part).await?;
         let projector = projection.make_projector(&*scan.schema().map_err(engine_error)?)?;
         let schema = Arc::new(self.source.projection.project_schema(self.source.schema.table_schema())?);
-        let batches = if file.is_remote() { scan.stream() } else { scan.batches().map(|it| futures::stream::iter(it).boxed()) };
+        let batches =
+            if file.is_remote() { scan.stream() } else { scan.batches().map(|it| futures::stream::iter(it).boxed()) };
         let batches = batches.map_err(engine_error)?.map(move |batch| {
             tally.flush();
-            let batch = residual.iter().try_fold(batch.map_err(engine_error)?, |batch, filter| batch_filter(&batch, filter))?;
+            let batch =
+                residual.iter().try_fold(batch.map_err(engine_error)?, |batch, filter| batch_filter(&batch, filter))?;
             let (_, columns, rows) = projector.project_batch(&batch)?.into_parts();
-            Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+            Ok(RecordBatch::try_new_with_options(
+                schema.clone(),
+                columns,
+                &RecordBatchOptions::new().with_row_count(Some(rows)),
+            )?)
         });
         Ok(batches.boxed())
     }

@@ -43,7 +43,9 @@ fn wider(known: &DataType, new: &DataType) -> Option<DataType> {
         (Struct(known), Struct(new)) => merge(known, new).ok().map(Struct),
         (List(known), List(new)) => merge_field(known, new).map(List),
         (List(known) | LargeList(known), List(new) | LargeList(new)) => merge_field(known, new).map(LargeList),
-        (Timestamp(known, zone), Timestamp(new, other)) if zone == other => Some(Timestamp(*known.max(new), zone.clone())),
+        (Timestamp(known, zone), Timestamp(new, other)) if zone == other => {
+            Some(Timestamp(*known.max(new), zone.clone()))
+        }
         _ if known.is_string() && new.is_string() => Some(Utf8View),
         _ if is_exact(known) && is_exact(new) => comparison_coercion(known, new),
         _ if fits_a_float(known) && fits_a_float(new) => Some(Float64),

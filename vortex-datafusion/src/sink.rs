@@ -48,7 +48,10 @@ impl FileSink for VortexSink {
         let (mut tasks, mut writers, mut rows) = (JoinSet::<Result<_>>::new(), Vec::new(), 0);
         while let Some((path, mut batches)) = files.recv().await {
             let budget = Some(budget::budget("VortexSink", context.memory_pool()));
-            let (options, destination) = (WriteOptions { budget, ..WriteOptions::compact(self.compact) }, Destination::object(store.clone(), path));
+            let (options, destination) = (
+                WriteOptions { budget, ..WriteOptions::compact(self.compact) },
+                Destination::object(store.clone(), path),
+            );
             let mut writer = options.writer(destination, get_writer_schema(&self.config)).map_err(engine_error)?;
             tasks.spawn(async move {
                 while let Some(batch) = batches.recv().await {

@@ -10,9 +10,9 @@ use datafusion::datasource::physical_plan::{FileOpener, FileScanConfig, FileSour
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::utils::conjunction_opt;
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
@@ -62,7 +62,12 @@ impl VortexSource {
 }
 
 impl FileSource for VortexSource {
-    fn create_file_opener(&self, store: Arc<dyn ObjectStore>, config: &FileScanConfig, partition: usize) -> Result<Arc<dyn FileOpener>> {
+    fn create_file_opener(
+        &self,
+        store: Arc<dyn ObjectStore>,
+        config: &FileScanConfig,
+        partition: usize,
+    ) -> Result<Arc<dyn FileOpener>> {
         Ok(Arc::new(Opener::new(self.clone(), store, config, partition)))
     }
 
@@ -95,26 +100,36 @@ impl FileSource for VortexSource {
         self.hints.iter().try_for_each(|hint| write!(f, ", hint={hint}"))
     }
 
-    fn try_pushdown_filters(&self, filters: Vec<Arc<dyn PhysicalExpr>>, _: &ConfigOptions) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
+    fn try_pushdown_filters(
+        &self,
+        filters: Vec<Arc<dyn PhysicalExpr>>,
+        _: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
         let (mut source, schema) = (self.clone(), self.schema.table_schema());
         let answers = filters.into_iter().map(|filter| {
             if convert::exact(&filter, schema).is_some() {
                 source.exact.push(filter);
                 return PushedDown::Yes;
             }
-            if (convert::is_dynamic(&filter) || convert::relaxed(&filter, schema).is_some()) && !source.hints.contains(&filter) {
+            if (convert::is_dynamic(&filter) || convert::relaxed(&filter, schema).is_some())
+                && !source.hints.contains(&filter)
+            {
                 source.hints.push(filter);
             }
             PushedDown::No
         });
-        Ok(FilterPushdownPropagation::with_parent_pushdown_result(answers.collect()).with_updated_node(Arc::new(source) as _))
+        Ok(FilterPushdownPropagation::with_parent_pushdown_result(answers.collect())
+            .with_updated_node(Arc::new(source) as _))
     }
 
     fn try_pushdown_projection(&self, projection: &ProjectionExprs) -> Result<Option<Arc<dyn FileSource>>> {
         Ok(Some(Arc::new(Self { projection: self.projection.try_merge(projection)?, ..self.clone() })))
     }
 
-    fn apply_expressions(&self, f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+    fn apply_expressions(
+        &self,
+        f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
         self.exact.iter().chain(&self.hints).chain(self.projection.iter().map(|it| &it.expr)).apply_until_stop(f)
     }
 }

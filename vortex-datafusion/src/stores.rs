@@ -18,7 +18,8 @@ impl ObjectStoreRegistry for OnDemand {
 
     fn get_store(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
         self.0.get_store(url).or_else(|_| {
-            let (store, _) = vortex_file::remote::store_for(&url[..Position::AfterPort]).map_err(crate::engine_error)?;
+            let (store, _) =
+                vortex_file::remote::store_for(&url[..Position::AfterPort]).map_err(crate::engine_error)?;
             self.0.register_store(url, store.clone());
             Ok(store)
         })

@@ -26,7 +26,7 @@ pub fn verify(bytes: &[u8], table: &[u8], offset: u64) -> Result<()> {
         let (mut hasher, end) = (fresh.clone(), start + block.len() as u64);
         hasher.update(block);
         let matches = stored.next() == Some(&hasher.finalize().to_le_bytes());
-        ensure!(matches, Corrupt, "bytes {start}..{end} do not match their checksum");
+        ensure!(matches || cfg!(fuzzing), Corrupt, "bytes {start}..{end} do not match their checksum");
     }
     Ok(())
 }

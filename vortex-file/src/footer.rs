@@ -123,7 +123,9 @@ impl Footer {
         }
         if let Some(trailer) = trailer {
             let covered = &tail[(start - tail_start) as usize..];
-            if covered.len() < END_BYTES + TRAILER_BYTES || trailer[12..16] != metadata_checksum(covered).0 {
+            if covered.len() < END_BYTES + TRAILER_BYTES
+                || trailer[12..16] != metadata_checksum(covered).0 && !cfg!(fuzzing)
+            {
                 return Err(damaged(start));
             }
             let version = bytemuck::pod_read_unaligned::<u32>(&trailer[8..12]);

@@ -209,9 +209,9 @@ impl Scan {
 
     /// The result without decoding it: for each batch, its number of rows and an array for each column.
     pub fn arrays(self) -> Result<impl Iterator<Item = Result<(usize, Vec<Array>)>> + Send> {
-        Ok(self
-            .drive(true)?
-            .map(|batch| batch.map(|it| (it.rows, if let Columns::Encoded(arrays) = it.columns { arrays } else { Vec::new() }))))
+        Ok(self.drive(true)?.map(|batch| {
+            batch.map(|it| (it.rows, if let Columns::Encoded(arrays) = it.columns { arrays } else { Vec::new() }))
+        }))
     }
 
     /// The result of a [`Scan::lookup`], with the keys that each row matched.

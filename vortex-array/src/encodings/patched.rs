@@ -17,6 +17,8 @@ pub struct Patched {
     positions: Positions,
     /// The position that stands for row 0.
     offset: usize,
+    /// Whether a null row stays null under a patch, as it does in every stored node but `vortex.sparse`.
+    keeps_nulls: bool,
 }
 
 /// The description of patches inside a stored node's metadata.
@@ -41,7 +43,7 @@ struct SparseMessage {
 impl Array {
     /// This array with the rows at `positions`, which are strictly increasing, replaced by `values`.
     pub fn patched(self, positions: Self, values: Self) -> Result<Self> {
-        Patched::of(self, positions, values, 0)
+        Patched::of(self, positions, values, 0, false)
     }
 }
 
@@ -58,24 +60,29 @@ impl PatchesMessage {
 
     /// Lays the patches, which start at child `first` of `node`, over `base`.
     pub fn apply(&self, node: &Stored<'_>, first: usize, base: Array) -> Result<Array> {
+        self.load(node, first, base, true)
+    }
+
+    fn load(&self, node: &Stored<'_>, first: usize, base: Array, keeps_nulls: bool) -> Result<Array> {
         let (count, offset) = (self.count as usize, self.offset as usize);
         node.check(count <= node.len && offset <= MAX_ROWS, "has more patches than rows")?;
         let positions = node.integer_child(first, self.positions_ptype, false, count)?;
         let values = node.child(first + 1, base.dtype().clone(), count)?;
-        Patched::of(base, positions, values, offset)
+        Patched::of(base, positions, values, offset, keeps_nulls)
     }
 }
 
 impl Patched {
-    fn of(base: Array, positions: Array, values: Array, offset: usize) -> Result<Array> {
+    fn of(base: Array, positions: Array, values: Array, offset: usize, keeps_nulls: bool) -> Result<Array> {
         positions.integer_type()?;
         let fits = positions.len() == values.len() && values.dtype().kind() == base.dtype().kind();
         ensure!(fits, Invalid, "{values:?} are no patches for {base:?}");
         let (len, count) = (base.len(), values.len());
         let dtype = base.dtype().with_nullable(base.dtype().is_nullable() || values.dtype().is_nullable());
+        let keeps_nulls = keeps_nulls && base.dtype().is_nullable();
         if dtype.width().is_some() {
             return Ok(Array::new(
-                Self { positions: Positions::default(), offset },
+                Self { positions: Positions::default(), offset, keeps_nulls },
                 dtype,
                 len,
                 vec![base, positions, values],
@@ -88,12 +95,12 @@ impl Patched {
             }
             None => (base, Array::sequence(PType::U64.into(), count as i128, 1, len)?),
         };
-        let codes = Self::of(codes, positions, Array::counting(PType::U64, count)?, offset)?;
+        let codes = Self::of(codes, positions, Array::counting(PType::U64, count)?, offset, false)?;
         Array::dict(codes, Array::chunked(dtype, vec![values, rest])?)
     }
 
     pub(super) fn load_sparse(node: &Stored<'_>) -> Result<Array> {
-        node.message::<SparseMessage>()?.patches.apply(node, 0, Constant::load(node)?)
+        node.message::<SparseMessage>()?.patches.load(node, 0, Constant::load(node)?, false)
     }
 }
 
@@ -109,7 +116,7 @@ impl Encoding for Patched {
         }
         let patches = PatchesMessage { offset: self.offset as u64, ..PatchesMessage::of(positions)? };
         let mut wire = base.wire(cx)?;
-        if base.encoded_as::<Constant>().is_some() && wire.id == "vortex.constant" {
+        if base.encoded_as::<Constant>().is_some() && wire.id == "vortex.constant" && !self.keeps_nulls {
             wire = Wire { id: self.id(), ..wire }.message(&SparseMessage { patches });
         } else if let Some(field) = wire.patches_field.take() {
             prost::encoding::message::encode(field, &patches, &mut wire.metadata);
@@ -152,14 +159,20 @@ impl Encoding for Patched {
             let out = cast_slice_mut::<_, Cell>(out);
             slots.iter().zip(cast_slice(&values)).for_each(|(&slot, &value)| out[usize::from(slot)] = value);
         });
-        if valid.is_some() || values_valid.is_some() {
+        if valid.is_some() && !self.keeps_nulls || values_valid.is_some() {
             let (mask, patched) = (valid.get_or_insert(Mask::ALL), values_valid.unwrap_or(Mask::ALL));
-            (0..patches.len()).for_each(|patch| mask.set(slots[patch].into(), patched.get(patch)));
+            for (patch, slot) in slots[..patches.len()].iter().map(|&slot| usize::from(slot)).enumerate() {
+                mask.set(slot, patched.get(patch) && (mask.get(slot) || !self.keeps_nulls));
+            }
         }
         Ok(valid)
     }
 
     fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+        if self.keeps_nulls {
+            // A verdict does not tell a null from a value that fails.
+            return Ok(None);
+        }
         let children =
             vec![array.child(0).matches(test, cx)?, array.child(1).clone(), array.child(2).matches(test, cx)?];
         Ok(Some(Array::new(self.clone(), DType::BOOL.with_nullable(true), array.len(), children)))

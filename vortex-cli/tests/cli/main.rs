@@ -4,7 +4,10 @@ mod binary;
 mod command;
 mod csv;
 mod json;
+#[cfg(feature = "sql")]
+mod sql;
 mod table;
+mod vortex;
 
 use std::fs::{self, File};
 use std::io::Write;

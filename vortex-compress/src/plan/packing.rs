@@ -38,7 +38,7 @@ impl Effort {
             let patches = (wider as f64 + 0.5) * len as f64 / numbers.sample().len() as f64;
             let patching = if width == full { 0.0 } else { patches * patch_bits + 4.0 * NODE_BITS };
             let cost = (len.next_multiple_of(BLOCK) * width) as f64 + patching;
-            if cost < best.0 && width < 8 * numbers.ptype.width() {
+            if cost < best.0 && 2 * wider < numbers.sample().len() && width < 8 * numbers.ptype.width() {
                 best = (cost, width);
             }
             wider += counts[width];

@@ -40,7 +40,8 @@ struct Encoded {
 fn as_field(expr: &Engine, schema: &Schema, may_add: bool) -> Option<(Engine, i128)> {
     if let Some(cast) = expr.downcast_ref::<CastExpr>() {
         let from = cast.expr().data_type(schema).ok()?;
-        return (from.is_integer() && cast.cast_type().is_integer() && convert::keeps_values(&from, cast.cast_type())).then(|| as_field(cast.expr(), schema, false))?;
+        return (from.is_integer() && cast.cast_type().is_integer() && convert::keeps_values(&from, cast.cast_type()))
+            .then(|| as_field(cast.expr(), schema, false))?;
     }
     if let Some(sum) = expr.downcast_ref::<BinaryExpr>().filter(|it| may_add && *it.op() == Operator::Plus) {
         let ScalarValue::Int64(Some(constant)) = sum.right().downcast_ref::<Literal>()?.value() else { return None };
@@ -50,7 +51,9 @@ fn as_field(expr: &Engine, schema: &Schema, may_add: bool) -> Option<(Engine, i1
 }
 
 pub fn rewrite(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
-    let Some(plan) = plan.downcast_ref::<AggregateExec>().filter(|it| it.group_expr().is_true_no_grouping()) else { return Ok(None) };
+    let Some(plan) = plan.downcast_ref::<AggregateExec>().filter(|it| it.group_expr().is_true_no_grouping()) else {
+        return Ok(None);
+    };
     let stage = || {
         let (States { inputs, reductions }, (config, source)) = (States::of(plan)?, VortexSource::of(&**plan.input())?);
         let mut stage = Encoded { fields: Vec::new(), states: Vec::new() };
@@ -61,7 +64,7 @@ pub fn rewrite(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
             };
             let (field, added) = as_field(&input.ok()?, source.schema.table_schema(), reduction == Aggregate::Sum)?;
             let index = stage.fields.iter().position(|(known, _)| *known == field).unwrap_or(stage.fields.len());
-            stage.fields.extend((index == stage.fields.len()).then(|| (field, vec![Aggregate::Count])));
+            stage.fields.extend((index == stage.fields.len()).then(|| (field.clone(), vec![Aggregate::Count])));
             let wanted = &mut stage.fields[index].1;
             wanted.extend((!wanted.contains(&reduction)).then_some(reduction));
             stage.states.push((reduction, Some(index), added));
@@ -74,7 +77,10 @@ pub fn rewrite(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
 impl Encoded {
     /// One row of states.
     fn reduce(&self, arrays: &[Array], rows: usize, schema: &SchemaRef) -> Result<RecordBatch> {
-        let found = arrays.iter().zip(&self.fields).map(|(array, (_, wanted))| array.aggregate(wanted, &mut Context::default()));
+        let found = arrays
+            .iter()
+            .zip(&self.fields)
+            .map(|(array, (_, wanted))| array.aggregate(wanted, &mut Context::default()));
         let found = found.collect::<Result<Vec<_>, _>>().map_err(engine_error)?;
         let states = self.states.iter().zip(schema.fields()).map(|(&(reduction, field, added), state)| {
             let Some(field) = field else { return Some(ScalarValue::Int64(Some(rows as i64))) };
@@ -82,13 +88,18 @@ impl Encoded {
             match (value, reduction, state.data_type()) {
                 (Value::Null, _, data_type) => ScalarValue::try_from(data_type).ok(),
                 (Value::Int(sum), Aggregate::Sum, DataType::UInt64) => Some((*sum as u64).into()),
-                (Value::Int(it), Aggregate::Sum | Aggregate::Count, _) => Some(((it + added * found[field][0].key()?.as_i128()) as i64).into()),
+                (Value::Int(it), Aggregate::Sum | Aggregate::Count, _) => {
+                    Some(((it + added * found[field][0].key()?.as_i128()) as i64).into())
+                }
                 (Value::F64(sum), ..) => Some((*sum).into()),
-                (Value::Decimal(it), _, &DataType::Decimal128(precision, scale)) => Some(ScalarValue::Decimal128(Some(it.as_i128()), precision, scale)),
+                (Value::Decimal(it), _, &DataType::Decimal128(precision, scale)) => {
+                    Some(ScalarValue::Decimal128(Some(it.as_i128()), precision, scale))
+                }
                 _ => scalar(value, arrays[field].dtype()),
             }
         });
-        let states = states.map(|state| state.ok_or_else(|| exec_datafusion_err!("an aggregate does not fit its state"))?.to_array());
+        let states = states
+            .map(|state| state.ok_or_else(|| exec_datafusion_err!("an aggregate does not fit its state"))?.to_array());
         batch_of(schema.clone(), states.collect::<Result<_>>()?)
     }
 }
@@ -98,11 +109,20 @@ impl Stage for Encoded {
         "EncodedAggregateExec"
     }
 
-    fn execute(&self, original: &Arc<AggregateExec>, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let Some((config, source)) = VortexSource::of(&**original.input()) else { return original.execute(partition, context) };
-        let projection = ProjectionExprs::new(self.fields.iter().map(|(field, _)| ProjectionExpr::new(field.clone(), "")));
+    fn execute(
+        &self,
+        original: &Arc<AggregateExec>,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let Some((config, source)) = VortexSource::of(&**original.input()) else {
+            return original.execute(partition, context);
+        };
+        let projection =
+            ProjectionExprs::new(self.fields.iter().map(|(field, _)| ProjectionExpr::new(field.clone(), "")));
         let store = context.runtime_env().object_store(&config.object_store_url)?;
-        let opener = Opener::new(VortexSource { projection, hints: Vec::new(), ..source.clone() }, store, config, partition);
+        let opener =
+            Opener::new(VortexSource { projection, hints: Vec::new(), ..source.clone() }, store, config, partition);
         let (stage, schema, parts) = (self.clone(), original.schema(), config.file_groups[partition].clone());
         let mut stream = RecordBatchReceiverStream::builder(schema.clone(), 64);
         let (out, runtime) = (stream.tx(), tokio::runtime::Handle::current());
@@ -112,18 +132,30 @@ impl Stage for Encoded {
                 let positions = planned.projection.iter().map(|it| it.expr.downcast_ref::<Column>().map(Column::index));
                 let positions = positions.collect::<Option<Vec<_>>>().filter(|_| planned.residual.is_none());
                 let pieces: Box<dyn Iterator<Item = Result<(usize, Vec<Array>)>>> = match positions {
-                    Some(positions) => Box::new(planned.scan.batch_rows(BATCH_ROWS).arrays().map_err(engine_error)?.map(move |piece| {
-                        piece.map(|(rows, arrays)| (rows, positions.iter().map(|&at| arrays[at].clone()).collect())).map_err(engine_error)
-                    })),
+                    Some(positions) => Box::new(
+                        planned.scan.batch_rows(BATCH_ROWS).arrays().map_err(engine_error)?.map(move |piece| {
+                            piece
+                                .map(|(rows, arrays)| (rows, positions.iter().map(|&at| arrays[at].clone()).collect()))
+                                .map_err(engine_error)
+                        }),
+                    ),
                     // This file differs from the table, and has to be decoded to be brought in line.
-                    None => Box::new(futures::executor::block_on_stream(runtime.block_on(opener.clone().stream(part.clone()))?).map(|batch| {
-                        let batch = batch?;
-                        let arrays = batch.columns().iter().map(|column| Array::from_arrow(column, &mut Context::default()));
-                        Ok((batch.num_rows(), arrays.collect::<Result<_, _>>().map_err(engine_error)?))
-                    })),
+                    None => Box::new(
+                        futures::executor::block_on_stream(runtime.block_on(opener.clone().stream(part.clone()))?).map(
+                            |batch| {
+                                let batch = batch?;
+                                let arrays = batch
+                                    .columns()
+                                    .iter()
+                                    .map(|column| Array::from_arrow(column, &mut Context::default()));
+                                Ok((batch.num_rows(), arrays.collect::<Result<_, _>>().map_err(engine_error)?))
+                            },
+                        ),
+                    ),
                 };
                 for piece in pieces {
-                    if out.blocking_send(piece.and_then(|(rows, arrays)| stage.reduce(&arrays, rows, &schema))).is_err() {
+                    if out.blocking_send(piece.and_then(|(rows, arrays)| stage.reduce(&arrays, rows, &schema))).is_err()
+                    {
                         return Ok(());
                     }
                 }

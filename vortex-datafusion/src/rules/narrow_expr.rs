@@ -68,7 +68,8 @@ impl PhysicalExpr for Resized {
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
         let (input, cx) = (self.input.evaluate(batch)?.into_array(batch.num_rows())?, &mut Context::default());
-        let resized = if self.wide.is_some() { self.narrowing.widen(&input, cx) } else { self.narrowing.narrow(&input, cx) };
+        let resized =
+            if self.wide.is_some() { self.narrowing.widen(&input, cx) } else { self.narrowing.narrow(&input, cx) };
         resized.map(ColumnarValue::Array).map_err(crate::engine_error)
     }
 

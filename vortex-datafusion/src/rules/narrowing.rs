@@ -52,33 +52,48 @@ pub fn sorts(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
     if let Some(merge) = plan.downcast_ref::<SortPreservingMergeExec>().filter(|it| is_of_columns(it.expr()))
         && let Some(widening) = merge.input().downcast_ref::<ProjectionExec>()
         && widening.expr().iter().any(|it| it.expr.is::<Resized>())
-        && widening.input().downcast_ref::<SortExec>().is_some_and(|sort| sort.expr() == merge.expr() && sort.fetch().is_none())
+        && widening
+            .input()
+            .downcast_ref::<SortExec>()
+            .is_some_and(|sort| sort.expr() == merge.expr() && sort.fetch().is_none())
     {
-        let merge = SortPreservingMergeExec::new(merge.expr().clone(), widening.input().clone()).with_fetch(merge.fetch());
+        let merge =
+            SortPreservingMergeExec::new(merge.expr().clone(), widening.input().clone()).with_fetch(merge.fetch());
         return Ok(Some(Arc::new(ProjectionExec::try_new(widening.expr().to_vec(), Arc::new(merge))?)));
     }
-    let Some(sort) = plan.downcast_ref::<SortExec>().filter(|it| it.fetch().is_none() && is_of_columns(it.expr())) else { return Ok(None) };
+    let Some(sort) = plan.downcast_ref::<SortExec>().filter(|it| it.fetch().is_none() && is_of_columns(it.expr()))
+    else {
+        return Ok(None);
+    };
     let (input, schema) = (sort.input(), sort.schema());
-    let narrowings: Vec<_> = (0..schema.fields().len()).map(|at| bounds::of_column(at, input).filter(|it| it.bytes_saved() > 0)).collect();
+    let narrowings: Vec<_> =
+        (0..schema.fields().len()).map(|at| bounds::of_column(at, input).filter(|it| it.bytes_saved() > 0)).collect();
     let saved: usize = narrowings.iter().flatten().map(Narrowing::bytes_saved).sum();
-    let row_bytes: usize = schema.fields().iter().map(|it| it.data_type().primitive_width().unwrap_or(VIEW_BYTES)).sum();
+    let row_bytes: usize =
+        schema.fields().iter().map(|it| it.data_type().primitive_width().unwrap_or(VIEW_BYTES)).sum();
     if 4 * saved < row_bytes || bounds::estimated_rows(input) < LEAST_ROWS {
         return Ok(None);
     }
-    let narrow = SortExec::new(sort.expr().clone(), narrowed(input, &narrowings)?).with_preserve_partitioning(sort.preserve_partitioning());
+    let narrow = SortExec::new(sort.expr().clone(), narrowed(input, &narrowings)?)
+        .with_preserve_partitioning(sort.preserve_partitioning());
     widened(Arc::new(narrow), &narrowings, &schema).map(Some)
 }
 
 pub fn groups(plan: &Plan, options: &VortexOptions) -> Result<Option<Plan>> {
-    let last = plan.downcast_ref::<AggregateExec>().filter(|it| matches!(it.mode(), AggregateMode::Final | AggregateMode::FinalPartitioned));
-    let Some((last, first)) = last.and_then(|last| Some((last, last.input().downcast_ref::<AggregateExec>()?))) else { return Ok(None) };
+    let last = plan
+        .downcast_ref::<AggregateExec>()
+        .filter(|it| matches!(it.mode(), AggregateMode::Final | AggregateMode::FinalPartitioned));
+    let Some((last, first)) = last.and_then(|last| Some((last, last.input().downcast_ref::<AggregateExec>()?))) else {
+        return Ok(None);
+    };
     let is_hashed = *first.mode() == AggregateMode::Partial && *first.input_order_mode() == InputOrderMode::Linear;
     let keys = first.group_expr().expr();
     if !is_hashed || !first.group_expr().is_single() || first.aggr_expr().is_empty() || last.limit_options().is_some() {
         return Ok(None);
     }
     // Only strings and decimals hash and compare much faster when narrow.
-    let narrowings: Vec<_> = keys.iter().map(|(key, _)| bounds::narrowing(key, first.input()).filter(|it| it.bytes_saved() >= 8)).collect();
+    let narrowings: Vec<_> =
+        keys.iter().map(|(key, _)| bounds::narrowing(key, first.input()).filter(|it| it.bytes_saved() >= 8)).collect();
     let is_dense = options.dense_grouping && dense::keys(first).is_some();
     if is_dense || narrowings.iter().all(Option::is_none) || bounds::estimated_rows(first.input()) < LEAST_ROWS {
         return Ok(None);
@@ -87,7 +102,14 @@ pub fn groups(plan: &Plan, options: &VortexOptions) -> Result<Option<Plan>> {
         (narrowing.clone().map_or(key.clone(), |it| Resized::narrow(key.clone(), it)), name.clone())
     });
     let rebuilt = |old: &AggregateExec, keys, input| {
-        AggregateExec::try_new(*old.mode(), keys, old.aggr_expr().to_vec(), old.filter_expr().to_vec(), input, old.input_schema())
+        AggregateExec::try_new(
+            *old.mode(),
+            keys,
+            old.aggr_expr().to_vec(),
+            old.filter_expr().to_vec(),
+            input,
+            old.input_schema(),
+        )
     };
     let first = rebuilt(first, PhysicalGroupBy::new_single(keys.collect()), first.input().clone())?;
     let narrow = rebuilt(last, first.group_expr().as_final(), Arc::new(first))?;

@@ -13,8 +13,12 @@ use datafusion::functions_aggregate::{average::Avg, count::Count, min_max::Max, 
 use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
-use datafusion::physical_plan::execution_plan::{Boundedness, ChildrenPropertiesMode, EmissionType, ReplaceChildrenOptions};
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties};
+use datafusion::physical_plan::execution_plan::{
+    Boundedness, ChildrenPropertiesMode, EmissionType, ReplaceChildrenOptions,
+};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
+};
 use vortex_array::compute::Aggregate;
 
 use super::Plan;
@@ -31,7 +35,11 @@ impl States {
     pub fn of(plan: &AggregateExec) -> Option<Self> {
         let (mut states, schema) = (Self::default(), plan.input().schema());
         let is_first = matches!(plan.mode(), AggregateMode::Partial | AggregateMode::Single);
-        if !is_first || plan.aggr_expr().is_empty() || plan.limit_options().is_some() || plan.filter_expr().iter().any(Option::is_some) {
+        if !is_first
+            || plan.aggr_expr().is_empty()
+            || plan.limit_options().is_some()
+            || plan.filter_expr().iter().any(Option::is_some)
+        {
             return None;
         }
         for aggregate in plan.aggr_expr() {
@@ -54,7 +62,8 @@ impl States {
             if reductions != [Aggregate::Count] && std::mem::discriminant(last) != std::mem::discriminant(&data_type) {
                 return None;
             }
-            let counts_rows = reductions == [Aggregate::Count] && input.downcast_ref::<Literal>().is_some_and(|it| !it.value().is_null());
+            let counts_rows = reductions == [Aggregate::Count]
+                && input.downcast_ref::<Literal>().is_some_and(|it| !it.value().is_null());
             let index = states.inputs.iter().position(|known| known == input).unwrap_or(states.inputs.len());
             states.inputs.extend((index == states.inputs.len() && !counts_rows).then(|| input.clone()));
             states.reductions.extend(reductions.iter().map(|&reduction| (reduction, (!counts_rows).then_some(index))));
@@ -76,7 +85,12 @@ pub fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>) -> Result<RecordBatch
 pub trait Stage: fmt::Debug + Send + Sync + 'static {
     fn name(&self) -> &'static str;
 
-    fn execute(&self, original: &Arc<AggregateExec>, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream>;
+    fn execute(
+        &self,
+        original: &Arc<AggregateExec>,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream>;
 }
 
 #[derive(Debug)]
@@ -88,10 +102,24 @@ struct PartialExec {
 
 /// `plan` with `stage` as its first stage.
 pub fn replaced(plan: &AggregateExec, stage: Arc<dyn Stage>) -> Result<Plan> {
-    let rebuilt = |mode, keys, input| AggregateExec::try_new(mode, keys, plan.aggr_expr().to_vec(), plan.filter_expr().to_vec(), input, plan.input_schema());
+    let rebuilt = |mode, keys, input| {
+        AggregateExec::try_new(
+            mode,
+            keys,
+            plan.aggr_expr().to_vec(),
+            plan.filter_expr().to_vec(),
+            input,
+            plan.input_schema(),
+        )
+    };
     let original = Arc::new(rebuilt(AggregateMode::Partial, plan.group_expr().clone(), plan.input().clone())?);
     let partitioning = Partitioning::UnknownPartitioning(plan.input().output_partitioning().partition_count());
-    let properties = PlanProperties::new(EquivalenceProperties::new(original.schema()), partitioning, EmissionType::Final, Boundedness::Bounded);
+    let properties = PlanProperties::new(
+        EquivalenceProperties::new(original.schema()),
+        partitioning,
+        EmissionType::Final,
+        Boundedness::Bounded,
+    );
     let first: Plan = Arc::new(PartialExec { original, stage, properties: properties.into() });
     Ok(match plan.mode() {
         AggregateMode::Single => Arc::new(rebuilt(AggregateMode::Final, plan.group_expr().as_final(), first)?),
@@ -119,12 +147,18 @@ impl ExecutionPlan for PartialExec {
         vec![self.original.input()]
     }
 
-    fn apply_expressions(&self, f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>) -> Result<TreeNodeRecursion> {
+    fn apply_expressions(
+        &self,
+        f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
         self.original.apply_expressions(f)
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        let plan = self.original.clone().replace_children(children, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))?;
+        let plan = self
+            .original
+            .clone()
+            .replace_children(children, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))?;
         plan.downcast_ref::<AggregateExec>().map_or(Ok(plan.clone()), |original| replaced(original, self.stage.clone()))
     }
 

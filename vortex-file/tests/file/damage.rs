@@ -28,9 +28,17 @@ fn damage_is_named_on_every_path_and_spares_other_columns() {
     let start = File::from_bytes(bytes.clone()).unwrap().segments(1).unwrap()[0].bytes.start;
     bytes[start as usize] ^= 1;
     let file = File::from_bytes(bytes).unwrap();
-    let scans = [file.scan(), file.scan().take(&[0]), file.scan().filter(column("n12").eq(5)), file.scan().lookup([("key", table.column(0).slice(0, 1))])];
+    let scans = [
+        file.scan(),
+        file.scan().take(&[0]),
+        file.scan().filter(column("n12").eq(5)),
+        file.scan().lookup([("key", table.column(0).slice(0, 1))]),
+    ];
     for scan in scans {
-        let expected = format!("the bytes: column \"n12\": corrupt data: bytes {start}..{} do not match their checksum", start + 2048);
+        let expected = format!(
+            "the bytes: column \"n12\": corrupt data: bytes {start}..{} do not match their checksum",
+            start + 2048
+        );
         assert_eq!(scan.into_batch().unwrap_err().to_string(), expected);
     }
     assert_eq!(file.scan().columns(["key"]).into_batch().unwrap(), table.project(&[0]).unwrap());
@@ -49,10 +57,20 @@ fn a_file_that_is_cut_while_it_is_open_gives_an_error() {
 #[test]
 fn what_is_lacking_is_named() {
     let missing = File::open("no/such.vortex").unwrap_err();
-    assert!(missing.kind() == ErrorKind::Io(std::io::ErrorKind::NotFound) && missing.to_string().starts_with("no/such.vortex: "));
+    assert!(
+        missing.kind() == ErrorKind::Io(std::io::ErrorKind::NotFound)
+            && missing.to_string().starts_with("no/such.vortex: ")
+    );
     let bytes = file_bytes(&[line_items(5000)], WriteOptions::default());
     let file = OpenOptions { registry: Default::default(), ..Default::default() }.open_bytes(bytes).unwrap();
-    assert!(file.scan().columns(["n5"]).into_batch().unwrap_err().to_string().ends_with("unsupported encoding fastlanes.bitpacked"));
+    assert!(
+        file.scan()
+            .columns(["n5"])
+            .into_batch()
+            .unwrap_err()
+            .to_string()
+            .ends_with("unsupported encoding fastlanes.bitpacked")
+    );
     let foreign = read(&folder("reference")).remove(0).1;
     assert!(OpenOptions { require_checksums: true, ..Default::default() }.open_bytes(foreign).is_err());
 }

@@ -14,7 +14,8 @@ pub fn folder(name: &str) -> PathBuf {
 /// The name and the bytes of each file in a folder, which must have some.
 pub fn read(folder: &Path) -> Vec<(String, Vec<u8>)> {
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = paths.map(|path| (path.file_name().unwrap().display().to_string(), std::fs::read(path).unwrap())).collect();
+    let mut files: Vec<_> =
+        paths.map(|path| (path.file_name().unwrap().display().to_string(), std::fs::read(path).unwrap())).collect();
     files.sort();
     assert!(!files.is_empty());
     files
@@ -24,7 +25,11 @@ pub fn read(folder: &Path) -> Vec<(String, Vec<u8>)> {
 fn expected(name: &str) -> RecordBatch {
     let path = folder("expected").join(name.split('.').next().unwrap()).with_extension("arrow");
     let reader = FileReader::try_new(std::fs::File::open(path).unwrap(), None).unwrap();
-    arrow_select::concat::concat_batches(&RecordBatchReader::schema(&reader), &reader.map(Result::unwrap).collect::<Vec<_>>()).unwrap()
+    arrow_select::concat::concat_batches(
+        &RecordBatchReader::schema(&reader),
+        &reader.map(Result::unwrap).collect::<Vec<_>>(),
+    )
+    .unwrap()
 }
 
 #[test]

@@ -66,13 +66,17 @@ fn greatest_lead(mebibytes: usize) -> usize {
     let (table, written) = (noise(), Arc::new(AtomicUsize::new(0)));
     let sink: Box<dyn Write + Send> = Box::new(Counted(written.clone()));
     let mut writer = WriteOptions { threads: 2, ..Default::default() }.writer(sink, table.schema()).unwrap();
-    (1..=mebibytes).map(|done| writer.write(&table).map(|()| (done << 20).saturating_sub(written.load(Relaxed))).unwrap()).max().unwrap()
+    (1..=mebibytes)
+        .map(|done| writer.write(&table).map(|()| (done << 20).saturating_sub(written.load(Relaxed))).unwrap())
+        .max()
+        .unwrap()
 }
 
 #[test]
 fn neither_writer_nor_scan_runs_far_ahead() {
     assert!(greatest_lead(100) < 40 << 20);
-    let (file, metrics) = (File::from_bytes(file_bytes(&vec![noise(); 40], on_this_thread())).unwrap(), Arc::new(Metrics::default()));
+    let (file, metrics) =
+        (File::from_bytes(file_bytes(&vec![noise(); 40], on_this_thread())).unwrap(), Arc::new(Metrics::default()));
     for (done, _) in file.scan().threads(2).metrics(metrics.clone()).batches().unwrap().enumerate() {
         assert!(metrics.bytes_read.load(Relaxed) < (done as u64 / 2 + 6) << 20);
     }
@@ -88,7 +92,8 @@ fn gigabytes_stream_in_the_same_memory() {
 #[ignore = "too large for CI"]
 fn values_past_32_bit_offsets_come_back() {
     let value = |index: u32| index.to_le_bytes().repeat(1 << 20);
-    let (folder, row) = (tempfile::tempdir().unwrap(), |index| batch([("v", array(BinaryArray::from_iter_values([value(index)])))]));
+    let (folder, row) =
+        (tempfile::tempdir().unwrap(), |index| batch([("v", array(BinaryArray::from_iter_values([value(index)])))]));
     let path = folder.path().join("big.vortex");
     vortex_file::write(&path, row(0).schema(), (0..600).map(row)).unwrap();
     let mut expected = (0..600).map(value);
@@ -102,6 +107,13 @@ fn values_past_32_bit_offsets_come_back() {
 #[ignore = "too large for CI"]
 fn rows_past_32_bits_are_counted_and_taken() {
     let sevens = batch([("v", array(UInt8Array::from(vec![7; 1 << 20])))]);
-    let file = File::from_bytes(file_bytes(&[vec![sevens.clone(); 1 << 12], vec![sevens.slice(0, 10)]].concat(), WriteOptions::default())).unwrap();
-    assert_eq!((file.scan().count().unwrap(), file.take(&[(1 << 32) + 9]).unwrap()), ((1 << 32) + 10, sevens.slice(0, 1)));
+    let file = File::from_bytes(file_bytes(
+        &[vec![sevens.clone(); 1 << 12], vec![sevens.slice(0, 10)]].concat(),
+        WriteOptions::default(),
+    ))
+    .unwrap();
+    assert_eq!(
+        (file.scan().count().unwrap(), file.take(&[(1 << 32) + 9]).unwrap()),
+        ((1 << 32) + 10, sevens.slice(0, 1))
+    );
 }

@@ -53,7 +53,8 @@ fn nesting_costs_neither_size_nor_point_reads() {
     let values = array(Int64Array::from_iter_values((0..2_000_000u64).map(|it| (it.wrapping_mul(it) / 7 % 16) as i64)));
     let field = |values: &ArrayRef| std::sync::Arc::new(Field::new("f", values.data_type().clone(), true));
     let wrapped = |inner: ArrayRef| array(StructArray::from(vec![(field(&inner), inner)]));
-    let lists = array(ListArray::new(field(&values), OffsetBuffer::from_repeated_length(1000, 2000), values.clone(), None));
+    let lists =
+        array(ListArray::new(field(&values), OffsetBuffer::from_repeated_length(1000, 2000), values.clone(), None));
     let (table, flat) = (batch([("v", wrapped(wrapped(lists)))]), file_of(&batch([("v", values)])));
     let file = file_of(&table);
     assert!(file.size() < flat.size() * 105 / 100);
@@ -72,20 +73,28 @@ fn one_column_of_very_many_is_read_alone() {
 
 fn pairs(file: &File, keys: &[(&str, ArrayRef)]) -> Vec<(i64, usize)> {
     let found = file.scan().columns(["row"]).lookup(keys.iter().cloned()).matches().unwrap().map(Result::unwrap);
-    let row = |batch: &RecordBatch, row| arrow_array::cast::as_primitive_array::<types::Int64Type>(batch.column(0)).value(row);
-    found.flat_map(|found| found.pairs.iter().map(|&(at, key)| (row(&found.batch, at), key)).collect::<Vec<_>>()).collect()
+    let row = |batch: &RecordBatch, row| {
+        arrow_array::cast::as_primitive_array::<types::Int64Type>(batch.column(0)).value(row)
+    };
+    found
+        .flat_map(|found| found.pairs.iter().map(|&(at, key)| (row(&found.batch, at), key)).collect::<Vec<_>>())
+        .collect()
 }
 
 #[test]
 fn keys_match_by_value() {
-    let (floats, text) = (|it: Vec<Option<f64>>| array(Float64Array::from(it)), |it: Vec<&str>| array(StringArray::from(it)));
+    let (floats, text) =
+        (|it: Vec<Option<f64>>| array(Float64Array::from(it)), |it: Vec<&str>| array(StringArray::from(it)));
     let file = file_of(&batch([
         ("row", counting(4)),
         ("x", floats(vec![Some(-0.0), None, Some(f64::NAN), Some(2.0)])),
         ("a", text(vec!["ab", "a", "a", "ab"])),
         ("b", text(vec!["c", "bc", "c", "bc"])),
     ]));
-    assert_eq!(pairs(&file, &[("x", floats(vec![None, Some(0.0), Some(-f64::NAN), Some(0.0)]))]), [(0, 1), (0, 3), (2, 2)]);
+    assert_eq!(
+        pairs(&file, &[("x", floats(vec![None, Some(0.0), Some(-f64::NAN), Some(0.0)]))]),
+        [(0, 1), (0, 3), (2, 2)]
+    );
     assert_eq!(pairs(&file, &[("x", counting(3))]), [(0, 0), (3, 2)]);
     assert_eq!(pairs(&file, &[("row", floats(vec![Some(1.5), Some(3.0)]))]), [(3, 1)]);
     assert_eq!(pairs(&file, &[("row", array(UInt64Array::from(vec![u64::MAX, 1 << 32])))]), []);
@@ -100,7 +109,8 @@ fn a_lookup_allocates_by_the_batch() {
     let file = file_of(&batch([("number", counting(rows)), ("text", text(1))]));
     for keys in [("number", array(Int64Array::from_iter_values((0..rows as i64).step_by(4)))), ("text", text(4))] {
         let (scan, mut found) = (file.scan().threads(1).lookup([keys]), 0);
-        let counted = allocation_counter::measure(|| found = scan.matches().unwrap().map(|it| it.unwrap().pairs.len()).sum());
+        let counted =
+            allocation_counter::measure(|| found = scan.matches().unwrap().map(|it| it.unwrap().pairs.len()).sum());
         assert_eq!(found, 100_000);
         assert!(counted.count_total <= 1000, "{} allocations", counted.count_total);
     }

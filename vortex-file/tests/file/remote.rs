@@ -71,7 +71,9 @@ fn wait<T>(work: impl Future<Output = T>) -> T {
 impl Store {
     fn with(batches: &[RecordBatch]) -> (Arc<Self>, File) {
         let store = Arc::new(Self::default());
-        let mut writer = WriteOptions::default().writer(Destination::object(store.clone(), "t".into()), batches[0].schema()).unwrap();
+        let mut writer = WriteOptions::default()
+            .writer(Destination::object(store.clone(), "t".into()), batches[0].schema())
+            .unwrap();
         batches.iter().for_each(|batch| writer.write(batch).unwrap());
         writer.finish().unwrap();
         (store.clone(), wait(OpenOptions::default().open_object(store, &"t".into())).unwrap())
@@ -98,11 +100,19 @@ fn requests_are_merged_and_only_fetch_what_is_needed() {
     let table = line_items(131_072);
     let (store, file) = Store::with(&vec![table.clone(); 24]);
     store.traffic();
-    assert_eq!((file.scan().filter(column("key").lt(0)).into_batch().unwrap().num_rows(), store.traffic()), (0, (0, 0)));
+    assert_eq!(
+        (file.scan().filter(column("key").lt(0)).into_batch().unwrap().num_rows(), store.traffic()),
+        (0, (0, 0))
+    );
 
-    let rows = wait(async { file.scan().stream().unwrap().try_fold(0, async |rows, batch| Ok(rows + batch.num_rows())).await });
+    let rows = wait(async {
+        file.scan().stream().unwrap().try_fold(0, async |rows, batch| Ok(rows + batch.num_rows())).await
+    });
     let (requests, bytes) = store.traffic();
-    assert!(rows.unwrap() == file.rows() && requests <= 3 * 24 && bytes <= file.size(), "{requests} requests, {bytes} bytes");
+    assert!(
+        rows.unwrap() == file.rows() && requests <= 3 * 24 && bytes <= file.size(),
+        "{requests} requests, {bytes} bytes"
+    );
 
     assert!(file.take(&Vec::from_iter(131_072..131_082)).unwrap() == table.slice(0, 10));
     assert!(store.traffic().1 < file.size() / 20);

@@ -34,17 +34,42 @@ fn random_files_and_filters_agree_with_arrow() {
 
 /// A column of each Arrow type, with a null where the type has any.
 pub fn every_type() -> RecordBatch {
-    let (numbers, text) = (array(Int32Array::from(vec![Some(1), None, Some(3)])), array(StringArray::from(vec![Some("éé"), None, Some("abcd")])));
-    let lists = array(ListArray::from_iter_primitive::<Int32Type, _, _>([Some(vec![Some(1), None]), None, Some(vec![Some(3), Some(4)])]));
-    let casts = |from: &ArrayRef, types: &str| types.split(';').map(|to| cast(from, &to.parse().unwrap()).unwrap()).collect::<Vec<_>>();
-    let members = UnionFields::try_new([3, 7], [Field::new("n", DataType::Int32, true), Field::new("s", DataType::Utf8, true)]).unwrap();
+    let (numbers, text) = (
+        array(Int32Array::from(vec![Some(1), None, Some(3)])),
+        array(StringArray::from(vec![Some("éé"), None, Some("abcd")])),
+    );
+    let lists = array(ListArray::from_iter_primitive::<Int32Type, _, _>([
+        Some(vec![Some(1), None]),
+        None,
+        Some(vec![Some(3), Some(4)]),
+    ]));
+    let casts = |from: &ArrayRef, types: &str| {
+        types.split(';').map(|to| cast(from, &to.parse().unwrap()).unwrap()).collect::<Vec<_>>()
+    };
+    let members =
+        UnionFields::try_new([3, 7], [Field::new("n", DataType::Int32, true), Field::new("s", DataType::Utf8, true)])
+            .unwrap();
     let union = |offsets: Option<Vec<i32>>| {
-        array(UnionArray::try_new(members.clone(), vec![3, 3, 7].into(), offsets.map(Into::into), vec![numbers.clone(), text.clone()]).unwrap())
+        array(
+            UnionArray::try_new(
+                members.clone(),
+                vec![3, 3, 7].into(),
+                offsets.map(Into::into),
+                vec![numbers.clone(), text.clone()],
+            )
+            .unwrap(),
+        )
     };
     let columns = [
-        casts(&numbers, "Boolean;Int8;UInt64;Float16;Float64;Date32;Time32(ms);Interval(YearMonth);Dictionary(UInt8, Int32)"),
+        casts(
+            &numbers,
+            "Boolean;Int8;UInt64;Float16;Float64;Date32;Time32(ms);Interval(YearMonth);Dictionary(UInt8, Int32)",
+        ),
         casts(&numbers, "Decimal32(7, 2);Decimal64(15, 2);Decimal128(38, 2);Decimal256(20, 2);Decimal256(76, 2)"),
-        casts(&cast(&numbers, &DataType::Int64).unwrap(), "Duration(s);Time64(ns);Timestamp(ns);Timestamp(s, \"+05:30\")"),
+        casts(
+            &cast(&numbers, &DataType::Int64).unwrap(),
+            "Duration(s);Time64(ns);Timestamp(ns);Timestamp(s, \"+05:30\")",
+        ),
         casts(&text, "Utf8;LargeUtf8;Utf8View;Binary;LargeBinary;BinaryView;Dictionary(Int16, Utf8)"),
         casts(&cast(&text, &DataType::Binary).unwrap(), "FixedSizeBinary(4)"),
         casts(&lists, "List(Int32);LargeList(Int32);ListView(Int32);LargeListView(Int32);FixedSizeList(2 x Int32)"),
@@ -61,9 +86,13 @@ pub fn every_type() -> RecordBatch {
     ];
     let columns = columns.concat();
     let field = |(index, column): (usize, &ArrayRef)| {
-        Field::new(format!("c{index}"), column.data_type().clone(), true).with_metadata([("unit".into(), "m".into())].into())
+        Field::new(format!("c{index}"), column.data_type().clone(), true)
+            .with_metadata([("unit".into(), "m".into())].into())
     };
-    let schema = Schema::new_with_metadata(columns.iter().enumerate().map(field).collect::<Vec<_>>(), [("k".into(), "v".into())].into());
+    let schema = Schema::new_with_metadata(
+        columns.iter().enumerate().map(field).collect::<Vec<_>>(),
+        [("k".into(), "v".into())].into(),
+    );
     RecordBatch::try_new(schema.into(), columns).unwrap()
 }
 
@@ -97,7 +126,15 @@ fn a_dictionary_keeps_its_order_and_its_unused_values() {
 
 #[test]
 fn dictionaries_that_outgrow_their_keys_together_come_back() {
-    let piece = |from: i64| batch([("d", array(DictionaryArray::new(Int8Array::from_iter_values(0..100), array(Int64Array::from_iter_values(from..from + 100)))))]);
+    let piece = |from: i64| {
+        batch([(
+            "d",
+            array(DictionaryArray::new(
+                Int8Array::from_iter_values(0..100),
+                array(Int64Array::from_iter_values(from..from + 100)),
+            )),
+        )])
+    };
     let file = File::from_bytes(file_bytes(&[piece(0), piece(100), piece(200)], WriteOptions::default())).unwrap();
     let plain = file.scan().batches().unwrap().map(|batch| cast(batch.unwrap().column(0), &DataType::Int64).unwrap());
     assert!(plain.flat_map(|it| it.as_primitive::<Int64Type>().values().to_vec()).eq(0..300));
@@ -107,8 +144,13 @@ fn dictionaries_that_outgrow_their_keys_together_come_back() {
 fn strings_come_as_views_or_dictionaries_on_request() {
     let table = line_items(3000).project(&[1, 2]).unwrap();
     for (form, name) in [(StringForm::Views, "Utf8View"), (StringForm::Dictionaries, "Dictionary(UInt32, Utf8View)")] {
-        for (found, expected) in file_of(&table).scan().strings(form).into_batch().unwrap().columns().iter().zip(table.columns()) {
-            assert_eq!((found.data_type().to_string(), &cast(found, &DataType::Utf8).unwrap()), (name.into(), expected));
+        for (found, expected) in
+            file_of(&table).scan().strings(form).into_batch().unwrap().columns().iter().zip(table.columns())
+        {
+            assert_eq!(
+                (found.data_type().to_string(), &cast(found, &DataType::Utf8).unwrap()),
+                (name.into(), expected)
+            );
         }
     }
 }
@@ -130,7 +172,8 @@ fn null_and_empty_lists_stay_apart_and_what_a_null_hides_is_not_stored() {
     };
     let (field, hidden) = (Field::new("s", DataType::Utf8, false), array(StringArray::from(vec![secret; 4])));
     let structs = array(StructArray::new([field].into_iter().collect(), vec![hidden], Some(NullBuffer::new_null(4))));
-    let table = batch([("some", lists(vec![false, true, true, true])), ("none", lists(vec![false; 4])), ("struct", structs)]);
+    let table =
+        batch([("some", lists(vec![false, true, true, true])), ("none", lists(vec![false; 4])), ("struct", structs)]);
     assert_round_trip(&table);
     assert!(!file_bytes(&[table], WriteOptions::default()).windows(6).any(|bytes| bytes == b"not to"));
 }
@@ -138,8 +181,18 @@ fn null_and_empty_lists_stay_apart_and_what_a_null_hides_is_not_stored() {
 #[test]
 fn the_bytes_depend_on_neither_batching_nor_threads() {
     let item = |values: &ArrayRef| Arc::new(Field::new("item", values.data_type().clone(), true));
-    let lists = |values: ArrayRef, size| array(ListArray::new(item(&values), OffsetBuffer::from_repeated_length(size, values.len() / size), values, None));
-    let nested = batch([("v", lists(lists(array(Float32Array::from_iter_values((0..6_000_000).map(|it| (it % 977) as f32))), 500), 2))]);
+    let lists = |values: ArrayRef, size| {
+        array(ListArray::new(
+            item(&values),
+            OffsetBuffer::from_repeated_length(size, values.len() / size),
+            values,
+            None,
+        ))
+    };
+    let nested = batch([(
+        "v",
+        lists(lists(array(Float32Array::from_iter_values((0..6_000_000).map(|it| (it % 977) as f32))), 500), 2),
+    )]);
     for table in [nested, line_items(140_000).project(&[0, 1, 2, 9]).unwrap()] {
         let (rows, step) = (table.num_rows(), table.num_rows() / 12 + 1);
         let pieces: Vec<_> = (0..rows).step_by(step).map(|start| table.slice(start, step.min(rows - start))).collect();
@@ -158,12 +211,20 @@ fn no_rows_and_no_columns_come_back() {
 #[test]
 fn what_could_not_be_read_back_is_refused() {
     let refusal = |table: RecordBatch| {
-        let written = WriteOptions::default().writer(Vec::new(), table.schema()).and_then(|mut it| it.write(&table).and_then(|()| it.finish()));
+        let written = WriteOptions::default()
+            .writer(Vec::new(), table.schema())
+            .and_then(|mut it| it.write(&table).and_then(|()| it.finish()));
         written.map(drop).map_err(|error| (error.kind(), error.to_string())).unwrap_err()
     };
-    assert_eq!(refusal(batch([("a", counting(1)), ("a", counting(1))])), (ErrorKind::Invalid, "two fields are named \"a\"; rename one".into()));
+    assert_eq!(
+        refusal(batch([("a", counting(1)), ("a", counting(1))])),
+        (ErrorKind::Invalid, "two fields are named \"a\"; rename one".into())
+    );
     let too_long = Decimal128Array::from(vec![1000]).with_precision_and_scale(3, 0).unwrap();
-    assert_eq!(refusal(batch([("d", array(too_long))])), (ErrorKind::Invalid, "column \"d\": a value has too many digits for decimal(3, 0)?".into()));
+    assert_eq!(
+        refusal(batch([("d", array(too_long))])),
+        (ErrorKind::Invalid, "column \"d\": a value has too many digits for decimal(3, 0)?".into())
+    );
 }
 
 #[test]

@@ -41,7 +41,8 @@ fn a_full_disk_is_reported_as_such() {
             Ok(())
         }
     }
-    let writer = WriteOptions::default().writer(Box::new(Full) as Box<dyn Write + Send>, line_items(1).schema()).unwrap();
+    let writer =
+        WriteOptions::default().writer(Box::new(Full) as Box<dyn Write + Send>, line_items(1).schema()).unwrap();
     assert_eq!(writer.finish().err().unwrap().kind(), ErrorKind::Io(io::ErrorKind::StorageFull));
 }
 
@@ -50,7 +51,8 @@ fn a_file_can_be_written_from_a_scan_of_itself() {
     let (folder, table) = (tempfile::tempdir().unwrap(), line_items(50_000));
     let path = folder.path().join("t.vortex");
     write(&path, &table);
-    vortex_file::write(&path, table.schema(), File::open(&path).unwrap().scan().batches().unwrap().map(Result::unwrap)).unwrap();
+    vortex_file::write(&path, table.schema(), File::open(&path).unwrap().scan().batches().unwrap().map(Result::unwrap))
+        .unwrap();
     assert!(File::open(&path).unwrap().scan().into_batch().unwrap() == table);
 }
 

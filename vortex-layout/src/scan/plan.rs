@@ -117,6 +117,8 @@ pub struct Metrics {
     pub rows_pruned: AtomicU64,
     /// Rows that were looked at and did not pass.
     pub rows_filtered: AtomicU64,
+    /// Rows times columns in the result.
+    pub values_scanned: AtomicU64,
 }
 
 impl Metrics {

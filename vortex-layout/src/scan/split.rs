@@ -290,6 +290,7 @@ impl Split {
             let options = RecordBatchOptions::new().with_row_count(Some(len));
             Columns::Arrow(RecordBatch::try_new_with_options(query.schema.clone(), arrow, &options)?)
         };
+        query.metrics.values_scanned.fetch_add((len * count) as u64, Relaxed);
         let mut keys = piece.keys.take().unwrap_or_default();
         match order {
             Some(order) if !keys.is_empty() => keys = order.iter().map(|&slot| keys[slot as usize]).collect(),

@@ -1,0 +1,1 @@
+i BETWEEN -5 AND 1.5 OR NOT (u IN (1, 2, NULL) AND f <> 'NaN'::double)

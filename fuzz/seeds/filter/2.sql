@@ -1,0 +1,1 @@
+s NOT LIKE 'a\%_%' ESCAPE '\' AND s ILIKE '%É%' OR s >= X'61' AND "b" IS NOT TRUE

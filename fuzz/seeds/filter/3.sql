@@ -1,0 +1,1 @@
+CAST(t AS DATE) = DATE '1970-01-01' OR day < TIMESTAMP '2021-05-01 08:00' OR t > day

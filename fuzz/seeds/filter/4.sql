@@ -1,0 +1,1 @@
+(d > 1e3) IS NULL OR d IS NOT DISTINCT FROM i OR (i = 1) = (f < CAST(2 AS REAL))
