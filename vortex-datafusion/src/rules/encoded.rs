@@ -63,7 +63,7 @@ pub fn rewrite(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
                 continue;
             };
             let (field, added) = as_field(&input.ok()?, source.schema.table_schema(), reduction == Aggregate::Sum)?;
-            let index = stage.fields.iter().position(|(known, _)| *known == field).unwrap_or(stage.fields.len());
+            let index = stage.fields.iter().position(|(known, _)| known == &field).unwrap_or(stage.fields.len());
             stage.fields.extend((index == stage.fields.len()).then(|| (field.clone(), vec![Aggregate::Count])));
             let wanted = &mut stage.fields[index].1;
             wanted.extend((!wanted.contains(&reduction)).then_some(reduction));
