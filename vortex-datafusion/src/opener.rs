@@ -26,7 +26,7 @@ use futures::{FutureExt, StreamExt};
 use object_store::ObjectStore;
 use vortex_array::DType;
 use vortex_array::expr::{FieldPath, Predicate};
-use vortex_file::{File, Metrics, Scan, ZONE_ROWS};
+use vortex_file::{File, Metrics, Scan, StringForm, ZONE_ROWS};
 
 use crate::source::VortexSource;
 use crate::{budget, convert, engine_error, schema};
@@ -153,7 +153,8 @@ impl Opener {
                     return Ok(Transformed::no(expr));
                 };
                 let index = fields.iter().position(|(known, _)| *known == path).unwrap_or(fields.len());
-                fields.extend((index == fields.len()).then_some((path, schema::STRINGS)));
+                let strings = if path.len() == 1 { schema::STRINGS } else { StringForm::AsWritten };
+fields.extend((index == fields.len()).then_some((path, strings)));
                 Ok(Transformed::new(
                     Arc::new(Column::new(&names.join("."), index)) as Engine,
                     true,

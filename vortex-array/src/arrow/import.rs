@@ -284,7 +284,7 @@ impl Node {
             let member = node.import(union.child(id), None, cx)?;
             fields.push(match union.offsets() {
                 Some(offsets) => Array::dict(Array::from_values(offsets.to_vec()).with_nulls(Some(&chosen))?, member)?,
-                None => member.with_nulls(Some(&chosen))?,
+                None => member,
             });
         }
         Ok(Values::Struct(fields))

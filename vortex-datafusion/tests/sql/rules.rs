@@ -93,8 +93,8 @@ async fn a_sort_vanishes_only_where_the_order_is_proven() {
     let cases = [
         ("sorted", vec![sorted], false),
         ("spoilt", vec![spoilt], true),
-        ("in_turn", vec![first.clone(), second.clone()], false),
-        ("out_of_turn", vec![second, first], true),
+        ("in_turn", vec![first.clone(), second], false),
+        ("overlapping", vec![first.clone(), first], true),
     ];
     for (name, files, sorts) in cases {
         let sql = format!("SELECT * FROM {name} ORDER BY l_orderkey");

@@ -31,7 +31,7 @@ fn damage_is_named_on_every_path_and_spares_other_columns() {
     let scans = [
         file.scan(),
         file.scan().take(&[0]),
-        file.scan().filter(column("n12").eq(5)),
+        file.scan().filter(column("n12").eq(5_000_000)),
         file.scan().lookup([("key", table.column(0).slice(0, 1))]),
     ];
     for scan in scans {
