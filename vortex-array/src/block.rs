@@ -9,6 +9,9 @@ use crate::builder::NullsBuilder;
 use crate::execute::MAX_FUSED_DEPTH;
 use crate::{Array, Canonical, Context, Encoding, PType, Values, with_cell, with_integer, with_word};
 
+/// With more than one row in this many wanted, a cascade decodes a range faster than it finds each row.
+const DENSE: usize = 4;
+
 impl Array {
     fn check_block(&self, rows: Picks<'_>, bytes: usize) -> Result<()> {
         let fits = rows.len() <= BLOCK && self.dtype().width().is_some_and(|width| width * rows.len() == bytes);
@@ -24,9 +27,24 @@ impl Array {
         self.check_block(rows, out.len())?;
         match self.depth() {
             _ if rows.is_empty() => Ok(None),
+            1..=MAX_FUSED_DEPTH if (rows.len() + 1..DENSE * rows.len()).contains(&rows.span().len()) => self.read_dense(rows, out, cx),
             0..=MAX_FUSED_DEPTH => self.encoding().read(self, rows, out, cx),
             _ => read_by_executing(self, rows, out, cx),
         }
+    }
+
+    /// Decodes the rows between the wanted ones too, and then picks.
+    fn read_dense(&self, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+        let (width, mut valid) = (out.len() / rows.len(), None);
+        for (block, slots, own) in rows.by_stored_block() {
+            let (span, out) = (own.span(), &mut out[slots.start * width..slots.end * width]);
+            let (mut all, own) = (Scratch::<u8>::new(span.len() * width), own.counted_from(span.start));
+            if let Some(mask) = self.encoding().read(self, Picks::from(span).shifted(block * BLOCK), &mut all, cx)? {
+                valid.get_or_insert(Mask::ALL).put(slots, &Mask::from_bitmap(mask.bytes(), own));
+            }
+            with_cell!(width, Cell => own.copy::<Cell>(cast_slice(&all), cast_slice_mut(out)));
+        }
+        Ok(valid)
     }
 
     /// [`Array::read`] for bools, as bits.

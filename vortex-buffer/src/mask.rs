@@ -22,7 +22,15 @@ impl Mask {
     /// The bits of `bitmap` at one block of `rows`.
     pub fn from_bitmap(bitmap: &[u8], rows: Picks<'_>) -> Self {
         let Some(range) = rows.as_range() else {
-            return Self::from_fn(rows.len(), |slot| bit_util::get_bit(bitmap, rows.get(slot)));
+            let mut mask = Self::NONE;
+            for (word, start) in mask.0.iter_mut().zip((0..rows.len()).step_by(64)) {
+                let rows = rows.slice(start..rows.len().min(start + 64));
+                *word = match rows.as_range() {
+                    Some(run) => BitChunks::new(bitmap, run.start, run.len()).iter_padded().next().unwrap_or(0),
+                    None => rows.iter().zip(0..).fold(0, |word, (row, at)| word | u64::from(bit_util::get_bit(bitmap, row)) << at),
+                };
+            }
+            return mask;
         };
         let mut mask = Self::NONE;
         for (word, bits) in mask.0.iter_mut().zip(BitChunks::new(bitmap, range.start, range.len()).iter_padded()) {
@@ -39,6 +47,18 @@ impl Mask {
             *word = (0..(len - start).min(64)).fold(0, |word, at| word | u64::from(bit(start + at)) << at);
         }
         mask
+    }
+
+    /// Copies the first bits of `other` to `slots`.
+    pub fn put(&mut self, slots: std::ops::Range<usize>, other: &Self) {
+        let unset = (!*other).0;
+        (0..slots.len().div_ceil(64)).for_each(|word| {
+            let (at, len) = (slots.start + 64 * word, (slots.len() - 64 * word).min(64));
+            let (all, unset) = (u128::from(u64::MAX >> (64 - len)) << (at % 64), u128::from(unset[word]) << (at % 64));
+            for (own, shift) in self.0[at / 64..].iter_mut().zip([0, 64]) {
+                *own = (*own | (all >> shift) as u64) & !((all & unset) >> shift) as u64;
+            }
+        });
     }
 
     /// The rows that are valid in both.

@@ -122,6 +122,10 @@ impl Rows {
         }
         let (own, mut list) = (self.picks(), Vec::with_capacity(kept));
         for (index, word) in keep.bit_chunks().iter_padded().enumerate() {
+            if let (u64::MAX, None) = (word, own.list) {
+                list.extend(own.get(index * 64)..own.get(index * 64) + 64);
+                continue;
+            }
             let mut rest = word;
             list.extend((0..word.count_ones()).map(|_| {
                 let slot = index * 64 + rest.trailing_zeros() as usize;
@@ -272,7 +276,15 @@ impl<'a> Picks<'a> {
     pub fn copy<T: Copy>(self, values: &[T], out: &mut [T]) {
         match (self.as_range(), self.list) {
             (None, Some(list)) => {
-                out.iter_mut().zip(list).for_each(|(out, entry)| *out = values[entry.wrapping_add(self.shift)]);
+                let value = |entry: &usize| values[entry.wrapping_add(self.shift)];
+                let ((groups, rest), (outs, out_rest)) = (list.as_chunks::<16>(), out.as_chunks_mut::<16>());
+                for (out, group) in outs.iter_mut().zip(groups) {
+                    match values[group[0].wrapping_add(self.shift)..].first_chunk() {
+                        Some(run) if group[15] - group[0] == 15 => *out = *run,
+                        _ => out.iter_mut().zip(group).for_each(|(out, entry)| *out = value(entry)),
+                    }
+                }
+                out_rest.iter_mut().zip(rest).for_each(|(out, entry)| *out = value(entry));
             }
             _ => out.copy_from_slice(&values[self.span()]),
         }

@@ -2,6 +2,7 @@
 //! AVX2, which is picked at run time.
 
 pub mod alp;
+pub mod ans;
 pub mod bitpack;
 pub mod bits;
 pub mod cpu;

@@ -51,11 +51,12 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub fn new(plan: Arc<Plan>, reads: Arc<Reads>, threads: usize) -> Result<Self> {
+    pub fn new(plan: Arc<Plan>, reads: Arc<Reads>) -> Result<Self> {
         #[cfg(feature = "object_store")]
         if reads.file.is_remote() {
             return Ok(Self { batches: Box::new(crate::remote::blocking(plan.clone(), reads)?), plan });
         }
+        let threads = plan.query().threads;
         // A budget is for batches, and not for running ahead.
         let most_ahead = if threads == 1 || reads.budget.is_some() { 1 } else { SPLITS_AHEAD_PER_THREAD * threads };
         let (splits, left) = (plan.splits(1), plan.query().limit);

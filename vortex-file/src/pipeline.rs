@@ -42,6 +42,14 @@ fn pool() -> Option<&'static ThreadPool> {
     POOL.get(|| builder().build()).ok()
 }
 
+/// Falling asleep and being woken takes about as long as this waits before it gives up.
+fn spin_until(is_over: impl Fn() -> bool) {
+    let started = Instant::now();
+    while !is_over() && started.elapsed() < WORTH_A_THREAD {
+        std::thread::yield_now();
+    }
+}
+
 /// Calls `work` with each number below `count`, and brings in more threads once enough seems to be left.
 pub fn spread(threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
     let started = Instant::now();
@@ -53,15 +61,21 @@ pub fn spread(threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
             && is_worth_it()
             && let Some(pool) = pool()
         {
-            let next = AtomicUsize::new(done);
+            let (next, finished, helpers) = (AtomicUsize::new(done), AtomicUsize::new(0), threads.min(count - done) - 1);
             let drain = || {
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
                     .take_while(|&at| at < count)
                     .for_each(work)
             };
             return pool.in_place_scope(|scope| {
-                (1..threads.min(count - done)).for_each(|_| scope.spawn(|_| drain()));
+                for _ in 0..helpers {
+                    scope.spawn(|_| {
+                        drain();
+                        finished.fetch_add(1, Ordering::Relaxed);
+                    });
+                }
                 drain();
+                spin_until(|| finished.load(Ordering::Relaxed) == helpers);
             });
         }
         work(done);
@@ -153,11 +167,15 @@ impl<T: Send + 'static> Ordered<T> {
 
     /// The next result. Until it is there, the caller runs jobs too.
     pub fn pop(&mut self) -> Option<T> {
-        let mut state = lock(&self.shared.state);
+        let (mut state, mut has_spun) = (lock(&self.shared.state), false);
         while state.results.front()?.is_none() {
             if let Some(job) = state.waiting.pop_front() {
                 drop(state);
                 self.shared.run(job);
+                state = lock(&self.shared.state);
+            } else if !std::mem::replace(&mut has_spun, true) {
+                drop(state);
+                spin_until(|| self.is_ready());
                 state = lock(&self.shared.state);
             } else {
                 state.caller_waits = true;

@@ -15,7 +15,7 @@ use crate::storage::Storage;
 use crate::{File, Metrics};
 
 /// A read for one place takes as long as this many more bytes in a large read.
-const BYTES_PER_PLACE: usize = 24 << 10;
+const BYTES_PER_PLACE: usize = 14 << 10;
 /// A paged segment keeps this many of its latest reads.
 const MOST_EXTENTS: usize = 48;
 
@@ -83,6 +83,8 @@ pub struct Reads {
     pub file: File,
     /// The scan's own. Scattered reads have none, and use the file's.
     pub cache: Option<Cache>,
+    /// Whether every row of a long range is wanted, so that the rest of a segment soon will be too.
+    pub is_dense: bool,
     pub budget: Option<Arc<dyn MemoryBudget>>,
     pub metrics: Arc<Metrics>,
 }
@@ -141,7 +143,7 @@ impl Segments for Loader<'_> {
     fn get(&self, want: Want<'_>) -> Result<Option<Array>> {
         let Reads { file, cache, budget, .. } = self.reads;
         let place = file.0.segments.get(want.segment as usize).ok_or_else(|| error!(Corrupt, "an unlisted segment"))?;
-        let is_paged = !file.is_remote() && want.places.saturating_mul(BYTES_PER_PLACE) < place.len;
+        let is_paged = !file.is_remote() && !self.reads.is_dense && want.places.saturating_mul(BYTES_PER_PLACE) < place.len;
         cache.as_ref().unwrap_or(&file.0.cache).get(&want, place.len, is_paged, || {
             let mut charge = Context::new(budget.clone().filter(|_| cache.is_some()), MAX_DECODED_BYTES);
             charge.charge(if is_paged { want.places * BYTES_PER_PLACE } else { place.len })?;

@@ -100,9 +100,7 @@ impl Encoding for Chunked {
             let out = &mut out[slots.start * width..slots.end * width];
             match array.child(index).read(part.counted_from(self.offsets[index]), out, cx)? {
                 whole if slots.len() == rows.len() => return Ok(whole),
-                Some(part) => (!part)
-                    .ones(slots.len())
-                    .for_each(|slot| valid.get_or_insert(Mask::ALL).set(slots.start + slot, false)),
+                Some(part) => valid.get_or_insert(Mask::ALL).put(slots, &part),
                 None => {}
             }
         }

@@ -26,7 +26,7 @@ impl Positions {
 
     /// Whether these rows are so few that searching the encoded child for each beats decoding it.
     pub(super) fn are_few(&self, child: &Array, rows: Picks<'_>) -> bool {
-        self.0.get().is_none() && rows.len() * 4 * BLOCK < child.len()
+        self.0.get().is_none() && rows.len() * 2 * BLOCK < child.len()
     }
 
     /// Calls `found` for each target with its slot, and the index and value of the first position that is not below

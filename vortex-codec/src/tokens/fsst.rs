@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::grow::Candidates;
 use super::matcher::Matcher;
+use super::parser::{self, Parsed};
 use super::prune::{Costs, Pruner};
 use super::token::Token;
 use super::{Choice, Rows};
@@ -37,7 +38,7 @@ pub struct Encoded {
 /// If `offsets` doesn't start at 0, decreases or points past `bytes`.
 pub fn encode(bytes: &[u8], offsets: &[u32]) -> Encoded {
     let rows = Rows::new(bytes, offsets);
-    encode_with(choose(&Candidates::grow(rows)).tokens, rows)
+    encode_with(choose(&Candidates::grow(rows)), rows)
 }
 
 /// Where other readers keep a symbol of 3 bytes or more. The format allows one symbol in each slot.
@@ -69,7 +70,7 @@ pub(super) fn choose(candidates: &Candidates) -> Choice {
     let escape_bits: f64 = (0..256).map(|id| pruner.uses(id) * COSTS.code).sum();
     let bits = pruner.bits(COSTS) + escape_bits - singles.iter().map(|&id| single_gain(&pruner, id)).sum::<f64>();
     let tokens = singles.iter().chain(pruner.kept()).map(|&id| pruner.token(id)).collect();
-    Choice { tokens, size: (bits / 8.0) as usize }
+    Choice { tokens, size: (bits / 8.0) as usize, matcher_bits: candidates.matcher_bits }
 }
 
 fn keep_one_per_slot(pruner: &mut Pruner) {
@@ -87,28 +88,34 @@ fn keep_one_per_slot(pruner: &mut Pruner) {
 }
 
 /// Encodes with the symbols that [`choose`] picked.
-pub(super) fn encode_with(mut symbols: Vec<Token>, rows: Rows) -> Encoded {
-    symbols.sort_unstable();
-    let matcher = Matcher::from_sorted(&symbols);
-    let mut longer_ids = 256..;
-    let mut id_of = |symbol: &Token| match symbol.bytes() {
-        &[byte] => Some(usize::from(byte)),
-        _ => longer_ids.next(),
-    };
-    let mut symbols: Vec<_> = symbols.iter().filter_map(|symbol| Some((*symbol, id_of(symbol)?))).collect();
-    symbols.sort_by_key(|(symbol, _)| (symbol.len() == 1, symbol.len()));
-    let mut code_of_id = [ESCAPE; 256 + MAX_SYMBOLS];
-    for (code, &(_, id)) in symbols.iter().enumerate() {
-        code_of_id[id] = code as u8;
+pub(super) fn encode_with(choice: Choice, rows: Rows) -> Encoded {
+    let mut symbols = choice.tokens;
+    symbols.sort_unstable_by_key(|&symbol| (symbol.len() == 1, symbol.len(), symbol));
+    // A token's id is its code bytes: a symbol's code, or the escape and a byte.
+    let mut ids: Vec<_> = (0..=255).map(|byte| (Token::single(byte), u16::from_le_bytes([ESCAPE, byte]))).collect();
+    for (&symbol, code) in symbols.iter().zip(0..) {
+        match symbol.bytes() {
+            &[byte] => ids[usize::from(byte)].1 = code,
+            _ => ids.push((symbol, code)),
+        }
     }
-    let (codes, row_offsets) = matcher.encode(rows, |id, out| {
-        let code = code_of_id[usize::from(id)];
-        out[..2].copy_from_slice(&[code, id as u8]);
-        1 + usize::from(code == ESCAPE)
-    });
+    ids.sort();
+    let width = |id: u16| 1 + u32::from(id as u8 == ESCAPE);
+    let append = |codes: &mut Vec<u8>, parsed: &[Parsed]| {
+        let mut len = codes.len();
+        codes.resize(len + 2 * parsed.len(), 0);
+        let out = &mut codes[..];
+        for token in parsed {
+            out[len..len + 2].copy_from_slice(&token.id().to_le_bytes());
+            len += width(token.id()) as usize;
+        }
+        codes.truncate(len);
+    };
+    let matcher = Matcher::from_sorted(choice.matcher_bits, ids.into_iter());
+    let (codes, row_offsets) = parser::encode(&matcher, rows, append, width);
     Encoded {
-        symbols: symbols.iter().map(|(symbol, _)| symbol.word() as u64).collect(),
-        symbol_lengths: symbols.iter().map(|(symbol, _)| symbol.len() as u8).collect(),
+        symbols: symbols.iter().map(|symbol| symbol.word() as u64).collect(),
+        symbol_lengths: symbols.iter().map(|symbol| symbol.len() as u8).collect(),
         codes,
         row_offsets,
     }

@@ -3,12 +3,10 @@
 use std::hint::select_unpredictable;
 
 use super::Rows;
-use super::matcher::{BLOCK_BYTES, Matcher, Scratch};
+use super::matcher::Matcher;
+use super::parser::{BLOCK_BYTES, Block};
 use super::sample::Sampler;
 use super::token::Token;
-
-/// Token ids are 16 bits.
-const MAX_CANDIDATES: usize = 1 << 16;
 
 /// How often a pair must be seen to be merged.
 const MERGE_COUNT: u16 = 3;
@@ -18,7 +16,7 @@ const COUNT_FACTOR: f64 = 6.0;
 const BATCH_DIVISOR: usize = 16;
 const MIN_BATCH: usize = 256;
 const MAX_BATCH: usize = 8192;
-const CAPACITY_DIVISOR: usize = 32;
+const CAPACITY_DIVISOR: usize = 12;
 
 /// Tokens worth considering. The first 256 are the single bytes.
 pub(super) struct Candidates {
@@ -29,32 +27,35 @@ pub(super) struct Candidates {
     pub uses: Vec<u32>,
     /// The size of the column over the size of that sample.
     pub scale: f64,
+    /// The size of the matcher that accepted the tokens.
+    pub matcher_bits: u32,
 }
 
 impl Candidates {
     pub fn grow(rows: Rows) -> Self {
-        let tokens = (0..=255).map(Token::single).collect();
-        let mut candidates = Self { tokens, parts: vec![[0; 2]; 256], uses: Vec::new(), scale: 1.0 };
         // Larger columns earn larger tables, which need larger samples, but a shrinking share.
         let root = (rows.bytes.len() as f64).sqrt();
         let unit = root * root.sqrt().sqrt().sqrt().powi(3);
         let grow_bytes = rows.bytes.len().min((GROW_FACTOR * unit) as usize);
         let count_bytes = rows.bytes.len().min((COUNT_FACTOR * unit) as usize);
 
+        let matcher_bits = (grow_bytes / CAPACITY_DIVISOR).next_power_of_two().ilog2().clamp(10, 18);
+        let tokens = (0..=255).map(Token::single).collect();
+        let mut candidates = Self { tokens, parts: vec![[0; 2]; 256], uses: Vec::new(), scale: 1.0, matcher_bits };
         let mut sampler = Sampler::new(rows);
-        let mut scratch = Scratch::default();
-        let mut matcher = Matcher::new(grow_bytes / CAPACITY_DIVISOR);
+        let mut block = Block::default();
+        let mut matcher = Matcher::new(matcher_bits);
         let mut pairs = PairCounts::new(grow_bytes / 2);
         let mut drawn = 0;
         while drawn < grow_bytes {
             // A batch is parsed before any of its merges, so batches are small while the tokens change fast.
             let batch = sampler.draw((drawn / BATCH_DIVISOR).clamp(MIN_BATCH, MAX_BATCH));
             drawn += batch.bytes.len();
-            for matches in matcher.parse(batch.bytes, batch.offsets, &mut scratch) {
+            for matches in block.parse(&matcher, batch.bytes, batch.offsets) {
                 let mut merged = false;
                 for &[left, right] in matches.array_windows() {
-                    merged = pairs.count(left.id, right.id, !(left.ends_row | merged))
-                        && candidates.merge(left.id, right.id, &mut matcher);
+                    merged = pairs.count(left.id(), right.id(), !(left.ends_row() | merged))
+                        && candidates.merge(left.id(), right.id(), &mut matcher);
                 }
             }
         }
@@ -65,8 +66,8 @@ impl Candidates {
         while drawn < count_bytes {
             let batch = sampler.draw(BLOCK_BYTES.min(count_bytes - drawn));
             drawn += batch.bytes.len();
-            for matches in matcher.parse(batch.bytes, batch.offsets, &mut scratch) {
-                matches.iter().for_each(|found| candidates.uses[usize::from(found.id)] += 1);
+            for matches in block.parse(&matcher, batch.bytes, batch.offsets) {
+                matches.iter().for_each(|found| candidates.uses[usize::from(found.id())] += 1);
             }
         }
         candidates.scale = rows.bytes.len() as f64 / drawn.max(1) as f64;
@@ -75,7 +76,9 @@ impl Candidates {
 
     fn merge(&mut self, left: u16, right: u16, matcher: &mut Matcher) -> bool {
         let Some(token) = self.tokens[usize::from(left)].join(self.tokens[usize::from(right)]) else { return false };
-        let is_new = self.tokens.len() < MAX_CANDIDATES && matcher.insert(token, left);
+        let lefts = std::iter::successors(Some(left), |&id| Some(self.parts[usize::from(id)][0]));
+        let prefixes = lefts.map(|id| (self.tokens[usize::from(id)], id));
+        let is_new = u16::try_from(self.tokens.len()).is_ok_and(|id| matcher.insert(token, id, prefixes));
         if is_new {
             self.tokens.push(token);
             self.parts.push([left, right]);

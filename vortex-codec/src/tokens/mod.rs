@@ -1,14 +1,17 @@
 //! String codecs that replace runs of bytes with codes into a table: [`fsst`] and [`onpair`].
 //!
 //! Both are trained by one mechanism. `sample` draws rows, `grow` merges tokens that often follow each other into
-//! candidates, and `prune` drops candidates while it estimates the size at each table size. `matcher` does all the
-//! parsing, in training and in encoding.
+//! candidates, and `prune` drops candidates while it estimates the size at each table size. `parser` does all the
+//! parsing, in training and in encoding, and asks `matcher` for the longest tokens.
 #![allow(unsafe_code)]
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
 pub mod fsst;
 mod grow;
 mod matcher;
 pub mod onpair;
+mod parser;
 mod prune;
 mod sample;
 #[cfg(test)]
@@ -51,9 +54,9 @@ pub fn compress(bytes: &[u8], offsets: &[u32]) -> Option<Coded> {
     if dictionary.size.min(symbols.size) > rows.bytes.len() / 100 * MAX_SIZE_PERCENT {
         None
     } else if symbols.size <= dictionary.size {
-        Some(Coded::Fsst(fsst::encode_with(symbols.tokens, rows)))
+        Some(Coded::Fsst(fsst::encode_with(symbols, rows)))
     } else {
-        Some(Coded::OnPair(onpair::encode_with(dictionary.tokens, rows)))
+        Some(Coded::OnPair(onpair::encode_with(dictionary, rows)))
     }
 }
 
@@ -76,4 +79,6 @@ impl<'a> Rows<'a> {
 struct Choice {
     tokens: Vec<token::Token>,
     size: usize,
+    /// The size of the matcher that accepted the tokens.
+    matcher_bits: u32,
 }

@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 
 use super::grow::Candidates;
 use super::matcher::Matcher;
+use super::parser::{self, Parsed};
 use super::prune::{Costs, Pruner};
-use super::token::{MAX_LEN, Token};
+use super::token::MAX_LEN;
 use super::{Choice, Rows};
 
 const MAX_TOKENS: usize = 1 << 16;
@@ -37,7 +38,7 @@ pub struct Encoded {
 /// If `offsets` doesn't start at 0, decreases or points past `bytes`.
 pub fn encode(bytes: &[u8], offsets: &[u32]) -> Encoded {
     let rows = Rows::new(bytes, offsets);
-    encode_with(choose(&Candidates::grow(rows)).tokens, rows)
+    encode_with(choose(&Candidates::grow(rows)), rows)
 }
 
 /// Picks the code width, and the tokens that fill it best.
@@ -58,28 +59,23 @@ pub(super) fn choose(candidates: &Candidates) -> Choice {
         (best_ids, best_bits) = (pruner.kept().to_vec(), bits);
     }
     let tokens = (0..256).chain(best_ids).map(|id| pruner.token(id)).collect();
-    Choice { tokens, size: (best_bits / 8.0) as usize }
+    Choice { tokens, size: (best_bits / 8.0) as usize, matcher_bits: candidates.matcher_bits }
 }
 
-/// Encodes with distinct tokens that include every single byte.
-pub(super) fn encode_with(mut dictionary: Vec<Token>, rows: Rows) -> Encoded {
+/// Encodes with the tokens that [`choose`] picked.
+pub(super) fn encode_with(choice: Choice, rows: Rows) -> Encoded {
+    let mut dictionary = choice.tokens;
     dictionary.sort_unstable();
     let mut tokens = Vec::new();
     let mut token_offsets = vec![0];
-    let mut code_of_id = vec![0; 256];
-    for (code, token) in dictionary.iter().enumerate() {
-        match token.bytes() {
-            &[byte] => code_of_id[usize::from(byte)] = code as u16,
-            _ => code_of_id.push(code as u16),
-        }
+    for token in &dictionary {
         tokens.extend_from_slice(token.bytes());
         token_offsets.push(tokens.len() as u32);
     }
     tokens.resize(token_offsets[dictionary.len() - 1] as usize + MAX_LEN, 0);
-    let (codes, row_offsets) = Matcher::from_sorted(&dictionary).encode(rows, |id, out| {
-        out[0] = code_of_id[usize::from(id)];
-        1
-    });
+    let matcher = Matcher::from_sorted(choice.matcher_bits, dictionary.into_iter().zip(0..=u16::MAX));
+    let append = |codes: &mut Vec<u16>, parsed: &[Parsed]| codes.extend(parsed.iter().map(|token| token.id()));
+    let (codes, row_offsets) = parser::encode(&matcher, rows, append, |_| 1);
     Encoded { tokens, token_offsets, codes, row_offsets }
 }
 
@@ -88,8 +84,8 @@ pub(super) fn encode_with(mut dictionary: Vec<Token>, rows: Rows) -> Encoded {
 pub struct Table {
     /// Has [`MAX_LEN`] bytes from the start of every token.
     tokens: Box<[u8]>,
-    /// At least two, each 1 to [`MAX_LEN`] above the one before.
-    offsets: Box<[u32]>,
+    /// For each token, where it starts times 256, plus its length of 1 to [`MAX_LEN`].
+    entries: Box<[u32]>,
     is_searchable: OnceLock<bool>,
 }
 
@@ -103,7 +99,8 @@ impl Table {
             return None;
         }
         let tokens = tokens.get(..last_start as usize + MAX_LEN)?.into();
-        Some(Self { tokens, offsets: token_offsets.into(), is_searchable: OnceLock::new() })
+        let entries = token_offsets.iter().zip(&token_offsets[1..]).map(|(start, end)| start << 8 | (end - start)).collect();
+        Some(Self { tokens, entries, is_searchable: OnceLock::new() })
     }
 
     /// The bytes of a code, if it names a token.
@@ -117,30 +114,33 @@ impl Table {
     /// always enough.
     pub fn decode(&self, codes: &[u16], out: &mut [u8]) -> Option<usize> {
         const GROUP: usize = 8;
+        // One vectorized pass over the codes is cheaper than a check on each lookup.
+        let greatest = crate::vectorized!(codes.iter().fold(0, |greatest, &code| code.max(greatest)));
+        let (tokens, entries) = (&*self.tokens, self.entries.get(..=usize::from(greatest))?);
+        let token = |code: u16| {
+            // SAFETY: no code exceeds `greatest`, and `new` checked that every token has `MAX_LEN` bytes from its start.
+            unsafe {
+                let entry = *entries.get_unchecked(usize::from(code)) as usize;
+                (tokens.get_unchecked(entry >> 8..(entry >> 8) + MAX_LEN), entry % 256)
+            }
+        };
         let (mut rest, mut len) = (codes, 0);
         while let Some((group, after)) = rest.split_first_chunk::<GROUP>()
             && len + GROUP * MAX_LEN <= out.len()
         {
             for &code in group {
+                let (bytes, own) = token(code);
                 // SAFETY: there was room for `MAX_LEN` bytes per code, and none adds more than that to `len`.
-                len += self.copy_token(code, unsafe { out.get_unchecked_mut(len..len + MAX_LEN) })?;
+                unsafe { out.get_unchecked_mut(len..len + MAX_LEN) }.copy_from_slice(bytes);
+                len += own;
             }
             rest = after;
         }
-        for &code in rest {
-            len += self.copy_token(code, out.get_mut(len..len + MAX_LEN)?)?;
+        for (bytes, own) in rest.iter().copied().map(token) {
+            out.get_mut(len..len + MAX_LEN)?.copy_from_slice(bytes);
+            len += own;
         }
         Some(len)
-    }
-
-    /// Fills the [`MAX_LEN`] bytes of `out`, starting with a token, and returns the token's length.
-    #[inline(always)]
-    fn copy_token(&self, code: u16, out: &mut [u8]) -> Option<usize> {
-        let end = *self.offsets.get(usize::from(code) + 1)? as usize;
-        let start = self.offsets[usize::from(code)] as usize;
-        // SAFETY: `new` checked that every token starts at least `MAX_LEN` bytes before the end.
-        out.copy_from_slice(unsafe { self.tokens.get_unchecked(start..start + MAX_LEN) });
-        Some(end - start)
     }
 
     /// The greedy parse of `value`, which equals a row's codes exactly if the row equals `value`.
@@ -187,10 +187,10 @@ impl Table {
     }
 
     fn len(&self) -> usize {
-        self.offsets.len() - 1
+        self.entries.len()
     }
 
     fn bytes(&self, code: usize) -> &[u8] {
-        &self.tokens[self.offsets[code] as usize..self.offsets[code + 1] as usize]
+        &self.tokens[self.entries[code] as usize >> 8..][..self.entries[code] as usize % 256]
     }
 }

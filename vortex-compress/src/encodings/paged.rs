@@ -5,10 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_buffer::Buffer;
 use bytemuck::{cast_slice, cast_slice_mut};
-use vortex_array::{Array, Context, DType, Encoding, Frame, Picks, Result, Step, Valid, Wire, with_word};
+use vortex_buffer::Scratch;
+use vortex_array::{Array, BLOCK, Context, DType, Encoding, Frame, Picks, Result, Step, Valid, Wire, with_word};
 
 /// A page outlasts the block that needed it. This many are kept, for a few threads that read one array.
 const RECENT_PAGES: usize = 4;
+/// For fewer rows than this, a page is decoded only as far as the last of them.
+const FEW_ROWS: usize = 64;
 
 pub(super) trait Codec: Debug + Send + Sync + 'static {
     /// The stored form, which has no children.
@@ -16,8 +19,13 @@ pub(super) trait Codec: Debug + Send + Sync + 'static {
 
     fn id(&self) -> &'static str;
 
-    /// Fills `out`, which is aligned and has the page's size.
-    fn decode(&self, page: usize, out: &mut [u8]) -> Result<()>;
+    /// A page's first rows can be decoded alone in multiples of this.
+    fn step(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Fills `out`, which is aligned, with the start of a page of `rows` rows.
+    fn decode(&self, page: usize, rows: usize, out: &mut [u8]) -> Result<()>;
 }
 
 /// The row at which each page starts, and then the number of rows.
@@ -65,13 +73,17 @@ impl Paged {
         Array::new(Self(Arc::new(Pages { starts, recent: Mutex::default(), codec })), dtype, len, Vec::new())
     }
 
-    fn page(&self, page: usize, width: usize, cx: &Context) -> Result<Buffer> {
-        let recent = || self.0.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, values)) = recent().iter().find(|(own, _)| *own == page) {
-            return Ok(values.clone());
-        }
-        let mut values = cx.sibling().allocate::<u8>(self.0.starts.rows_in(page).saturating_mul(width))?;
-        self.0.codec.decode(page, &mut values)?;
+    /// At least the first `needed` rows of a page.
+    fn page(&self, page: usize, needed: usize, width: usize, cx: &Context) -> Result<Buffer> {
+        let (recent, rows) = (|| self.0.recent.lock().unwrap_or_else(PoisonError::into_inner), self.0.starts.rows_in(page));
+        let needed = match recent().iter().find(|(own, _)| *own == page) {
+            Some((_, values)) if values.len() >= needed * width => return Ok(values.clone()),
+            // Whoever comes back for more will probably do so again.
+            Some(_) => rows,
+            None => needed,
+        };
+        let mut values = cx.sibling().allocate::<u8>(needed.saturating_mul(width))?;
+        self.0.codec.decode(page, rows, &mut values)?;
         let (values, mut recent) = (values.freeze(), recent());
         recent.truncate(RECENT_PAGES - 1);
         recent.insert(0, (page, values.clone()));
@@ -94,13 +106,20 @@ impl Encoding for Paged {
 
     fn read(&self, _: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
         let width = out.len() / rows.len();
-        for (page, slots, rows) in self.0.starts.split(rows) {
-            let out = &mut out[slots.start * width..slots.end * width];
-            if rows.len() == self.0.starts.rows_in(page) {
-                self.0.codec.decode(page, out)?;
+        for (page, slots, own) in self.0.starts.split(rows) {
+            let (out, len) = (&mut out[slots.start * width..slots.end * width], self.0.starts.rows_in(page));
+            let needed = own.span().end.checked_next_multiple_of(self.0.codec.step());
+ let needed = needed.filter(|&needed| needed < len && own.len() < FEW_ROWS).unwrap_or(len);
+            if own.len() == len {
+                self.0.codec.decode(page, len, out)?;
+            } else if slots.start > 0 && slots.end < rows.len() && len <= 4 * BLOCK {
+                // No other call wants a page in the middle of these rows.
+                let mut values = Scratch::<u8>::new(needed * width);
+                self.0.codec.decode(page, len, &mut values)?;
+                with_word!(width, T => own.copy::<T>(cast_slice(&values), cast_slice_mut(out)));
             } else {
-                let values = self.page(page, width, cx)?;
-                with_word!(width, T => rows.copy::<T>(cast_slice(&values), cast_slice_mut(out)));
+                let values = self.page(page, needed, width, cx)?;
+                with_word!(width, T => own.copy::<T>(cast_slice(&values), cast_slice_mut(out)));
             }
         }
         Ok(None)

@@ -1,14 +1,16 @@
 //! Pcodec's wrapped format.
 
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
 use pco::data_types::Number;
 use pco::errors::PcoError;
+use pco::metadata::{ChunkMeta, DeltaEncoding, DynBins, DynLatent, Mode};
 use pco::wrapped::{ChunkDecompressor, FileCompressor, FileDecompressor};
 use pco::{ChunkConfig, DeltaSpec, ModeSpec, PagingSpec};
-use vortex_array::{Array, Buffer, DType, Error, PType, Result, Stored, Wire, ensure, error};
+use vortex_array::{Array, Buffer, DType, Error, Native, PType, Result, Stored, Wire, ensure, error, with_word};
+use vortex_codec::ans;
 
 use super::paged::{Codec, Paged, Starts};
 use super::spread::over_valid_rows;
@@ -52,7 +54,9 @@ struct Pco<T: Number> {
     /// The description of each chunk, and then each page.
     buffers: Vec<Buffer>,
     chunk_of_page: Vec<usize>,
-    /// Building a chunk's tables takes as long as decoding a page, so they are kept.
+    /// For each chunk that has been read, our own decoder if that can do it.
+    decoders: Vec<OnceLock<Option<ans::Decoder>>>,
+    /// The crate's decoders for other chunks. Building one takes as long as decoding a page, so they are kept.
     idle: Mutex<Vec<(usize, ChunkDecompressor<T>)>>,
 }
 
@@ -86,7 +90,7 @@ pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
     over_valid_rows(node, with_number!(Some(ptype), T => Pco::<T>::of(node.dtype.clone(), node.message()?, buffers))?)
 }
 
-impl<T: Number + Pod> Pco<T> {
+impl<T: Number + Native> Pco<T> {
     fn of(dtype: DType, message: Message, buffers: Vec<Buffer>) -> Result<Array> {
         let chunks = message.chunks.iter().enumerate();
         let chunk_of_page: Vec<_> = chunks.flat_map(|(index, chunk)| chunk.pages.iter().map(move |_| index)).collect();
@@ -95,7 +99,8 @@ impl<T: Number + Pod> Pco<T> {
             && counts.clone().all(|count| (1..=MOST_PAGE_VALUES).contains(&count));
         ensure!(fits, Corrupt, "vortex.pco has other pages than it lists");
         let starts = Starts::new(counts.map(|count| count as usize));
-        Ok(Paged::of(dtype, starts, Self { message, buffers, chunk_of_page, idle: Mutex::default() }))
+        let decoders = message.chunks.iter().map(|_| OnceLock::new()).collect();
+ Ok(Paged::of(dtype, starts, Self { message, buffers, chunk_of_page, decoders, idle: Mutex::default() }))
     }
 
     fn compress(dtype: DType, values: &[T], settings: &PcoSettings) -> Result<Array> {
@@ -122,7 +127,7 @@ impl<T: Number + Pod> Pco<T> {
     }
 }
 
-impl<T: Number + Pod> Codec for Pco<T> {
+impl<T: Number + Native> Codec for Pco<T> {
     fn id(&self) -> &'static str {
         "vortex.pco"
     }
@@ -132,24 +137,73 @@ impl<T: Number + Pod> Codec for Pco<T> {
         Wire { id: self.id(), buffers, ..Wire::default() }.message(&self.message)
     }
 
-    fn decode(&self, page: usize, out: &mut [u8]) -> Result<()> {
-        let (index, out) = (self.chunk_of_page[page], cast_slice_mut::<_, T>(out));
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let kept = idle().pop().filter(|(own, _)| *own == index);
-        let mut chunk = match kept {
-            Some((_, chunk)) => chunk,
-            None => {
-                let (file, _) = FileDecompressor::new(&self.message.header[..]).map_err(fault)?;
-                file.chunk_decompressor(&self.buffers[index].whole()?[..]).map_err(fault)?.0
-            }
+    fn step(&self) -> usize {
+        ans::BATCH
+    }
+
+    fn decode(&self, page: usize, rows: usize, out: &mut [u8]) -> Result<()> {
+        let (index, bytes) = (self.chunk_of_page[page], &self.buffers[self.message.chunks.len() + page]);
+        let (bytes, idle) = (bytes.read(0..bytes.len())?, || self.idle.lock().unwrap_or_else(PoisonError::into_inner));
+        let parse = || {
+            let (file, _) = FileDecompressor::new(&self.message.header[..]).map_err(fault)?;
+            Ok::<_, Error>(file.chunk_decompressor::<T, _>(&self.buffers[index].whole()?[..]).map_err(fault)?.0)
         };
-        let bytes = self.buffers[self.message.chunks.len() + page].whole()?;
-        let progress =
-            chunk.page_decompressor(&bytes[..], out.len()).and_then(|mut page| page.read(out)).map_err(fault)?;
-        ensure!(progress.n_processed == out.len(), Corrupt, "a page of vortex.pco is too short");
-        idle().push((index, chunk));
+        if self.decoders[index].get().is_none() {
+            let chunk = parse()?;
+            if self.decoders[index].get_or_init(|| own_decoder(chunk.meta(), T::PTYPE)).is_none() {
+                idle().push((index, chunk));
+            }
+        }
+        let is_whole = if let Some(Some(decoder)) = self.decoders[index].get() {
+            with_word!(size_of::<T>(), Word => decoder.decode::<Word>(&bytes, rows, cast_slice_mut(out)))
+        } else {
+            let (kept, out) = (idle().pop().filter(|(own, _)| *own == index), cast_slice_mut::<_, T>(out));
+            let mut chunk = kept.map_or_else(parse, |(_, chunk)| Ok(chunk))?;
+            let progress = chunk.page_decompressor(&*bytes, rows).and_then(|mut page| page.read(out)).map_err(fault)?;
+            idle().push((index, chunk));
+            progress.n_processed == out.len()
+        };
+        ensure!(is_whole, Corrupt, "a page of vortex.pco is too short");
         Ok(())
     }
+}
+
+fn bins_of(bins: &DynBins) -> Vec<ans::Bin> {
+    macro_rules! widened {
+        ($($variant:ident),*) => {
+            match bins {
+                $(DynBins::$variant(bins) => {
+                    bins.iter().map(|it| ans::Bin { weight: it.weight, lower: it.lower.into(), offset_bits: it.offset_bits }).collect()
+                })*
+                _ => Vec::new(),
+            }
+        };
+    }
+    widened!(U16, U32, U64)
+}
+
+fn own_decoder(chunk: &ChunkMeta, ptype: PType) -> Option<ans::Decoder> {
+    let has_differences = match chunk.delta_encoding {
+        _ if ptype.is_float() => return None,
+        DeltaEncoding::NoOp => false,
+        DeltaEncoding::Consecutive { order: 1, secondary_uses_delta: false } => true,
+        _ => return None,
+    };
+    // Multiples of a number, all with the same remainder, have a second stream that takes no bits.
+    let (factor, remainder) = match (&chunk.mode, &chunk.per_latent_var.secondary) {
+        (Mode::Classic, None) => (1, 0),
+        (Mode::IntMult(factor), Some(remainders)) => match (factor, &bins_of(&remainders.bins)[..]) {
+            (&DynLatent::U32(factor), &[ans::Bin { weight: 1, lower, offset_bits: 0 }]) => (factor.into(), lower),
+            (&DynLatent::U64(factor), &[ans::Bin { weight: 1, lower, offset_bits: 0 }]) => (factor, lower),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    let least = *ptype.range().start() as u64;
+    // Differences are stored around the middle of their type.
+    let (mut bins, middle) = (bins_of(&chunk.per_latent_var.primary.bins), u64::from(has_differences) << (8 * ptype.width() - 1));
+    bins.iter_mut().for_each(|bin| bin.lower ^= middle);
+    ans::Decoder::new(&bins, has_differences, (factor, remainder.wrapping_add(least)))
 }
 
 impl<T: Number> fmt::Debug for Pco<T> {

@@ -99,7 +99,7 @@ impl Codec for Frames {
         Wire { id: self.id(), buffers, ..Wire::default() }.message(&self.message)
     }
 
-    fn decode(&self, page: usize, out: &mut [u8]) -> Result<()> {
+    fn decode(&self, page: usize, _: usize, out: &mut [u8]) -> Result<()> {
         let dictionary = self.buffers[..self.first()].first().map(Buffer::whole).transpose()?.unwrap_or_default();
         let frame = self.buffers[self.first() + page].whole()?;
         let size = Decompressor::with_dictionary(&dictionary).and_then(|mut it| it.decompress_to_buffer(&frame, out));
@@ -127,7 +127,7 @@ impl Encoding for ZstdStrings {
             ensure!(size <= Strings::MAX_PACKED_BYTES, Limit, "a frame of vortex.zstd has {size} bytes");
             let mut scratch = frame.cx.sibling();
             let mut plain = scratch.allocate::<u8>(size + SHORT)?;
-            frames.decode(page, &mut plain[..size])?;
+            frames.decode(page, 0, &mut plain[..size])?;
             let (mut spans, mut at, mut next_row, mut total) = (scratch.vec(rows.len())?, 0, 0, 0);
             for row in rows.iter() {
                 let mut start = 0;

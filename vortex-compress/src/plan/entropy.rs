@@ -43,7 +43,7 @@ fn bits_per_value(sorted: &[i64], step: u64) -> f64 {
 impl Effort {
     pub(super) fn entropy_coded(self, numbers: &Rc<Numbers>) -> Option<Plan> {
         let (len, keys, sample) = (numbers.len(), &numbers.keys, numbers.sample());
-        let time = self.time(TABLE_NANOSECONDS + VALUE_NANOSECONDS * len as f64);
+        let time = self.time(TABLE_NANOSECONDS + knob("VALUE", VALUE_NANOSECONDS) * len as f64);
         if numbers.ptype.width() == 1 || time > (len.next_multiple_of(BLOCK) * numbers.width()) as f64 {
             return None;
         }
@@ -57,7 +57,7 @@ impl Effort {
         let least = (numbers.runs * numbers.width().min(12)) as f64 / len as f64 / 8.0;
         let (plain, differences) = (bits_per_value(sample, step), bits_per_value(&deltas, step));
         let bits = plain.min(differences).max(least) + 0.05;
-        let page_values = ((knob("PAGE", 8192.0) / bits) as usize).clamp(BLOCK, 8 * BLOCK).next_power_of_two();
+        let page_values = ((if self == Self::Fast { knob("PAGE", 1500.0) } else { knob("CPAGE", 16384.0) } / bits) as usize).clamp(knob("MINPAGE", 1024.0) as usize, 8 * BLOCK).next_power_of_two();
         let settings = PcoSettings {
             level: if self == Self::Fast { knob("PL", 4.0) as usize } else { knob("CPL", 8.0) as usize },
             mode: if step > 1 { ModeSpec::TryIntMult(step) } else { ModeSpec::Classic },

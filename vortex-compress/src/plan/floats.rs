@@ -10,7 +10,7 @@ use vortex_codec::{Integer, vectorized};
 
 use super::numbers::{Allowed, Numbers, flip, width_of};
 use super::repeats::rows_where;
-use super::{Effort, NODE_BITS, Plan};
+use super::{Effort, NODE_BITS, PATCH_NANOSECONDS, Plan};
 use crate::encodings::{Alp, AlpRd, BitPacked};
 
 /// What a patch's position and its decoding cost.
@@ -81,7 +81,7 @@ impl Effort {
             for code_bits in 0..=3 {
                 let kept = &lefts[..lefts.len().min(1 << code_bits)];
                 let missed = 1.0 - kept.iter().map(|(count, _)| *count as f64).sum::<f64>() / sample.len() as f64;
-                let bits = (right + code_bits) as f64 + missed * ((POSITION_BITS + 12) as f64 + self.time(3.0));
+                let bits = (right + code_bits) as f64 + missed * ((POSITION_BITS + 12) as f64 + self.time(PATCH_NANOSECONDS));
                 if bits < best.0 {
                     best = (bits, right, kept.iter().map(|&(_, left)| left).collect());
                 }

@@ -12,9 +12,20 @@ use crate::encodings::{DateTimeParts, DecimalParts};
 /// The keys, and the copies that candidates make of them.
 const WORKING_BYTES_PER_ROW: usize = 32;
 
+/// A longer array is planned in chunks, whose copies stay in cache.
+const MOST_ROWS: usize = 1 << 18;
+
 impl Effort {
     pub(super) fn fixed(self, decoded: &Canonical, cx: &mut Context) -> Result<Array> {
         let (dtype, nulls, mut scratch) = (decoded.dtype().clone(), decoded.nulls(), cx.sibling());
+        if decoded.null_count() == decoded.len() {
+            return Array::constant(dtype, Value::Null, decoded.len());
+        }
+        if decoded.len() > MOST_ROWS {
+            let starts = (0..decoded.len()).step_by(MOST_ROWS / 2);
+            let chunks = starts.map(|start| self.fixed(&decoded.slice(start..decoded.len().min(start + MOST_ROWS / 2))?, cx));
+            return Array::chunked(dtype, chunks.collect::<Result<_>>()?);
+        }
         scratch.charge(decoded.len().saturating_mul(WORKING_BYTES_PER_ROW))?;
         let Some(ptype) = dtype.ptype() else { return self.decimals(decoded) };
         let mut keys: Vec<i64> = with_integer!(ptype, T => {

@@ -21,6 +21,8 @@ use vortex_array::{Array, Canonical, Context, Kind, Lists, Result, Value, Values
 /// What a node's description takes.
 const NODE_BITS: f64 = 8.0 * 44.0;
 
+const PATCH_NANOSECONDS: f64 = 1.2;
+
 /// A way to compress that the planner does not have. Its result is used where it is the smallest.
 pub trait Scheme: Debug + Send + Sync {
     /// `decoded` in this scheme, if that suits it. `compressor` has the built-in schemes alone, for the children.
@@ -45,7 +47,7 @@ enum Effort {
 impl Effort {
     /// The bits that are worth paying to save `nanoseconds` of decoding.
     fn time(self, nanoseconds: f64) -> f64 {
-        nanoseconds * if self == Self::Fast { knob("FAST", 1.2) } else { knob("SMALL", 0.05) }
+        nanoseconds * if self == Self::Fast { knob("FAST", 3.0) } else { knob("SMALL", 0.05) }
     }
 }
 

@@ -205,7 +205,7 @@ impl Effort {
 
     /// `base` with the rows at `positions` replaced.
     pub(super) fn patched(self, base: Plan, positions: Rc<Numbers>, values: Plan) -> Plan {
-        let time = self.time(2.0 * positions.len() as f64);
+        let time = self.time(super::PATCH_NANOSECONDS * positions.len() as f64);
         let parts = [base, self.plan_with(positions, Allowed::LEAF), values];
         Plan::over(parts, time, |[base, positions, values]| base.patched(positions, values))
     }

@@ -8,7 +8,7 @@ use vortex_array::{Array, BLOCK, PType};
 
 use super::entropy::log2;
 use super::numbers::{Allowed, Numbers, width_of};
-use super::{Effort, Plan};
+use super::{Effort, PATCH_NANOSECONDS, Plan, knob};
 use crate::encodings::Rle;
 
 /// The rows among `len` that pass, found without a branch for each.
@@ -30,7 +30,7 @@ impl Effort {
         let (keys, sample) = (&numbers.keys, numbers.sample());
         let usual = sample[sample.len() / 2];
         let others = sample.iter().filter(|&&key| key != usual).count() as f64 / sample.len() as f64;
-        if others > 0.4 || others * keys.len() as f64 * (3.0 + self.time(4.0)) > to_beat {
+        if others > 0.4 || others * keys.len() as f64 * (3.0 + self.time(PATCH_NANOSECONDS)) > to_beat {
             return None;
         }
         let rows = rows_where(keys.len(), |row| keys[row] != usual);
@@ -43,7 +43,7 @@ impl Effort {
 
     pub(super) fn runs(self, numbers: &Rc<Numbers>, allowed: Allowed, to_beat: f64) -> Option<Plan> {
         let (keys, len) = (&numbers.keys, numbers.len());
-        let time = self.time(2.0 * numbers.runs as f64);
+        let time = self.time(knob("RUN", 1.5) * numbers.runs as f64);
         if numbers.runs * 3 > len * 2 || time + 3.0 * numbers.runs as f64 > to_beat {
             return None;
         }
@@ -76,7 +76,7 @@ impl Effort {
         }
         let cost = |width: usize| {
             let rare: f64 = by_use[1 << width..].iter().map(|&value| f64::from(counts[value as usize])).sum();
-            total * width as f64 + rare * ((full + 12) as f64 + self.time(3.0))
+            total * width as f64 + rare * ((full + 12) as f64 + self.time(PATCH_NANOSECONDS))
         };
         let width = (0..full).min_by(|&a, &b| cost(a).total_cmp(&cost(b)));
         if let Some(width) = width.filter(|&width| cost(width) < total * (full as f64 - 0.2)) {
@@ -101,12 +101,13 @@ impl Effort {
         let (keys, sample, len) = (&numbers.keys, numbers.sample(), numbers.len() as f64);
         let uses = sample.chunk_by(|a, b| a == b).map(|equal| equal.len() as f64).collect_vec();
         let [once, twice] = [1.0, 2.0].map(|times| uses.iter().filter(|&&count| count == times).count() as f64);
-        // The usual estimate of how many values a sample has missed.
+        // The usual estimate of how many values a sample has missed. A few pairs may be chance.
+        let twice = if once > 0.9 * sample.len() as f64 && len > 4.0 * sample.len() as f64 { (twice - 3.0).max(-0.99) } else { twice };
         let distinct = (uses.len() as f64 + once * (once - 1.0) / (2.0 * twice + 2.0)).min(len);
         let entropy =
             uses.iter().map(|count| count * log2(sample.len() as f64 / count)).sum::<f64>() / sample.len() as f64;
         let code_bits = (entropy + once / sample.len() as f64 * log2(distinct / uses.len() as f64)).min(log2(distinct));
-        let time = self.time(0.4 * len);
+        let time = self.time(knob("DICT", 0.2) * len);
         if distinct > 0.6 * len || (code_bits + 0.3) * len + distinct * numbers.width() as f64 / 2.0 + time > to_beat {
             return None;
         }

@@ -36,8 +36,16 @@ impl Distinct {
         let (hasher, mut table) = (RandomState::default(), HashTable::<(u128, u32, u32)>::with_capacity(256));
         let mut found = Self { firsts: Vec::new(), counts: Vec::new(), codes: Vec::with_capacity(rows.size_hint().0) };
         let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        // Most rows of a column with few values are found here, by one multiplication and one comparison.
+        let mut recent = [(u128::MAX, 0u32); 256];
         for row in rows {
             let view = if nulls.is_some_and(|nulls| nulls.is_null(row)) { NULL } else { views[row] };
+            let recent = &mut recent[((view as u64 ^ (view >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize];
+            if recent.0 == view {
+                found.counts[recent.1 as usize] += 1;
+                found.codes.push(recent.1.into());
+                continue;
+            }
             let (hash, known) = if view as u32 as usize <= INLINE {
                 let hash = hasher.hash_one(view) as u32;
                 (hash, table.find(spread(hash), |entry| entry.0 == view))
@@ -57,6 +65,7 @@ impl Distinct {
                 found.counts.push(0);
                 found.firsts.len() as u32 - 1
             });
+            *recent = (view, code);
             found.counts[code as usize] += 1;
             found.codes.push(code.into());
         }

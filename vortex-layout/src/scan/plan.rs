@@ -13,11 +13,16 @@ use crate::{Purpose, Table};
 
 /// A batch of about this size is still in cache when it is used, and its fixed costs no longer show.
 const BATCH_BYTES: usize = 4 << 20;
+/// Each column of a batch has fixed costs too.
+const BYTES_PER_COLUMN: usize = 128 << 10;
 const BATCH_ROWS: Range<usize> = 1024..65_536;
 /// A filter leaves few rows, so it is given this many batches at once.
 const BATCHES_FILTERED_AT_ONCE: usize = 8;
 /// Rows in the caller's own order are sorted this many at a time.
 const MOST_UNORDERED_ROWS: usize = 1 << 18;
+
+const MANY_COLUMNS: usize = 32;
+const LEAST_SHARED_ROWS: usize = 16;
 
 /// A projected field.
 #[derive(Clone)]
@@ -98,6 +103,8 @@ pub struct Query {
     pub limit: usize,
     /// The most rows in a batch, where the scan is not to choose.
     pub batch_rows: Option<usize>,
+    /// The number of threads that will work on it.
+    pub threads: usize,
     /// What decoding is charged to.
     pub budget: Option<Arc<dyn MemoryBudget>>,
     /// Where the work is counted.
@@ -174,12 +181,15 @@ impl Plan {
         for column in &query.columns {
             row_bytes = row_bytes.saturating_add(usual_bytes(&table.dtype_at(&column.path)?));
         }
-        let batch_rows = 1 << (BATCH_BYTES / row_bytes).clamp(BATCH_ROWS.start, BATCH_ROWS.end).ilog2();
+        let batch_rows = 1 << (BATCH_BYTES.max(query.columns.len() * BYTES_PER_COLUMN).min(8 * BATCH_BYTES) / row_bytes).clamp(BATCH_ROWS.start, BATCH_ROWS.end).ilog2();
         let window = match query.wanted {
             Wanted::Unordered(..) => MOST_UNORDERED_ROWS,
             _ if filters => batch_rows * BATCHES_FILTERED_AT_ONCE,
             _ => batch_rows,
         };
+        // Scattered rows cost by the row, and often in one column, so threads share the rows. Many columns they share instead.
+        let is_shared = query.wanted.as_range().is_none() && query.columns.len() <= MANY_COLUMNS;
+        let window = if is_shared { window.min(query.wanted.len().div_ceil(query.threads).max(LEAST_SHARED_ROWS)) } else { window };
         let window = query.batch_rows.map_or(window, |rows| rows.max(1));
         Ok(Arc::new(Self { table, query, conjuncts, window, row_bytes }))
     }
@@ -216,7 +226,7 @@ impl Plan {
     /// The splits in order. Those of a range end where a column's segment does, and hold up to `windows` batches.
     pub fn splits(self: &Arc<Self>, windows: usize) -> impl Iterator<Item = Split> + Send + use<> {
         let (plan, mut done, mut segment_end) = (self.clone(), 0, 0);
-        std::iter::from_fn(move || {
+        (0..).map_while(move |number| {
             let wanted = &plan.query.wanted;
             let mut len = (wanted.len() - done).min(plan.window.saturating_mul(windows));
             if let Some(range) = wanted.as_range().filter(|_| len > 1) {
@@ -232,7 +242,7 @@ impl Plan {
                 len = len.min(segment_end - start);
             }
             done += len;
-            (len > 0).then(|| Split::new(plan.clone(), wanted.slice(done - len..done), done == wanted.len()))
+            (len > 0).then(|| Split::new(plan.clone(), wanted.slice(done - len..done), number, done == wanted.len()))
         })
     }
 }

@@ -69,6 +69,7 @@ pub enum Stepped {
 pub struct Split {
     plan: Arc<Plan>,
     todo: Wanted,
+    number: usize,
     is_last: bool,
     window: usize,
     /// The plan's conjuncts and the dynamic ones, once they have been asked for.
@@ -112,8 +113,8 @@ impl MemoryBudget for BatchBudget {
 }
 
 impl Split {
-    pub(super) fn new(plan: Arc<Plan>, todo: Wanted, is_last: bool) -> Self {
-        Self { window: plan.window, plan, todo, is_last, conjuncts: None, piece: None }
+    pub(super) fn new(plan: Arc<Plan>, todo: Wanted, number: usize, is_last: bool) -> Self {
+        Self { window: plan.window, plan, todo, number, is_last, conjuncts: None, piece: None }
     }
 
     /// The smallest range that holds the rows that it has yet to look at.
@@ -248,9 +249,9 @@ impl Split {
         let count = query.columns.len();
         piece.columns.resize_with(count, OnceLock::new);
         // Splits that share segments start at different columns, so that none waits while another reads.
-        let first = (rows.picks().get(0) / self.plan.window).wrapping_mul(count * 5 / 8 + 1);
+        let first = self.number % 2 * count / 2;
         spread(count, &|turn| {
-            let index = first.wrapping_add(turn) % count;
+            let index = (first + turn) % count;
             let (column, mut cx) = (&query.columns[index], piece.context());
             let mut produce = || {
                 let Some(array) = table.read(&column.path, &rows, segments, &mut cx)? else { return Ok(None) };
