@@ -27,7 +27,9 @@ impl Array {
         self.check_block(rows, out.len())?;
         match self.depth() {
             _ if rows.is_empty() => Ok(None),
-            1..=MAX_FUSED_DEPTH if (rows.len() + 1..DENSE * rows.len()).contains(&rows.span().len()) => self.read_dense(rows, out, cx),
+            1..=MAX_FUSED_DEPTH if (rows.len() + 1..DENSE * rows.len()).contains(&rows.span().len()) => {
+                self.read_dense(rows, out, cx)
+            }
             0..=MAX_FUSED_DEPTH => self.encoding().read(self, rows, out, cx),
             _ => read_by_executing(self, rows, out, cx),
         }

@@ -27,7 +27,10 @@ impl Mask {
                 let rows = rows.slice(start..rows.len().min(start + 64));
                 *word = match rows.as_range() {
                     Some(run) => BitChunks::new(bitmap, run.start, run.len()).iter_padded().next().unwrap_or(0),
-                    None => rows.iter().zip(0..).fold(0, |word, (row, at)| word | u64::from(bit_util::get_bit(bitmap, row)) << at),
+                    None => rows
+                        .iter()
+                        .zip(0..)
+                        .fold(0, |word, (row, at)| word | u64::from(bit_util::get_bit(bitmap, row)) << at),
                 };
             }
             return mask;

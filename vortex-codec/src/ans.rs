@@ -69,7 +69,12 @@ impl Decoder {
             let (rank, Bin { lower, offset_bits, .. }) = (ranks[bin], bins[bin]);
             let next_bits = size.ilog2() - rank.ilog2();
             ranks[bin] += 1;
-            State { lower, next: ((rank << next_bits) - size) as u16, next_bits: next_bits as u8, offset_bits: offset_bits as u8 }
+            State {
+                lower,
+                next: ((rank << next_bits) - size) as u16,
+                next_bits: next_bits as u8,
+                offset_bits: offset_bits as u8,
+            }
         };
         Some(Self { states: owners.iter().map(state).collect(), has_differences, scale })
     }
@@ -85,10 +90,13 @@ impl Decoder {
         let (mask, state_bits) = (self.states.len() - 1, self.states.len().ilog2() as usize);
         let (states, (factor, addend)) = (&self.states[..=mask], self.scale);
         let (mut window, mut chosen) = ([0; WINDOW + 8], [0u16; BATCH]);
-        let fill = |window: &mut [u8], page: &[u8]| window[..page.len().min(WINDOW)].copy_from_slice(&page[..page.len().min(WINDOW)]);
+        let fill = |window: &mut [u8], page: &[u8]| {
+            window[..page.len().min(WINDOW)].copy_from_slice(&page[..page.len().min(WINDOW)])
+        };
         fill(&mut window, page);
         let start = if self.has_differences { T::BITS } else { 0 };
-        let [mut a, mut b, mut c, mut d] = [0, 1, 2, 3].map(|lane| bits_at(&window, start + lane * state_bits) as usize & mask);
+        let [mut a, mut b, mut c, mut d] =
+            [0, 1, 2, 3].map(|lane| bits_at(&window, start + lane * state_bits) as usize & mask);
         let (mut position, mut sum) = ((start + 4 * state_bits).next_multiple_of(8), bits_at(&window, 0));
         // There is one difference fewer than there are values.
         let mut left = len - usize::from(self.has_differences);

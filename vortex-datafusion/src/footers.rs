@@ -13,8 +13,11 @@ use crate::engine_error;
 /// A local file holds a descriptor, of which a process may have as few as 256.
 pub const MOST_FILES: usize = 128;
 
+/// A file, with the store and the version that it was opened from.
+type Opened = (Arc<dyn ObjectStore>, ObjectMeta, File);
+
 #[derive(Default)]
-pub struct Footers(Mutex<HashMap<Path, (Arc<dyn ObjectStore>, ObjectMeta, File)>>);
+pub struct Footers(Mutex<HashMap<Path, Opened>>);
 
 impl std::fmt::Debug for Footers {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

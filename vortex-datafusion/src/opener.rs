@@ -154,7 +154,7 @@ impl Opener {
                 };
                 let index = fields.iter().position(|(known, _)| *known == path).unwrap_or(fields.len());
                 let strings = if path.len() == 1 { schema::STRINGS } else { StringForm::AsWritten };
-fields.extend((index == fields.len()).then_some((path, strings)));
+                fields.extend((index == fields.len()).then_some((path, strings)));
                 Ok(Transformed::new(
                     Arc::new(Column::new(&names.join("."), index)) as Engine,
                     true,

@@ -26,8 +26,13 @@ pub struct Segment {
 
 impl File {
     fn with_loader<T>(&self, work: impl FnOnce(&Loader<'_>) -> Result<T>) -> Result<T> {
-        let reads =
-            Reads { file: self.clone(), cache: Some(Cache::new(usize::MAX)), is_dense: false, budget: None, metrics: Arc::default() };
+        let reads = Reads {
+            file: self.clone(),
+            cache: Some(Cache::new(usize::MAX)),
+            is_dense: false,
+            budget: None,
+            metrics: Arc::default(),
+        };
         work(&Loader { reads: &reads, fetched: None }).map_err(self.named())
     }
 

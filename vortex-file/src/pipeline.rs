@@ -61,7 +61,8 @@ pub fn spread(threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
             && is_worth_it()
             && let Some(pool) = pool()
         {
-            let (next, finished, helpers) = (AtomicUsize::new(done), AtomicUsize::new(0), threads.min(count - done) - 1);
+            let (next, finished, helpers) =
+                (AtomicUsize::new(done), AtomicUsize::new(0), threads.min(count - done) - 1);
             let drain = || {
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
                     .take_while(|&at| at < count)

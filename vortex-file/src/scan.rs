@@ -171,7 +171,7 @@ impl Scan {
         let (columns, schema) = self.projection()?;
         let lookup = self.keys.as_deref().map(|keys| self.lookup_of(keys)).transpose()?;
         let Self { file, filters, dynamic, wanted, limit, batch_rows, threads, budget, metrics, .. } = self;
- let threads = if file.is_remote() { 1 } else { threads };
+        let threads = if file.is_remote() { 1 } else { threads };
         let mut terms = filters.iter().map(|it| Predicate::bind(it, file.dtype())).collect::<Result<Vec<_>>>()?;
         if let Some(Lookup { columns, keys }) = &lookup {
             terms.extend(
@@ -179,16 +179,28 @@ impl Scan {
             );
         }
         let (filter, own_budget, own_metrics) = (Predicate::all(terms), budget.clone(), metrics.clone());
-        let query =
-            Query { columns, schema, encoded, wanted, filter, dynamic, lookup, limit, batch_rows, threads, budget, metrics };
+        let query = Query {
+            columns,
+            schema,
+            encoded,
+            wanted,
+            filter,
+            dynamic,
+            lookup,
+            limit,
+            batch_rows,
+            threads,
+            budget,
+            metrics,
+        };
         let plan = Plan::new(file.0.table.clone(), query)?;
         let cache = (!plan.is_scattered()).then(|| Cache::new(usize::MAX));
         let is_dense = cache.is_some() && plan.known_rows() > Some(crate::ZONE_ROWS);
- Ok((plan, Arc::new(Reads { file, cache, is_dense, budget: own_budget, metrics: own_metrics })))
+        Ok((plan, Arc::new(Reads { file, cache, is_dense, budget: own_budget, metrics: own_metrics })))
     }
 
     fn drive(self, encoded: bool) -> Result<Driver> {
-self.plan(encoded).and_then(|(plan, reads)| Driver::new(plan, reads))
+        self.plan(encoded).and_then(|(plan, reads)| Driver::new(plan, reads))
     }
 
     /// The schema of the result.

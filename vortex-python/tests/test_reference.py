@@ -80,7 +80,9 @@ def test_streams_pass_both_ways(path, table):
 def test_shredded_variants_are_put_together(path):
     names, seven, only_b = b"\x11\x02\x00\x01\x02ab", b"\x0c\x07", b"\x02\x01\x01\x00\x02\x0c\x07"
     group = pa.field("a", pa.struct({"value": pa.binary(), "typed_value": pa.int8()}), nullable=False)
-    kind = pa.struct([pa.field("metadata", pa.binary(), False), ("value", pa.binary()), ("typed_value", pa.struct([group]))])
+    kind = pa.struct(
+        [pa.field("metadata", pa.binary(), False), ("value", pa.binary()), ("typed_value", pa.struct([group]))]
+    )
     rows = [(names, only_b, {"a": (None, 5)}), (names, seven, None), (names, None, {"a": (seven, None)})]
     schema = pa.schema([pa.field("v", kind, metadata={"ARROW:extension:name": "arrow.parquet.variant"})])
     vortex.io.write(pa.table([pa.array(rows, kind)], schema=schema), str(path))

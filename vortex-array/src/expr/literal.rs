@@ -34,6 +34,7 @@ pub enum Literal {
 
 macro_rules! literals {
     ($($rust:ty),* => |$value:ident| $literal:expr) => {$(
+        #[allow(clippy::useless_conversion, reason = "one body serves the widest type too")]
         impl From<$rust> for Literal {
             fn from($value: $rust) -> Self {
                 $literal

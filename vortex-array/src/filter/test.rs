@@ -29,7 +29,10 @@ pub enum Check {
 
 /// A condition on single values, which null never passes. Clones share what it has learnt about dictionaries.
 #[derive(Clone, Debug)]
-pub struct Test(Arc<(Check, Mutex<Vec<(Array, BooleanBuffer)>>)>);
+pub struct Test(Arc<(Check, Mutex<Vec<Verdicts>>)>);
+
+/// The values of a dictionary, and which of them pass.
+type Verdicts = (Array, BooleanBuffer);
 
 impl From<Check> for Test {
     fn from(check: Check) -> Self {

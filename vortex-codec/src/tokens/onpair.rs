@@ -99,7 +99,8 @@ impl Table {
             return None;
         }
         let tokens = tokens.get(..last_start as usize + MAX_LEN)?.into();
-        let entries = token_offsets.iter().zip(&token_offsets[1..]).map(|(start, end)| start << 8 | (end - start)).collect();
+        let entries =
+            token_offsets.iter().zip(&token_offsets[1..]).map(|(start, end)| start << 8 | (end - start)).collect();
         Some(Self { tokens, entries, is_searchable: OnceLock::new() })
     }
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_buffer::Buffer;
 use bytemuck::{cast_slice, cast_slice_mut};
-use vortex_buffer::Scratch;
 use vortex_array::{Array, BLOCK, Context, DType, Encoding, Frame, Picks, Result, Step, Valid, Wire, with_word};
+use vortex_buffer::Scratch;
 
 /// A page outlasts the block that needed it. This many are kept, for a few threads that read one array.
 const RECENT_PAGES: usize = 4;
@@ -75,7 +75,8 @@ impl Paged {
 
     /// At least the first `needed` rows of a page.
     fn page(&self, page: usize, needed: usize, width: usize, cx: &Context) -> Result<Buffer> {
-        let (recent, rows) = (|| self.0.recent.lock().unwrap_or_else(PoisonError::into_inner), self.0.starts.rows_in(page));
+        let (recent, rows) =
+            (|| self.0.recent.lock().unwrap_or_else(PoisonError::into_inner), self.0.starts.rows_in(page));
         let needed = match recent().iter().find(|(own, _)| *own == page) {
             Some((_, values)) if values.len() >= needed * width => return Ok(values.clone()),
             // Whoever comes back for more will probably do so again.
@@ -109,7 +110,7 @@ impl Encoding for Paged {
         for (page, slots, own) in self.0.starts.split(rows) {
             let (out, len) = (&mut out[slots.start * width..slots.end * width], self.0.starts.rows_in(page));
             let needed = own.span().end.checked_next_multiple_of(self.0.codec.step());
- let needed = needed.filter(|&needed| needed < len && own.len() < FEW_ROWS).unwrap_or(len);
+            let needed = needed.filter(|&needed| needed < len && own.len() < FEW_ROWS).unwrap_or(len);
             if own.len() == len {
                 self.0.codec.decode(page, len, out)?;
             } else if slots.start > 0 && slots.end < rows.len() && len <= 4 * BLOCK {

@@ -100,7 +100,7 @@ impl<T: Number + Native> Pco<T> {
         ensure!(fits, Corrupt, "vortex.pco has other pages than it lists");
         let starts = Starts::new(counts.map(|count| count as usize));
         let decoders = message.chunks.iter().map(|_| OnceLock::new()).collect();
- Ok(Paged::of(dtype, starts, Self { message, buffers, chunk_of_page, decoders, idle: Mutex::default() }))
+        Ok(Paged::of(dtype, starts, Self { message, buffers, chunk_of_page, decoders, idle: Mutex::default() }))
     }
 
     fn compress(dtype: DType, values: &[T], settings: &PcoSettings) -> Result<Array> {
@@ -201,7 +201,8 @@ fn own_decoder(chunk: &ChunkMeta, ptype: PType) -> Option<ans::Decoder> {
     };
     let least = *ptype.range().start() as u64;
     // Differences are stored around the middle of their type.
-    let (mut bins, middle) = (bins_of(&chunk.per_latent_var.primary.bins), u64::from(has_differences) << (8 * ptype.width() - 1));
+    let (mut bins, middle) =
+        (bins_of(&chunk.per_latent_var.primary.bins), u64::from(has_differences) << (8 * ptype.width() - 1));
     bins.iter_mut().for_each(|bin| bin.lower ^= middle);
     ans::Decoder::new(&bins, has_differences, (factor, remainder.wrapping_add(least)))
 }
@@ -209,5 +210,56 @@ fn own_decoder(chunk: &ChunkMeta, ptype: PType) -> Option<ans::Decoder> {
 impl<T: Number> fmt::Debug for Pco<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Pco({} pages)", self.chunk_of_page.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+    use vortex_array::Context;
+
+    use super::*;
+
+    /// What the crate writes, our decoder must read: whole pages, and the starts of pages.
+    fn check<T: Number + Native>(random: &mut StdRng, from_bits: fn(u64) -> T) -> bool {
+        let (len, bits, step) = (random.random_range(1..5000), random.random_range(0..64), random.random_range(1..4));
+        let (drifts, mut sum) = (random.random(), random.random::<u64>());
+        let mut value = || {
+            let noise = random.random::<u64>() >> bits >> (random.random_range(0..3) * 3);
+            let value = sum.wrapping_add(noise.wrapping_mul(step));
+            sum = if drifts { value } else { sum };
+            from_bits(value)
+        };
+        let values: Vec<T> = (0..len).map(|_| value()).collect();
+        let settings = PcoSettings {
+            level: random.random_range(0..=10),
+            mode: if step > 1 { ModeSpec::TryIntMult(step) } else { ModeSpec::Classic },
+            delta: if drifts { DeltaSpec::TryConsecutive(1) } else { DeltaSpec::NoOp },
+            page_values: random.random_range(1..3000),
+        };
+        let (array, cx) = (Pco::compress(T::PTYPE.into(), &values, &settings).unwrap(), &mut Context::default());
+        let mut bytes = |array: Array| array.execute(cx).unwrap().fixed::<T>().to_vec();
+        let row = random.random_range(0..len);
+        assert_eq!(bytes(array.slice(row..row + 1).unwrap()), values[row..=row], "{settings:?}");
+        assert_eq!(bytes(array.clone()), values, "{settings:?}");
+
+        let header = FileCompressor::default().write_header(Vec::new()).unwrap();
+        let description = array.encoding().wire(&array, cx).unwrap().unwrap().buffers.remove(0).0;
+        let (file, _) = FileDecompressor::new(&header[..]).unwrap();
+        let (chunk, _) = file.chunk_decompressor::<T, _>(&description.whole().unwrap()[..]).unwrap();
+        own_decoder(chunk.meta(), T::PTYPE).is_some()
+    }
+
+    #[test]
+    fn our_decoder_reads_what_the_crate_writes() {
+        let random = &mut StdRng::seed_from_u64(1);
+        let mut ours = 0;
+        for _ in 0..100 {
+            ours += usize::from(check(random, |bits| bits as i16));
+            ours += usize::from(check(random, |bits| bits as u32));
+            ours += usize::from(check(random, |bits| bits as i64));
+        }
+        assert!(ours > 100, "only {ours} chunks were ours to decode");
     }
 }

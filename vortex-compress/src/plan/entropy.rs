@@ -6,13 +6,14 @@ use pco::{DeltaSpec, ModeSpec};
 use vortex_array::BLOCK;
 
 use super::numbers::Numbers;
-use super::{Effort, NODE_BITS, Plan, knob};
+use super::{Effort, NODE_BITS, Plan};
 use crate::encodings::{PcoSettings, pco};
 
 /// What a page's description and starting state take.
 const PAGE_BITS: f64 = 8.0 * 28.0;
 const TABLE_NANOSECONDS: f64 = 2500.0;
-const VALUE_NANOSECONDS: f64 = 2.5;
+const VALUE_NANOSECONDS: f64 = 3.2;
+const BIT_NANOSECONDS: f64 = 0.1;
 
 /// Close to the logarithm. It uses no library, whose last bit may depend on the CPU.
 pub(super) fn log2(value: f64) -> f64 {
@@ -43,7 +44,7 @@ fn bits_per_value(sorted: &[i64], step: u64) -> f64 {
 impl Effort {
     pub(super) fn entropy_coded(self, numbers: &Rc<Numbers>) -> Option<Plan> {
         let (len, keys, sample) = (numbers.len(), &numbers.keys, numbers.sample());
-        let time = self.time(TABLE_NANOSECONDS + knob("VALUE", VALUE_NANOSECONDS) * len as f64);
+        let time = self.time(TABLE_NANOSECONDS + VALUE_NANOSECONDS * len as f64);
         if numbers.ptype.width() == 1 || time > (len.next_multiple_of(BLOCK) * numbers.width()) as f64 {
             return None;
         }
@@ -57,22 +58,18 @@ impl Effort {
         let least = (numbers.runs * numbers.width().min(12)) as f64 / len as f64 / 8.0;
         let (plain, differences) = (bits_per_value(sample, step), bits_per_value(&deltas, step));
         let bits = plain.min(differences).max(least) + 0.05;
-        let page_values = ((if self == Self::Fast { knob("PAGE", 1500.0) } else { knob("CPAGE", 16384.0) } / bits) as usize).clamp(knob("MINPAGE", 1024.0) as usize, 8 * BLOCK).next_power_of_two();
+        // A point read decodes a page, and each page costs its header.
+        let (page_bits, level) = if self == Self::Fast { (1500.0, 4) } else { (20_000.0, 10) };
+        let page_values = ((page_bits / bits) as usize).clamp(BLOCK, 8 * BLOCK).next_power_of_two();
         let settings = PcoSettings {
-            level: if self == Self::Fast { knob("PL", 4.0) as usize } else { knob("CPL", 8.0) as usize },
+            level,
             mode: if step > 1 { ModeSpec::TryIntMult(step) } else { ModeSpec::Classic },
             delta: if differences < plain { DeltaSpec::TryConsecutive(1) } else { DeltaSpec::NoOp },
             page_values,
         };
-        let settings = match self {
-            Self::Compact if knob("AUTO", 0.0) > 0.0 => {
-                PcoSettings { mode: ModeSpec::Auto, delta: DeltaSpec::Auto, ..settings }
-            }
-            _ => settings,
-        };
         let size = bits * len as f64 + PAGE_BITS * len.div_ceil(page_values) as f64 + 2.0 * NODE_BITS;
         // The wider the numbers, the less a few bits matter beside the time.
-        let (own, time) = (numbers.clone(), time + self.time(knob("WIDE", 0.1) * size));
+        let (own, time) = (numbers.clone(), time + self.time(BIT_NANOSECONDS * size));
         Some(Plan::new(size + time, move || pco(own.dtype(), &own.cells()?, &settings)))
     }
 }

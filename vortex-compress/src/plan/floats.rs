@@ -81,7 +81,8 @@ impl Effort {
             for code_bits in 0..=3 {
                 let kept = &lefts[..lefts.len().min(1 << code_bits)];
                 let missed = 1.0 - kept.iter().map(|(count, _)| *count as f64).sum::<f64>() / sample.len() as f64;
-                let bits = (right + code_bits) as f64 + missed * ((POSITION_BITS + 12) as f64 + self.time(PATCH_NANOSECONDS));
+                let bits =
+                    (right + code_bits) as f64 + missed * ((POSITION_BITS + 12) as f64 + self.time(PATCH_NANOSECONDS));
                 if bits < best.0 {
                     best = (bits, right, kept.iter().map(|&(_, left)| left).collect());
                 }

@@ -23,7 +23,8 @@ impl Effort {
         }
         if decoded.len() > MOST_ROWS {
             let starts = (0..decoded.len()).step_by(MOST_ROWS / 2);
-            let chunks = starts.map(|start| self.fixed(&decoded.slice(start..decoded.len().min(start + MOST_ROWS / 2))?, cx));
+            let chunks =
+                starts.map(|start| self.fixed(&decoded.slice(start..decoded.len().min(start + MOST_ROWS / 2))?, cx));
             return Array::chunked(dtype, chunks.collect::<Result<_>>()?);
         }
         scratch.charge(decoded.len().saturating_mul(WORKING_BYTES_PER_ROW))?;

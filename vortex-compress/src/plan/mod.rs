@@ -47,15 +47,8 @@ enum Effort {
 impl Effort {
     /// The bits that are worth paying to save `nanoseconds` of decoding.
     fn time(self, nanoseconds: f64) -> f64 {
-        nanoseconds * if self == Self::Fast { knob("FAST", 3.0) } else { knob("SMALL", 0.05) }
+        nanoseconds * if self == Self::Fast { 3.0 } else { 0.01 }
     }
-}
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("K_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|it| it.0 == name).map_or(default, |it| it.1)
 }
 
 struct Plan {

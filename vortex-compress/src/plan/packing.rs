@@ -31,7 +31,8 @@ impl Effort {
     fn best_width(self, numbers: &Numbers, greatest: u64, distance: impl Fn(i64) -> u64) -> (f64, usize) {
         let (len, full, mut counts) = (numbers.len(), width_of(greatest), [0usize; 65]);
         numbers.sample().iter().for_each(|&key| counts[width_of(distance(key))] += 1);
-        let patch_bits = (width_of(len as u64).min(14) + full.min(8 * numbers.ptype.width())) as f64 + self.time(PATCH_NANOSECONDS);
+        let patch_bits =
+            (width_of(len as u64).min(14) + full.min(8 * numbers.ptype.width())) as f64 + self.time(PATCH_NANOSECONDS);
         let (mut best, mut wider) = ((f64::INFINITY, 0), 0);
         for width in (1..=full).rev() {
             // A sample without wide values only shows that they are rare.
@@ -101,7 +102,7 @@ impl Effort {
         let width = |(min, max): (i64, i64)| width_of(max.abs_diff(min));
         let cost = |blocks: usize| {
             let each = |blocks: &[(i64, i64)]| (blocks.len() * BLOCK * width(bounds(blocks))) as f64;
-            let overhead = 2.5 * NODE_BITS + self.time(super::knob("STRETCH", STRETCH_NANOSECONDS));
+            let overhead = 2.5 * NODE_BITS + self.time(STRETCH_NANOSECONDS);
             (numbers.blocks.chunks(blocks).map(|blocks| each(blocks) + overhead).sum::<f64>(), blocks)
         };
         let sizes = (0..8).map(|log| 1 << log).filter(|&blocks| blocks < numbers.blocks.len());

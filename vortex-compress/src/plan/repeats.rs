@@ -8,8 +8,11 @@ use vortex_array::{Array, BLOCK, PType};
 
 use super::entropy::log2;
 use super::numbers::{Allowed, Numbers, width_of};
-use super::{Effort, PATCH_NANOSECONDS, Plan, knob};
+use super::{Effort, PATCH_NANOSECONDS, Plan};
 use crate::encodings::Rle;
+
+const RUN_NANOSECONDS: f64 = 1.5;
+const LOOKUP_NANOSECONDS: f64 = 0.2;
 
 /// The rows among `len` that pass, found without a branch for each.
 pub(super) fn rows_where(len: usize, passes: impl Fn(usize) -> bool) -> Vec<usize> {
@@ -43,7 +46,7 @@ impl Effort {
 
     pub(super) fn runs(self, numbers: &Rc<Numbers>, allowed: Allowed, to_beat: f64) -> Option<Plan> {
         let (keys, len) = (&numbers.keys, numbers.len());
-        let time = self.time(knob("RUN", 1.5) * numbers.runs as f64);
+        let time = self.time(RUN_NANOSECONDS * numbers.runs as f64);
         if numbers.runs * 3 > len * 2 || time + 3.0 * numbers.runs as f64 > to_beat {
             return None;
         }
@@ -102,12 +105,16 @@ impl Effort {
         let uses = sample.chunk_by(|a, b| a == b).map(|equal| equal.len() as f64).collect_vec();
         let [once, twice] = [1.0, 2.0].map(|times| uses.iter().filter(|&&count| count == times).count() as f64);
         // The usual estimate of how many values a sample has missed. A few pairs may be chance.
-        let twice = if once > 0.9 * sample.len() as f64 && len > 4.0 * sample.len() as f64 { (twice - 3.0).max(-0.99) } else { twice };
+        let twice = if once > 0.9 * sample.len() as f64 && len > 4.0 * sample.len() as f64 {
+            (twice - 3.0).max(-0.99)
+        } else {
+            twice
+        };
         let distinct = (uses.len() as f64 + once * (once - 1.0) / (2.0 * twice + 2.0)).min(len);
         let entropy =
             uses.iter().map(|count| count * log2(sample.len() as f64 / count)).sum::<f64>() / sample.len() as f64;
         let code_bits = (entropy + once / sample.len() as f64 * log2(distinct / uses.len() as f64)).min(log2(distinct));
-        let time = self.time(knob("DICT", 0.2) * len);
+        let time = self.time(LOOKUP_NANOSECONDS * len);
         if distinct > 0.6 * len || (code_bits + 0.3) * len + distinct * numbers.width() as f64 / 2.0 + time > to_beat {
             return None;
         }

@@ -11,15 +11,17 @@ use vortex_array::{Array, Context, DType, PType, Result, Strings, Value};
 use vortex_codec::tokens::{self, Coded};
 use vortex_codec::views::{INLINE, value};
 
+use super::Effort;
 use super::entropy::log2;
 use super::numbers::{Allowed, Numbers, width_of};
-use super::{Effort, knob};
 use crate::encodings::{BitPacked, Tokens, zstd_strings};
 
 /// A larger dictionary stays in the order in which its values came, which needs no sort and keeps neighbours together.
 const MOST_SORTED_VALUES: usize = 4096;
 /// What a row's offset and length take.
 const ROW_BITS: f64 = 9.0;
+const ZSTD_LEVEL: i32 = 7;
+const ZSTD_FRAME_BYTES: usize = 1 << 20;
 
 /// The distinct strings among some rows. Null counts as one.
 struct Distinct {
@@ -40,7 +42,8 @@ impl Distinct {
         let mut recent = [(u128::MAX, 0u32); 256];
         for row in rows {
             let view = if nulls.is_some_and(|nulls| nulls.is_null(row)) { NULL } else { views[row] };
-            let recent = &mut recent[((view as u64 ^ (view >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize];
+            let recent =
+                &mut recent[((view as u64 ^ (view >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 56) as usize];
             if recent.0 == view {
                 found.counts[recent.1 as usize] += 1;
                 found.codes.push(recent.1.into());
@@ -95,14 +98,14 @@ impl Effort {
         let stretches = (0..len).step_by((len / 512).max(4)).flat_map(|start| start..len.min(start + 4));
         let probe = Distinct::of(&views, &buffers, nulls, stretches);
         let repeats = probe.codes.len() - probe.firsts.len();
-        if len > 1 && (repeats as f64) < knob("REP", 0.01) * probe.codes.len() as f64 {
+        if len > 1 && 100 * repeats < probe.codes.len() {
             return self.flat_strings(dtype, strings, nulls, cx);
         }
         let Distinct { firsts, counts, mut codes } = Distinct::of(&views, &buffers, nulls, 0..len);
         if let [only] = firsts[..] {
             return Array::constant(dtype.clone(), Value::Bytes(strings.get(only).to_vec().into()), len);
         }
-        let byte_bits = if self == Self::Fast { knob("BYTE", 3.0) } else { knob("CBYTE", 1.0) };
+        let byte_bits = if self == Self::Fast { 3.0 } else { 1.0 };
         let changes = codes.windows(2).filter(|pair| pair[0] != pair[1]).count();
         let code_bits =
             (len as f64 * log2(firsts.len() as f64)).min(changes as f64 * (log2(firsts.len() as f64) + 6.0));
@@ -161,13 +164,10 @@ impl Effort {
             let lengths = offsets.windows(2).map(|ends| i64::from(ends[1] - ends[0])).collect_vec();
             self.codes(vortex_codec::min_max(&lengths).1 as usize + 1, lengths, Allowed::ALL).build()
         };
-        if self == Self::Compact && total > 128 {
-            return self.masked(
-                zstd_strings(dtype, &packed, knob("ZL", 3.0) as i32, knob("ZF", 512.0) as usize * 1024)?,
-                nulls,
-            );
-        }
-        let array = match tokens::compress(&bytes, &offsets) {
+        let zstd = (self == Self::Compact && total > 128)
+            .then(|| zstd_strings(dtype.clone(), &packed, ZSTD_LEVEL, ZSTD_FRAME_BYTES))
+            .transpose()?;
+        let mut array = match tokens::compress(&bytes, &offsets) {
             None => VarBin::of(dtype, bytes.into(), rising(&offsets)?)?,
             Some(Coded::Fsst(coded)) => {
                 let buffers = [coded.symbols.into(), coded.symbol_lengths.into(), coded.codes.into()];
@@ -182,6 +182,12 @@ impl Effort {
                 Tokens::onpair(dtype, coded.tokens.into(), children)?
             }
         };
+        // Tokens are much faster to read, so they win a near tie.
+        if let Some(zstd) = zstd
+            && (zstd.serialize(cx)?.data_bytes() as f64) < 0.97 * array.serialize(cx)?.data_bytes() as f64
+        {
+            array = zstd;
+        }
         self.masked(array, nulls)
     }
 }

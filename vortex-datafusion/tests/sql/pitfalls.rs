@@ -10,7 +10,9 @@ use vortex_testkit::batch;
 use crate::{Twins, rows};
 
 /// The type of `x`, its values, and conditions with the rows that pass.
-const CASES: &[(&str, &str, &[(&str, &str)])] = &[
+type Case = (&'static str, &'static str, &'static [(&'static str, &'static str)]);
+
+const CASES: &[Case] = &[
     ("Float64", "1.0, 2.0, 'NaN'", &[("x > 100", "2"), ("x = 'NaN'::double", "2")]),
     ("Float64", "1.0, '-NaN', NULL", &[("x < -100", "1"), ("x > 100", "")]),
     ("Float64", "'-0.0', 5.0", &[("x >= 0.0", "0 1"), ("x = 0.0", "0")]),

@@ -181,7 +181,10 @@ impl Plan {
         for column in &query.columns {
             row_bytes = row_bytes.saturating_add(usual_bytes(&table.dtype_at(&column.path)?));
         }
-        let batch_rows = 1 << (BATCH_BYTES.max(query.columns.len() * BYTES_PER_COLUMN).min(8 * BATCH_BYTES) / row_bytes).clamp(BATCH_ROWS.start, BATCH_ROWS.end).ilog2();
+        let batch_rows = 1
+            << (BATCH_BYTES.max(query.columns.len() * BYTES_PER_COLUMN).min(8 * BATCH_BYTES) / row_bytes)
+                .clamp(BATCH_ROWS.start, BATCH_ROWS.end)
+                .ilog2();
         let window = match query.wanted {
             Wanted::Unordered(..) => MOST_UNORDERED_ROWS,
             _ if filters => batch_rows * BATCHES_FILTERED_AT_ONCE,
@@ -189,7 +192,11 @@ impl Plan {
         };
         // Scattered rows cost by the row, and often in one column, so threads share the rows. Many columns they share instead.
         let is_shared = query.wanted.as_range().is_none() && query.columns.len() <= MANY_COLUMNS;
-        let window = if is_shared { window.min(query.wanted.len().div_ceil(query.threads).max(LEAST_SHARED_ROWS)) } else { window };
+        let window = if is_shared {
+            window.min(query.wanted.len().div_ceil(query.threads).max(LEAST_SHARED_ROWS))
+        } else {
+            window
+        };
         let window = query.batch_rows.map_or(window, |rows| rows.max(1));
         Ok(Arc::new(Self { table, query, conjuncts, window, row_bytes }))
     }

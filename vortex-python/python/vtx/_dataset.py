@@ -41,7 +41,9 @@ class Split:
         stored = [name for name in schema.names if own.get_field_index(name) >= 0]
         tree = _filters.for_file(tree, own, self.schema, self.partition)
         for batch in self.file._native.scan(stored, filter=tree, rows=(self.start, self.stop)):
-            yield pa.RecordBatch.from_arrays([self._column(batch, f) for f in schema], schema=schema) if schema else batch
+            yield (
+                pa.RecordBatch.from_arrays([self._column(batch, f) for f in schema], schema=schema) if schema else batch
+            )
 
     def _column(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
         if field.name not in batch.schema.names:
@@ -120,7 +122,9 @@ class Dataset(ds.Dataset):
 
         return Scanner(schema, batches)
 
-    def to_batches(self, columns: Sequence[str] | None = None, filter: Any = None, **_: Any) -> Iterator[pa.RecordBatch]:
+    def to_batches(
+        self, columns: Sequence[str] | None = None, filter: Any = None, **_: Any
+    ) -> Iterator[pa.RecordBatch]:
         """`scanner` as batches."""
         return self.scanner(columns, filter).to_batches()
 
@@ -153,7 +157,9 @@ class Dataset(ds.Dataset):
 
     def __datafusion_table_provider__(self, session: object) -> object:
         if not hasattr(_native, "table_provider"):
-            raise NotImplementedError("this build has no SQL; get it with: pip install . -C build-args='--features sql'")
+            raise NotImplementedError(
+                "this build has no SQL; get it with: pip install . -C build-args='--features sql'"
+            )
         fields = pa.schema([self.schema.field(name) for name in self._splits[0].partition])
         partitions = pa.RecordBatch.from_pylist([split.partition for split in self._splits], fields)
         return _native.table_provider([file.path for file in self.files], self.schema, partitions)
@@ -222,7 +228,9 @@ def _merged(known: pa.Field, new: pa.Field, file: File) -> pa.Field:
     try:
         return known if known.equals(new) else pa.unify_schemas(sides, promote_options="permissive").field(0)
     except pa.ArrowException as cause:
-        raise ValueError(f"{file.path}: column {new.name!r} is {new.type}, but {known.type} in earlier files") from cause
+        raise ValueError(
+            f"{file.path}: column {new.name!r} is {new.type}, but {known.type} in earlier files"
+        ) from cause
 
 
 def dataset(source: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> Dataset:

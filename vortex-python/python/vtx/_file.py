@@ -56,7 +56,12 @@ class File:
         return self._native.bytes_read
 
     def scan(
-        self, columns: Sequence[str] | None = None, *, where: Any = None, limit: int | None = None, strings: Strings = None
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        where: Any = None,
+        limit: int | None = None,
+        strings: Strings = None,
     ) -> pa.RecordBatchReader:
         """The rows for which `where`, a SQL condition or a pyarrow expression, is true, in the order of the file.
 

@@ -70,7 +70,10 @@ def _compare(op: str, left: Tree, right: Tree, schema: pa.Schema) -> Tree:
         raise Inexact
     families = [_family(type_at(side[1], schema) if side[0] == "column" else side[1].type) for side in sides]
     # A small whole number means the same at every width of float.
-    is_small = [side[0] == "literal" and family == "integer" and abs(side[1][0].as_py() or 0) < 2**24 for side, family in zip(sides, families, strict=True)]
+    is_small = [
+        side[0] == "literal" and family == "integer" and abs(side[1][0].as_py() or 0) < 2**24
+        for side, family in zip(sides, families, strict=True)
+    ]
     if families[0] != families[1] and not (any(is_small) and {"float", "decimal"} & set(families)):
         raise Inexact
     return (op, left, right)
@@ -169,7 +172,11 @@ def apply(expression: Any, batch: pa.RecordBatch, columns: list[str]) -> pa.Reco
     import pyarrow.dataset as ds
 
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    copied = batch.cast(pa.schema([f.with_type(plain.get(f.type, f.type)) for f in batch.schema])) if len(batch.schema) else batch
+    copied = (
+        batch.cast(pa.schema([f.with_type(plain.get(f.type, f.type)) for f in batch.schema]))
+        if len(batch.schema)
+        else batch
+    )
     keep = ds.dataset(copied.select(columns)).to_table(columns={"keep": expression}, use_threads=False)["keep"]
     kept = copied.filter(keep.combine_chunks())
     return kept if kept.schema.equals(batch.schema) else kept.cast(batch.schema)
@@ -187,15 +194,24 @@ def _from_polars(node: dict[str, Any], schema: pa.Schema, depth: int = 0) -> Tre
         type_at([body], schema)
         return ("column", [body])
     if kind == "Literal":
-        return ("literal", pl.select(pl.Expr.deserialize(json.dumps(node).encode(), format="json")).to_series().to_arrow())
+        return (
+            "literal",
+            pl.select(pl.Expr.deserialize(json.dumps(node).encode(), format="json")).to_series().to_arrow(),
+        )
     if kind == "BinaryExpr":
-        op, left, right = _POLARS_OPERATORS[body["op"]], *(_from_polars(body[s], schema, depth + 1) for s in ("left", "right"))
+        op, left, right = (
+            _POLARS_OPERATORS[body["op"]],
+            *(_from_polars(body[s], schema, depth + 1) for s in ("left", "right")),
+        )
         if op not in ("and", "or"):
             return _compare(op, left, right, schema)
         if all(side[0] not in ("column", "literal") for side in (left, right)):  # on numbers they work bit by bit
             return (op, left, right)
     if kind == "Function":
-        function, (subject, *rest) = body["function"]["Boolean"], [_from_polars(n, schema, depth + 1) for n in body["input"]]
+        function, (subject, *rest) = (
+            body["function"]["Boolean"],
+            [_from_polars(n, schema, depth + 1) for n in body["input"]],
+        )
         if function in ("IsNull", "IsNotNull"):
             return _is_null(subject, schema) if function == "IsNull" else ("not", _is_null(subject, schema))
         if function == "Not" and subject[0] not in ("column", "literal"):
