@@ -235,13 +235,13 @@ impl Scan {
         Ok(driver.map(move |batch| {
             let (mut batch, keys) = (batch?, plan.query().lookup.iter().map(|lookup| &lookup.keys));
             let numbers = std::mem::take(&mut batch.keys);
-            let pairs = keys.flat_map(|keys| {
-                numbers
-                    .iter()
-                    .enumerate()
-                    .flat_map(move |(row, &number)| keys.positions(number).map(move |key| (row, key)))
-            });
-            Ok(Matches { pairs: pairs.collect(), batch: arrow(batch)? })
+            let mut pairs = Vec::with_capacity(numbers.len());
+            for keys in keys {
+                for (row, &number) in numbers.iter().enumerate() {
+                    pairs.extend(keys.positions(number).map(|key| (row, key)));
+                }
+            }
+            Ok(Matches { pairs, batch: arrow(batch)? })
         }))
     }
 

@@ -115,6 +115,9 @@ impl Keys {
         let (numbers, hasher) = (HashTable::with_capacity(len), RandomState::default());
         let mut this =
             Self { tests: Vec::new(), packed: Vec::new(), ends: vec![0], numbers, hasher, positions: Vec::new() };
+        this.ends.reserve(len);
+        this.positions.reserve(len);
+        this.packed.reserve(len * 16);
         'rows: for row in (0..len).filter(|&row| !columns.iter().any(|column| is_null(column, row))) {
             key.clear();
             for ((column, dtype), seen) in columns.iter().zip(dtypes).zip(&mut seen) {

@@ -16,7 +16,8 @@ struct Search(Test);
 
 pub(super) fn matches(array: &Array, test: &Test) -> Option<Array> {
     let search = || Array::new(Search(test.clone()), DType::BOOL.with_nullable(true), array.len(), vec![array.clone()]);
-    matches!(test.check(), Check::Bytes(_)).then(search)
+    // Among many strings, a first token settles too few rows.
+    matches!(test.check(), Check::Bytes(set) if set.edges().len() <= 64).then(search)
 }
 
 impl Encoding for Search {

@@ -337,7 +337,9 @@ impl Piece {
             };
             let found = lookup.keys.find(&columns, cx)?;
             self.keep = Some(found.iter().map(Option::is_some).collect());
-            self.keys = Some(found.into_iter().flatten().collect());
+            let mut keys = cx.vec(found.len())?;
+            keys.extend(found.into_iter().flatten());
+            self.keys = Some(keys);
             self.drop_unkept(plan);
         }
         Ok(true)

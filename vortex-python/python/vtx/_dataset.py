@@ -6,7 +6,7 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
@@ -59,7 +59,7 @@ class Scanner:
     """The part of pyarrow's scanner that engines use."""
 
     projected_schema: pa.Schema
-    _batches: Any
+    _batches: Callable[[], Iterable[pa.RecordBatch]]
 
     def to_batches(self) -> Iterator[pa.RecordBatch]:
         return iter(self._batches())
@@ -208,7 +208,8 @@ def _find(source: str) -> tuple[str, list[str]]:
 def _partitions(paths: list[str], base: str) -> pa.Table:
     """A row for each file. A column is of integers only if that changes none of its values."""
     folders = (re.split(r"[/\\]", path[len(base) :])[:-1] for path in paths)
-    rows = [dict(map(unquote, name.split("=", 1)) for name in names if "=" in name) for names in folders]
+    pairs = ((name.partition("=") for name in names if "=" in name) for names in folders)
+    rows = [{unquote(key): unquote(value) for key, _, value in own} for own in pairs]
     columns = {}
     for name in dict.fromkeys(name for row in rows for name in row):
         texts = [None if row.get(name) == _HIVE_NULL else row.get(name) for row in rows]

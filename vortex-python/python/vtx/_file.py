@@ -106,7 +106,7 @@ class File:
         elif isinstance(keys, pa.Table | pa.RecordBatch):
             parts = [(name, keys[name]) for name in column]
         else:
-            parts = list(zip(column, list(zip(*keys, strict=True)) or [[]] * len(column), strict=True))
+            parts = list(zip(column, list(zip(*keys, strict=True)) or [()] * len(column), strict=True))
         batches = self._native.scan(columns, keys=[(name, _keys(values)) for name, values in parts])
         return pa.Table.from_batches(list(batches), batches.schema)
 

@@ -5,6 +5,7 @@ A term whose meaning we cannot match exactly is left out, and stays with the lib
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -182,11 +183,20 @@ def apply(expression: Any, batch: pa.RecordBatch, columns: list[str]) -> pa.Reco
     return kept if kept.schema.equals(batch.schema) else kept.cast(batch.schema)
 
 
-def _from_polars(node: dict[str, Any], schema: pa.Schema, depth: int = 0) -> Tree:
-    import json
-
+def _polars_literal(node: dict[str, Any]) -> pa.Array:
     import polars as pl
 
+    # JSON has no NaN or infinity, and its parsers may round.
+    try:
+        literal = pl.Expr.deserialize(json.dumps(node).encode(), format="json")
+    except pl.exceptions.PolarsError:
+        raise Inexact from None
+    if json.loads(literal.meta.serialize(format="json")) != node:
+        raise Inexact
+    return pl.select(literal).to_series().to_arrow()
+
+
+def _from_polars(node: dict[str, Any], schema: pa.Schema, depth: int = 0) -> Tree:
     ((kind, body),) = node.items()
     if depth > _MOST_DEPTH:
         raise Inexact
@@ -194,10 +204,7 @@ def _from_polars(node: dict[str, Any], schema: pa.Schema, depth: int = 0) -> Tre
         type_at([body], schema)
         return ("column", [body])
     if kind == "Literal":
-        return (
-            "literal",
-            pl.select(pl.Expr.deserialize(json.dumps(node).encode(), format="json")).to_series().to_arrow(),
-        )
+        return ("literal", _polars_literal(node))
     if kind == "BinaryExpr":
         op, left, right = (
             _POLARS_OPERATORS[body["op"]],
@@ -227,8 +234,6 @@ def _from_polars(node: dict[str, Any], schema: pa.Schema, depth: int = 0) -> Tre
 
 def from_polars(expression: Any, schema: pa.Schema) -> Tree | None:
     """A tree that keeps at least the expression's rows."""
-    import json
-
     import polars as pl
 
     try:
