@@ -6,16 +6,21 @@ use std::time::Instant;
 
 use arrow_array::{BooleanArray, FixedSizeListArray, Int32Array, ListViewArray, StringViewArray, StructArray};
 use arrow_schema::{DataType, Field};
+use rand::prelude::*;
 use vortex_array::{Array, Context};
 
 /// The median seconds of each job. They take turns, so that a noisy machine hurts all alike.
 pub fn race<const N: usize>(rounds: usize, mut jobs: [&mut dyn FnMut(); N]) -> [f64; N] {
     let mut times = [(); N].map(|()| Vec::new());
+    let random = &mut StdRng::seed_from_u64(1);
     for _ in 0..rounds {
-        for (job, times) in jobs.iter_mut().zip(&mut times) {
+        // A job pays for the caches and the freed memory that the one before it left.
+        let mut turns: [usize; N] = std::array::from_fn(|turn| turn);
+        turns.shuffle(random);
+        for turn in turns {
             let started = Instant::now();
-            black_box(job)();
-            times.push(started.elapsed().as_secs_f64());
+            black_box(&mut jobs[turn])();
+            times[turn].push(started.elapsed().as_secs_f64());
         }
     }
     times.map(|mut times| *times.select_nth_unstable_by(rounds / 2, f64::total_cmp).1)

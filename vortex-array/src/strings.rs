@@ -70,6 +70,14 @@ impl Strings {
         Self::from_views(views.inner(), buffers, true, nulls, cx)
     }
 
+    /// The offsets and the bytes, if the strings lie end to end.
+    pub(crate) fn as_packed(&self) -> Option<(&[i32], &[u8])> {
+        match &self.layout {
+            Layout::Packed(offsets, bytes) => Some((offsets, bytes)),
+            Layout::Views(..) => None,
+        }
+    }
+
     /// Checks Arrow views, which may be unaligned, and anything at null rows.
     pub fn from_views(
         views: &[u8],

@@ -12,6 +12,7 @@
 //! # }
 //! ```
 
+mod arithmetic;
 mod budget;
 mod convert;
 pub mod distributed;

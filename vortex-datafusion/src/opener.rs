@@ -29,7 +29,7 @@ use vortex_array::expr::{FieldPath, Predicate};
 use vortex_file::{File, Metrics, Scan, StringForm, ZONE_ROWS};
 
 use crate::source::VortexSource;
-use crate::{budget, convert, engine_error, schema};
+use crate::{arithmetic, budget, convert, engine_error, schema};
 
 type Engine = Arc<dyn PhysicalExpr>;
 
@@ -178,7 +178,6 @@ impl Opener {
 
     pub async fn stream(self, part: PartitionedFile) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let FileScan { file, scan, projection, residual, tally } = self.plan(&part).await?;
-        let projector = projection.make_projector(&*scan.schema().map_err(engine_error)?)?;
         let schema = Arc::new(self.source.projection.project_schema(self.source.schema.table_schema())?);
         let batches =
             if file.is_remote() { scan.stream() } else { scan.batches().map(|it| futures::stream::iter(it).boxed()) };
@@ -186,11 +185,11 @@ impl Opener {
             tally.flush();
             let batch =
                 residual.iter().try_fold(batch.map_err(engine_error)?, |batch, filter| batch_filter(&batch, filter))?;
-            let (_, columns, rows) = projector.project_batch(&batch)?.into_parts();
+            let columns = projection.iter().map(|it| arithmetic::evaluate(&it.expr, &batch)).collect::<Result<_>>()?;
             Ok(RecordBatch::try_new_with_options(
                 schema.clone(),
                 columns,
-                &RecordBatchOptions::new().with_row_count(Some(rows)),
+                &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
             )?)
         });
         Ok(batches.boxed())

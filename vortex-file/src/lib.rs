@@ -86,3 +86,8 @@ pub fn display_name(path: &Path) -> String {
 fn needs_urls<T>(_: &str) -> Result<T> {
     Err(vortex_array::error!(Unsupported, "URL: build with the feature `urls`"))
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;

@@ -126,10 +126,16 @@ fn main() -> Result<()> {
         &format!("COPY (SELECT l_partkey AS x FROM lineitem LIMIT 1000000) TO '{million}'"),
     ))?;
     all[..2].iter().try_for_each(|ctx| runtime.block_on(register_table(ctx, "million", &million)))?;
-    for (name, sql) in [
-        ("ninety sums", format!("SELECT {} FROM million", sums.join(", "))),
-        ("sort", "SELECT * FROM lineitem ORDER BY l_shipdate".into()),
-    ] {
+    let sums = format!("SELECT {} FROM million", sums.join(", "));
+    let planned = |index: usize| {
+        let plan = async || all[index].sql(&sums).await?.create_physical_plan().await;
+        let mut plans: Vec<_> = (0..31).map(|_| runtime.block_on(plan()).unwrap()).collect();
+        let (runtime, task) = (&runtime, all[index].task_ctx());
+        move || drop(runtime.block_on(datafusion::physical_plan::collect(plans.pop().unwrap(), task.clone())).unwrap())
+    };
+    let [on, off] = race(31, [&mut planned(0), &mut planned(1)]);
+    println!("ninety sums, once planned: {:.2} ms with the rules, {:.2} times as fast", on * 1e3, off / on);
+    for (name, sql) in [("ninety sums", sums.clone()), ("sort", "SELECT * FROM lineitem ORDER BY l_shipdate".into())] {
         let [on, off] = race(rounds, [&mut job(0, &sql), &mut job(1, &sql)]);
         let [on_peak, off_peak] = [0, 1].map(|index| runtime.block_on(peak_megabytes(&all[index], &sql)).unwrap());
         println!(

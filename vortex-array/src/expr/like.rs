@@ -1,10 +1,12 @@
 //! LIKE patterns, as the cheapest test that means the same.
 
+use arrow_buffer::BooleanBuffer;
 use bytes::Bytes;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use vortex_buffer::{Result, error};
 
+use crate::Strings;
 use crate::filter::{Check, IntervalSet, Pattern};
 
 #[derive(Clone, Debug)]
@@ -44,6 +46,28 @@ impl Pattern for Wanting {
             Matcher::Regex(regex) => regex.is_match(value),
         };
         matches == self.1
+    }
+
+    fn passing(&self, strings: &Strings) -> BooleanBuffer {
+        let longest = match &self.0 {
+            Matcher::Parts(_, parts, _) => parts.iter().max_by_key(|part| part.needle().len()),
+            Matcher::Regex(_) => None,
+        };
+        let Some((part, (offsets, bytes))) = longest.zip(strings.as_packed()) else {
+            return BooleanBuffer::collect_bool(strings.len(), |row| self.passes(strings.get(row)));
+        };
+        // One search through all rows is much faster than one in each. Rows without the part cannot match.
+        let bytes = &bytes[..offsets[strings.len()] as usize];
+        let next_from = |start: usize| part.find(&bytes[start..]).map_or(usize::MAX, |at| start + at);
+        let mut next = next_from(offsets[0] as usize);
+        BooleanBuffer::collect_bool(strings.len(), |row| {
+            let end = offsets[row + 1] as usize;
+            if next >= end {
+                return !self.1;
+            }
+            next = next_from(end);
+            self.passes(strings.get(row))
+        })
     }
 }
 

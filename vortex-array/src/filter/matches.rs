@@ -56,9 +56,7 @@ impl Encoding for Matches {
         frame.cx.charge(decoded.len() / 8)?;
         let verdicts = match (self.0.check(), decoded.values()) {
             (Check::Bytes(set), Values::Strings(strings)) => strings_in(set, strings),
-            (Check::Pattern(pattern), Values::Strings(strings)) => {
-                BooleanBuffer::collect_bool(strings.len(), |row| pattern.passes(strings.get(row)))
-            }
+            (Check::Pattern(pattern), Values::Strings(strings)) => pattern.passing(strings),
             _ => BooleanBuffer::new_set(decoded.len()),
         };
         frame.finish(decoded.nulls().cloned(), Values::Bool(verdicts))

@@ -6,12 +6,17 @@ use bytes::Bytes;
 use vortex_buffer::Result;
 
 use super::IntervalSet;
-use crate::{Array, Context, Value};
+use crate::{Array, Context, Strings, Value};
 
 /// A condition on strings that is no set of intervals, such as a LIKE pattern.
 pub trait Pattern: Debug + Send + Sync {
     /// Whether `value` passes.
     fn passes(&self, value: &[u8]) -> bool;
+
+    /// Whether each of `strings` passes.
+    fn passing(&self, strings: &Strings) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(strings.len(), |row| self.passes(strings.get(row)))
+    }
 }
 
 /// What a [`Test`] asks of a value that is not null.

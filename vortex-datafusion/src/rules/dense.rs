@@ -14,7 +14,7 @@ use vortex_array::{Context, MAX_DECODED_BYTES};
 
 use super::partial::{Stage, States, batch_of, replaced};
 use super::{Plan, bounds};
-use crate::{VortexOptions, budget, engine_error};
+use crate::{VortexOptions, arithmetic, budget, engine_error};
 
 /// An array this small costs nothing, however few rows come.
 const FREE_PLACES: usize = 4096;
@@ -62,10 +62,7 @@ impl Stage for Dense {
         let result = async move {
             while let Some(batch) = batches.try_next().await? {
                 let evaluate = |exprs: &[Arc<dyn PhysicalExpr>]| {
-                    exprs
-                        .iter()
-                        .map(|expr| expr.evaluate(&batch)?.into_array(batch.num_rows()))
-                        .collect::<Result<Vec<_>>>()
+                    exprs.iter().map(|expr| arithmetic::evaluate(expr, &batch)).collect::<Result<Vec<_>>>()
                 };
                 groups.update(&evaluate(&keys)?, &evaluate(&inputs)?).map_err(engine_error)?;
             }

@@ -3,6 +3,7 @@
 mod bounds;
 mod dense;
 mod encoded;
+mod joins;
 mod narrow_expr;
 mod narrowing;
 mod partial;
@@ -56,6 +57,7 @@ pub fn among(mut rules: Rules) -> Rules {
             at,
             Arc::new(Rule { name: "vortex_narrow_groups", is_on: |it| it.narrowing, rewrite: narrowing::groups }),
         );
+        rules.insert(at, Arc::new(Rule { name: "vortex_joins", is_on: |it| it.sortedness, rewrite: joins::rewrite }));
     }
     // Sorts are narrowed once those that are not needed are gone.
     rules.push(Arc::new(Rule { name: "vortex_narrow_sorts", is_on: |it| it.narrowing, rewrite: narrowing::sorts }));
