@@ -56,13 +56,7 @@ fn encoded(kernel: &str) -> vortex_array::Result<Array> {
         assert!(array.encoding().id().ends_with(kernel), "{array:?} is no {kernel}");
         Ok(array)
     };
-    let text = |words: u64| {
-        StringArray::from_iter_values(
-            numbers(ROWS, 60)
-                .iter()
-                .map(|it| format!("{:x} and {:x}{}", it % words * 7919, it / 64 % words * 4099, it % 1000)),
-        )
-    };
+    let text = |row: fn(&u64) -> String| StringArray::from_iter_values(numbers(ROWS, 60).iter().map(row));
     match kernel {
         "bitpacked" => Ok(packed(PType::I64, ROWS, WIDTH)),
         "patched" => packed(PType::I64, ROWS, WIDTH).patched(every(64), packed(PType::I64, ROWS / 64, 40)),
@@ -90,8 +84,8 @@ fn encoded(kernel: &str) -> vortex_array::Result<Array> {
             numbers(ROWS, 25).iter().map(|&it| it as i64 * 1_000_000),
         )),
         "decimal_byte_parts" => planned(&Decimal128Array::from_iter_values(plain.map(i128::from))),
-        "fsst" => planned(&text(8)),
-        _ => planned(&text(2000)),
+        "fsst" => planned(&text(|it| format!("{it:x}"))),
+        _ => planned(&text(|it| format!("{:x} and {:x}{}", it % 2000 * 7919, it / 64 % 2000 * 4099, it % 1000))),
     }
 }
 
