@@ -110,13 +110,19 @@ impl Exponents {
     /// Replaces each integer by the bits of its float.
     pub fn decode<F: AlpFloat>(self, values: &mut [F::Int]) {
         let (up, down) = (F::UP[self.down], F::DOWN[self.up]);
-        vectorized!(if F::Int::BITS == 64 && all_small::<F>(values) {
-            for value in values {
-                *value = bits((bytemuck::cast::<_, F>(add(*value, bits(F::MAGIC))) - F::MAGIC) * up * down);
+        let any_size = move |value: &mut F::Int| *value = bits(F::from_int(*value) * up * down);
+        // A group stays in registers between its check and its conversion.
+        let (groups, rest) = values.as_chunks_mut::<32>();
+        vectorized!(for group in groups {
+            if F::Int::BITS == 64 && all_small::<F>(group) {
+                for value in group {
+                    *value = bits((bytemuck::cast::<_, F>(add(*value, bits(F::MAGIC))) - F::MAGIC) * up * down);
+                }
+            } else {
+                group.iter_mut().for_each(any_size);
             }
-        } else {
-            values.iter_mut().for_each(|value| *value = bits(F::from_int(*value) * up * down));
-        })
+        });
+        rest.iter_mut().for_each(any_size);
     }
 
     /// Writes the integer of each value, and returns the positions of the values that have none.

@@ -68,19 +68,14 @@ macro_rules! packable {
                     let words = &packed.as_chunks::<128>().0[..width];
                     crate::cpu::dispatch(#[inline(always)] move || {
                         for row in 0..BITS {
-                            let (index, shift) = (row * width / BITS, row * width % BITS);
-                            let low: Row = bytemuck::cast(words[index]);
+                            // The words that have its first and its last bit. If they are one, this is a rotation.
+                            let (start, shift) = (row * width, row * width % BITS);
+                            let low: Row = bytemuck::cast(words[start / BITS]);
+                            let high: Row = bytemuck::cast(words[(start + width - 1) / BITS]);
                             let out = &mut out[row_start(row)..][..LANES];
-                            if shift + width > BITS {
-                                let high: Row = bytemuck::cast(words[index + 1]);
-                                for lane in 0..LANES {
-                                    let bits = low[lane] >> shift | high[lane] << ((BITS - shift) % BITS);
-                                    out[lane] = (bits & mask).wrapping_add(base);
-                                }
-                            } else {
-                                for lane in 0..LANES {
-                                    out[lane] = (low[lane] >> shift & mask).wrapping_add(base);
-                                }
+                            for lane in 0..LANES {
+                                let bits = low[lane] >> shift | high[lane] << ((BITS - shift) % BITS);
+                                out[lane] = (bits & mask).wrapping_add(base);
                             }
                         }
                     })

@@ -53,6 +53,10 @@ impl BitPacked {
     /// Decodes the wanted rows, plus `base`.
     pub(super) fn unpack<T: Word>(&self, rows: Picks<'_>, base: T, out: &mut [T]) -> Result<()> {
         let (width, size) = (self.width, block_bytes(self.width));
+        if let (Some(rows), ([whole], [])) = (rows.as_range().filter(|it| it.start % BLOCK == 0), out.as_chunks_mut()) {
+            T::unpack(&self.packed.read(rows.start / BLOCK * size..rows.end / BLOCK * size)?, width, base, whole);
+            return Ok(());
+        }
         for (slots, near) in rows.clusters((self.packed.worthwhile_gap() / width.max(1)).saturating_mul(8).max(BLOCK)) {
             let (span, out) = (near.span(), &mut out[slots]);
             let first = span.start / BLOCK;
