@@ -13,6 +13,8 @@ use crate::{Result, error};
 
 /// The most memory that lies idle. It holds the batches that a scan has in flight on a few threads.
 const MOST_IDLE_BYTES: usize = 96 << 20;
+/// With more idle buffers of one size than this, another thread's is taken before a new one.
+const MOST_SEARCHED: usize = 32;
 /// The allocator's own free lists serve smaller sizes as well as a pool would.
 const LEAST_POOLED_LINES: usize = 64;
 
@@ -26,7 +28,7 @@ unsafe impl Zeroable for Line {}
 unsafe impl Pod for Line {}
 
 struct Pool {
-    by_class: Vec<Vec<Vec<Line>>>,
+    by_class: Vec<Vec<(Writer, Vec<Line>)>>,
     bytes: usize,
 }
 
@@ -40,22 +42,39 @@ fn class_of(lines: usize) -> (usize, usize) {
     (4 * step + steps, steps << step)
 }
 
-struct Recycled(Vec<Line>);
+/// The thread that last filled a buffer. Its cache still has the lines, and taking them from there is slow.
+type Writer = usize;
+
+fn this_writer() -> Writer {
+    thread_local!(static PLACE: u8 = const { 0 });
+    PLACE.with(|place| std::ptr::from_ref(place).addr())
+}
+
+struct Recycled(Vec<Line>, Writer);
 
 impl Recycled {
     fn new(bytes: usize) -> Result<Self> {
-        let mut lines = bytes.div_ceil(size_of::<Line>());
+        let (mut lines, writer) = (bytes.div_ceil(size_of::<Line>()), this_writer());
         if lines >= LEAST_POOLED_LINES {
             let class;
             (class, lines) = class_of(lines);
             if let Ok(mut pool) = POOL.try_lock()
-                && let Some(found) = pool.by_class.get_mut(class).and_then(Vec::pop)
+                && let Some(idle) = pool.by_class.get_mut(class)
+                && let Some(at) = idle
+                    .iter()
+                    .rev()
+                    .take(MOST_SEARCHED)
+                    .position(|(own, _)| *own == writer)
+                    .or((idle.len() > MOST_SEARCHED).then_some(0))
             {
+                let (_, found) = idle.remove(idle.len() - 1 - at);
                 pool.bytes -= size_of_val(found.as_slice());
-                return Ok(Self(found));
+                return Ok(Self(found, writer));
             }
         }
-        bytemuck::try_zeroed_vec(lines).map(Self).map_err(|()| error!(Limit, "out of memory for {bytes} bytes"))
+        bytemuck::try_zeroed_vec(lines)
+            .map(|lines| Self(lines, writer))
+            .map_err(|()| error!(Limit, "out of memory for {bytes} bytes"))
     }
 }
 
@@ -74,7 +93,7 @@ impl Drop for Recycled {
         if pool.by_class.len() <= class {
             pool.by_class.resize_with(class + 1, Vec::new);
         }
-        pool.by_class[class].push(std::mem::take(&mut self.0));
+        pool.by_class[class].push((self.1, std::mem::take(&mut self.0)));
         pool.bytes += bytes;
     }
 }
