@@ -85,7 +85,7 @@ fn run(cli: Cli) -> Result<()> {
             // The generator panics on a failed write, so it writes to memory.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "vtx", &mut script);
-            Ok(std::io::stdout().write_all(&script)?)
+            Ok(output::StandardOutput.write_all(&script)?)
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail};
 use vortex_file::{Destination, ErrorKind, Sink};
@@ -18,7 +19,7 @@ impl Output {
     /// Opens `path`, which may be a URL, or standard output for `-`. Only with `force` may a file be there already.
     pub fn create(path: &Path, force: bool) -> Result<Self> {
         let sink: Box<dyn Sink + Send> = match (!is_standard_stream(path)).then(|| Destination::create(path, force)) {
-            None => Box::new(io::stdout()),
+            None => Box::new(StandardOutput),
             Some(Err(error)) if error.kind() == ErrorKind::Io(io::ErrorKind::AlreadyExists) => {
                 bail!("already exists; use --force to replace it")
             }
@@ -47,5 +48,33 @@ impl Write for Output {
 
     fn flush(&mut self) -> io::Result<()> {
         self.writer.flush()
+    }
+}
+
+/// Standard output. It remembers a closed pipe, which an error alone cannot tell from a broken connection.
+pub struct StandardOutput;
+
+static READER_LEFT: AtomicBool = AtomicBool::new(false);
+
+impl StandardOutput {
+    /// Whether a write failed because the reader had seen enough.
+    pub fn is_closed() -> bool {
+        READER_LEFT.load(Ordering::Relaxed)
+    }
+
+    fn remember(error: &io::Error) {
+        READER_LEFT.fetch_or(error.kind() == io::ErrorKind::BrokenPipe, Ordering::Relaxed);
+    }
+}
+
+impl Sink for StandardOutput {}
+
+impl Write for StandardOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        io::stdout().write(bytes).inspect_err(Self::remember)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush().inspect_err(Self::remember)
     }
 }

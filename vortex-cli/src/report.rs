@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use vortex_file::{Error, ErrorKind};
+
+use crate::output::StandardOutput;
 
 /// Lets a message make room for itself above the progress bar. Draws only on a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -38,11 +39,7 @@ pub fn note(message: impl Display) {
 
 /// Prints the error, unless it only says that our reader has seen enough, and gives the exit status.
 pub fn failure(error: &anyhow::Error) -> ExitCode {
-    let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
-        cause.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
-            || cause.downcast_ref::<Error>().is_some_and(|it| it.kind() == ErrorKind::Io(io::ErrorKind::BrokenPipe))
-    };
-    if error.chain().any(is_closed_pipe) {
+    if StandardOutput::is_closed() {
         return ExitCode::SUCCESS;
     }
     let mut line = String::from("error");

@@ -4,7 +4,7 @@ mod html;
 mod text;
 
 use std::collections::BTreeMap;
-use std::io::{Write, stdout};
+use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -15,7 +15,7 @@ use vortex_file::array::{self, Array, DType, Value};
 use vortex_file::{File, Purpose, Segment};
 
 use crate::input::{name_of, open_vortex};
-use crate::output::Output;
+use crate::output::{Output, StandardOutput};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  vtx inspect flights.vortex\n  vtx inspect flights.vortex --html flights.html")]
@@ -134,7 +134,7 @@ pub fn run(args: &Args) -> Result<()> {
         Output::create(path, args.force).and_then(write).with_context(|| name_of(path, "standard output"))?;
     }
     match (args.json, &args.html) {
-        (true, _) => Ok(writeln!(stdout(), "{}", serde_json::to_string_pretty(&report)?)?),
+        (true, _) => Ok(writeln!(StandardOutput, "{}", serde_json::to_string_pretty(&report)?)?),
         (false, None) => text::print(&report),
         (false, Some(_)) => Ok(()),
     }

@@ -1,12 +1,13 @@
 //! The report for a terminal.
 
-use std::io::{Write, stdout};
+use std::io::Write;
 
 use anyhow::Result;
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
 use indicatif::{DecimalBytes, HumanCount};
 
 use super::{Column, Report};
+use crate::output::StandardOutput;
 use crate::report::printable;
 
 pub const HEADINGS: [&str; 7] = ["column", "type", "size", "ratio", "nulls", "min", "max"];
@@ -27,7 +28,7 @@ impl Column {
 }
 
 pub fn print(report: &Report) -> Result<()> {
-    let (mut out, fit) = (stdout().lock(), |text: &str, width| truncate_str(&printable(text), width, "…").into_owned());
+    let (mut out, fit) = (StandardOutput, |text: &str, width| truncate_str(&printable(text), width, "…").into_owned());
     writeln!(out, "{}: {}", printable(&report.name), report.headline())?;
     for (key, value) in report.metadata.iter().chain(&report.schema_metadata) {
         writeln!(out, "  {} = {}", fit(key, 40), fit(value, 72))?;

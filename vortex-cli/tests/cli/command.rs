@@ -80,10 +80,25 @@ fn reads_every_format_from_a_pipe() {
 fn ends_quietly_on_a_closed_pipe() {
     let rows: String = (0..20_000).map(|row| format!("{row}\n")).collect();
     let folder = Folder::with("in.csv", format!("a\n{rows}"));
-    for format in ["parquet", "arrow", "csv", "jsonl", "table"] {
+    folder.run("convert in.csv in.vortex").ok();
+    let conversions =
+        ["vortex", "parquet", "arrow", "csv", "jsonl", "table"].map(|to| format!("convert in.csv - --to {to}"));
+    let others = ["scan in.vortex", "inspect in.vortex", "inspect in.vortex --json", "completions bash"];
+    for arguments in conversions.iter().map(String::as_str).chain(others) {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let output = folder.command(&format!("convert in.csv - --to {format}")).stdout(writer).output().unwrap();
+        let output = folder.command(arguments).stdout(writer).output().unwrap();
         assert_eq!((output.status.code(), String::from_utf8(output.stderr).unwrap().as_str()), (Some(0), ""));
     }
+}
+
+#[cfg(unix)]
+#[test]
+fn any_other_broken_pipe_is_an_error() {
+    let rows: String = (0..200_000).map(|row| format!("{row}\n")).collect();
+    let folder = Folder::with("in.csv", format!("a\n{rows}"));
+    assert!(std::process::Command::new("mkfifo").arg(folder.path("out.csv")).status().unwrap().success());
+    let path = folder.path("out.csv");
+    std::thread::spawn(move || drop(fs::File::open(path)));
+    folder.run("convert in.csv out.csv --force").fails(&["out.csv", "Broken pipe"]);
 }

@@ -83,6 +83,8 @@ fn two_workers_share_the_scan_and_a_dead_one_gives_no_short_result() {
             drop(doomed);
             query.join().unwrap()
         });
-        assert!(outcome.status == 1 || (outcome.status, &outcome.stdout) == (0, &right), "{}", outcome.stderr);
+        if outcome.status != 1 {
+            assert_eq!(outcome.ok().stdout, right);
+        }
     }
 }
