@@ -9,6 +9,7 @@ use vortex_buffer::{Result, Rows, ensure};
 
 use crate::compute::Order;
 use crate::encodings::Select;
+use crate::execute::MAX_FUSED_DEPTH;
 use crate::{Canonical, Cells, Context, DType, Encoding, Native, Scalar, Value, Values};
 
 /// An immutable, encoded sequence of values. Cloning is cheap, and it may be shared between threads.
@@ -99,6 +100,15 @@ impl Array {
     /// The same encoding over other children, which have the lengths and the storage of the present ones.
     pub fn with_children(&self, children: Vec<Self>) -> Self {
         self.encoding().rebuild(self, children)
+    }
+
+    /// Whether a few rows cost much less than all. Dictionaries, patches and the offsets of strings do not count.
+    pub fn has_random_access(&self) -> bool {
+        let is_fixed = |array: &Self| array.dtype().width().is_some();
+        let counts = |child: &&Self| child.len() >= self.len() && is_fixed(child) == is_fixed(self);
+        let may_call = self.depth() <= MAX_FUSED_DEPTH && !self.dtype().is_nested();
+        self.encoding().has_random_access()
+            && (!may_call || self.children().iter().filter(counts).all(Self::has_random_access))
     }
 
     /// Whether the two are clones of one array.

@@ -46,7 +46,7 @@ impl Builder {
     }
 
     /// Says how many appends are coming, so that the child builders of a nested type are reserved once.
-    pub fn expect_pieces(&mut self, pieces: usize) {
+    pub(crate) fn expect_pieces(&mut self, pieces: usize) {
         self.pieces = self.pieces.max(pieces);
     }
 

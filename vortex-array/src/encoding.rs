@@ -32,6 +32,11 @@ pub trait Encoding: Any + Debug + Send + Sync + Rebuild {
         block::read_bits_as_bytes(array, rows, cx)
     }
 
+    /// Whether one row can be had without decoding many of its neighbours.
+    fn has_random_access(&self) -> bool {
+        true
+    }
+
     /// A cheaper way to [`Array::matches`] than decoding, if there is one.
     fn matches(&self, _array: &Array, _test: &Test, _cx: &mut Context) -> Result<Option<Array>> {
         Ok(None)

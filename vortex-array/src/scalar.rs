@@ -167,7 +167,7 @@ impl Value {
     }
 
     /// Reads a stored `ScalarValue` that is an integer, whatever its sign and size.
-    pub fn integer_from_wire(bytes: &[u8]) -> Result<i128> {
+    pub(crate) fn integer_from_wire(bytes: &[u8]) -> Result<i128> {
         match flat::message::<ScalarValue>(bytes, "a scalar")?.member {
             Some(Member::Signed(value)) => Ok(value.into()),
             Some(Member::Unsigned(value)) => Ok(value.into()),

@@ -79,7 +79,7 @@ impl Strings {
     }
 
     /// Checks Arrow views, which may be unaligned, and anything at null rows.
-    pub fn from_views(
+    pub(crate) fn from_views(
         views: &[u8],
         buffers: Arc<[Buffer]>,
         utf8: bool,
@@ -220,7 +220,7 @@ impl Strings {
     }
 
     /// Whether they are laid out as views.
-    pub fn has_views(&self) -> bool {
+    pub(crate) fn has_views(&self) -> bool {
         matches!(self.layout, Layout::Views(..))
     }
 

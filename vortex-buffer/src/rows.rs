@@ -224,7 +224,7 @@ impl<'a> Picks<'a> {
 
     /// The slots of the rows that lie in `range`.
     #[inline]
-    pub fn slots_in(self, range: Range<usize>) -> Range<usize> {
+    fn slots_in(self, range: Range<usize>) -> Range<usize> {
         self.count_below(range.start)..self.count_below(range.end.max(range.start))
     }
 

@@ -21,19 +21,18 @@ pub struct Bin {
     pub offset_bits: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-struct State {
-    lower: u64,
-    /// The next state is this plus `next_bits` bits of the stream.
-    next: u16,
-    next_bits: u8,
-    offset_bits: u8,
-}
+/// From the low byte up: the bits that choose the next state, the bits of the offset, and the least next state. So
+/// adding steps adds their bit counts, and a shift needs no mask.
+type Step = u32;
 
 /// What the pages of one chunk share.
 #[derive(Clone, Debug)]
 pub struct Decoder {
-    states: Vec<State>,
+    /// For each state, its step and the least value of its bin.
+    steps: Vec<Step>,
+    lowers: Vec<u64>,
+    /// The bits in the longest offset.
+    offset_bits: u32,
     has_differences: bool,
     /// Each decoded number is multiplied by the first, and the second is added.
     scale: (u64, u64),
@@ -41,15 +40,16 @@ pub struct Decoder {
 
 /// More than the bytes of any batch. Reading from a copy of this size needs no check for the end.
 const WINDOW: usize = 4096;
+type Window = [u8; WINDOW + 8];
 
 /// The bits from `position` on.
 #[inline(always)]
-fn bits_at(window: &[u8; WINDOW + 8], position: usize) -> u64 {
+fn bits_at(window: &Window, position: usize) -> u64 {
     u64::from_le_bytes(window[position / 8 % WINDOW..].first_chunk().copied().unwrap_or_default()) >> (position % 8)
 }
 
 #[inline(always)]
-fn low(word: u64, bits: u8) -> u64 {
+fn low(word: u64, bits: u32) -> u64 {
     word & !(u64::MAX << (bits % 64))
 }
 
@@ -57,26 +57,25 @@ impl Decoder {
     /// There is none unless the weights add up to a power of two of at most 2^14, and the offsets are narrow enough.
     pub fn new(bins: &[Bin], has_differences: bool, scale: (u64, u64)) -> Option<Self> {
         let size = bins.iter().map(|bin| bin.weight as usize).sum::<usize>();
-        if !size.is_power_of_two() || size > 1 << 14 || bins.iter().any(|bin| bin.offset_bits > MOST_BITS) {
+        let offset_bits = bins.iter().map(|bin| bin.offset_bits).max()?;
+        if !size.is_power_of_two() || size > 1 << 14 || offset_bits > MOST_BITS {
             return None;
         }
         // The format deals the states out to the bins in strides of about three fifths of them all.
         let (mut owners, stride) = (vec![0; size], (3 * size / 5) | 1);
-        let turns = bins.iter().enumerate().flat_map(|(index, bin)| std::iter::repeat_n(index, bin.weight as usize));
-        turns.enumerate().for_each(|(turn, bin)| owners[turn * stride % size] = bin);
-        let mut ranks: Vec<usize> = bins.iter().map(|bin| bin.weight as usize).collect();
-        let state = |&bin: &usize| {
-            let (rank, Bin { lower, offset_bits, .. }) = (ranks[bin], bins[bin]);
-            let next_bits = size.ilog2() - rank.ilog2();
-            ranks[bin] += 1;
-            State {
-                lower,
-                next: ((rank << next_bits) - size) as u16,
-                next_bits: next_bits as u8,
-                offset_bits: offset_bits as u8,
-            }
+        let turns = bins.iter().zip(0u32..).flat_map(|(bin, index)| std::iter::repeat_n(index, bin.weight as usize));
+        turns.enumerate().for_each(|(turn, bin)| owners[(turn * stride) & (size - 1)] = bin);
+        let mut ranks: Vec<u32> = bins.iter().map(|bin| bin.weight).collect();
+        let step = |&bin: &u32| {
+            let (rank, offset_bits) = (ranks[bin as usize], bins[bin as usize].offset_bits);
+            let next_bits = rank.leading_zeros() - (size as u32).leading_zeros();
+            ranks[bin as usize] += 1;
+            next_bits | offset_bits << 8 | ((rank << next_bits) - size as u32) << 16
         };
-        Some(Self { states: owners.iter().map(state).collect(), has_differences, scale })
+        let mut steps = vec![0; size];
+        vectorized!(steps.iter_mut().zip(owners.iter().map(step)).for_each(|(out, step)| *out = step));
+        let lowers = owners.iter().map(|&bin| bins[bin as usize].lower).collect();
+        Some(Self { steps, lowers, offset_bits, has_differences, scale })
     }
 
     /// Decodes the start of a page of `len` values. Returns false if its bytes end too soon.
@@ -87,16 +86,14 @@ impl Decoder {
 
     #[inline(always)]
     fn decode_inline<T: Word>(&self, mut page: &[u8], len: usize, out: &mut [T]) -> bool {
-        let (mask, state_bits) = (self.states.len() - 1, self.states.len().ilog2() as usize);
-        let (states, (factor, addend)) = (&self.states[..=mask], self.scale);
-        let (mut window, mut chosen) = ([0; WINDOW + 8], [0u16; BATCH]);
+        let (mask, state_bits) = (self.steps.len() - 1, self.steps.len().ilog2() as usize);
+        let (mut window, mut chosen, (factor, addend)) = ([0; WINDOW + 8], [0; BATCH], self.scale);
         let fill = |window: &mut [u8], page: &[u8]| {
             window[..page.len().min(WINDOW)].copy_from_slice(&page[..page.len().min(WINDOW)])
         };
         fill(&mut window, page);
         let start = if self.has_differences { T::BITS } else { 0 };
-        let [mut a, mut b, mut c, mut d] =
-            [0, 1, 2, 3].map(|lane| bits_at(&window, start + lane * state_bits) as usize & mask);
+        let mut states = [0, 1, 2, 3].map(|lane| bits_at(&window, start + lane * state_bits) as u32 & mask as u32);
         let (mut position, mut sum) = ((start + 4 * state_bits).next_multiple_of(8), bits_at(&window, 0));
         // There is one difference fewer than there are values.
         let mut left = len - usize::from(self.has_differences);
@@ -109,38 +106,17 @@ impl Decoder {
             let chosen = &mut chosen[..left.min(BATCH)];
             left -= chosen.len();
             if mask > 0 {
-                let (whole, rest) = chosen.as_chunks_mut::<4>();
-                for four in whole {
-                    let mut word = bits_at(&window, position);
-                    *four = [a as u16, b as u16, c as u16, d as u16];
-                    let mut next = |current: usize| {
-                        let State { next, next_bits, .. } = states[current & mask];
-                        let next = usize::from(next) + low(word, next_bits) as usize;
-                        (word, position) = (word >> (next_bits % 64), position + usize::from(next_bits));
-                        next
-                    };
-                    (a, b, c, d) = (next(a), next(b), next(c), next(d));
-                }
-                for (chosen, current) in rest.iter_mut().zip([a, b, c]) {
-                    (*chosen, position) = (current as u16, position + usize::from(states[current & mask].next_bits));
-                }
+                position = self.choose(&window, position, &mut states, chosen);
             }
-            let mut number = |chosen: u16| {
-                let State { lower, offset_bits, .. } = states[usize::from(chosen) & mask];
-                let offset = low(bits_at(&window, position), offset_bits);
-                position += usize::from(offset_bits);
-                lower.wrapping_add(offset)
-            };
             if self.has_differences {
-                for (out, &chosen) in out.iter_mut().zip(&*chosen) {
-                    *out = T::truncate(sum);
-                    sum = sum.wrapping_add(number(chosen));
-                }
+                let add = |difference: u64| {
+                    let next = sum.wrapping_add(difference);
+                    T::truncate(std::mem::replace(&mut sum, next))
+                };
+                position = self.numbers(&window, position, chosen, out, add);
                 out.iter_mut().skip(chosen.len()).for_each(|last| *last = T::truncate(sum));
             } else {
-                for (out, &chosen) in out.iter_mut().zip(&*chosen) {
-                    *out = T::truncate(number(chosen));
-                }
+                position = self.numbers(&window, position, chosen, out, T::truncate);
             }
             if factor != 1 {
                 out.iter_mut().for_each(|out| *out = T::truncate(out.widen().wrapping_mul(factor)));
@@ -148,5 +124,63 @@ impl Decoder {
             out.iter_mut().for_each(|out| *out = out.wrapping_add(&T::truncate(addend)));
         }
         position <= 8 * page.len()
+    }
+
+    /// Notes the state of each value of a batch, and returns the position after their bits.
+    #[inline(always)]
+    fn choose(&self, window: &Window, mut position: usize, states: &mut [u32; 4], chosen: &mut [u32]) -> usize {
+        let (mask, (whole, rest)) = (self.steps.len() - 1, chosen.as_chunks_mut::<4>());
+        let steps = &self.steps[..=mask];
+        let (step, [mut a, mut b, mut c, mut d]) = (|state: u32| steps[state as usize & mask], *states);
+        for four in whole {
+            let (word, [p, q, r, s]) = (bits_at(window, position), [step(a), step(b), step(c), step(d)]);
+            let next = |step: Step, before: Step| (step >> 16) + low(word >> (before % 64), step) as u32;
+            let pair = p.wrapping_add(q);
+            *four = [a, b, c, d];
+            (a, b, c, d) = (next(p, 0), next(q, p), next(r, pair), next(s, pair.wrapping_add(r)));
+            position += usize::from(pair.wrapping_add(r.wrapping_add(s)) as u8);
+        }
+        for (chosen, state) in rest.iter_mut().zip([a, b, c]) {
+            (*chosen, position) = (state, position + usize::from(step(state) as u8));
+        }
+        *states = [a, b, c, d];
+        position
+    }
+
+    /// Writes what `convert` makes of each number of a batch, and returns the position after their offsets.
+    #[inline(always)]
+    fn numbers<T>(
+        &self,
+        window: &Window,
+        mut position: usize,
+        chosen: &[u32],
+        out: &mut [T],
+        mut convert: impl FnMut(u64) -> T,
+    ) -> usize {
+        let mask = self.steps.len() - 1;
+        let (steps, lowers) = (&self.steps[..=mask], &self.lowers[..=mask]);
+        if self.offset_bits == 0 {
+            out.iter_mut().zip(chosen).for_each(|(out, &state)| *out = convert(lowers[state as usize & mask]));
+            return position;
+        }
+        let mut number = |state: u32, word: u64| {
+            let bits = u32::from((steps[state as usize & mask] >> 8) as u8);
+            (convert(lowers[state as usize & mask].wrapping_add(low(word, bits))), bits)
+        };
+        // One load serves four offsets where they are short.
+        let together = if 4 * self.offset_bits <= MOST_BITS { chosen.len().min(out.len()) / 4 * 4 } else { 0 };
+        for (out, chosen) in out[..together].as_chunks_mut::<4>().0.iter_mut().zip(chosen.as_chunks::<4>().0) {
+            let (word, mut used) = (bits_at(window, position), 0);
+            for (out, &state) in out.iter_mut().zip(chosen) {
+                let (value, bits) = number(state, word >> (used % 64));
+                (*out, used) = (value, used + bits);
+            }
+            position += used as usize;
+        }
+        for (out, &state) in out[together..].iter_mut().zip(&chosen[together..]) {
+            let (value, bits) = number(state, bits_at(window, position));
+            (*out, position) = (value, position + bits as usize);
+        }
+        position
     }
 }

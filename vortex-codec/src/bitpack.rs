@@ -2,7 +2,7 @@
 //!
 //! A block is a grid whose rows are 128 bytes of *lanes*. Each lane is a bit stream of its own, and all lanes shift
 //! by the same amount, so a row is a few vector instructions. The width is a run-time argument: a loop per width
-//! would be 120 times the code for no gain, as the stores set the pace.
+//! would be 120 times the code.
 
 use crate::{Integer, Word, vectorized};
 
@@ -89,7 +89,7 @@ packable!(u8, u16, u32, u64);
 
 /// The value whose low `width` bits are set.
 #[inline(always)]
-pub fn low_bits<T: Integer>(width: usize) -> T {
+fn low_bits<T: Integer>(width: usize) -> T {
     T::truncate(1u64.unbounded_shl(width as u32).wrapping_sub(1))
 }
 

@@ -32,7 +32,7 @@ pub fn dispatch<R>(body: impl FnOnce() -> R) -> R {
 /// Whether the AVX2 copies of the kernels are in use.
 #[cfg(target_arch = "x86_64")]
 #[inline]
-pub fn has_avx2() -> bool {
+pub(crate) fn has_avx2() -> bool {
     static FOUND: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
         std::env::var_os("VORTEX_SIMD").is_none_or(|setting| setting != "off")
             && is_x86_feature_detected!("avx2")

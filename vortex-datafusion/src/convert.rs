@@ -1,21 +1,19 @@
 //! The engine's expressions as ours, where they mean exactly the same.
 
-use std::sync::Arc;
-
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::ScalarFunctionExpr;
 use datafusion::physical_expr::expressions::{
     BinaryExpr, CaseExpr, CastExpr, Column, DynamicFilterPhysicalExpr, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr,
     Literal, NotExpr,
 };
-use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use vortex_array::expr::{self, Floats, MAX_DEPTH, Op, nested};
 use vortex_array::{Array, Context};
 use vortex_file::Expr;
 
-type Engine = Arc<dyn PhysicalExpr>;
+use crate::Engine;
 
 /// One level here can become a few of ours.
 const MOST_DEPTH: usize = MAX_DEPTH / 4;

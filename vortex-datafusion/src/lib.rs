@@ -39,6 +39,9 @@ pub use format::VortexFormat;
 pub use stores::runtime_with_urls;
 use vortex_file::ErrorKind;
 
+/// An expression of the engine's, as opposed to one of ours.
+type Engine = Arc<dyn datafusion::physical_expr::PhysicalExpr>;
+
 extensions_options! {
     /// The switches, as in `SET vortex.narrowing = false`. None changes an answer.
     pub struct VortexOptions {
@@ -91,6 +94,14 @@ pub async fn register_table(ctx: &SessionContext, name: &str, path: &str) -> Res
         return datafusion::common::plan_err!("{}: no Vortex files", vortex_file::display_name(path.as_ref()));
     }
     ctx.register_table(name, Arc::new(ListingTable::try_new(config)?)).map(drop)
+}
+
+/// The position of the item that `is_it` finds. If there is none, `new` gives it and it goes at the end.
+fn position_or_push<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: impl FnOnce() -> T) -> usize {
+    items.iter().position(is_it).unwrap_or_else(|| {
+        items.push(new());
+        items.len() - 1
+    })
 }
 
 fn engine_error(error: vortex_file::Error) -> DataFusionError {

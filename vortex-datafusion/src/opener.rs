@@ -14,7 +14,7 @@ use datafusion::datasource::physical_plan::{FileOpenFuture, FileOpener, FileScan
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::utils::conjunction_opt;
-use datafusion::physical_expr::{PhysicalExpr, PhysicalExprSimplifier, split_conjunction};
+use datafusion::physical_expr::{PhysicalExprSimplifier, split_conjunction};
 use datafusion::physical_expr_adapter::{
     DefaultPhysicalExprAdapterFactory, PhysicalExprAdapter, PhysicalExprAdapterFactory, replace_columns_with_literals,
 };
@@ -29,9 +29,7 @@ use vortex_array::expr::{FieldPath, Predicate};
 use vortex_file::{File, Metrics, Scan, StringForm, ZONE_ROWS};
 
 use crate::source::VortexSource;
-use crate::{arithmetic, budget, convert, engine_error, schema};
-
-type Engine = Arc<dyn PhysicalExpr>;
+use crate::{Engine, arithmetic, budget, convert, engine_error, position_or_push, schema};
 
 /// A filter leaves few rows, so it is given this many batches at once.
 const BATCHES_FILTERED_AT_ONCE: usize = 8;
@@ -152,9 +150,9 @@ impl Opener {
                 else {
                     return Ok(Transformed::no(expr));
                 };
-                let index = fields.iter().position(|(known, _)| *known == path).unwrap_or(fields.len());
+
                 let strings = if path.len() == 1 { schema::STRINGS } else { StringForm::AsWritten };
-                fields.extend((index == fields.len()).then_some((path, strings)));
+                let index = position_or_push(&mut fields, |(known, _)| *known == path, || (path.clone(), strings));
                 Ok(Transformed::new(
                     Arc::new(Column::new(&names.join("."), index)) as Engine,
                     true,

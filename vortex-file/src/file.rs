@@ -6,13 +6,10 @@ use std::sync::{Arc, LazyLock};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_buffer::Buffer;
 use arrow_schema::SchemaRef;
-use vortex_array::arrow::Shapes;
-use vortex_array::serde::Loaders;
 use vortex_array::{DType, Error, Registry, Result, ensure};
-use vortex_layout::Table;
 
 use crate::cache::Cache;
-use crate::footer::{Footer, Opening, Place};
+use crate::footer::{Footer, Opening};
 use crate::segments::Source;
 use crate::storage::Storage;
 use crate::{ColumnStatistics, Matches, Metrics, Scan};
@@ -89,9 +86,8 @@ impl OpenOptions {
     }
 
     pub(crate) fn assemble(&self, footer: Footer, storage: Storage, size: u64, name: String, metrics: Metrics) -> File {
-        let Footer { table, shapes, loaders, segments, metadata, data_end, tail } = footer;
-        let (source, cache) = (Arc::new(Source { storage, size, tail, metrics }), Cache::new(self.cache_bytes));
-        File(Arc::new(Inner { name, source, table, shapes, loaders, segments, metadata, data_end, cache }))
+        let source = Arc::new(Source { storage, size, tail: footer.tail.clone(), metrics });
+        File(Arc::new(Inner { name, source, footer, cache: Cache::new(self.cache_bytes) }))
     }
 }
 
@@ -102,12 +98,7 @@ pub struct File(pub(crate) Arc<Inner>);
 pub(crate) struct Inner {
     pub name: String,
     pub source: Arc<Source>,
-    pub table: Arc<Table>,
-    pub shapes: Shapes,
-    pub loaders: Loaders,
-    pub segments: Vec<Place>,
-    pub metadata: BTreeMap<String, String>,
-    pub data_end: Option<u64>,
+    pub footer: Footer,
     pub cache: Cache,
 }
 
@@ -124,7 +115,7 @@ impl File {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.0.table.rows()
+        self.0.footer.table.rows()
     }
 
     /// The number of bytes.
@@ -134,27 +125,27 @@ impl File {
 
     /// The stored type of a row, which is a struct.
     pub fn dtype(&self) -> &DType {
-        self.0.table.dtype()
+        self.0.footer.table.dtype()
     }
 
     /// The Arrow schema. For our own files it is the one that was written.
     pub fn schema(&self) -> Result<SchemaRef> {
-        self.0.shapes.schema().map_err(self.named())
+        self.0.footer.shapes.schema().map_err(self.named())
     }
 
     /// What the writer was given by [`Writer::set_metadata`](crate::Writer::set_metadata).
     pub fn metadata(&self) -> &BTreeMap<String, String> {
-        &self.0.metadata
+        &self.0.footer.metadata
     }
 
     /// What the footer says of each column.
     pub fn statistics(&self) -> &[ColumnStatistics] {
-        self.0.table.statistics()
+        self.0.footer.table.statistics()
     }
 
     /// Whether reads are verified. Files from other implementations have no checksums.
     pub fn has_checksums(&self) -> bool {
-        self.0.data_end.is_some()
+        self.0.footer.data_end.is_some()
     }
 
     /// What has been read through this handle, opening included.

@@ -37,18 +37,19 @@ impl File {
     }
 
     fn place(&self, segment: u32) -> Result<&Place> {
-        self.0.segments.get(segment as usize).ok_or_else(|| error!(Corrupt, "an unlisted segment"))
+        self.0.footer.segments.get(segment as usize).ok_or_else(|| error!(Corrupt, "an unlisted segment"))
     }
 
     /// The segments that hold the values of the column at `index`.
     pub fn segments(&self, index: usize) -> Result<Vec<Segment>> {
         self.with_loader(|loader| {
-            self.0.table.dtype_at(&[index])?;
+            self.0.footer.table.dtype_at(&[index])?;
             let mut parts = Vec::new();
-            self.0.table.parts(&[index], 0..self.rows(), &mut |part| parts.push(part.clone()));
+            self.0.footer.table.parts(&[index], 0..self.rows(), &mut |part| parts.push(part.clone()));
             let segments = parts.into_iter().map(|part| {
                 let place = self.place(part.segment)?;
-                let cascade = loader.bytes(place, true)?.map(|bytes| self.0.loaders.cascade(&bytes)).transpose()?;
+                let cascade =
+                    loader.bytes(place, true)?.map(|bytes| self.0.footer.loaders.cascade(&bytes)).transpose()?;
                 let bytes = place.offset..place.offset + place.len as u64;
                 Ok(Segment { bytes, rows: part.rows, purpose: part.purpose, cascade: cascade.unwrap_or_default() })
             });
@@ -59,9 +60,10 @@ impl File {
     /// What the zone maps say of the column at `index`, for each [`ZONE_ROWS`] of `rows`.
     pub fn zones(&self, index: usize, rows: Range<usize>) -> Result<Vec<Bounds>> {
         self.with_loader(|loader| {
-            self.0.table.dtype_at(&[index])?;
+            self.0.footer.table.dtype_at(&[index])?;
             let (end, cx) = (rows.end.min(self.rows()), &mut Context::default());
-            let zone = |start: usize| self.0.table.bounds(&[index], start..end.min(start + ZONE_ROWS), loader, cx);
+            let zone =
+                |start: usize| self.0.footer.table.bounds(&[index], start..end.min(start + ZONE_ROWS), loader, cx);
             (rows.start..end).step_by(ZONE_ROWS).map(zone).map(|bounds| Ok(bounds?.unwrap_or_default())).collect()
         })
     }
@@ -69,16 +71,17 @@ impl File {
     /// Decodes every value and, where the file [has checksums](File::has_checksums), checks every byte.
     pub fn verify(&self) -> Result<()> {
         self.scan().batches()?.try_for_each(|batch| batch.map(drop))?;
-        let Some(data_end) = self.0.data_end else { return Ok(()) };
+        let Some(data_end) = self.0.footer.data_end else { return Ok(()) };
         self.with_loader(|loader| {
-            let mut unread = vec![true; self.0.segments.len()];
-            self.0.table.parts(&[], 0..self.rows(), &mut |part| {
+            let mut unread = vec![true; self.0.footer.segments.len()];
+            self.0.footer.table.parts(&[], 0..self.rows(), &mut |part| {
                 unread.get_mut(part.segment as usize).into_iter().for_each(|unread| *unread = false);
             });
-            for (place, _) in self.0.segments.iter().zip(unread).filter(|(_, unread)| *unread) {
+            for (place, _) in self.0.footer.segments.iter().zip(unread).filter(|(_, unread)| *unread) {
                 loader.bytes(place, false)?;
             }
-            let header_end = self.0.segments.first().map_or(data_end, |place| place.offset).min(4096).min(self.size());
+            let header_end =
+                self.0.footer.segments.first().map_or(data_end, |place| place.offset).min(4096).min(self.size());
             let header = self.0.source.read(0..header_end, None)?;
             let is_whole = header.strip_prefix(MAGIC).is_some_and(|padding| padding.iter().all(|&byte| byte == 0));
             ensure!(is_whole, Corrupt, "bytes 0..{header_end}, the header, are damaged");

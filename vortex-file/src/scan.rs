@@ -21,6 +21,8 @@ pub struct Scan {
     filters: Vec<Expr>,
     dynamic: Option<Dynamic>,
     keys: Option<Vec<(String, ArrayRef)>>,
+    /// Whether the caller asks which key each row has.
+    tells_keys: bool,
     wanted: Wanted,
     limit: usize,
     strings: StringForm,
@@ -54,6 +56,7 @@ impl Scan {
             filters: Vec::new(),
             dynamic: None,
             keys: None,
+            tells_keys: false,
             limit: usize::MAX,
             strings: StringForm::AsWritten,
             batch_rows: None,
@@ -130,7 +133,7 @@ impl Scan {
     }
 
     fn projection(&self) -> Result<(Vec<Column>, SchemaRef)> {
-        let (shapes, table) = (&self.file.0.shapes, &self.file.0.table);
+        let (shapes, table) = (&self.file.0.footer.shapes, &self.file.0.footer.table);
         let column = |path: FieldPath, strings: StringForm| {
             table.dtype_at(&path)?;
             let (&first, rest) = path.split_first().ok_or_else(|| error!(Invalid, "an empty path"))?;
@@ -155,7 +158,7 @@ impl Scan {
     }
 
     fn lookup_of(&self, keys: &[(String, ArrayRef)]) -> Result<Lookup> {
-        let (table, cx) = (&self.file.0.table, &mut Context::new(self.budget.clone(), MAX_DECODED_BYTES));
+        let (table, cx) = (&self.file.0.footer.table, &mut Context::new(self.budget.clone(), MAX_DECODED_BYTES));
         let columns = keys.iter().map(|(name, _)| resolve(table.dtype(), name)).collect::<Result<Vec<_>>>()?;
         let dtypes = columns.iter().map(|path| table.dtype_at(path)).collect::<Result<Vec<_>>>()?;
         let keys = keys.iter().map(|(_, keys)| Array::from_arrow(keys, cx)).collect::<Result<Vec<_>>>()?;
@@ -170,7 +173,7 @@ impl Scan {
     fn plan_unnamed(self, encoded: bool) -> Result<(Arc<Plan>, Arc<Reads>)> {
         let (columns, schema) = self.projection()?;
         let lookup = self.keys.as_deref().map(|keys| self.lookup_of(keys)).transpose()?;
-        let Self { file, filters, dynamic, wanted, limit, batch_rows, threads, budget, metrics, .. } = self;
+        let Self { file, filters, tells_keys, dynamic, wanted, limit, batch_rows, threads, budget, metrics, .. } = self;
         let threads = if file.is_remote() { 1 } else { threads };
         let mut terms = filters.iter().map(|it| Predicate::bind(it, file.dtype())).collect::<Result<Vec<_>>>()?;
         if let Some(Lookup { columns, keys }) = &lookup {
@@ -178,6 +181,8 @@ impl Scan {
                 columns.iter().zip(keys.tests()).map(|(path, test)| Predicate::test(path.clone(), test.clone())),
             );
         }
+        // With one key column, its test finds exactly the rows.
+        let lookup = lookup.filter(|lookup| tells_keys || lookup.columns.len() > 1);
         let (filter, own_budget, own_metrics) = (Predicate::all(terms), budget.clone(), metrics.clone());
         let query = Query {
             columns,
@@ -193,7 +198,7 @@ impl Scan {
             budget,
             metrics,
         };
-        let plan = Plan::new(file.0.table.clone(), query)?;
+        let plan = Plan::new(file.0.footer.table.clone(), query)?;
         let cache = (!plan.is_scattered()).then(|| Cache::new(usize::MAX));
         let is_dense = cache.is_some() && plan.known_rows() > Some(crate::ZONE_ROWS);
         Ok((plan, Arc::new(Reads { file, cache, is_dense, budget: own_budget, metrics: own_metrics })))
@@ -230,7 +235,7 @@ impl Scan {
     /// The result of a [`Scan::lookup`], with the keys that each row matched.
     pub fn matches(self) -> Result<impl Iterator<Item = Result<Matches>> + Send> {
         ensure!(self.keys.is_some(), Invalid, "only a lookup has matches");
-        let driver = self.drive(false)?;
+        let driver = Self { tells_keys: true, ..self }.drive(false)?;
         let plan = driver.plan.clone();
         Ok(driver.map(move |batch| {
             let (mut batch, keys) = (batch?, plan.query().lookup.iter().map(|lookup| &lookup.keys));

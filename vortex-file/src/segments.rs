@@ -142,14 +142,16 @@ impl Loader<'_> {
 impl Segments for Loader<'_> {
     fn get(&self, want: Want<'_>) -> Result<Option<Array>> {
         let Reads { file, cache, budget, .. } = self.reads;
-        let place = file.0.segments.get(want.segment as usize).ok_or_else(|| error!(Corrupt, "an unlisted segment"))?;
+        let place =
+            file.0.footer.segments.get(want.segment as usize).ok_or_else(|| error!(Corrupt, "an unlisted segment"))?;
         let is_paged =
             !file.is_remote() && !self.reads.is_dense && want.places.saturating_mul(BYTES_PER_PLACE) < place.len;
         cache.as_ref().unwrap_or(&file.0.cache).get(&want, place.len, is_paged, || {
             let mut charge = Context::new(budget.clone().filter(|_| cache.is_some()), MAX_DECODED_BYTES);
             charge.charge(if is_paged { want.places * BYTES_PER_PLACE } else { place.len })?;
-            let array =
-                self.bytes(place, is_paged)?.map(|bytes| file.0.loaders.deserialize(&bytes, want.dtype, want.len));
+            let array = self
+                .bytes(place, is_paged)?
+                .map(|bytes| file.0.footer.loaders.deserialize(&bytes, want.dtype, want.len));
             Ok(array.transpose()?.map(|array| Loaded { array, is_paged, _charge: charge }))
         })
     }

@@ -103,9 +103,12 @@ fn main() -> Result<()> {
             runtime.block_on(answer(&all[2], &sql))?,
             "query {number}"
         );
-        let mut jobs = [0, 1, 2, 3, 4].map(|index| job(index, &sql));
-        let [ours, plain, parquet, pushing, memory] = race(rounds, jobs.each_mut().map(|job| job as _));
-        let (parquet, ratios) = (parquet.min(pushing), [parquet.min(pushing), memory, plain].map(|it| it / ours));
+        let mut jobs = [0, 2, 3, 4].map(|index| job(index, &sql));
+        let [ours, parquet, pushing, memory] = race(rounds, jobs.each_mut().map(|job| job as _));
+        // The rules change most queries little, so it takes more rounds to tell that from noise.
+        let [on, off] = race(7 * rounds, [&mut job(0, &sql), &mut job(1, &sql)]);
+        let parquet = parquet.min(pushing);
+        let ratios = [parquet / ours, memory / ours, off / on];
         println!(
             "| {number} | {:.0} | {:.0} | {:.2} | {:.2} | {:.2} |",
             ours * 1e3,

@@ -11,7 +11,7 @@ use vortex_codec::{Integer, vectorized};
 use super::pieces::{Piece, with_block};
 use super::text;
 use crate::encodings::{Constant, Dict, RunEnd};
-use crate::{Array, Context, Form, PType, Value, Values, with_integer};
+use crate::{Array, Canonical, Context, Form, PType, Value, Values, with_integer};
 
 /// How an array's values are ordered. Nulls sort first, numbers by their [order keys](crate::Value::key), and strings
 /// as unsigned bytes.
@@ -55,6 +55,11 @@ impl Order {
         }
     }
 
+    /// The order of `first` followed by `second`.
+    pub fn of_values(first: &Value, second: &Value) -> Self {
+        Self::of_pair(first.compare(second).unwrap_or_else(|| second.is_null().cmp(&first.is_null())))
+    }
+
     fn of_repeats(count: usize) -> Self {
         if count > 1 { Self::Sorted } else { Self::Strict }
     }
@@ -95,26 +100,19 @@ fn order_of(array: &Array, rows: Rows, cx: &mut Context) -> Result<Order> {
         return Ok(Order::Unsorted);
     }
     let (pieces, broken) = (Piece::cut(array, rows, cx)?, AtomicBool::new(false));
-    let orders = Piece::map(&pieces, cx, |piece, cx| {
-        let order = if broken.load(Relaxed) { Order::Unsorted } else { piece_order(piece, &broken, cx)? };
+    let orders = Piece::map(&pieces, cx, |index, cx| {
+        if broken.load(Relaxed) {
+            return Ok(Order::Unsorted);
+        }
+        let (piece, mut order) = (&pieces[index], piece_order(&pieces[index], &broken, cx)?);
+        if let Some(next) = pieces.get(index + 1).filter(|_| order != Order::Unsorted) {
+            let last = piece.array.value(piece.rows.picks().span().end - 1, cx)?;
+            order = order.min(Order::of_values(&last, &next.array.value(next.rows.picks().get(0), cx)?));
+        }
         broken.fetch_or(order == Order::Unsorted, Relaxed);
         Ok(order)
     })?;
-    let mut order = orders.into_iter().min().unwrap_or(Order::Strict);
-    for (before, after) in pieces.iter().zip(pieces.iter().skip(1)) {
-        if order == Order::Unsorted {
-            break;
-        }
-        let cx = &mut cx.sibling();
-        let last = before.array.value(before.rows.picks().span().end - 1, cx)?;
-        let first = after.array.value(after.rows.picks().get(0), cx)?;
-        order = order.min(Order::of_pair(nulls_first(&last, &first)));
-    }
-    Ok(order)
-}
-
-fn nulls_first(left: &Value, right: &Value) -> Ordering {
-    left.compare(right).unwrap_or_else(|| right.is_null().cmp(&left.is_null()))
+    Ok(orders.into_iter().min().unwrap_or(Order::Strict))
 }
 
 fn piece_order(piece: &Piece, broken: &AtomicBool, cx: &mut Context) -> Result<Order> {
@@ -165,6 +163,11 @@ fn numbers_order<T: Pod, K: Ord>(
     cx: &mut Context,
     key: impl Fn(T) -> K + Copy,
 ) -> Result<Order> {
+    if let (Some(decoded), Some(range)) = (array.encoded_as::<Canonical>(), rows.picks().as_range())
+        && let (Values::Fixed(_), None) = (decoded.values(), decoded.nulls())
+    {
+        return Ok(block_order(&decoded.fixed()[range], Order::Strict, key));
+    }
     // `None` is null, which sorts first.
     let (mut order, mut last) = (Order::Strict, None::<Option<K>>);
     for (_, block) in rows.picks().blocks() {
@@ -191,12 +194,30 @@ fn leading_nulls(valid: Valid, len: usize) -> Option<usize> {
 
 /// Compares the block with itself shifted by one row. The answer is no better than `at_best`.
 fn block_order<T: Copy, K: Ord>(values: &[T], at_best: Order, key: impl Fn(T) -> K) -> Order {
-    let pairs = || values.iter().zip(values.get(1..).unwrap_or_default());
-    if at_best == Order::Strict && vectorized!(pairs().fold(true, |all, (&a, &b)| all & (key(a) < key(b)))) {
+    if at_best == Order::Strict && all_neighbours(values, |a, b| key(a) < key(b)) {
         return Order::Strict;
     }
-    let falls = vectorized!(pairs().fold(false, |any, (&a, &b)| any | (key(a) > key(b))));
-    if falls { Order::Unsorted } else { at_best.min(Order::Sorted) }
+    if all_neighbours(values, |a, b| key(a) <= key(b)) { at_best.min(Order::Sorted) } else { Order::Unsorted }
+}
+
+/// Reads both halves at once, since memory serves two streams faster than one.
+#[inline(always)]
+fn all_neighbours<T: Copy>(values: &[T], passes: impl Fn(T, T) -> bool) -> bool {
+    let Some(pairs) = values.len().checked_sub(1) else { return true };
+    let starts = (0..pairs.div_ceil(2)).step_by(BLOCK / 4);
+    vectorized!({
+        let mut all = true;
+        for start in starts {
+            for start in [start, start + pairs / 2] {
+                let part = &values[start..values.len().min(start + BLOCK / 4 + 1)];
+                all &= part.iter().zip(&part[1..]).fold(true, |all, (&a, &b)| all & passes(a, b));
+            }
+            if !all {
+                break;
+            }
+        }
+        all
+    })
 }
 
 fn strings_order(Piece { array, rows }: &Piece, broken: &AtomicBool, cx: &mut Context) -> Result<Order> {

@@ -1,7 +1,10 @@
 //! Cuts an array into pieces that each lie in one chunk, and shares them among threads.
 
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 use bytemuck::Pod;
-use rayon::prelude::*;
 use vortex_buffer::{Picks, Result, Rows, Scratch, Valid};
 
 use crate::block::valid_at;
@@ -43,15 +46,30 @@ impl Piece {
         Ok(pieces)
     }
 
-    /// The result of `work` on each piece, on several threads if that pays.
-    pub(super) fn map<T: Send>(
+    /// The result of `work` on the index of each piece, on several threads if that pays.
+    pub(super) fn map<T: Send + Sync>(
         pieces: &[Self],
         cx: &Context,
-        work: impl Fn(&Self, &mut Context) -> Result<T> + Sync,
+        work: impl Fn(usize, &mut Context) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let values: usize = pieces.iter().map(|piece| piece.rows.len() / rows_per_value(&piece.array)).sum();
-        let work = |piece| work(piece, &mut cx.sibling());
-        if values < THREADED_VALUES { pieces.iter().map(work).collect() } else { pieces.par_iter().map(work).collect() }
+        let threads = if values < THREADED_VALUES { 1 } else { rayon::current_num_threads().min(pieces.len()) };
+        if threads == 1 {
+            return (0..pieces.len()).map(|index| work(index, &mut cx.sibling())).collect();
+        }
+        // The caller works too. Putting it to sleep and waking it would take as long as several pieces.
+        let (next, results) = (AtomicUsize::new(0), pieces.iter().map(|_| OnceLock::new()).collect::<Vec<_>>());
+        let drain = || {
+            let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
+            for index in indices.take_while(|&index| index < pieces.len()) {
+                results[index].get_or_init(|| work(index, &mut cx.sibling()));
+            }
+        };
+        rayon::in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| drain()));
+            drain();
+        });
+        results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 }
 

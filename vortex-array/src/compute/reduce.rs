@@ -161,9 +161,10 @@ impl Totals {
         if !dtype.is_nullable() && (dtype.is_nested() || !wanted.extremes && !wanted.sum) {
             return Ok(Self { count: array.len(), ..all });
         }
-        let parts = Piece::map(&Piece::cut(array, (0..array.len()).into(), cx)?, cx, |piece, cx| {
+        let pieces = Piece::cut(array, (0..array.len()).into(), cx)?;
+        let parts = Piece::map(&pieces, cx, |index, cx| {
             let mut part = Self { wanted, ..Self::default() };
-            part.add_piece(piece, cx).map(|()| part)
+            part.add_piece(&pieces[index], cx).map(|()| part)
         })?;
         parts.into_iter().for_each(|part| all.merge(part));
         ensure!(!all.overflowed, Limit, "the sum of these {dtype} does not fit 256 bits");

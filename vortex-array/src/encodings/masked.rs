@@ -38,7 +38,7 @@ impl Array {
 }
 
 /// The wanted rows of a validity child, if there is one.
-pub fn nulls_at(validity: Option<&Array>, rows: &Rows, cx: &mut Context) -> Result<Option<NullBuffer>> {
+pub(crate) fn nulls_at(validity: Option<&Array>, rows: &Rows, cx: &mut Context) -> Result<Option<NullBuffer>> {
     validity.map(|validity| Ok(NullBuffer::new(validity.trues(rows.picks(), cx)?))).transpose()
 }
 

@@ -22,13 +22,13 @@ pub use constant::Constant;
 pub use decimal::{Decimal, check_digits};
 pub use dict::Dict;
 pub use list::{List, ListView};
-pub use masked::{Masked, nulls_at};
+use masked::nulls_at;
 pub use nested::{FixedList, Struct, Wrapper};
 pub use patched::{Patched, PatchesMessage};
-pub use primitive::{Bool, Primitive, read_cells};
-pub use run_end::RunEnd;
+use primitive::read_cells;
+pub use primitive::{Bool, Primitive};
+pub(crate) use run_end::RunEnd;
 pub(crate) use select::Select;
-pub use sequence::Sequence;
 pub use varbin::{VarBin, bounds_at};
 use vortex_buffer::Result;
 
@@ -53,11 +53,11 @@ pub(crate) fn register(registry: &mut Registry) {
         ("vortex.parquet.variant", variant::load_parquet),
         ("vortex.constant", Constant::load),
         ("vortex.chunked", Chunked::load),
-        ("vortex.masked", Masked::load),
+        ("vortex.masked", masked::Masked::load),
         ("vortex.dict", Dict::load),
         ("vortex.runend", RunEnd::load),
         ("vortex.sparse", Patched::load_sparse),
-        ("vortex.sequence", Sequence::load),
+        ("vortex.sequence", sequence::Sequence::load),
     ];
     loaders.into_iter().for_each(|(id, load)| registry.register_encoding(id, load));
 }

@@ -8,6 +8,9 @@ use vortex_codec::vectorized;
 
 use crate::{Array, Context};
 
+/// This many positions are compared with a target at once.
+const NEAR: usize = 16;
+
 /// The child decoded and checked, once something has needed all of it.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Positions(OnceLock<ScalarBuffer<u64>>);
@@ -50,17 +53,17 @@ impl Positions {
             return Ok(());
         }
         let all = self.all(child, cx)?;
-        for (slot, target) in targets.iter().enumerate() {
-            // Neighbouring targets are usually close, so the search starts with a short reach.
+        vectorized!(for (slot, target) in targets.iter().enumerate() {
             let below = |&position: &u64| position < target as u64;
-            let mut reach = 1;
-            while all.get(index + reach - 1).is_some_and(below) {
-                (index, reach) = (index + reach, 2 * reach);
-            }
-            index += all[index..all.len().min(index + reach - 1)].partition_point(below);
+            // Neighbouring targets are usually close, and counting has no branch to mispredict.
+            let near = all[index..].first_chunk::<NEAR>().filter(|near| !below(&near[NEAR - 1]));
+            index += match near {
+                Some(near) => near.iter().filter(|position| below(position)).count(),
+                None => all[index..].partition_point(below),
+            };
             let Some(&position) = all.get(index) else { break };
             found(slot, index, position);
-        }
+        });
         Ok(())
     }
 }

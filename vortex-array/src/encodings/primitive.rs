@@ -11,7 +11,7 @@ use crate::{Array, Context, DType, Encoding, Frame, Kind, Step, Stored, Values, 
 pub struct Primitive(Buffer);
 
 /// Copies the wanted cells of `buffer` to `out`, whose size gives their width.
-pub fn read_cells(buffer: &Buffer, rows: Picks<'_>, out: &mut [u8]) -> Result<()> {
+pub(crate) fn read_cells(buffer: &Buffer, rows: Picks<'_>, out: &mut [u8]) -> Result<()> {
     let width = out.len() / rows.len();
     for (slots, near) in rows.clusters(buffer.worthwhile_gap() / width) {
         let span = near.span();

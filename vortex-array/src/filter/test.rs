@@ -14,9 +14,7 @@ pub trait Pattern: Debug + Send + Sync {
     fn passes(&self, value: &[u8]) -> bool;
 
     /// Whether each of `strings` passes.
-    fn passing(&self, strings: &Strings) -> BooleanBuffer {
-        BooleanBuffer::collect_bool(strings.len(), |row| self.passes(strings.get(row)))
-    }
+    fn passing(&self, strings: &Strings) -> BooleanBuffer;
 }
 
 /// What a [`Test`] asks of a value that is not null.

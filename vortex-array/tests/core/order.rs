@@ -57,6 +57,16 @@ fn a_break_is_found_at_the_borders_of_blocks_and_of_threads() {
     }
 }
 
+#[test]
+fn a_break_is_found_in_any_row_of_either_half() {
+    for len in [2, 3, 4, 5, 512, 513, 514, 515, 1100] {
+        for row in 1..len {
+            let values = (0..len).map(|at| if at == row { 0 } else { at + 1 }).collect::<Vec<u32>>();
+            assert!(!Array::from_values(values).is_sorted(&mut Context::default()).unwrap(), "{row} of {len}");
+        }
+    }
+}
+
 /// Counts the rows that are read from its child.
 #[derive(Clone, Debug)]
 struct Counting(Arc<AtomicUsize>);

@@ -1,5 +1,7 @@
 //! Deterministic samples of a column.
 
+use num_integer::gcd;
+
 use super::Rows;
 
 /// The column is cut into pieces of about this many bytes.
@@ -59,10 +61,6 @@ impl<'a> Sampler<'a> {
             self.offsets.push(self.bytes.len() as u32);
         }
     }
-}
-
-fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// Whether the bytes are spread so evenly, and repeat so little, that training would be wasted.

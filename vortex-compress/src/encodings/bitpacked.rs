@@ -69,14 +69,9 @@ impl BitPacked {
                 continue;
             }
             for (block, slots, rows) in near.by_stored_block() {
-                let (packed, out) = (&bytes[block * size..][..size], &mut out[slots]);
-                if let Some(whole) = out.first_chunk_mut() {
-                    T::unpack(packed, width, base, whole);
-                } else {
-                    let mut whole = Scratch::<T>::new(BLOCK);
-                    T::unpack(packed, width, base, &mut whole.as_chunks_mut().0[0]);
-                    rows.copy(&whole, out);
-                }
+                let mut whole = Scratch::<T>::new(BLOCK);
+                T::unpack(&bytes[block * size..][..size], width, base, &mut whole.as_chunks_mut().0[0]);
+                rows.copy(&whole, &mut out[slots]);
             }
         }
         Ok(())

@@ -101,6 +101,10 @@ impl Encoding for Paged {
         Ok(Some(self.0.codec.wire()))
     }
 
+    fn has_random_access(&self) -> bool {
+        false
+    }
+
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         frame.append_blocks()
     }

@@ -1,5 +1,6 @@
 //! Zstandard frames of numbers, or of strings that each follow their length.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use vortex_array::{
@@ -12,6 +13,11 @@ use super::spread::over_valid_rows;
 
 /// No frame shrinks further: a block of 128 KiB takes 4 bytes at least.
 const MOST_RATIO: u64 = 1 << 15;
+
+thread_local! {
+    /// Setting one up takes as long as decoding a small frame.
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
 
 #[derive(Clone, prost::Message)]
 struct Message {
@@ -102,7 +108,10 @@ impl Codec for Frames {
     fn decode(&self, page: usize, _: usize, out: &mut [u8]) -> Result<()> {
         let dictionary = self.buffers[..self.first()].first().map(Buffer::whole).transpose()?.unwrap_or_default();
         let frame = self.buffers[self.first() + page].whole()?;
-        let size = Decompressor::with_dictionary(&dictionary).and_then(|mut it| it.decompress_to_buffer(&frame, out));
+        let size = DECOMPRESSOR.with_borrow_mut(|it| {
+            it.set_dictionary(&dictionary)?;
+            it.decompress_to_buffer(&frame, out)
+        });
         let size = size.map_err(|cause| error!(Corrupt, "vortex.zstd: {cause}"))?;
         ensure!(size == out.len(), Corrupt, "a frame of vortex.zstd is too short");
         Ok(())
@@ -116,6 +125,10 @@ impl Encoding for ZstdStrings {
 
     fn wire(&self, _: &Array, _: &mut Context) -> Result<Option<Wire>> {
         Ok(Some(self.0.0.wire()))
+    }
+
+    fn has_random_access(&self) -> bool {
+        false
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {

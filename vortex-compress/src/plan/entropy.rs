@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use num_integer::gcd;
 use pco::{DeltaSpec, ModeSpec};
 use vortex_array::BLOCK;
 
@@ -19,10 +20,6 @@ const BIT_NANOSECONDS: f64 = 0.1;
 pub(super) fn log2(value: f64) -> f64 {
     let (exponent, mantissa) = (value.to_bits() >> 52, f64::from_bits(value.to_bits() << 12 >> 12 | 1023 << 52) - 1.0);
     exponent as f64 - 1023.0 + mantissa + 0.344 * mantissa * (1.0 - mantissa)
-}
-
-fn gcd(a: u64, b: u64) -> u64 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// The bits that a value takes as a choice among bins and a place in its bin, where values are `step` apart.

@@ -7,7 +7,6 @@ use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::{Result, ScalarValue, exec_datafusion_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::Operator;
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{BinaryExpr, CastExpr, Column, Literal};
 use datafusion::physical_expr::projection::{ProjectionExpr, ProjectionExprs};
 use datafusion::physical_plan::ExecutionPlan;
@@ -21,9 +20,7 @@ use super::partial::{Stage, States, batch_of, replaced};
 use crate::opener::Opener;
 use crate::source::VortexSource;
 use crate::statistics::scalar;
-use crate::{VortexOptions, convert, engine_error};
-
-type Engine = Arc<dyn PhysicalExpr>;
+use crate::{Engine, VortexOptions, convert, engine_error, position_or_push};
 
 /// Encoded rows take no memory, so many go at once.
 const BATCH_ROWS: usize = 1 << 17;
@@ -63,8 +60,8 @@ pub fn rewrite(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
                 continue;
             };
             let (field, added) = as_field(&input.ok()?, source.schema.table_schema(), reduction == Aggregate::Sum)?;
-            let index = stage.fields.iter().position(|(known, _)| known == &field).unwrap_or(stage.fields.len());
-            stage.fields.extend((index == stage.fields.len()).then(|| (field.clone(), vec![Aggregate::Count])));
+            let new = || (field.clone(), vec![Aggregate::Count]);
+            let index = position_or_push(&mut stage.fields, |(known, _)| known == &field, new);
             let wanted = &mut stage.fields[index].1;
             wanted.extend((!wanted.contains(&reduction)).then_some(reduction));
             stage.states.push((reduction, Some(index), added));

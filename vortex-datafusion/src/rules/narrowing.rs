@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{LexOrdering, PhysicalExpr};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
@@ -14,13 +16,17 @@ use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
 use vortex_array::compute::Narrowing;
 
 use super::narrow_expr::Resized;
+use super::partial::rebuilt;
 use super::{Plan, bounds, dense};
 use crate::VortexOptions;
+use crate::source::VortexSource;
 
 /// Fewer rows are sorted or grouped within the caches anyway.
 const LEAST_ROWS: usize = 50_000;
 /// What a value of no fixed width is taken to weigh.
 const VIEW_BYTES: usize = 24;
+const RUN_BYTES: usize = 12 << 20;
+const MOST_RUN_ROWS: usize = 1 << 18;
 
 fn column(schema: &Schema, index: usize) -> Arc<dyn PhysicalExpr> {
     Arc::new(Column::new(schema.field(index).name(), index))
@@ -41,6 +47,25 @@ fn narrowed(plan: &Plan, narrowings: &[Option<Narrowing>]) -> Result<Plan> {
         (narrowing.clone().map_or(wide.clone(), |it| Resized::narrow(wide, it)), schema.field(index).name().clone())
     });
     Ok(Arc::new(ProjectionExec::try_new(columns, projection.map_or(plan, ProjectionExec::input).clone())?))
+}
+
+/// The engine sorts each batch and then merges them all. Narrow rows make longer runs fit the cache, and so fewer.
+fn in_long_runs(plan: Plan, row_bytes: usize) -> Result<Plan> {
+    // A long batch could overflow 32-bit offsets, or a pool in which short ones would be spilled.
+    let can_grow = |it: &DataType| {
+        it.is_primitive() || matches!(it, DataType::Boolean | DataType::Utf8View | DataType::BinaryView)
+    };
+    let is_limited = |scan: &VortexSource| !matches!(scan.pool.memory_limit(), MemoryLimit::Infinite);
+    if !plan.schema().fields().iter().all(|field| can_grow(field.data_type()))
+        || plan.exists(|plan| Ok(VortexSource::of(&**plan).is_some_and(|(_, scan)| is_limited(scan))))?
+    {
+        return Ok(plan);
+    }
+    #[allow(deprecated, reason = "the engine has no other operator that joins batches")]
+    Ok(Arc::new(datafusion::physical_plan::coalesce_batches::CoalesceBatchesExec::new(
+        plan,
+        RUN_BYTES.div_ceil(row_bytes).min(MOST_RUN_ROWS),
+    )))
 }
 
 fn is_of_columns(ordering: &LexOrdering) -> bool {
@@ -74,7 +99,7 @@ pub fn sorts(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
     if 4 * saved < row_bytes || bounds::estimated_rows(input) < LEAST_ROWS {
         return Ok(None);
     }
-    let narrow = SortExec::new(sort.expr().clone(), narrowed(input, &narrowings)?)
+    let narrow = SortExec::new(sort.expr().clone(), in_long_runs(narrowed(input, &narrowings)?, row_bytes - saved)?)
         .with_preserve_partitioning(sort.preserve_partitioning());
     widened(Arc::new(narrow), &narrowings, &schema).map(Some)
 }
@@ -101,17 +126,7 @@ pub fn groups(plan: &Plan, options: &VortexOptions) -> Result<Option<Plan>> {
     let keys = keys.iter().zip(&narrowings).map(|((key, name), narrowing)| {
         (narrowing.clone().map_or(key.clone(), |it| Resized::narrow(key.clone(), it)), name.clone())
     });
-    let rebuilt = |old: &AggregateExec, keys, input| {
-        AggregateExec::try_new(
-            *old.mode(),
-            keys,
-            old.aggr_expr().to_vec(),
-            old.filter_expr().to_vec(),
-            input,
-            old.input_schema(),
-        )
-    };
-    let first = rebuilt(first, PhysicalGroupBy::new_single(keys.collect()), first.input().clone())?;
-    let narrow = rebuilt(last, first.group_expr().as_final(), Arc::new(first))?;
+    let first = rebuilt(first, *first.mode(), PhysicalGroupBy::new_single(keys.collect()), first.input().clone())?;
+    let narrow = rebuilt(last, *last.mode(), first.group_expr().as_final(), Arc::new(first))?;
     widened(Arc::new(narrow), &narrowings, &plan.schema()).map(Some)
 }

@@ -10,18 +10,15 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::functions_aggregate::{average::Avg, count::Count, min_max::Max, min_max::Min, sum::Sum};
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Literal;
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
-use datafusion::physical_plan::execution_plan::{
-    Boundedness, ChildrenPropertiesMode, EmissionType, ReplaceChildrenOptions,
-};
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
-};
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
+use datafusion::physical_plan::execution_plan::{ChildrenPropertiesMode, ReplaceChildrenOptions};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use vortex_array::compute::Aggregate;
 
 use super::Plan;
+use crate::position_or_push;
 
 /// The columns of a partial result, after its keys. Each distinct input is evaluated once.
 #[derive(Clone, Debug, Default)]
@@ -64,9 +61,9 @@ impl States {
             }
             let counts_rows = reductions == [Aggregate::Count]
                 && input.downcast_ref::<Literal>().is_some_and(|it| !it.value().is_null());
-            let index = states.inputs.iter().position(|known| known == input).unwrap_or(states.inputs.len());
-            states.inputs.extend((index == states.inputs.len() && !counts_rows).then(|| input.clone()));
-            states.reductions.extend(reductions.iter().map(|&reduction| (reduction, (!counts_rows).then_some(index))));
+            let index =
+                (!counts_rows).then(|| position_or_push(&mut states.inputs, |known| known == input, || input.clone()));
+            states.reductions.extend(reductions.iter().map(|&reduction| (reduction, index)));
         }
         Some(states)
     }
@@ -100,29 +97,27 @@ struct PartialExec {
     properties: Arc<PlanProperties>,
 }
 
+/// The aggregates of `plan` in another operator.
+pub fn rebuilt(plan: &AggregateExec, mode: AggregateMode, keys: PhysicalGroupBy, input: Plan) -> Result<AggregateExec> {
+    AggregateExec::try_new(
+        mode,
+        keys,
+        plan.aggr_expr().to_vec(),
+        plan.filter_expr().to_vec(),
+        input,
+        plan.input_schema(),
+    )
+}
+
 /// `plan` with `stage` as its first stage.
 pub fn replaced(plan: &AggregateExec, stage: Arc<dyn Stage>) -> Result<Plan> {
-    let rebuilt = |mode, keys, input| {
-        AggregateExec::try_new(
-            mode,
-            keys,
-            plan.aggr_expr().to_vec(),
-            plan.filter_expr().to_vec(),
-            input,
-            plan.input_schema(),
-        )
-    };
-    let original = Arc::new(rebuilt(AggregateMode::Partial, plan.group_expr().clone(), plan.input().clone())?);
-    let partitioning = Partitioning::UnknownPartitioning(plan.input().output_partitioning().partition_count());
-    let properties = PlanProperties::new(
-        EquivalenceProperties::new(original.schema()),
-        partitioning,
-        EmissionType::Final,
-        Boundedness::Bounded,
-    );
-    let first: Plan = Arc::new(PartialExec { original, stage, properties: properties.into() });
+    let original = Arc::new(rebuilt(plan, AggregateMode::Partial, plan.group_expr().clone(), plan.input().clone())?);
+    // With the same properties, the operators above need not work out theirs again.
+    let properties =
+        if *plan.mode() == AggregateMode::Partial { plan.properties() } else { original.properties() }.clone();
+    let first: Plan = Arc::new(PartialExec { original, stage, properties });
     Ok(match plan.mode() {
-        AggregateMode::Single => Arc::new(rebuilt(AggregateMode::Final, plan.group_expr().as_final(), first)?),
+        AggregateMode::Single => Arc::new(rebuilt(plan, AggregateMode::Final, plan.group_expr().as_final(), first)?),
         _ => first,
     })
 }

@@ -106,3 +106,26 @@ async fn a_sort_vanishes_only_where_the_order_is_proven() {
     rows(&twins.ours, "SET vortex.sortedness = false").await.unwrap();
     assert!(twins.plan("SELECT * FROM sorted ORDER BY l_orderkey").await.contains("SortExec"));
 }
+
+#[tokio::test]
+async fn order_stops_at_a_hash_join() {
+    let twins = Twins::with_partitions(1);
+    twins.add("t", &[twins.table("SELECT value / 4 AS k, value % 7 AS x FROM range(60000)").await]).await;
+    let sql = "SELECT a.k, sum(b.x) FROM t a JOIN t b ON a.k = b.k GROUP BY 1 ORDER BY 1";
+    twins.agree(sql).await;
+    assert!(twins.plan("SELECT * FROM t").await.contains("output_ordering"));
+    let plan = twins.plan(sql).await;
+    assert!(plan.contains("HashJoinExec") && !plan.contains("output_ordering"), "{plan}");
+}
+
+#[tokio::test]
+async fn sorted_runs_are_long_only_without_a_memory_limit() {
+    let twins = Twins::new();
+    twins.write("t.vortex", &twins.table("SELECT value * value % 251 AS k FROM range(60000)").await);
+    let sql = format!("SELECT k FROM '{}' ORDER BY k", twins.path("t.vortex"));
+    assert!(twins.plan(&sql).await.contains("CoalesceBatchesExec"));
+    let runtime = RuntimeEnvBuilder::new().with_memory_limit(100 << 20, 1.0).build_arc().unwrap();
+    let ours = vortex_datafusion::register(SessionContext::new_with_config_rt(SessionConfig::new(), runtime));
+    let plan = Twins { ours: ours.unwrap(), ..twins }.plan(&sql).await;
+    assert!(plan.contains("widen(") && !plan.contains("CoalesceBatchesExec"), "{plan}");
+}

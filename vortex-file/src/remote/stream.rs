@@ -85,7 +85,7 @@ impl<S: Iterator<Item = Split>> Driver<S> {
         while self.running.len() < self.ahead
             && let Some(split) = self.splits.peek()
         {
-            let (span, segments, mut bytes) = (split.span(), &self.reads.file.0.segments, 0);
+            let (span, segments, mut bytes) = (split.span(), &self.reads.file.0.footer.segments, 0);
             self.plan
                 .parts(span.clone(), &mut |part| bytes += segments.get(part.segment as usize).map_or(0, |it| it.len));
             let fits = self.running.iter().map(|it| it.bytes).sum::<usize>() + bytes <= PREFETCH_BYTES;

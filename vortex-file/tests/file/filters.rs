@@ -157,6 +157,29 @@ fn strings_compare_as_bytes_and_match_by_characters() {
 }
 
 #[test]
+fn a_pattern_does_not_match_across_rows() {
+    check(
+        StringArray::from(vec!["xa", "bc", "", "abcabc", "ab", "cab", "zabc"]),
+        &[("x LIKE '%abc%'", &[3, 6]), ("x NOT LIKE '%abc%'", &[0, 1, 2, 4, 5]), ("x LIKE '%c%ab%'", &[3, 5])],
+    );
+}
+
+#[test]
+fn a_column_that_a_filter_has_decoded_gives_the_right_rows() {
+    let table = crate::line_items(40_000).project(&[0, 1, 4]).unwrap();
+    let file = File::from_bytes(file_bytes(std::slice::from_ref(&table), WriteOptions::compact(true))).unwrap();
+    assert!(file.segments(0).unwrap()[0].cascade.starts_with("pco"));
+    let numbers = |index: usize| table.column(index).as_primitive::<Int64Type>().values();
+    let passes = |&row: &usize| (3000..7000).contains(&numbers(0)[row]) && numbers(2)[row] == 3;
+    let condition = Expr::parse("key >= 3000 AND key < 7000 AND n1 = 3").unwrap();
+    for rows in [(0..40_000).collect::<Vec<_>>(), (13_001..29_000).rev().collect()] {
+        let expected: UInt64Array = rows.iter().copied().filter(passes).map(|row| row as u64).collect();
+        let found = file.scan().take(&rows).filter(condition.clone()).into_batch().unwrap();
+        assert_eq!(found, arrow_select::take::take_record_batch(&table, &expected).unwrap());
+    }
+}
+
+#[test]
 fn a_literal_compares_by_its_exact_value() {
     check(
         Int8Array::from(vec![1, 2, 127]),

@@ -76,9 +76,14 @@ fn pairs(file: &File, keys: &[(&str, ArrayRef)]) -> Vec<(i64, usize)> {
     let row = |batch: &RecordBatch, row| {
         arrow_array::cast::as_primitive_array::<types::Int64Type>(batch.column(0)).value(row)
     };
-    found
-        .flat_map(|found| found.pairs.iter().map(|&(at, key)| (row(&found.batch, at), key)).collect::<Vec<_>>())
-        .collect()
+    let pairs = |found: vortex_file::Matches| {
+        found.pairs.iter().map(|&(at, key)| (row(&found.batch, at), key)).collect::<Vec<_>>()
+    };
+    let pairs: Vec<_> = found.flat_map(pairs).collect();
+    let plain = file.scan().columns(["row"]).lookup(keys.iter().cloned()).into_batch().unwrap();
+    let matched = pairs.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].0);
+    assert!((0..plain.num_rows()).map(|at| row(&plain, at)).eq(matched));
+    pairs
 }
 
 #[test]

@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use arrow_buffer::BooleanBuffer;
-use vortex_array::compute::Order;
 use vortex_array::expr::{Bounds, FieldPath, Predicate, Verdict};
-use vortex_array::{Array, Context, Result, Rows, error};
+use vortex_array::{Context, Result, Rows, error};
 
+use super::inputs::Inputs;
 use crate::{Segments, Table};
 
 /// One term of a filter's AND, with what it has cost and saved so far.
@@ -68,46 +68,25 @@ impl Conjunct {
         }))
     }
 
-    /// Which of `rows` pass, or `None` if `segments` lacks some.
+    /// Which of `rows` pass, or `None` if the segments lack some.
     pub(super) fn evaluate(
         &self,
-        table: &Table,
+        inputs: &mut Inputs,
         rows: &Rows,
         segments: &dyn Segments,
-        cx: &mut Context,
     ) -> Result<Option<BooleanBuffer>> {
-        let started = Instant::now();
-        let Some(arrays) = read_all(table, &self.columns, rows, segments, cx)? else { return Ok(None) };
+        let (started, cx) = (Instant::now(), &mut inputs.context());
+        let Some(arrays) = inputs.read_tested(&self.columns, rows, segments, cx)? else { return Ok(None) };
         let mut column = |path: &[usize]| {
             self.position(path).map(|at| arrays[at].clone()).ok_or_else(|| error!(Invalid, "an unlisted column"))
         };
         let passing = self.predicate.evaluate(rows.len(), &mut column, cx);
         let passing = match &self.columns[..] {
-            [only] => passing.map_err(table.in_column(only))?,
+            [only] => passing.map_err(inputs.plan.table.in_column(only))?,
             _ => passing?,
         };
         self.nanoseconds.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
         self.rows_dropped.fetch_add((rows.len() - passing.count_set_bits()) as u64, Relaxed);
         Ok(Some(passing))
     }
-}
-
-/// The wanted rows of each of `columns`, knowing their order where the file does, or `None` if `segments` lacks some.
-pub(super) fn read_all(
-    table: &Table,
-    columns: &[FieldPath],
-    rows: &Rows,
-    segments: &dyn Segments,
-    cx: &mut Context,
-) -> Result<Option<Vec<Array>>> {
-    let arrays = columns.iter().map(|path| {
-        let array = table.read(path, rows, segments, cx)?;
-        if let (Some(array), &[column]) = (&array, &path[..])
-            && let Some(order @ (Order::Sorted | Order::Strict)) = table.statistics()[column].order
-        {
-            array.remember_order(order);
-        }
-        Ok(array)
-    });
-    Ok(arrays.collect::<Result<Vec<_>>>()?.into_iter().collect())
 }

@@ -2,6 +2,7 @@
 //! surviving rows of the projected columns.
 
 mod conjunct;
+mod inputs;
 mod plan;
 mod split;
 

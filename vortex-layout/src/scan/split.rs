@@ -5,14 +5,12 @@ use std::sync::{Arc, OnceLock};
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_buffer::BooleanBuffer;
 use vortex_array::expr::Verdict;
-use vortex_array::{Array, Context, ErrorKind, MAX_DECODED_BYTES, MemoryBudget, MemoryLimit, Result, Rows};
+use vortex_array::{Array, Context, ErrorKind, Result, Rows};
 
-use super::conjunct::{Conjunct, read_all};
+use super::conjunct::Conjunct;
+use super::inputs::Inputs;
 use super::{Plan, Wanted};
 use crate::{Segments, ZONE_ROWS};
-
-/// A batch that would take more than this is halved, down to one row.
-const MOST_BATCH_BYTES: usize = 256 << 20;
 
 /// Calls a function once with each number below a count, perhaps on several threads.
 pub type Spread<'a> = &'a dyn Fn(usize, &(dyn Fn(usize) + Sync));
@@ -88,28 +86,12 @@ struct Piece {
     conjuncts: Vec<Arc<Conjunct>>,
     keys: Option<Vec<u32>>,
     columns: Vec<OnceLock<Result<(Output, Context)>>>,
-    budget: Arc<dyn MemoryBudget>,
+    inputs: Inputs,
 }
 
 enum Output {
     Arrow(ArrayRef),
     Encoded(Array),
-}
-
-/// A limit on one batch, inside the caller's budget.
-#[derive(Debug)]
-struct BatchBudget(Arc<MemoryLimit>, Option<Arc<dyn MemoryBudget>>);
-
-impl MemoryBudget for BatchBudget {
-    fn reserve(&self, bytes: usize) -> Result<()> {
-        self.0.reserve(bytes)?;
-        self.1.iter().try_for_each(|outer| outer.reserve(bytes)).inspect_err(|_| self.0.release(bytes))
-    }
-
-    fn release(&self, bytes: usize) {
-        self.0.release(bytes);
-        self.1.iter().for_each(|outer| outer.release(bytes));
-    }
 }
 
 impl Split {
@@ -212,9 +194,8 @@ impl Split {
         };
         conjuncts.sort_by_cached_key(|conjunct| conjunct.rank());
         conjuncts.reverse();
-        let limit = MemoryLimit::new(if taken > 1 { MOST_BATCH_BYTES } else { MAX_DECODED_BYTES });
-        let budget = Arc::new(BatchBudget(limit, plan.query.budget.clone()));
-        Ok(Some(Piece { taken, rows, keep: None, conjuncts, keys: None, columns: Vec::new(), budget }))
+        let inputs = Inputs::new(self.plan.clone(), taken);
+        Ok(Some(Piece { taken, rows, keep: None, conjuncts, keys: None, columns: Vec::new(), inputs }))
     }
 
     fn advance(&self, piece: &mut Piece, segments: &dyn Segments, spread: Spread<'_>, limit: usize) -> Result<Stepped> {
@@ -252,9 +233,9 @@ impl Split {
         let first = self.number % 2 * count / 2;
         spread(count, &|turn| {
             let index = (first + turn) % count;
-            let (column, mut cx) = (&query.columns[index], piece.context());
+            let (column, mut cx) = (&query.columns[index], piece.inputs.context());
             let mut produce = || {
-                let Some(array) = table.read(&column.path, &rows, segments, &mut cx)? else { return Ok(None) };
+                let Some(array) = piece.inputs.read(&column.path, &rows, segments, &mut cx)? else { return Ok(None) };
                 let array = if let Some(codes) = &codes { Array::dict(codes.clone(), array)? } else { array };
                 if query.encoded {
                     return Ok(Some(Output::Encoded(array)));
@@ -302,10 +283,6 @@ impl Split {
 }
 
 impl Piece {
-    fn context(&self) -> Context {
-        Context::new(Some(self.budget.clone()), MAX_DECODED_BYTES)
-    }
-
     fn drop_unkept(&mut self, plan: &Plan) {
         if let Some(keep) = self.keep.take() {
             self.rows = self.rows.filter(&keep);
@@ -322,7 +299,7 @@ impl Piece {
                 self.drop_unkept(plan);
             }
             if !self.rows.is_empty() {
-                let Some(passing) = conjunct.evaluate(&plan.table, &self.rows, segments, &mut self.context())? else {
+                let Some(passing) = conjunct.evaluate(&mut self.inputs, &self.rows, segments)? else {
                     return Ok(false);
                 };
                 self.keep = Some(self.keep.take().map_or(passing.clone(), |keep| &keep & &passing));
@@ -331,8 +308,8 @@ impl Piece {
         }
         self.drop_unkept(plan);
         if let Some(lookup) = plan.query.lookup.as_ref().filter(|_| self.keys.is_none() && !self.rows.is_empty()) {
-            let cx = &mut self.context();
-            let Some(columns) = read_all(&plan.table, &lookup.columns, &self.rows, segments, cx)? else {
+            let cx = &mut self.inputs.context();
+            let Some(columns) = self.inputs.read_tested(&lookup.columns, &self.rows, segments, cx)? else {
                 return Ok(false);
             };
             let found = lookup.keys.find(&columns, cx)?;

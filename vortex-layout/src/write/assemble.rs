@@ -1,7 +1,5 @@
 //! Building the layout tree and the statistics from compressed chunks.
 
-use std::cmp::Ordering;
-
 use vortex_array::compute::Order;
 use vortex_array::expr::Bounds;
 use vortex_array::serde::Serialized;
@@ -125,11 +123,7 @@ impl Assembler {
         column.order = match (column.order.take(), done.order) {
             (_, Some((order, _, last))) if done.first_row == 0 => Some((order, last)),
             (Some((so_far, end)), Some((order, first, last))) => {
-                match end.compare(&first).unwrap_or_else(|| first.is_null().cmp(&end.is_null())) {
-                    Ordering::Less => Some((so_far.min(order), last)),
-                    Ordering::Equal => Some((Order::Sorted, last)),
-                    Ordering::Greater => None,
-                }
+                Some((so_far.min(order).min(Order::of_values(&end, &first)), last)).filter(|it| it.0 != Order::Unsorted)
             }
             _ => None,
         };

@@ -224,8 +224,7 @@ def _nullable(field: pa.Field) -> pa.Field:
 
 
 def _merged(known: pa.Field, new: pa.Field, file: File) -> pa.Field:
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    sides = [pa.schema([_nullable(side.with_type(plain.get(side.type, side.type)))]) for side in (known, new)]
+    sides = [pa.schema([_nullable(_filters.without_views(side))]) for side in (known, new)]
     try:
         return known if known.equals(new) else pa.unify_schemas(sides, promote_options="permissive").field(0)
     except pa.ArrowException as cause:

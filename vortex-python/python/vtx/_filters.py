@@ -168,16 +168,16 @@ def from_pyarrow(expression: Any, schema: pa.Schema) -> tuple[Tree | None, bool,
     return tree and ("ieee", tree), is_exact, columns
 
 
+def without_views(column: pa.Field) -> pa.Field:
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return column.with_type(plain.get(column.type, column.type))
+
+
 def apply(expression: Any, batch: pa.RecordBatch, columns: list[str]) -> pa.RecordBatch:
     """The rows that pyarrow keeps. It has few kernels for views, so those are copied."""
     import pyarrow.dataset as ds
 
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    copied = (
-        batch.cast(pa.schema([f.with_type(plain.get(f.type, f.type)) for f in batch.schema]))
-        if len(batch.schema)
-        else batch
-    )
+    copied = batch.cast(pa.schema(map(without_views, batch.schema))) if len(batch.schema) else batch
     keep = ds.dataset(copied.select(columns)).to_table(columns={"keep": expression}, use_threads=False)["keep"]
     kept = copied.filter(keep.combine_chunks())
     return kept if kept.schema.equals(batch.schema) else kept.cast(batch.schema)
