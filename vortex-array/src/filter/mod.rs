@@ -1,7 +1,7 @@
 //! Filters on encoded data.
 //!
 //! A comparison with literals becomes a [`Test`] once. [`Array::matches`](crate::Array::matches) then hands it down the
-//! cascade: a frame of reference moves its bounds, a dictionary asks its values, and what is left compares blocks.
+//! cascade: ALP moves its bounds, a dictionary asks its values, and what is left compares blocks.
 
 mod intervals;
 mod matches;
