@@ -7,7 +7,7 @@ use vortex_buffer::{BufferMut, Picks, Result, Rows, Valid, ensure, error};
 
 use crate::lists::ListsBuilder;
 use crate::strings::StringsBuilder;
-use crate::{Array, Canonical, Context, DType, Form, Value, Values};
+use crate::{Array, Canonical, Context, DType, Form, Values};
 
 /// Collects a known number of rows in canonical form.
 ///
@@ -131,12 +131,6 @@ impl Builder {
             return Err(error!(Invalid, "a struct appended to {}", self.dtype));
         };
         out.iter_mut().zip(fields).try_for_each(|(chunks, field)| field.select(rows).map(|chunk| chunks.push(chunk)))
-    }
-
-    /// Appends `value` `times` times, as one run.
-    pub fn append_repeated(&mut self, value: &Value, times: usize, cx: &mut Context) -> Result<()> {
-        ensure!(value.fits(&self.dtype), Invalid, "{value:?} is no {}", self.dtype);
-        self.append(Canonical::repeated(&self.dtype, value, times, cx)?, cx)
     }
 
     /// Decodes rows of a fixed-width array straight into the builder's memory, block by block.
