@@ -1,11 +1,14 @@
 //! What the benchmarks share.
 
+mod heap;
+
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
 
 use arrow_array::{BooleanArray, FixedSizeListArray, Int32Array, ListViewArray, StringViewArray, StructArray};
 use arrow_schema::{DataType, Field};
+pub use heap::Heap;
 use rand::prelude::*;
 use vortex_array::{Array, Context};
 

@@ -19,12 +19,12 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use tokio::runtime::Runtime;
-use vortex_benches::race;
+use vortex_benches::{Heap, race};
 use vortex_datafusion::{register, register_table};
 use vortex_testkit::tpch;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Heap = Heap;
 
 const RULES: [&str; 4] = ["sortedness", "encoded_aggregates", "dense_grouping", "narrowing"];
 
@@ -71,7 +71,7 @@ async fn answer(ctx: &SessionContext, sql: &str) -> Result<String> {
 }
 
 /// The sum of each operator's greatest reservation.
-async fn peak_megabytes(ctx: &SessionContext, sql: &str) -> Result<usize> {
+async fn reserved_megabytes(ctx: &SessionContext, sql: &str) -> Result<usize> {
     let pool = Arc::new(TrackConsumersPool::new(UnboundedMemoryPool::default(), NonZeroUsize::MIN));
     let task = Arc::new(
         datafusion::execution::TaskContext::from(ctx)
@@ -140,13 +140,15 @@ fn main() -> Result<()> {
     println!("ninety sums, once planned: {:.2} ms with the rules, {:.2} times as fast", on * 1e3, off / on);
     for (name, sql) in [("ninety sums", sums.clone()), ("sort", "SELECT * FROM lineitem ORDER BY l_shipdate".into())] {
         let [on, off] = race(rounds, [&mut job(0, &sql), &mut job(1, &sql)]);
-        let [on_peak, off_peak] = [0, 1].map(|index| runtime.block_on(peak_megabytes(&all[index], &sql)).unwrap());
+        let held = [0, 1].map(|index| Heap::peak_of(job(index, &sql)) / 1_000_000);
+        let reserved = [0, 1].map(|index| runtime.block_on(reserved_megabytes(&all[index], &sql)).unwrap());
         println!(
-            "{name}: {:.1} ms and {on_peak} MB with the rules, {:.1} ms and {off_peak} MB without, {:.2} times as fast",
+            "{name}: {:.1} ms with the rules, {:.1} ms without, {:.2} times as fast",
             on * 1e3,
             off * 1e3,
             off / on
         );
+        println!("  MB with and without: {held:?} on the heap, {reserved:?} reserved");
     }
     Ok(())
 }
