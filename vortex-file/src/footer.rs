@@ -73,6 +73,10 @@ fn metadata_checksum(bytes: &[u8]) -> ([u8; 4], Range<usize>) {
 }
 
 impl Footer {
+    pub fn place(&self, segment: u32) -> Result<&Place> {
+        self.segments.get(segment as usize).ok_or_else(|| error!(Corrupt, "an unlisted segment"))
+    }
+
     /// Parses a file of `size` bytes that ends with `tail`, which has all or at least 40 of them.
     pub fn parse(tail: &Buffer, size: u64, registry: &Arc<Registry>) -> Result<Opening> {
         let Some((rest, &[v0, v1, p0, p1, ..])) =

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use vortex_array::expr::Bounds;
-use vortex_array::{Context, Result, ensure, error};
+use vortex_array::{Context, Result, ensure};
 
 use crate::cache::Cache;
-use crate::footer::{MAGIC, Place};
+use crate::footer::MAGIC;
 use crate::segments::{Loader, Reads};
 use crate::{File, Purpose, ZONE_ROWS};
 
@@ -36,10 +36,6 @@ impl File {
         work(&Loader { reads: &reads, fetched: None }).map_err(self.named())
     }
 
-    fn place(&self, segment: u32) -> Result<&Place> {
-        self.0.footer.segments.get(segment as usize).ok_or_else(|| error!(Corrupt, "an unlisted segment"))
-    }
-
     /// The segments that hold the values of the column at `index`.
     pub fn segments(&self, index: usize) -> Result<Vec<Segment>> {
         self.with_loader(|loader| {
@@ -47,7 +43,7 @@ impl File {
             let mut parts = Vec::new();
             self.0.footer.table.parts(&[index], 0..self.rows(), &mut |part| parts.push(part.clone()));
             let segments = parts.into_iter().map(|part| {
-                let place = self.place(part.segment)?;
+                let place = self.0.footer.place(part.segment)?;
                 let cascade =
                     loader.bytes(place, true)?.map(|bytes| self.0.footer.loaders.cascade(&bytes)).transpose()?;
                 let bytes = place.offset..place.offset + place.len as u64;

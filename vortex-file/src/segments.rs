@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use arrow_buffer::Buffer;
-use vortex_array::{Array, Context, MAX_DECODED_BYTES, MemoryBudget, Result, ensure, error};
+use vortex_array::{Array, Context, MAX_DECODED_BYTES, MemoryBudget, Result, ensure};
 use vortex_buffer::Pages;
 use vortex_layout::{Segments, Want};
 
@@ -142,8 +142,7 @@ impl Loader<'_> {
 impl Segments for Loader<'_> {
     fn get(&self, want: Want<'_>) -> Result<Option<Array>> {
         let Reads { file, cache, budget, .. } = self.reads;
-        let place =
-            file.0.footer.segments.get(want.segment as usize).ok_or_else(|| error!(Corrupt, "an unlisted segment"))?;
+        let place = file.0.footer.place(want.segment)?;
         let is_paged =
             !file.is_remote() && !self.reads.is_dense && want.places.saturating_mul(BYTES_PER_PLACE) < place.len;
         cache.as_ref().unwrap_or(&file.0.cache).get(&want, place.len, is_paged, || {
