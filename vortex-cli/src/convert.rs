@@ -55,6 +55,11 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let input_name = name_of(&args.input, "standard input");
     let input = Input::open(&args.input, from == Format::Vortex).context(input_name.clone())?;
+    // Huge pages speed up a short conversion, but add a fifth to the memory of a long one. A refusal costs only that.
+    #[cfg(target_os = "linux")]
+    if input.bytes.is_some_and(|bytes| bytes > 128 << 20) {
+        let _ = nix::sys::prctl::set_thp_disable(true);
+    }
     let input_size = input.bytes.map_or("a pipe".into(), |bytes| DecimalBytes(bytes).to_string());
     let target = Target { path: &args.output, format: to, force: args.force, compact: args.compact, text: &args.text };
     let (rows, bytes) = target.fill(&input_name, || from.open(input, &args.text))?;
