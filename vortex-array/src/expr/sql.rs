@@ -1,5 +1,7 @@
 //! Parsing a SQL predicate.
 
+use std::cell::Cell;
+
 use sqlparser::ast::{self, BinaryOperator, DataType, Expr as Sql, UnaryOperator};
 use sqlparser::dialect::Dialect;
 use sqlparser::keywords::Keyword;
@@ -16,7 +18,10 @@ const MOST_BYTES: usize = 16 << 20;
 const STACK_PER_BYTE: usize = 128;
 
 #[derive(Debug)]
-struct Filters;
+struct Filters {
+    /// The parser backtracks, and would take exponential time over some malformed text.
+    operands_left: Cell<usize>,
+}
 
 impl Dialect for Filters {
     fn is_identifier_start(&self, letter: char) -> bool {
@@ -25,6 +30,12 @@ impl Dialect for Filters {
 
     fn is_identifier_part(&self, letter: char) -> bool {
         letter.is_alphanumeric() || letter == '_'
+    }
+
+    fn parse_prefix(&self, _: &mut Parser<'_>) -> Option<Result<Sql, ParserError>> {
+        self.operands_left.set(self.operands_left.get().saturating_sub(1));
+        // This is the one error that the parser does not answer with another try.
+        (self.operands_left.get() == 0).then_some(Err(ParserError::RecursionLimitExceeded))
     }
 
     /// Left to itself, the parser takes any ANDs and ORs after IS DISTINCT FROM as part of its right side.
@@ -48,11 +59,13 @@ impl Expr {
         ensure!(text.len() <= MOST_BYTES, Limit, "a filter may have at most {MOST_BYTES} bytes");
         let stack = (64 << 10) + text.len() * STACK_PER_BYTE;
         stacker::maybe_grow(stack, stack + (1 << 20), || {
-            let parser = Parser::new(&Filters).with_recursion_limit(MAX_DEPTH).try_with_sql(text);
+            let dialect = Filters { operands_left: Cell::new(1024 + 4 * text.len()) };
+            let parser = Parser::new(&dialect).with_recursion_limit(MAX_DEPTH).try_with_sql(text);
             let tree = parser.and_then(|mut parser| {
                 let tree = parser.parse_expr()?;
                 parser.expect_token(&Token::EOF).map(|_| tree)
             });
+            ensure!(dialect.operands_left.get() > 0, Invalid, "the filter does not parse: it is too ambiguous");
             convert(&tree.map_err(syntax)?, 0)
         })
     }
@@ -195,4 +208,17 @@ fn cast(expr: Expr, to: &DataType) -> Result<Expr> {
         _ => None,
     };
     cast.map(Expr::from).ok_or_else(|| error!(Invalid, "{} cannot be cast to {}", head(literal), head(to)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backtracking_is_bounded() {
+        let path = "a.".repeat(40);
+        assert!(Expr::parse(&format!("{path}b = 1")).is_ok());
+        let error = Expr::parse(&format!("{path}&b")).unwrap_err().to_string();
+        assert!(error.contains("too ambiguous"), "{error}");
+    }
 }
