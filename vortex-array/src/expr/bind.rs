@@ -9,17 +9,19 @@ use super::compare::Comparison;
 use super::like::just;
 use super::literal::nearest;
 use super::names::locate;
-use super::{Expr, FieldPath, Floats, Grain, Literal, MAX_DEPTH, Node, Op, Predicate};
+use super::{Expr, FieldPath, Floats, Grain, Literal, Node, Op, Predicate, too_deep};
 use crate::filter::{Check, IntervalSet};
 use crate::{DType, Form, Kind, PType, Temporal};
 
-/// Asking whether a condition is null binds it twice, so nesting that could otherwise take for ever.
-const MOST_STEPS: usize = 1 << 20;
+/// A condition that is used as a value is bound several times over, and nesting multiplies that. What is bound again
+/// may weigh this many times the whole filter, and a little more.
+const MOST_GROWTH: usize = 32;
+const FREE_WEIGHT: usize = 16 << 20;
 
 struct Binder<'a> {
     row: &'a DType,
     floats: Floats,
-    steps: usize,
+    weight_left: usize,
 }
 
 enum Operand<'a> {
@@ -38,7 +40,23 @@ struct Column {
 impl Predicate {
     /// The rows of the struct type `row` for which `expr` is true.
     pub fn bind(expr: &Expr, row: &DType) -> Result<Self> {
-        Binder { row, floats: Floats::default(), steps: 0 }.bind(expr, true)
+        let weight_left = FREE_WEIGHT + MOST_GROWTH * weight(expr);
+        Binder { row, floats: Floats::default(), weight_left }.bind(expr, true)
+    }
+}
+
+/// Roughly the bytes that `expr` takes when it is bound once.
+fn weight(expr: &Expr) -> usize {
+    64 + match &expr.node {
+        Node::Column(names) => names.iter().map(String::len).sum(),
+        Node::Literal(Literal::Moment(text)) => text.len(),
+        Node::Literal(literal) => literal.bytes().map_or(0, <[u8]>::len),
+        Node::Cast(inner, _) | Node::IsNull(inner) | Node::Not(inner) | Node::Floats(_, inner) => weight(inner),
+        Node::Compare(_, sides) | Node::Distinct(sides) => sides.iter().map(weight).sum(),
+        Node::In(subject, items) => weight(subject) + items.iter().map(weight).sum::<usize>(),
+        Node::Like(subject, like) => weight(subject) + 4096 + 256 * like.pattern.len(),
+        Node::Junction(_, terms) => terms.iter().map(weight).sum(),
+        Node::TooDeep => 0,
     }
 }
 
@@ -54,12 +72,22 @@ fn set_of<K: Ord + Clone>(equal: Vec<Range<K>>, [less, same, greater]: [bool; 3]
 }
 
 impl Binder<'_> {
+    /// Counts one of several uses of `expr`.
+    fn repeat(&mut self, expr: &Expr) -> Result<()> {
+        self.weight_left = self.weight_left.saturating_sub(weight(expr));
+        ensure!(self.weight_left > 0, Limit, "the filter is too complex: it uses conditions as values too often");
+        Ok(())
+    }
+
+    fn bind_again(&mut self, expr: &Expr, wanted: bool) -> Result<Predicate> {
+        self.repeat(expr)?;
+        self.bind(expr, wanted)
+    }
+
     fn bind(&mut self, expr: &Expr, wanted: bool) -> Result<Predicate> {
-        self.steps += 1;
-        ensure!(self.steps <= MOST_STEPS, Limit, "a filter may have at most {MOST_STEPS} terms");
         let holds = |predicate: Predicate| if wanted { predicate } else { predicate.complement() };
         Ok(match &expr.node {
-            Node::TooDeep => return Err(error!(Limit, "a filter may be nested at most {MAX_DEPTH} deep")),
+            Node::TooDeep => return Err(too_deep()),
             Node::Literal(Literal::Null) => Predicate::constant(false),
             Node::Literal(Literal::Bool(value)) => Predicate::constant(*value == wanted),
             Node::Literal(_) => return Err(error!(Invalid, "a literal is no condition")),
@@ -91,7 +119,10 @@ impl Binder<'_> {
                         self.against(&column, Op::Eq.outcomes(), &literals.collect::<Vec<_>>(), wanted)?
                     }
                     _ => {
-                        let terms = items.iter().map(|item| self.compare(Op::Eq, subject, item, wanted));
+                        let terms = items.iter().map(|item| {
+                            self.repeat(subject)?;
+                            self.compare(Op::Eq, subject, item, wanted)
+                        });
                         Predicate::junction(!wanted, terms.collect::<Result<_>>()?)
                     }
                 }
@@ -136,7 +167,9 @@ impl Binder<'_> {
         Ok(match self.operand(expr)? {
             Operand::Column(column) => Predicate::test(column.path, Check::Valid.into()),
             Operand::Literal(literal) => Predicate::constant(*literal != Literal::Null),
-            Operand::Condition => Predicate::junction(false, vec![self.bind(expr, true)?, self.bind(expr, false)?]),
+            Operand::Condition => {
+                Predicate::junction(false, vec![self.bind(expr, true)?, self.bind_again(expr, false)?])
+            }
         })
     }
 
@@ -169,19 +202,15 @@ impl Binder<'_> {
                 Ok(Predicate::compare([left.path, right.path], comparison))
             }
             (Operand::Literal(left), Operand::Literal(right)) if !matches!(left, Literal::Bool(_)) => {
-                let order = match left.bytes().zip(right.bytes()) {
-                    Some((left, right)) => Some(left.cmp(right)),
-                    None => {
-                        left.to_float(PType::F64).zip(right.to_float(PType::F64)).and_then(|(a, b)| a.partial_cmp(&b))
-                    }
-                };
-                let order = order.ok_or_else(|| error!(Invalid, "{left:?} cannot be compared with {right:?}"))?;
+                let order =
+                    left.order(right).ok_or_else(|| error!(Invalid, "{left} cannot be compared with {right}"))?;
                 Ok(Predicate::constant(op.outcomes()[(order as i8 + 1) as usize] == wanted))
             }
             _ => {
                 let cases = [(false, true, less), (false, false, same), (true, true, same), (true, false, greater)];
                 let cases = cases.into_iter().filter(|case| case.2 == wanted);
-                let cases = cases.map(|(a, b, _)| Ok(Predicate::all(vec![self.bind(left, a)?, self.bind(right, b)?])));
+                let cases = cases
+                    .map(|(a, b, _)| Ok(Predicate::all(vec![self.bind_again(left, a)?, self.bind_again(right, b)?])));
                 Ok(Predicate::junction(false, cases.collect::<Result<_>>()?))
             }
         }
@@ -240,6 +269,7 @@ impl std::fmt::Display for Literal {
             Self::Number(..) | Self::Float(_) => write!(f, "{}", self.to_float(PType::F64).unwrap_or_default()),
             Self::Text(text) => write!(f, "{text:?}"),
             Self::Bytes(bytes) => write!(f, "{bytes:?}"),
+            Self::Moment(text) => write!(f, "the date or time {text}"),
             Self::Nanoseconds(_) => f.write_str("a date or time"),
         }
     }

@@ -1,5 +1,6 @@
 //! Literals, and where they stand among a column's stored values.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use arrow_array::timezone::Tz;
@@ -28,6 +29,8 @@ pub enum Literal {
     Text(String),
     /// Bytes.
     Bytes(Bytes),
+    /// A date or a timestamp as written. Without a zone, it is read in that of the column that it meets.
+    Moment(String),
     /// Nanoseconds since 1970, since midnight, or elapsed.
     Nanoseconds(i128),
 }
@@ -177,7 +180,7 @@ impl Literal {
                 ticks.to_i128()?.checked_mul(unit.nanoseconds().into())
             }
             (Self::Text(text), Temporal::Time(_)) => string_to_time_nanoseconds(text).ok().map(i128::from),
-            (Self::Text(text), Temporal::Date(_) | Temporal::Timestamp(..)) => {
+            (Self::Text(text) | Self::Moment(text), Temporal::Date(_) | Temporal::Timestamp(..)) => {
                 let zone = if let Temporal::Timestamp(_, Some(zone)) = temporal { zone } else { "+00:00" };
                 // Arrow wants the seconds, which people leave out.
                 let has_minutes_only = text.as_bytes().get(13) == Some(&b':') && text.as_bytes().get(16) != Some(&b':');
@@ -189,6 +192,26 @@ impl Literal {
                 Some(i128::from(instant.timestamp()) * second + i128::from(instant.timestamp_subsec_nanos()))
             }
             _ => None,
+        }
+    }
+
+    /// How this stands to another literal, if they compare.
+    pub(super) fn order(&self, other: &Self) -> Option<Ordering> {
+        let instant = |it: &Self| it.nanoseconds(Temporal::Date(TimeUnit::Day));
+        match (self, other) {
+            (Self::Moment(_) | Self::Nanoseconds(_), _) | (_, Self::Moment(_) | Self::Nanoseconds(_)) => {
+                Some(instant(self)?.cmp(&instant(other)?))
+            }
+            (&Self::Number(digits, scale), &Self::Number(theirs, their_scale)) => {
+                let equal = scaled(digits, i64::from(their_scale) - i64::from(scale));
+                Some((theirs < equal.start).cmp(&(theirs >= equal.end)))
+            }
+            (Self::Text(text), Self::Number(..)) => Self::parse_number(text.trim())?.order(other),
+            (Self::Number(..), Self::Text(_)) => other.order(self).map(Ordering::reverse),
+            _ => match self.bytes().zip(other.bytes()) {
+                Some((ours, theirs)) => Some(ours.cmp(theirs)),
+                None => self.to_float(PType::F64)?.partial_cmp(&other.to_float(PType::F64)?),
+            },
         }
     }
 

@@ -30,6 +30,10 @@ pub use predicate::{Bounds, Predicate, Verdict};
 /// How deep expressions may nest. A chain of ANDs or of ORs is one level, however long.
 pub const MAX_DEPTH: usize = 128;
 
+fn too_deep() -> crate::Error {
+    vortex_buffer::error!(Limit, "a filter may be nested at most {MAX_DEPTH} deep")
+}
+
 /// A condition on rows, or a column or literal within one.
 #[derive(Clone, Debug)]
 pub struct Expr {

@@ -8,4 +8,5 @@ mod narrow;
 mod order;
 mod reencode;
 mod selections;
+mod sql;
 mod targets;

@@ -1,0 +1,1 @@
+i.a.b."c".d = 1 OR CAST(NOT(b) AS TABLE(a INT)) IN (SELECT 1)
