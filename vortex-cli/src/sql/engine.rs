@@ -11,12 +11,23 @@ use super::{Args, WorkerArgs};
 use crate::formats::Source;
 use crate::report;
 
-fn runtime() -> Result<Runtime> {
-    Ok(Builder::new_multi_thread().worker_threads(rayon::current_num_threads()).enable_all().build()?)
+const STACK_PER_BYTE: usize = 16 << 10;
+
+fn runtime() -> Builder {
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(rayon::current_num_threads()).enable_all();
+    builder
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (runtime, config) = (runtime()?, SessionConfig::new().with_information_schema(true));
+    // The engine walks a query by recursion, and the tree can be as deep as the text is long.
+    let stack = (8 << 20) + args.query.len() * STACK_PER_BYTE;
+    let runtime = runtime().thread_stack_size(stack).build()?;
+    stacker::grow(stack, || answer(args, &runtime))
+}
+
+fn answer(args: &Args, runtime: &Runtime) -> Result<()> {
+    let config = SessionConfig::new().with_information_schema(true);
     let mut batches = runtime.block_on(async {
         let ctx = distributed::session(config.with_target_partitions(rayon::current_num_threads()), &args.workers)?;
         for (name, path) in &args.tables {
@@ -42,7 +53,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 pub fn serve(args: &WorkerArgs) -> Result<()> {
-    runtime()?.block_on(async {
+    runtime().build()?.block_on(async {
         let listener = tokio::net::TcpListener::bind(args.listen).await.context(args.listen)?;
         report::say(format_args!("listening on http://{}", listener.local_addr()?));
         Ok(distributed::serve(listener).await?)

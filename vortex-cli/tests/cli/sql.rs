@@ -57,6 +57,14 @@ fn a_path_is_a_table() {
 }
 
 #[test]
+fn a_deep_query_does_not_overflow_the_stack() {
+    for nested in ["TABLE(a ", "ARRAY<"] {
+        let sql = format!("SELECT 1::{}", nested.repeat(3000));
+        finish(Folder::new().command("sql").arg(sql), b"").fails(&["Expected: a data type"]);
+    }
+}
+
+#[test]
 fn two_workers_share_the_scan_and_a_dead_one_gives_no_short_result() {
     let folder = Folder::new();
     for (name, reader) in tpch::tables(0.02).into_iter().take(3) {
