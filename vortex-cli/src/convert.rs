@@ -136,7 +136,10 @@ fn read_ahead<T: Send + 'static>(mut items: impl Iterator<Item = T> + Send + 'st
         return Box::new(items);
     }
     let (sender, receiver) = mpsc::sync_channel(1);
-    let mut thread = Some(std::thread::spawn(move || items.try_for_each(|item| sender.send(item).ok())));
+    // A caller that made room for a deep query needs it there too.
+    let stack = stacker::remaining_stack().unwrap_or(1 << 20);
+    let produce = move || items.try_for_each(|item| sender.send(item).ok());
+    let mut thread = Some(std::thread::spawn(move || stacker::grow(stack, produce)));
     Box::new(std::iter::from_fn(move || {
         receiver.recv().ok().or_else(|| {
             // A thread that died must not pass for the end of the input.

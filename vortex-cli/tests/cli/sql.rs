@@ -62,6 +62,9 @@ fn a_deep_query_does_not_overflow_the_stack() {
         let sql = format!("SELECT 1::{}", nested.repeat(3000));
         finish(Folder::new().command("sql").arg(sql), b"").fails(&["Expected: a data type"]);
     }
+    let sql = format!("SELECT 1::INT{} AS n", "[]".repeat(3000));
+    let shown = finish(Folder::new().command("sql --format csv --threads 2").arg(sql), b"").ok().stdout;
+    assert_eq!(shown, format!("n\n{}1{}\n", "[".repeat(3000), "]".repeat(3000)));
 }
 
 #[test]
