@@ -96,7 +96,7 @@ impl Target<'_> {
             report::expect_rows(&bar, rows);
         }
         let mut sink = self.format.create(output, &source, self.compact, self.text).with_context(output_name)?;
-        for batch in read_ahead(source.reader) {
+        for batch in read_ahead(source.reader, source.stack_bytes)? {
             let batch = batch.with_context(input_name)?;
             sink.write(&batch).with_context(output_name)?;
             bar.inc(batch.num_rows() as u64);
@@ -131,20 +131,21 @@ impl ResultArgs {
 }
 
 /// Makes the next item on a thread of its own while the caller handles this one.
-fn read_ahead<T: Send + 'static>(mut items: impl Iterator<Item = T> + Send + 'static) -> Box<dyn Iterator<Item = T>> {
+fn read_ahead<T: Send + 'static>(
+    mut items: impl Iterator<Item = T> + Send + 'static,
+    stack_bytes: usize,
+) -> Result<Box<dyn Iterator<Item = T>>> {
     if rayon::current_num_threads() == 1 {
-        return Box::new(items);
+        return Ok(Box::new(items));
     }
     let (sender, receiver) = mpsc::sync_channel(1);
-    // A caller that made room for a deep query needs it there too.
-    let stack = stacker::remaining_stack().unwrap_or(1 << 20);
     let produce = move || items.try_for_each(|item| sender.send(item).ok());
-    let mut thread = Some(std::thread::spawn(move || stacker::grow(stack, produce)));
-    Box::new(std::iter::from_fn(move || {
+    let mut thread = Some(std::thread::Builder::new().stack_size(stack_bytes).spawn(produce)?);
+    Ok(Box::new(std::iter::from_fn(move || {
         receiver.recv().ok().or_else(|| {
             // A thread that died must not pass for the end of the input.
             thread.take()?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             None
         })
-    }))
+    })))
 }

@@ -101,6 +101,8 @@ pub struct Source {
     pub rows: Option<u64>,
     /// A Vortex file's own pairs, which only another Vortex file can keep.
     pub metadata: BTreeMap<String, String>,
+    /// The stack that a thread needs to read it.
+    pub stack_bytes: usize,
 }
 
 impl Source {
@@ -110,7 +112,8 @@ impl Source {
         batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
         let batches = batches.map(|batch| batch.map_err(|error| ArrowError::ExternalError(error.into())));
-        Self { reader: Box::new(RecordBatchIterator::new(batches, schema)), rows, metadata: BTreeMap::new() }
+        let reader = Box::new(RecordBatchIterator::new(batches, schema));
+        Self { reader, rows, metadata: BTreeMap::new(), stack_bytes: 2 << 20 }
     }
 }
 

@@ -23,10 +23,10 @@ pub fn run(args: &Args) -> Result<()> {
     // The engine walks a query by recursion, and the tree can be as deep as the text is long.
     let stack = (8 << 20) + args.query.len() * STACK_PER_BYTE;
     let runtime = runtime().thread_stack_size(stack).build()?;
-    stacker::grow(stack, || answer(args, &runtime))
+    stacker::grow(stack, || answer(args, &runtime, stack))
 }
 
-fn answer(args: &Args, runtime: &Runtime) -> Result<()> {
+fn answer(args: &Args, runtime: &Runtime, stack_bytes: usize) -> Result<()> {
     let config = SessionConfig::new().with_information_schema(true);
     let mut batches = runtime.block_on(async {
         let ctx = distributed::session(config.with_target_partitions(rayon::current_num_threads()), &args.workers)?;
@@ -49,7 +49,7 @@ fn answer(args: &Args, runtime: &Runtime) -> Result<()> {
         let (stream, _session) = &mut batches;
         handle.block_on(stream.next()).map(|batch| Ok(batch?))
     });
-    args.result.write("the query", || Ok(Source::new(schema, None, batches)))
+    args.result.write("the query", || Ok(Source { stack_bytes, ..Source::new(schema, None, batches) }))
 }
 
 pub fn serve(args: &WorkerArgs) -> Result<()> {

@@ -109,6 +109,17 @@ fn ctrl_c_leaves_the_old_file_and_no_other() {
     );
 }
 
+#[cfg(unix)]
+#[test]
+fn the_largest_stack_limit_does_no_harm() {
+    let folder = Folder::with("t.csv", "n\n1\n");
+    let script = r#"ulimit -s "$(ulimit -H -s)" && "$0" convert t.csv t.vortex --threads 2"#;
+    let mut shell = std::process::Command::new("sh");
+    let output = shell.args(["-c", script, env!("CARGO_BIN_EXE_vtx")]).current_dir(folder.path("")).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(folder.read("t.vortex").num_rows(), 1);
+}
+
 #[test]
 fn the_portable_path_writes_the_same_bytes() {
     let folder = with_file(&(0..20_000u64).fold("i,f,s\n".into(), |text: String, n| {
