@@ -261,7 +261,9 @@ fn cast(expr: Expr, to: &DataType) -> Result<Expr> {
         (Double(_) | DoublePrecision | Float8 | Float64, _) => literal.to_float(PType::F64).map(Literal::Float),
         (Real | Float(_) | Float4 | Float32, _) => literal.to_float(PType::F32).map(|value| (value as f32).into()),
         (TinyInt(_) | SmallInt(_) | Int(_) | Integer(_) | BigInt(_), Literal::Number(_, 0)) => Some(literal.clone()),
-        (Date, Literal::Text(text)) if text.len() == 10 => since_1970().map(|_| Literal::Moment(text.clone())),
+        (Date, Literal::Text(text) | Literal::Moment(text)) if text.len() == 10 => {
+            since_1970().map(|_| Literal::Moment(text.clone()))
+        }
         (Timestamp(..) | Datetime(_), Literal::Text(text)) => since_1970().map(|_| Literal::Moment(text.clone())),
         (Timestamp(..) | Datetime(_), _) => since_1970().map(|_| literal.clone()),
         (Date, _) => since_1970().map(|instant| Literal::Nanoseconds(instant.div_euclid(day) * day)),

@@ -1,6 +1,6 @@
 //! The text of filters.
 
-use vortex_array::expr::{Bounds, Expr, Predicate, Verdict, column, nested};
+use vortex_array::expr::{Bounds, Expr, Literal, Predicate, Verdict, column, nested};
 use vortex_array::{DType, ErrorKind, Field, Kind, PType, Result};
 
 fn bound(text: &str) -> Result<Predicate> {
@@ -23,6 +23,7 @@ fn text_means_what_is_built() {
         ("a NOT LIKE 'it''s%' OR b ILIKE '_'", (!a().like("it's%")).or(b().ilike("_"))),
         ("a > -'inf'::DOUBLE PRECISION", a().gt(f64::NEG_INFINITY)),
         ("a = CAST(-1 AS BIGINT) OR a = X'00ff'", a().eq(-1).or(a().eq(vec![0_u8, 255]))),
+        ("a = CAST(DATE '2026-01-01' AS DATE)", a().eq(Literal::Moment("2026-01-01".into()))),
         ("a.\"b c\".null = 1", nested(["a", "b c", "null"]).eq(1)),
         (
             "date > time AND cast = interval",
@@ -71,7 +72,7 @@ fn literals_compare_by_their_exact_values() {
     }
 }
 
-/// A parser that backtracks takes hours over each of these, or overflows its stack.
+/// Such text makes a parser of all SQL backtrack, or overflow its stack.
 #[test]
 fn malformed_text_is_read_once() {
     let long = format!("{}'{}' &", " ".repeat(200_000), "x".repeat(200_000));
