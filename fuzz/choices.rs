@@ -18,7 +18,9 @@ impl RngCore for Choices<'_> {
     }
 
     fn next_u64(&mut self) -> u64 {
-        self.0.next().map_or_else(|| self.1.next_u64(), |&byte| u64::from_le_bytes([byte; 8]))
+        self.0
+            .next()
+            .map_or_else(|| self.1.next_u64(), |&byte| u64::from_le_bytes([byte; 8]))
     }
 
     fn fill_bytes(&mut self, out: &mut [u8]) {

@@ -7,7 +7,13 @@ use vortex_array::Context;
 #[global_allocator]
 static ALLOCATOR: AllocProfiler<mimalloc::MiMalloc> = AllocProfiler::new(mimalloc::MiMalloc);
 
-const KINDS: [&str; 5] = ["bool", "varbinview", "struct", "list-view", "fixed-size-list"];
+const KINDS: [&str; 5] = [
+    "bool",
+    "varbinview",
+    "struct",
+    "list-view",
+    "fixed-size-list",
+];
 
 #[divan::bench(consts = [2, 32, 128, 1000], args = KINDS, max_time = 0.1)]
 fn chunks<const CHUNKS: usize>(bencher: Bencher, kind: &str) {

@@ -28,10 +28,19 @@ fn main() -> vortex_array::Result<()> {
     // The answer is remembered on an array, so each round gets a new one.
     let mut ours = || {
         assert!(
-            Array::from_arrow(&sorted, &mut Context::default()).unwrap().is_sorted(&mut Context::default()).unwrap()
+            Array::from_arrow(&sorted, &mut Context::default())
+                .unwrap()
+                .is_sorted(&mut Context::default())
+                .unwrap()
         )
     };
-    let mut row_by_row = || assert!(black_box(sorted.values()).windows(2).all(|pair| pair[0] <= pair[1]));
+    let mut row_by_row = || {
+        assert!(
+            black_box(sorted.values())
+                .windows(2)
+                .all(|pair| pair[0] <= pair[1])
+        )
+    };
     report("is_sorted", race(31, [&mut ours, &mut row_by_row]));
 
     let rows = 4_000_000;
@@ -40,8 +49,14 @@ fn main() -> vortex_array::Result<()> {
         BitPacked::of(ptype.into(), &values, 0, width)
     };
     let arrays = [
-        ("for(bitpacked)", FrameOfReference::of(packed(PType::I64, rows, 13)?, 1000)?),
-        ("dict", Array::dict(packed(PType::U8, rows, 6)?, packed(PType::I64, 64, 40)?)?),
+        (
+            "for(bitpacked)",
+            FrameOfReference::of(packed(PType::I64, rows, 13)?, 1000)?,
+        ),
+        (
+            "dict",
+            Array::dict(packed(PType::U8, rows, 6)?, packed(PType::I64, 64, 40)?)?,
+        ),
         (
             "runend",
             Array::run_end(
@@ -52,13 +67,33 @@ fn main() -> vortex_array::Result<()> {
         ),
     ];
     for (name, array) in arrays {
-        for (aggregate, kernel) in [(Aggregate::Sum, sum as fn(&_) -> _), (Aggregate::Min, min), (Aggregate::Max, max)]
-        {
-            let mut ours = || drop(black_box(array.aggregate(&[aggregate], &mut Context::default()).unwrap()));
-            let mut decoded = || {
-                assert!(kernel(array.to_arrow(&mut Context::default()).unwrap().as_primitive::<Int64Type>()).is_some())
+        for (aggregate, kernel) in [
+            (Aggregate::Sum, sum as fn(&_) -> _),
+            (Aggregate::Min, min),
+            (Aggregate::Max, max),
+        ] {
+            let mut ours = || {
+                drop(black_box(
+                    array
+                        .aggregate(&[aggregate], &mut Context::default())
+                        .unwrap(),
+                ))
             };
-            report(&format!("{aggregate:?} of {name}"), race(21, [&mut ours, &mut decoded]));
+            let mut decoded = || {
+                assert!(
+                    kernel(
+                        array
+                            .to_arrow(&mut Context::default())
+                            .unwrap()
+                            .as_primitive::<Int64Type>()
+                    )
+                    .is_some()
+                )
+            };
+            report(
+                &format!("{aggregate:?} of {name}"),
+                race(21, [&mut ours, &mut decoded]),
+            );
         }
     }
     Ok(())

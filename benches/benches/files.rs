@@ -26,9 +26,18 @@ static TABLE: LazyLock<Vec<RecordBatch>> = LazyLock::new(|| line_items(0.1));
 
 fn written(format: &str) -> Bytes {
     if format == "vortex" {
-        return vortex_testkit::file_bytes(&TABLE, WriteOptions { threads: 1, ..Default::default() }).into();
+        return vortex_testkit::file_bytes(
+            &TABLE,
+            WriteOptions {
+                threads: 1,
+                ..Default::default()
+            },
+        )
+        .into();
     }
-    let properties = WriterProperties::builder().set_compression(Compression::ZSTD(Default::default())).build();
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(Default::default()))
+        .build();
     let mut writer = ArrowWriter::try_new(Vec::new(), TABLE[0].schema(), Some(properties)).unwrap();
     TABLE.iter().for_each(|batch| writer.write(batch).unwrap());
     writer.into_inner().unwrap().into()
@@ -44,9 +53,14 @@ fn write(bencher: Bencher, format: &str) {
 fn scan(bencher: Bencher, format: &str) {
     let bytes = written(format);
     bencher.bench(|| match format {
-        "vortex" => {
-            File::from_bytes(bytes.clone()).unwrap().scan().threads(1).batches().unwrap().map(Result::unwrap).count()
-        }
+        "vortex" => File::from_bytes(bytes.clone())
+            .unwrap()
+            .scan()
+            .threads(1)
+            .batches()
+            .unwrap()
+            .map(Result::unwrap)
+            .count(),
         _ => ParquetRecordBatchReaderBuilder::try_new(bytes.clone())
             .unwrap()
             .with_batch_size(8192)
@@ -61,9 +75,21 @@ fn beside_memcpy() {
     let (table, folder) = (line_items(1.0), tempfile::tempdir().unwrap());
     let path = folder.path().join("lineitem.vortex");
     vortex_file::write(&path, table[0].schema(), table).unwrap();
-    let batches = |threads| File::open(&path).unwrap().scan().threads(threads).batches().unwrap().map(Result::unwrap);
+    let batches = |threads| {
+        File::open(&path)
+            .unwrap()
+            .scan()
+            .threads(threads)
+            .batches()
+            .unwrap()
+            .map(Result::unwrap)
+    };
     let arrow_bytes = |batch: RecordBatch| {
-        batch.columns().iter().map(|it| it.to_data().get_slice_memory_size().unwrap()).sum::<usize>()
+        batch
+            .columns()
+            .iter()
+            .map(|it| it.to_data().get_slice_memory_size().unwrap())
+            .sum::<usize>()
     };
     let from = vec![1u8; batches(2).map(arrow_bytes).sum()];
     let (mut to, half) = (from.clone(), from.len().div_ceil(2));
@@ -74,8 +100,14 @@ fn beside_memcpy() {
                 .for_each(|(to, from)| drop(scope.spawn(|| black_box(to).copy_from_slice(from))))
         })
     };
-    let [one, two, copy] =
-        vortex_benches::race(11, [&mut || batches(1).for_each(drop), &mut || batches(2).for_each(drop), &mut copy]);
+    let [one, two, copy] = vortex_benches::race(
+        11,
+        [
+            &mut || batches(1).for_each(drop),
+            &mut || batches(2).for_each(drop),
+            &mut copy,
+        ],
+    );
     println!(
         "scan at scale 1: {:.0} ms on one thread, {:.0} ms on two, {:.2} times as fast",
         one * 1e3,

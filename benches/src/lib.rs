@@ -6,7 +6,9 @@ use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow_array::{BooleanArray, FixedSizeListArray, Int32Array, ListViewArray, StringViewArray, StructArray};
+use arrow_array::{
+    BooleanArray, FixedSizeListArray, Int32Array, ListViewArray, StringViewArray, StructArray,
+};
 use arrow_schema::{DataType, Field};
 pub use heap::Heap;
 use rand::prelude::*;
@@ -34,9 +36,17 @@ pub fn chunked(kind: &str, chunks: usize, rows: usize, list_size: usize) -> Arra
     let numbers = |len: usize| Arc::new(Int32Array::from_iter_values(0..len as i32));
     let field = |name: usize| Arc::new(Field::new(name.to_string(), DataType::Int32, false));
     let chunk: Arc<dyn arrow_array::Array> = match kind {
-        "bool" => Arc::new(BooleanArray::from_iter((0..rows).map(|row| Some(row % 3 == 0)))),
-        "varbinview" => Arc::new(StringViewArray::from_iter_values((0..rows).map(|row| "text ".repeat(row % 5)))),
-        "struct" => Arc::new(StructArray::new((0..8).map(field).collect(), vec![numbers(rows); 8], None)),
+        "bool" => Arc::new(BooleanArray::from_iter(
+            (0..rows).map(|row| Some(row % 3 == 0)),
+        )),
+        "varbinview" => Arc::new(StringViewArray::from_iter_values(
+            (0..rows).map(|row| "text ".repeat(row % 5)),
+        )),
+        "struct" => Arc::new(StructArray::new(
+            (0..8).map(field).collect(),
+            vec![numbers(rows); 8],
+            None,
+        )),
         "list-view" => Arc::new(ListViewArray::new(
             field(0),
             (0..rows as i32).collect(),
@@ -44,7 +54,12 @@ pub fn chunked(kind: &str, chunks: usize, rows: usize, list_size: usize) -> Arra
             numbers(rows + 3),
             None,
         )),
-        _ => Arc::new(FixedSizeListArray::new(field(0), list_size as i32, numbers(rows * list_size), None)),
+        _ => Arc::new(FixedSizeListArray::new(
+            field(0),
+            list_size as i32,
+            numbers(rows * list_size),
+            None,
+        )),
     };
     let chunk = Array::from_arrow(&chunk, &mut Context::default()).unwrap();
     Array::chunked(chunk.dtype().clone(), vec![chunk; chunks]).unwrap()

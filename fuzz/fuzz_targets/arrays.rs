@@ -1,6 +1,6 @@
 //! Random arrays and operations, against Arrow.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| vortex_testkit::arrays_agree_with_arrow(&mut vortex_fuzz::Choices::new(
-    bytes
-)));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| vortex_testkit::arrays_agree_with_arrow(
+    &mut vortex_fuzz::Choices::new(bytes)
+));

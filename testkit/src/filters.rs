@@ -28,7 +28,8 @@ fn comparable(array: &ArrayRef) -> ArrayRef {
     }
     let wide = cast(array, &DataType::Float64).unwrap();
     std::sync::Arc::new(
-        wide.as_primitive::<Float64Type>().unary::<_, Float64Type>(|it| if it.is_nan() { f64::NAN } else { it + 0.0 }),
+        wide.as_primitive::<Float64Type>()
+            .unary::<_, Float64Type>(|it| if it.is_nan() { f64::NAN } else { it + 0.0 }),
     )
 }
 
@@ -41,25 +42,49 @@ fn either(left: &BooleanArray, right: &BooleanArray, wins: bool) -> BooleanArray
 }
 
 /// A condition on `batch`, which has rows, and whether it is true, false or null in each.
-pub fn random_condition(rng: &mut impl Rng, batch: &RecordBatch, depth: usize) -> (Expr, BooleanArray) {
+pub fn random_condition(
+    rng: &mut impl Rng,
+    batch: &RecordBatch,
+    depth: usize,
+) -> (Expr, BooleanArray) {
     if depth > 0 && rng.random_bool(0.6) {
-        let ((left, a), (right, b)) =
-            (random_condition(rng, batch, depth - 1), random_condition(rng, batch, depth - 1));
+        let ((left, a), (right, b)) = (
+            random_condition(rng, batch, depth - 1),
+            random_condition(rng, batch, depth - 1),
+        );
         return match rng.random_range(0..6) {
             0 | 1 => (left.and(right), either(&a, &b, false)),
             2 | 3 => (left.or(right), either(&a, &b, true)),
             4 => (!left, a.iter().map(|it| it.map(|it| !it)).collect()),
-            _ => (left.is_null(), a.iter().map(|it| Some(it.is_none())).collect()),
+            _ => (
+                left.is_null(),
+                a.iter().map(|it| Some(it.is_none())).collect(),
+            ),
         };
     }
     let [index, other] = [0; 2].map(|_| rng.random_range(0..batch.num_columns()));
-    let (subject, values) = (column(batch.schema_ref().field(index).name()), batch.column(index));
-    let ((op, kernel), choice, plain) =
-        (*COMPARISONS.choose(rng).unwrap(), rng.random_range(0..10), comparable(values));
+    let (subject, values) = (
+        column(batch.schema_ref().field(index).name()),
+        batch.column(index),
+    );
+    let ((op, kernel), choice, plain) = (
+        *COMPARISONS.choose(rng).unwrap(),
+        rng.random_range(0..10),
+        comparable(values),
+    );
     let mut literal = || {
-        let (one, cx) = (plain.slice(rng.random_range(0..values.len()), 1), &mut array::Context::default());
+        let (one, cx) = (
+            plain.slice(rng.random_range(0..values.len()), 1),
+            &mut array::Context::default(),
+        );
         (
-            Literal::try_from(array::Array::from_arrow(&one, cx).unwrap().scalar(0, cx).unwrap()).unwrap(),
+            Literal::try_from(
+                array::Array::from_arrow(&one, cx)
+                    .unwrap()
+                    .scalar(0, cx)
+                    .unwrap(),
+            )
+            .unwrap(),
             Scalar::new(one),
         )
     };
@@ -68,13 +93,18 @@ pub fn random_condition(rng: &mut impl Rng, batch: &RecordBatch, depth: usize) -
             let nulls = values.logical_nulls();
             (
                 subject.is_null(),
-                (0..values.len()).map(|row| Some(nulls.as_ref().is_some_and(|it| it.is_null(row)))).collect(),
+                (0..values.len())
+                    .map(|row| Some(nulls.as_ref().is_some_and(|it| it.is_null(row))))
+                    .collect(),
             )
         }
         1 => {
             let (items, scalars): (Vec<_>, Vec<_>) = (0..12).map(|_| literal()).unzip();
             let each = scalars.iter().map(|it| cmp::eq(&plain, it).unwrap());
-            (subject.is_in(items), each.reduce(|a, b| either(&a, &b, true)).unwrap())
+            (
+                subject.is_in(items),
+                each.reduce(|a, b| either(&a, &b, true)).unwrap(),
+            )
         }
         2 if batch.column(other).data_type() == values.data_type() => (
             subject.compare(op, column(batch.schema_ref().field(other).name())),
@@ -82,18 +112,35 @@ pub fn random_condition(rng: &mut impl Rng, batch: &RecordBatch, depth: usize) -
         ),
         3 => {
             let (literal, scalar) = literal();
-            (subject.is_distinct_from(literal), cmp::distinct(&plain, &scalar).unwrap())
+            (
+                subject.is_distinct_from(literal),
+                cmp::distinct(&plain, &scalar).unwrap(),
+            )
         }
         4..=6 if values.data_type().is_string() => {
-            let pattern =
-                *["the %", "%vortex/%", "%a", "a_%", "http://example.org/a%", "%50\\%%é€%", ""].choose(rng).unwrap();
-            let passing =
-                arrow_string::like::like(&cast(values, &DataType::Utf8).unwrap(), &StringArray::new_scalar(pattern));
+            let pattern = *[
+                "the %",
+                "%vortex/%",
+                "%a",
+                "a_%",
+                "http://example.org/a%",
+                "%50\\%%é€%",
+                "",
+            ]
+            .choose(rng)
+            .unwrap();
+            let passing = arrow_string::like::like(
+                &cast(values, &DataType::Utf8).unwrap(),
+                &StringArray::new_scalar(pattern),
+            );
             (subject.like(pattern), passing.unwrap())
         }
         _ => {
             let (literal, scalar) = literal();
-            (subject.compare(op, literal), kernel(&plain, &scalar).unwrap())
+            (
+                subject.compare(op, literal),
+                kernel(&plain, &scalar).unwrap(),
+            )
         }
     }
 }

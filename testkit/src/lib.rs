@@ -26,11 +26,18 @@ pub fn for_seeds(seeds: u64, check: impl Fn(&mut StdRng)) {
 /// The file that has these batches.
 pub fn file_bytes(batches: &[RecordBatch], options: WriteOptions) -> Vec<u8> {
     let mut writer = options.writer(Vec::new(), batches[0].schema()).unwrap();
-    batches.iter().for_each(|batch| writer.write(batch).unwrap());
+    batches
+        .iter()
+        .for_each(|batch| writer.write(batch).unwrap());
     writer.finish().unwrap()
 }
 
 /// A batch of nullable columns.
-pub fn batch<'a>(columns: impl IntoIterator<Item = (&'a str, arrow_array::ArrayRef)>) -> RecordBatch {
-    RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| (name, array, true))).unwrap()
+pub fn batch<'a>(
+    columns: impl IntoIterator<Item = (&'a str, arrow_array::ArrayRef)>,
+) -> RecordBatch {
+    RecordBatch::try_from_iter_with_nullable(
+        columns.into_iter().map(|(name, array)| (name, array, true)),
+    )
+    .unwrap()
 }

@@ -33,35 +33,71 @@ const PARAMETERS: [&str; 22] = [
 /// The eight tables, by name.
 pub fn tables(scale: f64) -> [(&'static str, Box<dyn RecordBatchReader + Send>); 8] {
     [
-        ("lineitem", Box::new(LineItemArrow::new(LineItemGenerator::new(scale, 1, 1)))),
-        ("orders", Box::new(OrderArrow::new(OrderGenerator::new(scale, 1, 1)))),
-        ("customer", Box::new(CustomerArrow::new(CustomerGenerator::new(scale, 1, 1)))),
-        ("part", Box::new(PartArrow::new(PartGenerator::new(scale, 1, 1)))),
-        ("partsupp", Box::new(PartSuppArrow::new(PartSuppGenerator::new(scale, 1, 1)))),
-        ("supplier", Box::new(SupplierArrow::new(SupplierGenerator::new(scale, 1, 1)))),
-        ("nation", Box::new(NationArrow::new(NationGenerator::new(scale, 1, 1)))),
-        ("region", Box::new(RegionArrow::new(RegionGenerator::new(scale, 1, 1)))),
+        (
+            "lineitem",
+            Box::new(LineItemArrow::new(LineItemGenerator::new(scale, 1, 1))),
+        ),
+        (
+            "orders",
+            Box::new(OrderArrow::new(OrderGenerator::new(scale, 1, 1))),
+        ),
+        (
+            "customer",
+            Box::new(CustomerArrow::new(CustomerGenerator::new(scale, 1, 1))),
+        ),
+        (
+            "part",
+            Box::new(PartArrow::new(PartGenerator::new(scale, 1, 1))),
+        ),
+        (
+            "partsupp",
+            Box::new(PartSuppArrow::new(PartSuppGenerator::new(scale, 1, 1))),
+        ),
+        (
+            "supplier",
+            Box::new(SupplierArrow::new(SupplierGenerator::new(scale, 1, 1))),
+        ),
+        (
+            "nation",
+            Box::new(NationArrow::new(NationGenerator::new(scale, 1, 1))),
+        ),
+        (
+            "region",
+            Box::new(RegionArrow::new(RegionGenerator::new(scale, 1, 1))),
+        ),
     ]
 }
 
 /// Query 1 to 22, as one statement.
 pub fn query(number: usize) -> String {
-    let template =
-        tpchgen::q_and_a::queries::query(number as i32).unwrap().replace("day (3)", "day").replace(":s", "0");
+    let template = tpchgen::q_and_a::queries::query(number as i32)
+        .unwrap()
+        .replace("day (3)", "day")
+        .replace(":s", "0");
     let values: Vec<_> = PARAMETERS[number - 1].split('|').collect();
     let text = values
         .iter()
         .enumerate()
         .rev()
-        .fold(template, |text, (at, value)| text.replace(&format!(":{}", at + 1), value));
+        .fold(template, |text, (at, value)| {
+            text.replace(&format!(":{}", at + 1), value)
+        });
     let statements: Vec<_> = text.split(';').collect();
-    let sql = match statements[0].trim().strip_prefix("create view ").and_then(|view| view.split_once(" as")) {
+    let sql = match statements[0]
+        .trim()
+        .strip_prefix("create view ")
+        .and_then(|view| view.split_once(" as"))
+    {
         Some((name, select)) => format!("with {name} as ({select}) {}", statements[1]),
         None => statements[0].into(),
     };
-    let limit = [(2, 100), (3, 10), (10, 20), (18, 100), (21, 100)].into_iter().find(|(own, _)| *own == number);
+    let limit = [(2, 100), (3, 10), (10, 20), (18, 100), (21, 100)]
+        .into_iter()
+        .find(|(own, _)| *own == number);
     // As floats, the bounds of query 6 would lose a third of its rows.
-    limit.map_or(sql.replace("0.06 - 0.01", "0.05").replace("0.06 + 0.01", "0.07"), |(_, rows)| {
-        format!("{sql} limit {rows}")
-    })
+    limit.map_or(
+        sql.replace("0.06 - 0.01", "0.05")
+            .replace("0.06 + 0.01", "0.07"),
+        |(_, rows)| format!("{sql} limit {rows}"),
+    )
 }

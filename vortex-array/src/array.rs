@@ -45,15 +45,32 @@ impl Array {
     /// An array of `len` rows. The encoding's own constructor checks that the parts agree.
     pub fn new(encoding: impl Encoding, dtype: DType, len: usize, children: Vec<Self>) -> Self {
         let called = children.iter().filter(|child| !child.dtype().is_nested());
-        let depth = called.map(|child| child.0.depth.saturating_add(1)).max().unwrap_or(0);
+        let depth = called
+            .map(|child| child.0.depth.saturating_add(1))
+            .max()
+            .unwrap_or(0);
         let (children, order, cells) = (Children(children), AtomicU8::new(0), OnceLock::new());
-        Self(Arc::new(Node { dtype, len, children, depth, order, cells, encoding }))
+        Self(Arc::new(Node {
+            dtype,
+            len,
+            children,
+            depth,
+            order,
+            cells,
+            encoding,
+        }))
     }
 
     /// Plain numbers without nulls.
     pub fn from_values<T: Native>(values: Vec<T>) -> Self {
         let len = values.len();
-        Canonical::trusted(T::PTYPE.into(), len, None, Values::Fixed(arrow_buffer::Buffer::from_vec(values))).into()
+        Canonical::trusted(
+            T::PTYPE.into(),
+            len,
+            None,
+            Values::Fixed(arrow_buffer::Buffer::from_vec(values)),
+        )
+        .into()
     }
 
     /// The logical type.
@@ -108,7 +125,12 @@ impl Array {
         let counts = |child: &&Self| child.len() >= self.len() && is_fixed(child) == is_fixed(self);
         let may_call = self.depth() <= MAX_FUSED_DEPTH && !self.dtype().is_nested();
         self.encoding().has_random_access()
-            && (!may_call || self.children().iter().filter(counts).all(Self::has_random_access))
+            && (!may_call
+                || self
+                    .children()
+                    .iter()
+                    .filter(counts)
+                    .all(Self::has_random_access))
     }
 
     /// Whether the two are clones of one array.
@@ -137,12 +159,18 @@ impl Array {
 
     /// [`Array::known_order`], unless it was inherited from more rows and so may be stricter than is known.
     pub(crate) fn exact_order(&self) -> Option<Order> {
-        self.known_order().filter(|order| order.code() == self.0.order.load(Ordering::Relaxed))
+        self.known_order()
+            .filter(|order| order.code() == self.0.order.load(Ordering::Relaxed))
     }
 
     pub(crate) fn check_rows(&self, span: Range<usize>) -> Result<()> {
         let len = self.len();
-        ensure!(span.end <= len, OutOfBounds, "row {} is out of bounds for {len} rows", span.end - 1);
+        ensure!(
+            span.end <= len,
+            OutOfBounds,
+            "row {} is out of bounds for {len} rows",
+            span.end - 1
+        );
         Ok(())
     }
 
@@ -153,27 +181,44 @@ impl Array {
             return Ok(self.clone());
         }
         let selected = Select::of(self, rows);
-        selected.0.order.store(self.known_order().map_or(0, Order::code_for_subset), Ordering::Relaxed);
+        selected.0.order.store(
+            self.known_order().map_or(0, Order::code_for_subset),
+            Ordering::Relaxed,
+        );
         Ok(selected)
     }
 
     /// The rows in `range`, still encoded.
     pub fn slice(&self, range: Range<usize>) -> Result<Self> {
-        ensure!(range.start <= range.end, Invalid, "the range {range:?} runs backwards");
+        ensure!(
+            range.start <= range.end,
+            Invalid,
+            "the range {range:?} runs backwards"
+        );
         self.check_rows(range.clone())?;
         self.select(&range.into())
     }
 
     /// The rows whose bit is set in `keep`, still encoded.
     pub fn filter(&self, keep: &BooleanBuffer) -> Result<Self> {
-        ensure!(keep.len() == self.len(), Invalid, "a mask of {} bits for {} rows", keep.len(), self.len());
+        ensure!(
+            keep.len() == self.len(),
+            Invalid,
+            "a mask of {} bits for {} rows",
+            keep.len(),
+            self.len()
+        );
         self.select(&Rows::from(0..self.len()).filter(keep))
     }
 
     /// The rows at `indices`, in any order and with repeats, still encoded.
     pub fn take(&self, indices: &[usize]) -> Result<Self> {
         if let Some(index) = indices.iter().find(|&&index| index >= self.len()) {
-            return Err(vortex_buffer::error!(OutOfBounds, "row {index} is out of bounds for {} rows", self.len()));
+            return Err(vortex_buffer::error!(
+                OutOfBounds,
+                "row {index} is out of bounds for {} rows",
+                self.len()
+            ));
         }
         match Rows::from_any_order(indices) {
             (rows, None) => self.select(&rows),
@@ -188,16 +233,28 @@ impl Array {
 
     /// Decodes one row, with its type.
     pub fn scalar(&self, row: usize, cx: &mut Context) -> Result<Scalar> {
-        Ok(Scalar { dtype: self.dtype().clone(), value: self.value(row, cx)? })
+        Ok(Scalar {
+            dtype: self.dtype().clone(),
+            value: self.value(row, cx)?,
+        })
     }
 
     /// Field `index` of a struct, still encoded. It is null wherever the struct is.
     pub fn field(&self, index: usize, cx: &mut Context) -> Result<Self> {
         let decoded = self.execute(cx)?;
         let Values::Struct(fields) = decoded.values() else {
-            return Err(vortex_buffer::error!(Invalid, "a {} has no fields", self.dtype()));
+            return Err(vortex_buffer::error!(
+                Invalid,
+                "a {} has no fields",
+                self.dtype()
+            ));
         };
-        ensure!(index < fields.len(), Invalid, "there is no field {index} in {}", self.dtype());
+        ensure!(
+            index < fields.len(),
+            Invalid,
+            "there is no field {index} in {}",
+            self.dtype()
+        );
         fields[index].clone().with_nulls(decoded.nulls())
     }
 

@@ -7,15 +7,27 @@ use vortex_codec::{Integer, bits, gather::gather, vectorized};
 
 use crate::builder::NullsBuilder;
 use crate::execute::MAX_FUSED_DEPTH;
-use crate::{Array, Canonical, Context, Encoding, PType, Values, with_cell, with_integer, with_word};
+use crate::{
+    Array, Canonical, Context, Encoding, PType, Values, with_cell, with_integer, with_word,
+};
 
 /// With more than one row in this many wanted, a cascade decodes a range faster than it finds each row.
 const DENSE: usize = 4;
 
 impl Array {
     fn check_block(&self, rows: Picks<'_>, bytes: usize) -> Result<()> {
-        let fits = rows.len() <= BLOCK && self.dtype().width().is_some_and(|width| width * rows.len() == bytes);
-        ensure!(fits, Invalid, "{} rows of {} do not make a block of {bytes} bytes", rows.len(), self.dtype());
+        let fits = rows.len() <= BLOCK
+            && self
+                .dtype()
+                .width()
+                .is_some_and(|width| width * rows.len() == bytes);
+        ensure!(
+            fits,
+            Invalid,
+            "{} rows of {} do not make a block of {bytes} bytes",
+            rows.len(),
+            self.dtype()
+        );
         self.check_rows(rows.span())
     }
 
@@ -27,7 +39,9 @@ impl Array {
         self.check_block(rows, out.len())?;
         match self.depth() {
             _ if rows.is_empty() => Ok(None),
-            1..=MAX_FUSED_DEPTH if (rows.len() + 1..DENSE * rows.len()).contains(&rows.span().len()) => {
+            1..=MAX_FUSED_DEPTH
+                if (rows.len() + 1..DENSE * rows.len()).contains(&rows.span().len()) =>
+            {
                 self.read_dense(rows, out, cx)
             }
             0..=MAX_FUSED_DEPTH => self.encoding().read(self, rows, out, cx),
@@ -40,9 +54,19 @@ impl Array {
         let (width, mut valid) = (out.len() / rows.len(), None);
         for (block, slots, own) in rows.by_stored_block() {
             let (span, out) = (own.span(), &mut out[slots.start * width..slots.end * width]);
-            let (mut all, own) = (Scratch::<u8>::new(span.len() * width), own.counted_from(span.start));
-            if let Some(mask) = self.encoding().read(self, Picks::from(span).shifted(block * BLOCK), &mut all, cx)? {
-                valid.get_or_insert(Mask::ALL).put(slots, &Mask::from_bitmap(mask.bytes(), own));
+            let (mut all, own) = (
+                Scratch::<u8>::new(span.len() * width),
+                own.counted_from(span.start),
+            );
+            if let Some(mask) = self.encoding().read(
+                self,
+                Picks::from(span).shifted(block * BLOCK),
+                &mut all,
+                cx,
+            )? {
+                valid
+                    .get_or_insert(Mask::ALL)
+                    .put(slots, &Mask::from_bitmap(mask.bytes(), own));
             }
             with_cell!(width, Cell => own.copy::<Cell>(cast_slice(&all), cast_slice_mut(out)));
         }
@@ -65,7 +89,12 @@ impl Array {
     }
 
     /// [`Array::read`] for integers of any type, converted as by `as`.
-    pub fn read_as<T: Integer>(&self, rows: Picks<'_>, out: &mut [T], cx: &mut Context) -> Result<Valid> {
+    pub fn read_as<T: Integer>(
+        &self,
+        rows: Picks<'_>,
+        out: &mut [T],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let ptype = self.integer_type()?;
         if ptype.width() == size_of::<T>() {
             return self.read(rows, out, cx);
@@ -108,13 +137,22 @@ impl Array {
     }
 }
 
-pub(crate) fn read_by_executing(array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+pub(crate) fn read_by_executing(
+    array: &Array,
+    rows: Picks<'_>,
+    out: &mut [u8],
+    cx: &mut Context,
+) -> Result<Valid> {
     // The copy is gone again on return, so it is not added to the caller's account.
     let decoded = array.execute_rows(rows.to_rows(), &mut cx.sibling())?;
     decoded.read(array, (0..rows.len()).into(), out, cx)
 }
 
-pub(crate) fn read_bits_as_bytes(array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
+pub(crate) fn read_bits_as_bytes(
+    array: &Array,
+    rows: Picks<'_>,
+    cx: &mut Context,
+) -> Result<(Mask, Valid)> {
     let (mut bytes, mut mask) = (Scratch::<u8>::new(rows.len()), Mask::NONE);
     let valid = array.read(rows, &mut bytes, cx)?;
     bits::mark(&bytes, &mut mask.0, |byte| byte != 0);
@@ -122,7 +160,12 @@ pub(crate) fn read_bits_as_bytes(array: &Array, rows: Picks<'_>, cx: &mut Contex
 }
 
 /// [`Encoding::read`] for an encoding that has its own [`Encoding::read_bits`].
-pub(crate) fn read_bytes_as_bits(array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+pub(crate) fn read_bytes_as_bits(
+    array: &Array,
+    rows: Picks<'_>,
+    out: &mut [u8],
+    cx: &mut Context,
+) -> Result<Valid> {
     let (mask, valid) = array.encoding().read_bits(array, rows, cx)?;
     bits::spread(mask.bytes(), out);
     Ok(valid)
@@ -169,7 +212,11 @@ impl Cells {
                 (cells.freeze(), 1)
             }
         };
-        Ok(Self { canonical, bytes, width })
+        Ok(Self {
+            canonical,
+            bytes,
+            width,
+        })
     }
 
     /// The values.
@@ -178,7 +225,13 @@ impl Cells {
     }
 
     /// Writes the cell of each code in one block of `codes`. A row is null where its code or its value is.
-    pub fn look_up(&self, codes: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    pub fn look_up(
+        &self,
+        codes: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         with_word!(codes.integer_type()?.width(), Code => {
             let mut block = Scratch::<Code>::new(rows.len());
             let valid = codes.read(rows, &mut block, cx)?;
@@ -210,7 +263,12 @@ impl Cells {
         let mut out = cx.allocate::<u8>(rows.len().saturating_mul(self.width))?;
         let mut nulls = NullsBuilder::new(rows.len());
         for (slots, block) in rows.blocks() {
-            let valid = self.look_up(codes, block, &mut out[slots.start * self.width..slots.end * self.width], cx)?;
+            let valid = self.look_up(
+                codes,
+                block,
+                &mut out[slots.start * self.width..slots.end * self.width],
+                cx,
+            )?;
             nulls.append_block(valid, block.len(), cx)?;
         }
         Ok((out.freeze(), nulls.finish()))
@@ -221,12 +279,18 @@ impl Cells {
 fn valid_codes<C: Integer>(nulls: &NullBuffer, codes: &[C]) -> Mask {
     // A dictionary nearly always has just one null, and that takes only a comparison.
     if nulls.null_count() == 1 {
-        let null = nulls.valid_slices().next().filter(|&(start, _)| start == 0).map_or(0, |(_, end)| end as u64);
+        let null = nulls
+            .valid_slices()
+            .next()
+            .filter(|&(start, _)| start == 0)
+            .map_or(0, |(_, end)| end as u64);
         if C::truncate(null).widen() == null {
             let (mut mask, null) = (Mask::NONE, C::truncate(null));
             bits::mark(codes, &mut mask.0, move |code| code != null);
             return mask;
         }
     }
-    Mask::from_fn(codes.len(), |slot| nulls.is_valid(codes[slot].widen() as usize))
+    Mask::from_fn(codes.len(), |slot| {
+        nulls.is_valid(codes[slot].widen() as usize)
+    })
 }

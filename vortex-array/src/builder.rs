@@ -37,7 +37,14 @@ enum State {
 impl Builder {
     /// A builder that will be given exactly `rows` rows.
     pub fn new(dtype: DType, rows: usize) -> Self {
-        Self { dtype, capacity: rows, len: 0, pieces: 1, nulls: NullsBuilder::new(rows), state: State::Unallocated }
+        Self {
+            dtype,
+            capacity: rows,
+            len: 0,
+            pieces: 1,
+            nulls: NullsBuilder::new(rows),
+            state: State::Unallocated,
+        }
     }
 
     /// Whether nothing has been appended.
@@ -54,7 +61,9 @@ impl Builder {
         Ok(match self.dtype.form() {
             Form::Null => State::Null,
             Form::Bool => State::Bool(bitmap(self.capacity, cx)?),
-            Form::Fixed(width) => State::Fixed(cx.allocate(self.capacity.saturating_mul(width))?, width),
+            Form::Fixed(width) => {
+                State::Fixed(cx.allocate(self.capacity.saturating_mul(width))?, width)
+            }
             Form::Strings => State::Strings(StringsBuilder::new(self.capacity, cx)?),
             Form::Struct(fields) => {
                 let mut children = cx.vec(fields.len())?;
@@ -70,7 +79,12 @@ impl Builder {
 
     /// Makes room for `rows` more, and returns their slots.
     fn advance(&mut self, rows: usize, cx: &mut Context) -> Result<Range<usize>> {
-        ensure!(rows <= self.capacity - self.len, Invalid, "more than the {} rows asked for", self.capacity);
+        ensure!(
+            rows <= self.capacity - self.len,
+            Invalid,
+            "more than the {} rows asked for",
+            self.capacity
+        );
         if matches!(self.state, State::Unallocated) {
             self.state = self.allocate(cx)?;
         }
@@ -88,7 +102,12 @@ impl Builder {
     }
 
     /// Appends a range of decoded rows.
-    pub fn append_range(&mut self, piece: &Canonical, rows: Range<usize>, cx: &mut Context) -> Result<()> {
+    pub fn append_range(
+        &mut self,
+        piece: &Canonical,
+        rows: Range<usize>,
+        cx: &mut Context,
+    ) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
@@ -100,7 +119,9 @@ impl Builder {
         match (&mut self.state, piece.values()) {
             (State::Null, Values::Null) => {}
             (State::Bool(out), Values::Bool(bits)) => append_bits(out, bits, rows),
-            (State::Fixed(out, width), Values::Fixed(bytes)) if piece.dtype().width() == Some(*width) => {
+            (State::Fixed(out, width), Values::Fixed(bytes))
+                if piece.dtype().width() == Some(*width) =>
+            {
                 out[slots.start * *width..slots.end * *width]
                     .copy_from_slice(&bytes[rows.start * *width..rows.end * *width]);
             }
@@ -114,39 +135,73 @@ impl Builder {
                 chunks.push(elements.slice(rows.start * *size..rows.end * *size)?);
             }
             (State::List(out), Values::List(lists)) => out.append(lists, rows)?,
-            _ => return Err(error!(Invalid, "{} appended to {}", piece.dtype(), self.dtype)),
+            _ => {
+                return Err(error!(
+                    Invalid,
+                    "{} appended to {}",
+                    piece.dtype(),
+                    self.dtype
+                ));
+            }
         }
         Ok(())
     }
 
     /// Appends the wanted rows of a struct's fields, none of them null, as a chunk of each.
-    pub(crate) fn append_fields(&mut self, fields: &[Array], rows: &Rows, cx: &mut Context) -> Result<()> {
+    pub(crate) fn append_fields(
+        &mut self,
+        fields: &[Array],
+        rows: &Rows,
+        cx: &mut Context,
+    ) -> Result<()> {
         if self.len == 0 && rows.len() == self.capacity {
-            let fields = fields.iter().map(|field| field.select(rows)).collect::<Result<_>>()?;
-            return self.append(Canonical::new(self.dtype.clone(), rows.len(), None, Values::Struct(fields))?, cx);
+            let fields = fields
+                .iter()
+                .map(|field| field.select(rows))
+                .collect::<Result<_>>()?;
+            return self.append(
+                Canonical::new(self.dtype.clone(), rows.len(), None, Values::Struct(fields))?,
+                cx,
+            );
         }
         self.advance(rows.len(), cx)?;
         self.nulls.append_block(None, rows.len(), cx)?;
         let State::Struct(out) = &mut self.state else {
             return Err(error!(Invalid, "a struct appended to {}", self.dtype));
         };
-        out.iter_mut().zip(fields).try_for_each(|(chunks, field)| field.select(rows).map(|chunk| chunks.push(chunk)))
+        out.iter_mut()
+            .zip(fields)
+            .try_for_each(|(chunks, field)| field.select(rows).map(|chunk| chunks.push(chunk)))
     }
 
     /// Decodes rows of a fixed-width array straight into the builder's memory, block by block.
-    pub(crate) fn append_blocks(&mut self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<()> {
+    pub(crate) fn append_blocks(
+        &mut self,
+        array: &Array,
+        rows: Picks<'_>,
+        cx: &mut Context,
+    ) -> Result<()> {
         let first = self.advance(rows.len(), cx)?.start;
         for (slots, block) in rows.blocks() {
             let valid = match &mut self.state {
-                State::Fixed(out, width) => {
-                    array.read(block, &mut out[(first + slots.start) * *width..(first + slots.end) * *width], cx)?
-                }
+                State::Fixed(out, width) => array.read(
+                    block,
+                    &mut out[(first + slots.start) * *width..(first + slots.end) * *width],
+                    cx,
+                )?,
                 State::Bool(out) => {
                     let (bits, valid) = array.read_bits(block, cx)?;
                     out.append_packed_range(0..block.len(), bits.bytes());
                     valid
                 }
-                _ => return Err(error!(Corrupt, "{} cannot hold {}", array.encoding().id(), self.dtype)),
+                _ => {
+                    return Err(error!(
+                        Corrupt,
+                        "{} cannot hold {}",
+                        array.encoding().id(),
+                        self.dtype
+                    ));
+                }
             };
             self.nulls.append_block(valid, block.len(), cx)?;
         }
@@ -155,7 +210,13 @@ impl Builder {
 
     /// The rows, all of which must have been appended.
     pub fn finish(mut self, cx: &mut Context) -> Result<Canonical> {
-        ensure!(self.len == self.capacity, Invalid, "{} of the {} rows asked for", self.len, self.capacity);
+        ensure!(
+            self.len == self.capacity,
+            Invalid,
+            "{} of the {} rows asked for",
+            self.len,
+            self.capacity
+        );
         self.advance(0, cx)?;
         let values = match (self.state, self.dtype.form()) {
             (State::Adopted(whole), _) => return whole.with_dtype(self.dtype),
@@ -163,8 +224,16 @@ impl Builder {
             (State::Fixed(bytes, _), _) => Values::Fixed(bytes.freeze()),
             (State::Strings(strings), _) => Values::Strings(strings.finish()),
             (State::Struct(children), Form::Struct(fields)) => {
-                let join = |(chunks, field): (_, &crate::Field)| Array::chunked(field.dtype.clone(), chunks);
-                Values::Struct(children.into_iter().zip(fields).map(join).collect::<Result<_>>()?)
+                let join = |(chunks, field): (_, &crate::Field)| {
+                    Array::chunked(field.dtype.clone(), chunks)
+                };
+                Values::Struct(
+                    children
+                        .into_iter()
+                        .zip(fields)
+                        .map(join)
+                        .collect::<Result<_>>()?,
+                )
             }
             (State::FixedList(chunks, _), Form::FixedList(element, _)) => {
                 Values::FixedList(Array::chunked(element.clone(), chunks)?)
@@ -182,7 +251,10 @@ pub(crate) fn bitmap(bits: usize, cx: &mut Context) -> Result<BooleanBufferBuild
 }
 
 fn append_bits(out: &mut BooleanBufferBuilder, bits: &BooleanBuffer, rows: Range<usize>) {
-    out.append_packed_range(bits.offset() + rows.start..bits.offset() + rows.end, bits.values());
+    out.append_packed_range(
+        bits.offset() + rows.start..bits.offset() + rows.end,
+        bits.values(),
+    );
 }
 
 /// Collects validity. Neighbouring runs of valid rows are only counted, until a null needs a bitmap.
@@ -194,7 +266,11 @@ pub(crate) struct NullsBuilder {
 
 impl NullsBuilder {
     pub(crate) fn new(capacity: usize) -> Self {
-        Self { capacity, pending_valid: 0, bits: None }
+        Self {
+            capacity,
+            pending_valid: 0,
+            bits: None,
+        }
     }
 
     fn bits(&mut self, cx: &mut Context) -> Result<&mut BooleanBufferBuilder> {
@@ -207,7 +283,12 @@ impl NullsBuilder {
         Ok(bits)
     }
 
-    pub(crate) fn append_block(&mut self, valid: Valid, len: usize, cx: &mut Context) -> Result<()> {
+    pub(crate) fn append_block(
+        &mut self,
+        valid: Valid,
+        len: usize,
+        cx: &mut Context,
+    ) -> Result<()> {
         match valid {
             Some(mask) => self.bits(cx)?.append_packed_range(0..len, mask.bytes()),
             None => self.pending_valid += len,
@@ -215,7 +296,12 @@ impl NullsBuilder {
         Ok(())
     }
 
-    fn append_range(&mut self, nulls: Option<&NullBuffer>, rows: Range<usize>, cx: &mut Context) -> Result<()> {
+    fn append_range(
+        &mut self,
+        nulls: Option<&NullBuffer>,
+        rows: Range<usize>,
+        cx: &mut Context,
+    ) -> Result<()> {
         match nulls {
             Some(nulls) => append_bits(self.bits(cx)?, nulls.inner(), rows),
             None => self.pending_valid += rows.len(),

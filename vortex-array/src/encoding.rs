@@ -23,7 +23,13 @@ pub trait Encoding: Any + Debug + Send + Sync + Rebuild {
     ///
     /// An encoding that reads its child into `out` and then maps it in place is fused with that child: the block stays
     /// in cache all the way up the cascade. `out` is aligned for the type, and every cell of it must be written.
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         block::read_by_executing(array, rows, out, cx)
     }
 
@@ -91,11 +97,17 @@ pub struct Frame<'a> {
 impl Frame<'_> {
     /// The whole of `execute` for an encoding that has its own [`Encoding::read`].
     pub fn append_blocks(&mut self) -> Result<Step> {
-        self.out.append_blocks(self.array, self.rows.picks(), self.cx).map(|()| Step::Done)
+        self.out
+            .append_blocks(self.array, self.rows.picks(), self.cx)
+            .map(|()| Step::Done)
     }
 
     /// Appends the wanted rows, decoded as `values`.
-    pub fn finish(&mut self, nulls: Option<arrow_buffer::NullBuffer>, values: crate::Values) -> Result<Step> {
+    pub fn finish(
+        &mut self,
+        nulls: Option<arrow_buffer::NullBuffer>,
+        values: crate::Values,
+    ) -> Result<Step> {
         let decoded = Canonical::new(self.array.dtype().clone(), self.rows.len(), nulls, values)?;
         self.out.append(decoded, self.cx).map(|()| Step::Done)
     }
@@ -133,12 +145,19 @@ pub struct Wire {
 impl Wire {
     /// A node with the id and the children of `array`.
     pub fn of(array: &Array) -> Self {
-        Self { id: array.encoding().id(), children: array.children().to_vec(), ..Self::default() }
+        Self {
+            id: array.encoding().id(),
+            children: array.children().to_vec(),
+            ..Self::default()
+        }
     }
 
     /// Sets the metadata to a protobuf message.
     pub fn message(self, message: &impl prost::Message) -> Self {
-        Self { metadata: message.encode_to_vec(), ..self }
+        Self {
+            metadata: message.encode_to_vec(),
+            ..self
+        }
     }
 
     /// Adds a buffer.
@@ -149,6 +168,9 @@ impl Wire {
 
     /// Says that the node's last child may be its validity.
     pub fn validity_last(self) -> Self {
-        Self { validity: ValiditySlot::Last, ..self }
+        Self {
+            validity: ValiditySlot::Last,
+            ..self
+        }
     }
 }

@@ -29,12 +29,16 @@ impl Default for Context {
 impl Context {
     /// A context that charges `budget` before each allocation, and refuses to hand out more than `limit` bytes.
     pub fn new(budget: Option<Arc<dyn MemoryBudget>>, limit: usize) -> Self {
-        Self { memory: Reservation::new(budget, limit) }
+        Self {
+            memory: Reservation::new(budget, limit),
+        }
     }
 
     /// A fresh context with the same budget and limit, for other work or another thread.
     pub fn sibling(&self) -> Self {
-        Self { memory: self.memory.sibling() }
+        Self {
+            memory: self.memory.sibling(),
+        }
     }
 
     /// Charges for memory that the caller is about to allocate.
@@ -51,7 +55,8 @@ impl Context {
     pub fn vec<T>(&mut self, len: usize) -> Result<Vec<T>> {
         self.charge(len.saturating_mul(size_of::<T>()))?;
         let mut vec = Vec::new();
-        vec.try_reserve_exact(len).map_err(|_| vortex_buffer::error!(Limit, "out of memory for {len} values"))?;
+        vec.try_reserve_exact(len)
+            .map_err(|_| vortex_buffer::error!(Limit, "out of memory for {len} values"))?;
         Ok(vec)
     }
 }
@@ -100,7 +105,14 @@ struct Task {
 impl Task {
     fn new(array: Array, rows: Rows, needed: bool) -> Result<Self> {
         array.check_rows(rows.picks().span())?;
-        Ok(Self { array, rows, cursor: 0, input: None, shallow: Vec::new(), needed })
+        Ok(Self {
+            array,
+            rows,
+            cursor: 0,
+            input: None,
+            shallow: Vec::new(),
+            needed,
+        })
     }
 
     fn step(&mut self, out: &mut Builder, cx: &mut Context) -> Result<Step> {
@@ -110,8 +122,21 @@ impl Task {
         if self.array.depth() > MAX_FUSED_DEPTH {
             return Ok(self.decode_deep_children());
         }
-        let Self { array, rows, cursor, input, .. } = self;
-        array.encoding().execute(&mut Frame { array, rows, cursor, input: input.take(), out, cx })
+        let Self {
+            array,
+            rows,
+            cursor,
+            input,
+            ..
+        } = self;
+        array.encoding().execute(&mut Frame {
+            array,
+            rows,
+            cursor,
+            input: input.take(),
+            out,
+            cx,
+        })
     }
 
     fn decode_deep_children(&mut self) -> Step {
@@ -122,7 +147,10 @@ impl Task {
             }
             self.shallow.push(child.clone());
         }
-        Step::Become(self.array.with_children(std::mem::take(&mut self.shallow)), self.rows.clone())
+        Step::Become(
+            self.array.with_children(std::mem::take(&mut self.shallow)),
+            self.rows.clone(),
+        )
     }
 
     /// The target as `dtype`, which may wrap the task's own type, if the task has reached it.
@@ -130,12 +158,22 @@ impl Task {
         let array = &self.array;
         Ok(match target {
             Target::Constant => {
-                let found = array.encoded_as::<Constant>().and_then(|constant| constant.scalar(array));
-                found.map(|found| Executed::Constant(Scalar { dtype: dtype.clone(), ..found }))
+                let found = array
+                    .encoded_as::<Constant>()
+                    .and_then(|constant| constant.scalar(array));
+                found.map(|found| {
+                    Executed::Constant(Scalar {
+                        dtype: dtype.clone(),
+                        ..found
+                    })
+                })
             }
             Target::Dictionary if array.encoded_as::<Dict>().is_some() => {
                 let values = Wrapper::up_to(dtype, array.child(1))?;
-                Some(Executed::Dictionary { codes: array.child(0).select(&self.rows)?, values })
+                Some(Executed::Dictionary {
+                    codes: array.child(0).select(&self.rows)?,
+                    values,
+                })
             }
             _ => None,
         })
@@ -159,7 +197,9 @@ impl Array {
     /// Decodes all rows, no further than `target`.
     pub fn execute_until(&self, target: Target, cx: &mut Context) -> Result<Executed> {
         match self.run((0..self.len()).into(), target, cx)? {
-            Executed::Canonical(canonical) if target == Target::Flat => canonical.flatten(cx).map(Executed::Canonical),
+            Executed::Canonical(canonical) if target == Target::Flat => {
+                canonical.flatten(cx).map(Executed::Canonical)
+            }
             executed => Ok(executed),
         }
     }
@@ -178,13 +218,20 @@ impl Array {
             }
             match task.step(&mut out, cx)? {
                 Step::Become(array, rows) => task = Task::new(array, rows, task.needed)?,
-                Step::Append(array, rows) => tasks.push(std::mem::replace(&mut task, Task::new(array, rows, false)?)),
+                Step::Append(array, rows) => {
+                    tasks.push(std::mem::replace(&mut task, Task::new(array, rows, false)?))
+                }
                 Step::Need(array, rows) => {
-                    builders.push(std::mem::replace(&mut out, Builder::new(array.dtype().clone(), rows.len())));
+                    builders.push(std::mem::replace(
+                        &mut out,
+                        Builder::new(array.dtype().clone(), rows.len()),
+                    ));
                     tasks.push(std::mem::replace(&mut task, Task::new(array, rows, true)?));
                 }
                 Step::Done => {
-                    let Some(parent) = tasks.pop() else { return out.finish(cx).map(Executed::Canonical) };
+                    let Some(parent) = tasks.pop() else {
+                        return out.finish(cx).map(Executed::Canonical);
+                    };
                     if std::mem::replace(&mut task, parent).needed
                         && let Some(outer) = builders.pop()
                     {

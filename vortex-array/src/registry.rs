@@ -27,7 +27,10 @@ impl Default for Registry {
 
 impl Registry {
     pub(crate) fn empty() -> Self {
-        Self { encodings: HashMap::default(), extensions: HashMap::default() }
+        Self {
+            encodings: HashMap::default(),
+            extensions: HashMap::default(),
+        }
     }
 
     /// Stores Arrow fields of the extension type `id` under an extension dtype of that id, and runs `check` whenever

@@ -59,14 +59,22 @@ native!(f16 => F16, f32 => F32, f64 => F64);
 
 /// Little-endian two's complement of up to 32 bytes.
 pub(crate) fn sign_extended(bytes: &[u8]) -> i256 {
-    let mut wide = [if bytes.last().is_some_and(|&top| top >= 0x80) { 0xFF } else { 0 }; 32];
+    let mut wide = [if bytes.last().is_some_and(|&top| top >= 0x80) {
+        0xFF
+    } else {
+        0
+    }; 32];
     wide[..bytes.len()].copy_from_slice(bytes);
     i256::from_le_bytes(wide)
 }
 
 /// Turns the sign-extended bits of a float into its place in the IEEE total order, and back.
 fn flip_negative(bits: i128, width: usize) -> i128 {
-    if bits < 0 { bits ^ ((1 << (8 * width - 1)) - 1) } else { bits }
+    if bits < 0 {
+        bits ^ ((1 << (8 * width - 1)) - 1)
+    } else {
+        bits
+    }
 }
 
 impl Value {
@@ -116,16 +124,24 @@ impl Value {
             Self::F64(_) => 8,
             _ => return self.bits(),
         };
-        Some(i256::from_i128(flip_negative(self.bits()?.as_i128(), width)))
+        Some(i256::from_i128(flip_negative(
+            self.bits()?.as_i128(),
+            width,
+        )))
     }
 
     /// The value of `dtype` that has this order key.
     pub fn from_key(dtype: &DType, key: i256) -> Self {
         let bits = match dtype.ptype() {
-            Some(ptype) if ptype.is_float() => i256::from_i128(flip_negative(key.as_i128(), ptype.width())),
+            Some(ptype) if ptype.is_float() => {
+                i256::from_i128(flip_negative(key.as_i128(), ptype.width()))
+            }
             _ => key,
         };
-        Self::from_cell(dtype, &bits.to_le_bytes()[..dtype.width().unwrap_or_default()])
+        Self::from_cell(
+            dtype,
+            &bits.to_le_bytes()[..dtype.width().unwrap_or_default()],
+        )
     }
 
     /// Compares two numbers by their order keys, or two strings as unsigned bytes.
@@ -140,7 +156,9 @@ impl Value {
     pub fn fits(&self, dtype: &DType) -> bool {
         match (self, dtype.storage_kind(), dtype.form()) {
             (Self::Null, ..) => dtype.is_nullable(),
-            (Self::Int(value), Kind::Primitive(ptype), _) => !ptype.is_float() && ptype.range().contains(value),
+            (Self::Int(value), Kind::Primitive(ptype), _) => {
+                !ptype.is_float() && ptype.range().contains(value)
+            }
             (Self::Bool(_), Kind::Bool, _)
             | (Self::F16(_), Kind::Primitive(PType::F16), _)
             | (Self::F32(_), Kind::Primitive(PType::F32), _)
@@ -149,7 +167,11 @@ impl Value {
             | (Self::Bytes(_), Kind::Binary, _) => true,
             (Self::Bytes(bytes), Kind::Utf8, _) => str::from_utf8(bytes).is_ok(),
             (Self::Items(items), _, Form::Struct(fields)) => {
-                items.len() == fields.len() && items.iter().zip(fields).all(|(item, field)| item.fits(&field.dtype))
+                items.len() == fields.len()
+                    && items
+                        .iter()
+                        .zip(fields)
+                        .all(|(item, field)| item.fits(&field.dtype))
             }
             (Self::Items(items), _, Form::FixedList(_, size)) if items.len() != size => false,
             (Self::Items(items), _, Form::List(element) | Form::FixedList(element, _)) => {
@@ -221,7 +243,9 @@ struct Items {
 
 impl ScalarValue {
     fn into_value(self, dtype: &DType) -> Result<Value> {
-        let member = self.member.ok_or_else(|| error!(Corrupt, "an empty scalar"))?;
+        let member = self
+            .member
+            .ok_or_else(|| error!(Corrupt, "an empty scalar"))?;
         Ok(match (member, dtype.storage_kind()) {
             (Member::Null(_), _) => Value::Null,
             (Member::Bool(value), _) => Value::Bool(value),
@@ -230,7 +254,9 @@ impl ScalarValue {
             }
             (Member::Signed(value), _) => Value::Int(value.into()),
             // Old writers stored what lies under a signed frame of reference as the unsigned integer of the same bits.
-            (Member::Unsigned(bits), &Kind::Primitive(ptype)) if bits.unbounded_shr(8 * ptype.width() as u32) == 0 => {
+            (Member::Unsigned(bits), &Kind::Primitive(ptype))
+                if bits.unbounded_shr(8 * ptype.width() as u32) == 0 =>
+            {
                 Value::from_cell(
                     &PType::integer(ptype.width(), ptype.is_signed()).into(),
                     &bits.to_le_bytes()[..ptype.width()],
@@ -239,7 +265,9 @@ impl ScalarValue {
             (Member::Unsigned(value), _) => Value::Int(value.into()),
             (Member::F32(bits), _) => Value::F32(f32::from_bits(bits)),
             (Member::F64(bits), _) => Value::F64(f64::from_bits(bits)),
-            (Member::Bytes(bytes), Kind::Decimal { .. }) if bytes.len() <= 32 => Value::Decimal(sign_extended(&bytes)),
+            (Member::Bytes(bytes), Kind::Decimal { .. }) if bytes.len() <= 32 => {
+                Value::Decimal(sign_extended(&bytes))
+            }
             (Member::Text(bytes) | Member::Bytes(bytes), _) => Value::Bytes(bytes),
             (Member::Items(Items { items }), _) => {
                 let item_dtype = |index: usize| match dtype.form() {
@@ -247,10 +275,15 @@ impl ScalarValue {
                     Form::List(element) | Form::FixedList(element, _) => Ok(element),
                     _ => Err(error!(Corrupt, "a scalar that is no {dtype}")),
                 };
-                let items = items.into_iter().enumerate().map(|(index, item)| item.into_value(item_dtype(index)?));
+                let items = items
+                    .into_iter()
+                    .enumerate()
+                    .map(|(index, item)| item.into_value(item_dtype(index)?));
                 Value::Items(items.collect::<Result<_>>()?)
             }
-            (Member::Variant(_), _) => return Err(error!(Unsupported, "vortex.constant of a variant")),
+            (Member::Variant(_), _) => {
+                return Err(error!(Unsupported, "vortex.constant of a variant"));
+            }
         })
     }
 
@@ -258,14 +291,20 @@ impl ScalarValue {
         let member = match (value, dtype.storage_kind()) {
             (Value::Null, _) => Member::Null(0),
             (&Value::Bool(value), _) => Member::Bool(value),
-            (&Value::Int(value), Kind::Primitive(ptype)) if ptype.is_signed() => Member::Signed(value as i64),
+            (&Value::Int(value), Kind::Primitive(ptype)) if ptype.is_signed() => {
+                Member::Signed(value as i64)
+            }
             (&Value::Int(value), _) => Member::Unsigned(value as u64),
             // Every release reads a half float from this field.
             (Value::F16(value), _) => Member::Unsigned(value.to_bits().into()),
             (Value::F32(value), _) => Member::F32(value.to_bits()),
             (Value::F64(value), _) => Member::F64(value.to_bits()),
             (Value::Decimal(value), kind) => {
-                let digits = if let Kind::Decimal { precision, .. } = kind { *precision } else { 76 };
+                let digits = if let Kind::Decimal { precision, .. } = kind {
+                    *precision
+                } else {
+                    76
+                };
                 let width = 1 << [2, 4, 9, 18, 38].partition_point(|&most| most < digits);
                 Member::Bytes(value.to_le_bytes()[..width].to_vec().into())
             }
@@ -277,10 +316,16 @@ impl ScalarValue {
                     Form::List(element) | Form::FixedList(element, _) => element,
                     _ => dtype,
                 };
-                let items = items.iter().enumerate().map(|(index, item)| Self::of(item, item_dtype(index))).collect();
+                let items = items
+                    .iter()
+                    .enumerate()
+                    .map(|(index, item)| Self::of(item, item_dtype(index)))
+                    .collect();
                 Member::Items(Items { items })
             }
         };
-        Self { member: Some(member) }
+        Self {
+            member: Some(member),
+        }
     }
 }

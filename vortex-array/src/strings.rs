@@ -9,8 +9,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{ByteArrayType, ByteViewType};
 use arrow_array::{
-    ArrayRef, BinaryArray, BinaryViewArray, GenericByteArray, GenericByteViewArray, LargeBinaryArray, LargeStringArray,
-    StringArray, StringViewArray,
+    ArrayRef, BinaryArray, BinaryViewArray, GenericByteArray, GenericByteViewArray,
+    LargeBinaryArray, LargeStringArray, StringArray, StringViewArray,
 };
 use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
@@ -53,16 +53,31 @@ impl Strings {
         cx: &mut Context,
     ) -> Result<Self> {
         let ends = offsets.get(1..).unwrap_or_default();
-        let ascending = vectorized!(offsets.iter().zip(ends).fold(true, |all, (start, end)| all & (start <= end)));
-        let span = offsets.first().zip(offsets.last()).filter(|(first, _)| ascending && **first >= 0);
+        let ascending = vectorized!(
+            offsets
+                .iter()
+                .zip(ends)
+                .fold(true, |all, (start, end)| all & (start <= end))
+        );
+        let span = offsets
+            .first()
+            .zip(offsets.last())
+            .filter(|(first, _)| ascending && **first >= 0);
         let text = span.and_then(|(&first, &last)| bytes.get(first as usize..last as usize));
-        let text = text.ok_or_else(|| error!(Corrupt, "string offsets out of order or out of bounds"))?;
-        let starts_a_character =
-            |&offset: &i32| text.get((offset - offsets[0]) as usize).is_none_or(|&b| b as i8 >= -0x40);
-        let all_text = utf8 && (is_ascii(text) || is_utf8(text) && offsets.iter().all(starts_a_character));
+        let text =
+            text.ok_or_else(|| error!(Corrupt, "string offsets out of order or out of bounds"))?;
+        let starts_a_character = |&offset: &i32| {
+            text.get((offset - offsets[0]) as usize)
+                .is_none_or(|&b| b as i8 >= -0x40)
+        };
+        let all_text =
+            utf8 && (is_ascii(text) || is_utf8(text) && offsets.iter().all(starts_a_character));
         // SAFETY: the offsets were checked above: there is one at least, and they rise from zero or more.
         let offsets = unsafe { OffsetBuffer::new_unchecked(offsets) };
-        let strings = Self { layout: Layout::Packed(offsets, bytes), utf8: all_text };
+        let strings = Self {
+            layout: Layout::Packed(offsets, bytes),
+            utf8: all_text,
+        };
         if all_text || !utf8 {
             return Ok(strings);
         }
@@ -89,12 +104,17 @@ impl Strings {
         let mut checked = cx.allocate::<u128>(views.len() / 16)?;
         // Views may overlap, so checking each could take far longer than the buffers are long.
         let mut text_buffers = vec![None; buffers.len()];
-        for (row, (out, view)) in checked.iter_mut().zip(views.as_chunks::<16>().0).enumerate() {
+        for (row, (out, view)) in checked
+            .iter_mut()
+            .zip(views.as_chunks::<16>().0)
+            .enumerate()
+        {
             if nulls.is_some_and(|nulls| nulls.is_null(row)) {
                 *out = 0;
                 continue;
             }
-            let [len, _, buffer, start] = bytemuck::cast::<_, [u32; 4]>(*view).map(|part| part as usize);
+            let [len, _, buffer, start] =
+                bytemuck::cast::<_, [u32; 4]>(*view).map(|part| part as usize);
             if len <= views::INLINE {
                 ensure!(
                     !utf8 || view[4..4 + len].is_ascii() || is_utf8(&view[4..4 + len]),
@@ -104,31 +124,54 @@ impl Strings {
                 *out = views::view(view, 4, len, 0);
                 continue;
             }
-            let in_bounds =
-                buffers.get(buffer).is_some_and(|bytes| start + len <= bytes.len().min(Self::MAX_PACKED_BYTES));
+            let in_bounds = buffers
+                .get(buffer)
+                .is_some_and(|bytes| start + len <= bytes.len().min(Self::MAX_PACKED_BYTES));
             ensure!(in_bounds, Corrupt, "a string view out of bounds");
             let bytes = &buffers[buffer];
-            let text = || *text_buffers[buffer].get_or_insert_with(|| simdutf8::basic::from_utf8(bytes).ok());
+            let text = || {
+                *text_buffers[buffer].get_or_insert_with(|| simdutf8::basic::from_utf8(bytes).ok())
+            };
             match utf8.then(text) {
-                Some(Some(text)) if text.is_char_boundary(start) && text.is_char_boundary(start + len) => {}
+                Some(Some(text))
+                    if text.is_char_boundary(start) && text.is_char_boundary(start + len) => {}
                 Some(None) if is_utf8(&bytes[start..start + len]) => cx.charge(len)?,
                 Some(_) => return Err(not_utf8()),
                 None => {}
             }
             *out = views::view(bytes, start, len, buffer as u32);
         }
-        Ok(Self { layout: Layout::Views(checked.into_values(), buffers), utf8 })
+        Ok(Self {
+            layout: Layout::Views(checked.into_values(), buffers),
+            utf8,
+        })
     }
 
     /// `len` times one string.
-    pub(crate) fn repeated(bytes: Buffer, len: usize, utf8: bool, cx: &mut Context) -> Result<Self> {
-        ensure!(bytes.len() <= Self::MAX_PACKED_BYTES, Limit, "a string of {} bytes", bytes.len());
+    pub(crate) fn repeated(
+        bytes: Buffer,
+        len: usize,
+        utf8: bool,
+        cx: &mut Context,
+    ) -> Result<Self> {
+        ensure!(
+            bytes.len() <= Self::MAX_PACKED_BYTES,
+            Limit,
+            "a string of {} bytes",
+            bytes.len()
+        );
         if utf8 && !is_utf8(&bytes) {
             return Err(not_utf8());
         }
-        let (mut out, view) = (cx.allocate::<u128>(len)?, views::view(&bytes, 0, bytes.len(), 0));
+        let (mut out, view) = (
+            cx.allocate::<u128>(len)?,
+            views::view(&bytes, 0, bytes.len(), 0),
+        );
         vectorized!(out.fill(view));
-        Ok(Self { layout: Layout::Views(out.into_values(), [bytes].into()), utf8 })
+        Ok(Self {
+            layout: Layout::Views(out.into_values(), [bytes].into()),
+            utf8,
+        })
     }
 
     /// The strings of any of Arrow's six string and binary types. Only the offsets of the large ones are copied.
@@ -145,14 +188,25 @@ impl Strings {
             let mut base = offsets[0].as_usize();
             for (out, ends) in out.iter_mut().zip(offsets.windows(2)) {
                 let (start, end) = (ends[0].as_usize(), ends[1].as_usize());
-                ensure!(end - start <= Self::MAX_PACKED_BYTES, Limit, "a string of {} bytes", end - start);
+                ensure!(
+                    end - start <= Self::MAX_PACKED_BYTES,
+                    Limit,
+                    "a string of {} bytes",
+                    end - start
+                );
                 if end - base > Self::MAX_PACKED_BYTES {
                     buffers.push(bytes.slice_with_length(base, start - base));
                     base = start;
                 }
-                *out = views::view(&bytes[base..], start - base, end - start, buffers.len() as u32);
+                *out = views::view(
+                    &bytes[base..],
+                    start - base,
+                    end - start,
+                    buffers.len() as u32,
+                );
             }
-            buffers.push(bytes.slice_with_length(base, offsets[offsets.len() - 1].as_usize() - base));
+            buffers
+                .push(bytes.slice_with_length(base, offsets[offsets.len() - 1].as_usize() - base));
             Ok(Layout::Views(out.into_values(), buffers.into()))
         };
         let layout = match array.data_type() {
@@ -160,23 +214,40 @@ impl Strings {
             DataType::Binary => packed(array.as_binary::<i32>()),
             DataType::Utf8View => viewed(array.as_string_view()),
             DataType::BinaryView => viewed(array.as_binary_view()),
-            DataType::LargeUtf8 => large(array.as_string::<i64>().offsets(), array.as_string::<i64>().values())?,
-            DataType::LargeBinary => large(array.as_binary::<i64>().offsets(), array.as_binary::<i64>().values())?,
+            DataType::LargeUtf8 => large(
+                array.as_string::<i64>().offsets(),
+                array.as_string::<i64>().values(),
+            )?,
+            DataType::LargeBinary => large(
+                array.as_binary::<i64>().offsets(),
+                array.as_binary::<i64>().values(),
+            )?,
             other => return Err(error!(Invalid, "{other} where strings belong")),
         };
-        Ok(Self { layout, utf8: array.data_type().is_string() })
+        Ok(Self {
+            layout,
+            utf8: array.data_type().is_string(),
+        })
     }
 
     /// The strings as one of Arrow's six string and binary types.
-    pub fn to_arrow(&self, data_type: &DataType, nulls: Option<NullBuffer>, cx: &mut Context) -> Result<ArrayRef> {
-        let sound = (self.utf8 || !data_type.is_string()) && nulls.as_ref().is_none_or(|it| it.len() == self.len());
+    pub fn to_arrow(
+        &self,
+        data_type: &DataType,
+        nulls: Option<NullBuffer>,
+        cx: &mut Context,
+    ) -> Result<ArrayRef> {
+        let sound = (self.utf8 || !data_type.is_string())
+            && nulls.as_ref().is_none_or(|it| it.len() == self.len());
         ensure!(sound, Invalid, "these strings do not make a {data_type}");
         if matches!(data_type, DataType::Utf8View | DataType::BinaryView) {
             let (views, buffers) = self.views(cx)?;
             // SAFETY: the views are valid by this type's invariant, and text and length were checked above.
             return Ok(unsafe {
                 match data_type {
-                    DataType::Utf8View => Arc::new(StringViewArray::new_unchecked(views, buffers, nulls)),
+                    DataType::Utf8View => {
+                        Arc::new(StringViewArray::new_unchecked(views, buffers, nulls))
+                    }
                     _ => Arc::new(BinaryViewArray::new_unchecked(views, buffers, nulls)),
                 }
             });
@@ -184,15 +255,21 @@ impl Strings {
         let (offsets, bytes) = self.end_to_end(nulls.as_ref(), cx)?;
         let mut wide = || {
             let mut wide = cx.allocate::<i64>(offsets.len())?;
-            wide.iter_mut().zip(offsets.iter()).for_each(|(wide, &offset)| *wide = offset.into());
+            wide.iter_mut()
+                .zip(offsets.iter())
+                .for_each(|(wide, &offset)| *wide = offset.into());
             // SAFETY: these are the same numbers as valid offsets.
             Ok::<_, crate::Error>(unsafe { OffsetBuffer::new_unchecked(wide.into_values()) })
         };
         // SAFETY: each pair of offsets bounds one whole string, and text and length were checked above.
         Ok(unsafe {
             match data_type {
-                DataType::LargeUtf8 => Arc::new(LargeStringArray::new_unchecked(wide()?, bytes, nulls)),
-                DataType::LargeBinary => Arc::new(LargeBinaryArray::new_unchecked(wide()?, bytes, nulls)),
+                DataType::LargeUtf8 => {
+                    Arc::new(LargeStringArray::new_unchecked(wide()?, bytes, nulls))
+                }
+                DataType::LargeBinary => {
+                    Arc::new(LargeBinaryArray::new_unchecked(wide()?, bytes, nulls))
+                }
                 DataType::Utf8 => Arc::new(StringArray::new_unchecked(offsets, bytes, nulls)),
                 DataType::Binary => Arc::new(BinaryArray::new_unchecked(offsets, bytes, nulls)),
                 other => return Err(error!(Invalid, "strings do not make a {other}")),
@@ -229,14 +306,18 @@ impl Strings {
     pub fn get(&self, row: usize) -> &[u8] {
         match &self.layout {
             Layout::Views(views, buffers) => views::value(&views[row], buffers),
-            Layout::Packed(offsets, bytes) => &bytes[offsets[row] as usize..offsets[row + 1] as usize],
+            Layout::Packed(offsets, bytes) => {
+                &bytes[offsets[row] as usize..offsets[row + 1] as usize]
+            }
         }
     }
 
     /// The summed lengths of the strings in `rows`.
     pub fn bytes_in(&self, rows: Range<usize>) -> usize {
         match &self.layout {
-            Layout::Views(views, _) => vectorized!(views[rows].iter().map(|&view| view as u32 as usize).sum()),
+            Layout::Views(views, _) => {
+                vectorized!(views[rows].iter().map(|&view| view as u32 as usize).sum())
+            }
             Layout::Packed(offsets, _) => (offsets[rows.end] - offsets[rows.start]) as usize,
         }
     }
@@ -244,21 +325,35 @@ impl Strings {
     /// The bytes in the longest string that `nulls` does not mark.
     pub fn longest(&self, nulls: Option<&NullBuffer>) -> usize {
         let longest = |(start, end): (usize, usize)| match &self.layout {
-            Layout::Views(views, _) => vectorized!(views[start..end].iter().fold(0, |most, &it| most.max(it as u32))),
-            Layout::Packed(offsets, _) => {
-                offsets[start..=end].windows(2).fold(0, |most, it| most.max(it[1] - it[0])) as u32
-            }
+            Layout::Views(views, _) => vectorized!(
+                views[start..end]
+                    .iter()
+                    .fold(0, |most, &it| most.max(it as u32))
+            ),
+            Layout::Packed(offsets, _) => offsets[start..=end]
+                .windows(2)
+                .fold(0, |most, it| most.max(it[1] - it[0]))
+                as u32,
         };
-        nulls.map_or_else(|| longest((0, self.len())), |nulls| nulls.valid_slices().map(longest).max().unwrap_or(0))
-            as usize
+        nulls.map_or_else(
+            || longest((0, self.len())),
+            |nulls| nulls.valid_slices().map(longest).max().unwrap_or(0),
+        ) as usize
     }
 
     pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
         let layout = match &self.layout {
-            Layout::Views(views, buffers) => Layout::Views(views.slice(rows.start, rows.len()), buffers.clone()),
-            Layout::Packed(offsets, bytes) => Layout::Packed(offsets.slice(rows.start, rows.len()), bytes.clone()),
+            Layout::Views(views, buffers) => {
+                Layout::Views(views.slice(rows.start, rows.len()), buffers.clone())
+            }
+            Layout::Packed(offsets, bytes) => {
+                Layout::Packed(offsets.slice(rows.start, rows.len()), bytes.clone())
+            }
         };
-        Self { layout, utf8: self.utf8 }
+        Self {
+            layout,
+            utf8: self.utf8,
+        }
     }
 
     fn buffers(&self) -> Arc<[Buffer]> {
@@ -282,42 +377,79 @@ impl Strings {
     }
 
     pub(crate) fn to_views(&self, cx: &mut Context) -> Result<Self> {
-        self.views(cx).map(|(views, buffers)| Self { layout: Layout::Views(views, buffers), utf8: self.utf8 })
+        self.views(cx).map(|(views, buffers)| Self {
+            layout: Layout::Views(views, buffers),
+            utf8: self.utf8,
+        })
     }
 
     /// The same strings, laid out so that [`Strings::end_to_end`] leaves out whatever lies under `nulls`.
     pub fn emptied(&self, nulls: Option<&NullBuffer>, cx: &mut Context) -> Result<Self> {
-        let hides_bytes =
-            |nulls: &NullBuffer| (!nulls.inner()).set_slices().any(|(start, end)| self.bytes_in(start..end) > 0);
-        if nulls.is_some_and(hides_bytes) { self.to_views(cx) } else { Ok(self.clone()) }
+        let hides_bytes = |nulls: &NullBuffer| {
+            (!nulls.inner())
+                .set_slices()
+                .any(|(start, end)| self.bytes_in(start..end) > 0)
+        };
+        if nulls.is_some_and(hides_bytes) {
+            self.to_views(cx)
+        } else {
+            Ok(self.clone())
+        }
     }
 
     /// The strings end to end, with their offsets, which need not start at zero. Views are copied, but for null rows.
-    pub fn end_to_end(&self, nulls: Option<&NullBuffer>, cx: &mut Context) -> Result<(OffsetBuffer<i32>, Buffer)> {
+    pub fn end_to_end(
+        &self,
+        nulls: Option<&NullBuffer>,
+        cx: &mut Context,
+    ) -> Result<(OffsetBuffer<i32>, Buffer)> {
         let (views, buffers) = match &self.layout {
-            Layout::Views(views, buffers) => (views, buffers.iter().map(Buffer::as_slice).collect::<Vec<_>>()),
+            Layout::Views(views, buffers) => (
+                views,
+                buffers.iter().map(Buffer::as_slice).collect::<Vec<_>>(),
+            ),
             Layout::Packed(offsets, bytes) => return Ok((offsets.clone(), bytes.clone())),
         };
         let views = without_nulls(views, nulls, cx)?;
         let total: usize = vectorized!(views.iter().map(|&view| view as u32 as usize).sum());
-        ensure!(total <= Self::MAX_PACKED_BYTES, Limit, "{total} bytes of strings do not fit 32-bit offsets");
-        let (mut bytes, mut offsets) = (cx.allocate::<u8>(total + views::SLACK)?, cx.allocate::<i32>(views.len() + 1)?);
+        ensure!(
+            total <= Self::MAX_PACKED_BYTES,
+            Limit,
+            "{total} bytes of strings do not fit 32-bit offsets"
+        );
+        let (mut bytes, mut offsets) = (
+            cx.allocate::<u8>(total + views::SLACK)?,
+            cx.allocate::<i32>(views.len() + 1)?,
+        );
         offsets[0] = 0;
         views::concatenate(&views, &buffers, &mut bytes, &mut offsets[1..]);
         bytes.truncate(total);
         // SAFETY: the offsets are the running sum of the lengths, which does not overflow.
-        Ok((unsafe { OffsetBuffer::new_unchecked(offsets.into_values()) }, bytes.freeze()))
+        Ok((
+            unsafe { OffsetBuffer::new_unchecked(offsets.into_values()) },
+            bytes.freeze(),
+        ))
     }
 
     pub(crate) fn pick(&self, rows: Picks<'_>, cx: &mut Context) -> Result<Self> {
         let mut out = cx.allocate::<u128>(rows.len())?;
         match &self.layout {
             Layout::Views(views, _) => rows.copy(views, &mut out),
-            Layout::Packed(offsets, bytes) => out.iter_mut().zip(rows.iter()).for_each(|(out, row)| {
-                *out = views::view(bytes, offsets[row] as usize, (offsets[row + 1] - offsets[row]) as usize, 0);
-            }),
+            Layout::Packed(offsets, bytes) => {
+                out.iter_mut().zip(rows.iter()).for_each(|(out, row)| {
+                    *out = views::view(
+                        bytes,
+                        offsets[row] as usize,
+                        (offsets[row + 1] - offsets[row]) as usize,
+                        0,
+                    );
+                })
+            }
         }
-        Ok(Self { layout: Layout::Views(out.into_values(), self.buffers()), utf8: self.utf8 })
+        Ok(Self {
+            layout: Layout::Views(out.into_values(), self.buffers()),
+            utf8: self.utf8,
+        })
     }
 
     /// The strings that `codes` name. `cells` are the views of these strings.
@@ -329,12 +461,22 @@ impl Strings {
         cx: &mut Context,
     ) -> Result<(Option<NullBuffer>, Self)> {
         let (views, nulls) = cells.look_up_all(codes, rows, cx)?;
-        Ok((nulls, Self { layout: Layout::Views(views.into(), self.buffers()), utf8: self.utf8 }))
+        Ok((
+            nulls,
+            Self {
+                layout: Layout::Views(views.into(), self.buffers()),
+                utf8: self.utf8,
+            },
+        ))
     }
 }
 
 fn is_ascii(bytes: &[u8]) -> bool {
-    vectorized!(bytes.chunks(4096).all(|chunk| chunk.iter().fold(0, |any, byte| any | byte) < 0x80))
+    vectorized!(
+        bytes
+            .chunks(4096)
+            .all(|chunk| chunk.iter().fold(0, |any, byte| any | byte) < 0x80)
+    )
 }
 
 /// The views with those of null rows emptied.
@@ -343,7 +485,9 @@ fn without_nulls(
     nulls: Option<&NullBuffer>,
     cx: &mut Context,
 ) -> Result<ScalarBuffer<u128>> {
-    let Some(nulls) = nulls else { return Ok(views.clone()) };
+    let Some(nulls) = nulls else {
+        return Ok(views.clone());
+    };
     let mut kept = cx.allocate::<u128>(views.len())?;
     kept.copy_from_slice(views);
     (!nulls.inner()).set_indices().for_each(|row| kept[row] = 0);
@@ -362,7 +506,13 @@ pub(crate) struct StringsBuilder {
 
 impl StringsBuilder {
     pub(crate) fn new(rows: usize, cx: &mut Context) -> Result<Self> {
-        Ok(Self { views: cx.allocate(rows)?, len: 0, buffers: Vec::new(), last: None, utf8: true })
+        Ok(Self {
+            views: cx.allocate(rows)?,
+            len: 0,
+            buffers: Vec::new(),
+            last: None,
+            utf8: true,
+        })
     }
 
     pub(crate) fn append(&mut self, strings: &Strings, rows: Range<usize>) {
@@ -380,10 +530,19 @@ impl StringsBuilder {
                     (buffers.clone(), next)
                 });
                 let first = u64::from(first.1);
-                let (from, to) =
-                    (bytemuck::cast_slice::<_, [u64; 2]>(&views[rows.clone()]), bytemuck::cast_slice_mut(out));
+                let (from, to) = (
+                    bytemuck::cast_slice::<_, [u64; 2]>(&views[rows.clone()]),
+                    bytemuck::cast_slice_mut(out),
+                );
                 vectorized!(for (to, &[low, high]) in to.iter_mut().zip(from) {
-                    *to = [low, high.wrapping_add(if low as u32 as usize > views::INLINE { first } else { 0 })];
+                    *to = [
+                        low,
+                        high.wrapping_add(if low as u32 as usize > views::INLINE {
+                            first
+                        } else {
+                            0
+                        }),
+                    ];
                 });
             }
         }
@@ -393,6 +552,9 @@ impl StringsBuilder {
 
     pub(crate) fn finish(mut self) -> Strings {
         self.views.truncate(self.len);
-        Strings { layout: Layout::Views(self.views.into_values(), self.buffers.into()), utf8: self.utf8 }
+        Strings {
+            layout: Layout::Views(self.views.into_values(), self.buffers.into()),
+            utf8: self.utf8,
+        }
     }
 }

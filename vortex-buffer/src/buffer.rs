@@ -81,7 +81,11 @@ impl Buffer {
     #[inline]
     fn check(&self, range: &Range<usize>) -> Result<()> {
         let len = self.len();
-        ensure!(range.start <= range.end && range.end <= len, Corrupt, "bytes {range:?} of a buffer of {len}");
+        ensure!(
+            range.start <= range.end && range.end <= len,
+            Corrupt,
+            "bytes {range:?} of a buffer of {len}"
+        );
         Ok(())
     }
 
@@ -89,8 +93,13 @@ impl Buffer {
     pub fn slice(&self, range: Range<usize>) -> Result<Self> {
         self.check(&range)?;
         Ok(Self(match &self.0 {
-            Place::Memory(bytes) => Place::Memory(bytes.slice_with_length(range.start, range.len())),
-            Place::Paged(pages, own) => Place::Paged(pages.clone(), own.start + range.start..own.start + range.end),
+            Place::Memory(bytes) => {
+                Place::Memory(bytes.slice_with_length(range.start, range.len()))
+            }
+            Place::Paged(pages, own) => Place::Paged(
+                pages.clone(),
+                own.start + range.start..own.start + range.end,
+            ),
         }))
     }
 

@@ -87,16 +87,19 @@ impl std::error::Error for Error {}
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        error.downcast::<Self>().unwrap_or_else(|error| Self::wrap(ErrorKind::Io(error.kind()), error))
+        error
+            .downcast::<Self>()
+            .unwrap_or_else(|error| Self::wrap(ErrorKind::Io(error.kind()), error))
     }
 }
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         match error {
-            ArrowError::ExternalError(source) => {
-                source.downcast::<Self>().map_or_else(|source| Self::wrap(ErrorKind::External, source), |ours| *ours)
-            }
+            ArrowError::ExternalError(source) => source.downcast::<Self>().map_or_else(
+                |source| Self::wrap(ErrorKind::External, source),
+                |ours| *ours,
+            ),
             ArrowError::IoError(_, source) => source.into(),
             ArrowError::OffsetOverflowError(_)
             | ArrowError::DictionaryKeyOverflowError

@@ -26,17 +26,23 @@ impl Mask {
             for (word, start) in mask.0.iter_mut().zip((0..rows.len()).step_by(64)) {
                 let rows = rows.slice(start..rows.len().min(start + 64));
                 *word = match rows.as_range() {
-                    Some(run) => BitChunks::new(bitmap, run.start, run.len()).iter_padded().next().unwrap_or(0),
-                    None => rows
-                        .iter()
-                        .zip(0..)
-                        .fold(0, |word, (row, at)| word | u64::from(bit_util::get_bit(bitmap, row)) << at),
+                    Some(run) => BitChunks::new(bitmap, run.start, run.len())
+                        .iter_padded()
+                        .next()
+                        .unwrap_or(0),
+                    None => rows.iter().zip(0..).fold(0, |word, (row, at)| {
+                        word | u64::from(bit_util::get_bit(bitmap, row)) << at
+                    }),
                 };
             }
             return mask;
         };
         let mut mask = Self::NONE;
-        for (word, bits) in mask.0.iter_mut().zip(BitChunks::new(bitmap, range.start, range.len()).iter_padded()) {
+        for (word, bits) in mask
+            .0
+            .iter_mut()
+            .zip(BitChunks::new(bitmap, range.start, range.len()).iter_padded())
+        {
             *word = bits;
         }
         mask
@@ -47,7 +53,8 @@ impl Mask {
     pub fn from_fn(len: usize, mut bit: impl FnMut(usize) -> bool) -> Self {
         let mut mask = Self::NONE;
         for (word, start) in mask.0.iter_mut().zip((0..len).step_by(64)) {
-            *word = (0..(len - start).min(64)).fold(0, |word, at| word | u64::from(bit(start + at)) << at);
+            *word = (0..(len - start).min(64))
+                .fold(0, |word, at| word | u64::from(bit(start + at)) << at);
         }
         mask
     }
@@ -57,7 +64,10 @@ impl Mask {
         let unset = (!*other).0;
         (0..slots.len().div_ceil(64)).for_each(|word| {
             let (at, len) = (slots.start + 64 * word, (slots.len() - 64 * word).min(64));
-            let (all, unset) = (u128::from(u64::MAX >> (64 - len)) << (at % 64), u128::from(unset[word]) << (at % 64));
+            let (all, unset) = (
+                u128::from(u64::MAX >> (64 - len)) << (at % 64),
+                u128::from(unset[word]) << (at % 64),
+            );
             for (own, shift) in self.0[at / 64..].iter_mut().zip([0, 64]) {
                 *own = (*own | (all >> shift) as u64) & !((all & unset) >> shift) as u64;
             }
@@ -95,8 +105,14 @@ impl Mask {
     /// How many of the first `len` bits are set.
     #[inline]
     pub fn count(&self, len: usize) -> usize {
-        let whole: u32 = self.0[..len / 64].iter().map(|word| word.count_ones()).sum();
-        let rest = self.0.get(len / 64).map_or(0, |word| (word & !(u64::MAX << (len % 64))).count_ones());
+        let whole: u32 = self.0[..len / 64]
+            .iter()
+            .map(|word| word.count_ones())
+            .sum();
+        let rest = self
+            .0
+            .get(len / 64)
+            .map_or(0, |word| (word & !(u64::MAX << (len % 64))).count_ones());
         (whole + rest) as usize
     }
 

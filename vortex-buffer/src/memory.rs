@@ -25,7 +25,10 @@ pub struct MemoryLimit {
 impl MemoryLimit {
     /// A budget of `limit` bytes, all free.
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicUsize::new(0) })
+        Arc::new(Self {
+            limit,
+            used: AtomicUsize::new(0),
+        })
     }
 
     /// The bytes now reserved.
@@ -37,9 +40,16 @@ impl MemoryLimit {
 impl MemoryBudget for MemoryLimit {
     fn reserve(&self, bytes: usize) -> Result<()> {
         let grow = |used: usize| used.checked_add(bytes).filter(|&total| total <= self.limit);
-        self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow).map(drop).map_err(|used| {
-            error!(Limit, "{bytes} more bytes do not fit the memory budget of {}, with {used} in use", self.limit)
-        })
+        self.used
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow)
+            .map(drop)
+            .map_err(|used| {
+                error!(
+                    Limit,
+                    "{bytes} more bytes do not fit the memory budget of {}, with {used} in use",
+                    self.limit
+                )
+            })
     }
 
     fn release(&self, bytes: usize) {
@@ -58,7 +68,11 @@ pub struct Reservation {
 impl Reservation {
     /// An empty reservation that may grow to `limit` bytes, as far as the budget allows.
     pub fn new(budget: Option<Arc<dyn MemoryBudget>>, limit: usize) -> Self {
-        Self { budget, bytes: 0, limit }
+        Self {
+            budget,
+            bytes: 0,
+            limit,
+        }
     }
 
     /// An empty reservation with the same budget and limit.
@@ -69,7 +83,11 @@ impl Reservation {
     /// Charges for memory that the caller is about to allocate.
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
         let (total, limit) = (self.bytes.saturating_add(bytes), self.limit);
-        ensure!(total <= limit, Limit, "decoding needs {total} bytes at once, above the limit of {limit}");
+        ensure!(
+            total <= limit,
+            Limit,
+            "decoding needs {total} bytes at once, above the limit of {limit}"
+        );
         if let Some(budget) = &self.budget {
             budget.reserve(bytes)?;
         }

@@ -33,7 +33,10 @@ struct Pool {
 }
 
 // Only ever tried, never waited for: that avoids contention, and a deadlock in the child of a fork.
-static POOL: Mutex<Pool> = Mutex::new(Pool { by_class: Vec::new(), bytes: 0 });
+static POOL: Mutex<Pool> = Mutex::new(Pool {
+    by_class: Vec::new(),
+    bytes: 0,
+});
 
 /// The size class that holds `lines`, and that class's size. There are four classes to each doubling.
 fn class_of(lines: usize) -> (usize, usize) {
@@ -84,10 +87,15 @@ impl Drop for Recycled {
         if self.0.len() < LEAST_POOLED_LINES || bytes > MOST_IDLE_BYTES / 2 {
             return;
         }
-        let Ok(mut pool) = POOL.try_lock() else { return };
+        let Ok(mut pool) = POOL.try_lock() else {
+            return;
+        };
         if pool.bytes + bytes > MOST_IDLE_BYTES {
             // Starting afresh keeps sizes that nobody asks for any more from filling the pool for good.
-            *pool = Pool { by_class: Vec::new(), bytes: 0 };
+            *pool = Pool {
+                by_class: Vec::new(),
+                bytes: 0,
+            };
         }
         let (class, _) = class_of(self.0.len());
         if pool.by_class.len() <= class {
@@ -110,7 +118,11 @@ pub struct BufferMut<T> {
 impl<T: Pod> BufferMut<T> {
     /// Allocates `len` values, outside any budget.
     pub fn new(len: usize) -> Result<Self> {
-        Ok(Self { memory: Recycled::new(len.saturating_mul(size_of::<T>()))?, len, element: PhantomData })
+        Ok(Self {
+            memory: Recycled::new(len.saturating_mul(size_of::<T>()))?,
+            len,
+            element: PhantomData,
+        })
     }
 
     /// Keeps the first `len` values.
@@ -122,7 +134,13 @@ impl<T: Pod> BufferMut<T> {
     pub fn freeze(self) -> arrow_buffer::Buffer {
         let start = NonNull::from(self.memory.0.as_slice()).cast();
         // SAFETY: the owner keeps the vector, which holds at least this many initialised bytes, alive and unchanged.
-        unsafe { arrow_buffer::Buffer::from_custom_allocation(start, self.len * size_of::<T>(), Arc::new(self.memory)) }
+        unsafe {
+            arrow_buffer::Buffer::from_custom_allocation(
+                start,
+                self.len * size_of::<T>(),
+                Arc::new(self.memory),
+            )
+        }
     }
 }
 

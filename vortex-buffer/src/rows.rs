@@ -29,7 +29,11 @@ pub struct Picks<'a> {
 impl From<Range<usize>> for Rows {
     #[inline]
     fn from(range: Range<usize>) -> Self {
-        Self { list: None, part: range, shift: 0 }
+        Self {
+            list: None,
+            part: range,
+            shift: 0,
+        }
     }
 }
 
@@ -39,7 +43,11 @@ impl Rows {
         debug_assert!(list.is_sorted_by(|a, b| a < b));
         match Picks::from_sorted(&list).as_range() {
             Some(range) => range.into(),
-            None => Self { part: 0..list.len(), list: Some(Arc::new(list)), shift: 0 },
+            None => Self {
+                part: 0..list.len(),
+                list: Some(Arc::new(list)),
+                shift: 0,
+            },
         }
     }
 
@@ -65,7 +73,11 @@ impl Rows {
     #[inline]
     pub fn picks(&self) -> Picks<'_> {
         match &self.list {
-            Some(list) => Picks { list: Some(&list[self.part.clone()]), len: self.part.len(), shift: self.shift },
+            Some(list) => Picks {
+                list: Some(&list[self.part.clone()]),
+                len: self.part.len(),
+                shift: self.shift,
+            },
             None => self.part.clone().into(),
         }
     }
@@ -85,13 +97,20 @@ impl Rows {
     /// The rows in these slots.
     pub fn slice(&self, slots: Range<usize>) -> Self {
         assert!(slots.start <= slots.end && slots.end <= self.len());
-        Self { part: self.part.start + slots.start..self.part.start + slots.end, ..self.clone() }
+        Self {
+            part: self.part.start + slots.start..self.part.start + slots.end,
+            ..self.clone()
+        }
     }
 
     /// The rows that lie in `range`, counted from its start.
     pub fn within(&self, range: Range<usize>) -> Self {
         let inside = self.slice(self.picks().slots_in(range.clone()));
-        if inside.is_empty() { Self::default() } else { inside.shifted(range.start.wrapping_neg()) }
+        if inside.is_empty() {
+            Self::default()
+        } else {
+            inside.shifted(range.start.wrapping_neg())
+        }
     }
 
     /// Each row plus `by`, wrapping.
@@ -109,7 +128,9 @@ impl Rows {
         match (own.as_range(), slots.picks().as_range()) {
             (_, Some(range)) => self.slice(range),
             (Some(range), None) => slots.clone().shifted(range.start),
-            (None, None) => Self::from_sorted(slots.picks().iter().map(|slot| own.get(slot)).collect()),
+            (None, None) => {
+                Self::from_sorted(slots.picks().iter().map(|slot| own.get(slot)).collect())
+            }
         }
     }
 
@@ -140,7 +161,11 @@ impl Rows {
 impl From<Range<usize>> for Picks<'_> {
     #[inline]
     fn from(range: Range<usize>) -> Self {
-        Self { list: None, len: range.len(), shift: range.start }
+        Self {
+            list: None,
+            len: range.len(),
+            shift: range.start,
+        }
     }
 }
 
@@ -148,12 +173,17 @@ impl<'a> Picks<'a> {
     /// The rows in `list`, which must be strictly increasing.
     #[inline]
     pub fn from_sorted(list: &'a [usize]) -> Self {
-        Self { list: Some(list), len: list.len(), shift: 0 }
+        Self {
+            list: Some(list),
+            len: list.len(),
+            shift: 0,
+        }
     }
 
     /// An owned copy.
     pub fn to_rows(self) -> Rows {
-        self.as_range().map_or_else(|| Rows::from_sorted(self.iter().collect()), Rows::from)
+        self.as_range()
+            .map_or_else(|| Rows::from_sorted(self.iter().collect()), Rows::from)
     }
 
     /// The number of rows.
@@ -171,7 +201,9 @@ impl<'a> Picks<'a> {
     /// The row in `slot`.
     #[inline]
     pub fn get(self, slot: usize) -> usize {
-        self.list.map_or(slot, |list| list[slot]).wrapping_add(self.shift)
+        self.list
+            .map_or(slot, |list| list[slot])
+            .wrapping_add(self.shift)
     }
 
     /// The rows in order.
@@ -183,7 +215,11 @@ impl<'a> Picks<'a> {
     /// The smallest range that holds the rows.
     #[inline]
     pub fn span(self) -> Range<usize> {
-        if self.is_empty() { 0..0 } else { self.get(0)..self.get(self.len - 1) + 1 }
+        if self.is_empty() {
+            0..0
+        } else {
+            self.get(0)..self.get(self.len - 1) + 1
+        }
     }
 
     /// The rows as a range, if they have no gaps.
@@ -196,15 +232,26 @@ impl<'a> Picks<'a> {
     #[inline]
     pub fn slice(self, slots: Range<usize>) -> Self {
         match self.list {
-            Some(list) => Self { len: slots.len(), list: Some(&list[slots]), shift: self.shift },
-            None => Self { list: None, len: slots.len(), shift: self.shift.wrapping_add(slots.start) },
+            Some(list) => Self {
+                len: slots.len(),
+                list: Some(&list[slots]),
+                shift: self.shift,
+            },
+            None => Self {
+                list: None,
+                len: slots.len(),
+                shift: self.shift.wrapping_add(slots.start),
+            },
         }
     }
 
     /// Each row plus `by`, wrapping.
     #[inline]
     pub fn shifted(self, by: usize) -> Self {
-        Self { shift: self.shift.wrapping_add(by), ..self }
+        Self {
+            shift: self.shift.wrapping_add(by),
+            ..self
+        }
     }
 
     /// Each row less `origin`, which must not exceed the first.
@@ -231,7 +278,10 @@ impl<'a> Picks<'a> {
     /// Cuts the rows into groups. `group_len` gets the rows that are left, and says how many of them, at least one,
     /// form the next group. Each group comes with its slots.
     #[inline]
-    pub fn groups(self, mut group_len: impl FnMut(Self) -> usize) -> impl Iterator<Item = (Range<usize>, Self)> {
+    pub fn groups(
+        self,
+        mut group_len: impl FnMut(Self) -> usize,
+    ) -> impl Iterator<Item = (Range<usize>, Self)> {
         let mut done = 0;
         std::iter::from_fn(move || {
             let start = done;
@@ -254,12 +304,14 @@ impl<'a> Picks<'a> {
     /// Groups that each lie in one stored block, with the block's number, and with rows counted from its start.
     #[inline]
     pub fn by_stored_block(self) -> impl Iterator<Item = (usize, Range<usize>, Self)> {
-        self.groups(|rest| rest.slice(0..rest.len.min(BLOCK)).count_below((rest.get(0) / BLOCK + 1) * BLOCK)).map(
-            |(slots, group)| {
-                let block = group.get(0) / BLOCK;
-                (block, slots, group.counted_from(block * BLOCK))
-            },
-        )
+        self.groups(|rest| {
+            rest.slice(0..rest.len.min(BLOCK))
+                .count_below((rest.get(0) / BLOCK + 1) * BLOCK)
+        })
+        .map(|(slots, group)| {
+            let block = group.get(0) / BLOCK;
+            (block, slots, group.counted_from(block * BLOCK))
+        })
     }
 
     /// Groups in which neighbours are at most `gap` rows apart.
@@ -267,7 +319,9 @@ impl<'a> Picks<'a> {
     pub fn clusters(self, gap: usize) -> impl Iterator<Item = (Range<usize>, Self)> {
         self.groups(move |rest| match rest.span().len() - rest.len < gap {
             true => rest.len,
-            false => (1..rest.len).find(|&slot| rest.get(slot) - rest.get(slot - 1) > gap).unwrap_or(rest.len),
+            false => (1..rest.len)
+                .find(|&slot| rest.get(slot) - rest.get(slot - 1) > gap)
+                .unwrap_or(rest.len),
         })
     }
 
@@ -277,14 +331,21 @@ impl<'a> Picks<'a> {
         match (self.as_range(), self.list) {
             (None, Some(list)) => {
                 let value = |entry: &usize| values[entry.wrapping_add(self.shift)];
-                let ((groups, rest), (outs, out_rest)) = (list.as_chunks::<16>(), out.as_chunks_mut::<16>());
+                let ((groups, rest), (outs, out_rest)) =
+                    (list.as_chunks::<16>(), out.as_chunks_mut::<16>());
                 for (out, group) in outs.iter_mut().zip(groups) {
                     match values[group[0].wrapping_add(self.shift)..].first_chunk() {
                         Some(run) if group[15] - group[0] == 15 => *out = *run,
-                        _ => out.iter_mut().zip(group).for_each(|(out, entry)| *out = value(entry)),
+                        _ => out
+                            .iter_mut()
+                            .zip(group)
+                            .for_each(|(out, entry)| *out = value(entry)),
                     }
                 }
-                out_rest.iter_mut().zip(rest).for_each(|(out, entry)| *out = value(entry));
+                out_rest
+                    .iter_mut()
+                    .zip(rest)
+                    .for_each(|(out, entry)| *out = value(entry));
             }
             _ => out.copy_from_slice(&values[self.span()]),
         }
@@ -303,19 +364,44 @@ mod tests {
     fn selections_compose() {
         let rows = Rows::from_sorted(vec![3, 5, 9, 10, 40]);
         assert_eq!(listed(&rows.within(5..40)), [0, 4, 5]);
-        assert_eq!(listed(&rows.select(&Rows::from_sorted(vec![0, 2, 4]))), [3, 9, 40]);
-        assert_eq!(listed(&Rows::from(10..60).select(&rows)), [13, 15, 19, 20, 50]);
-        assert_eq!(listed(&rows.filter(&[true, false, false, true, false].into_iter().collect())), [3, 10]);
+        assert_eq!(
+            listed(&rows.select(&Rows::from_sorted(vec![0, 2, 4]))),
+            [3, 9, 40]
+        );
+        assert_eq!(
+            listed(&Rows::from(10..60).select(&rows)),
+            [13, 15, 19, 20, 50]
+        );
+        assert_eq!(
+            listed(&rows.filter(&[true, false, false, true, false].into_iter().collect())),
+            [3, 10]
+        );
         let (distinct, slots) = Rows::from_any_order(&[7, 2, 7]);
-        assert_eq!((listed(&distinct), slots), (vec![2, 7], Some(vec![1, 0, 1])));
+        assert_eq!(
+            (listed(&distinct), slots),
+            (vec![2, 7], Some(vec![1, 0, 1]))
+        );
     }
 
     #[test]
     fn blocks_cover_the_rows_once() {
-        for rows in [Rows::from(1000..5000), Rows::from_sorted((0..9000).filter(|row| row % 7 != 3).collect())] {
+        for rows in [
+            Rows::from(1000..5000),
+            Rows::from_sorted((0..9000).filter(|row| row % 7 != 3).collect()),
+        ] {
             let blocks: Vec<_> = rows.picks().blocks().map(|(_, block)| block).collect();
-            assert!(blocks.iter().all(|block| (1..=BLOCK).contains(&block.len())));
-            assert_eq!(blocks.iter().flat_map(|block| block.iter()).collect::<Vec<_>>(), listed(&rows));
+            assert!(
+                blocks
+                    .iter()
+                    .all(|block| (1..=BLOCK).contains(&block.len()))
+            );
+            assert_eq!(
+                blocks
+                    .iter()
+                    .flat_map(|block| block.iter())
+                    .collect::<Vec<_>>(),
+                listed(&rows)
+            );
         }
     }
 }

@@ -25,8 +25,14 @@ impl<T: Pod> Scratch<T> {
     /// Room for `len` values, which may take up to 32 KiB.
     #[inline]
     pub fn new(len: usize) -> Self {
-        let lines = FREE.with_borrow_mut(Vec::pop).unwrap_or_else(|| bytemuck::zeroed_vec(LINES));
-        Self { lines, len, element: PhantomData }
+        let lines = FREE
+            .with_borrow_mut(Vec::pop)
+            .unwrap_or_else(|| bytemuck::zeroed_vec(LINES));
+        Self {
+            lines,
+            len,
+            element: PhantomData,
+        }
     }
 }
 

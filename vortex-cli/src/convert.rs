@@ -48,8 +48,12 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let started = Instant::now();
-    let from = args.from.map_or_else(|| Format::of(&args.input, "--from"), Ok)?;
-    let to = args.to.map_or_else(|| Format::of(&args.output, "--to"), Ok)?;
+    let from = args
+        .from
+        .map_or_else(|| Format::of(&args.input, "--from"), Ok)?;
+    let to = args
+        .to
+        .map_or_else(|| Format::of(&args.output, "--to"), Ok)?;
     if args.compact && to != Format::Vortex {
         bail!(WrongUsage("--compact is for Vortex output".into()));
     }
@@ -60,10 +64,21 @@ pub fn run(args: &Args) -> Result<()> {
     if input.bytes.is_some_and(|bytes| bytes > 128 << 20) {
         let _ = nix::sys::prctl::set_thp_disable(true);
     }
-    let input_size = input.bytes.map_or("a pipe".into(), |bytes| DecimalBytes(bytes).to_string());
-    let target = Target { path: &args.output, format: to, force: args.force, compact: args.compact, text: &args.text };
+    let input_size = input
+        .bytes
+        .map_or("a pipe".into(), |bytes| DecimalBytes(bytes).to_string());
+    let target = Target {
+        path: &args.output,
+        format: to,
+        force: args.force,
+        compact: args.compact,
+        text: &args.text,
+    };
     let (rows, bytes) = target.fill(&input_name, || from.open(input, &args.text))?;
-    let (plural, seconds) = (if rows == 1 { "" } else { "s" }, started.elapsed().as_secs_f64());
+    let (plural, seconds) = (
+        if rows == 1 { "" } else { "s" },
+        started.elapsed().as_secs_f64(),
+    );
     report::say(format_args!(
         "{} row{plural}, {input_size} to {}, in {seconds:.2} s",
         HumanCount(rows),
@@ -86,22 +101,39 @@ impl Target<'_> {
     fn fill(&self, input_name: &str, open: impl FnOnce() -> Result<Source>) -> Result<(u64, u64)> {
         let to_terminal = is_standard_stream(self.path) && stdout().is_terminal();
         if to_terminal && !self.format.is_text() {
-            bail!(WrongUsage("a binary format cannot go to a terminal; redirect it, or print a table".into()));
+            bail!(WrongUsage(
+                "a binary format cannot go to a terminal; redirect it, or print a table".into()
+            ));
         }
-        let (input_name, output_name) = (|| input_name.to_owned(), || name_of(self.path, "standard output"));
+        let (input_name, output_name) = (
+            || input_name.to_owned(),
+            || name_of(self.path, "standard output"),
+        );
         let output = Output::create(self.path, self.force).with_context(output_name)?;
-        let bar = if to_terminal { ProgressBar::hidden() } else { report::progress() };
+        let bar = if to_terminal {
+            ProgressBar::hidden()
+        } else {
+            report::progress()
+        };
         let source = open().with_context(input_name)?;
         if let Some(rows) = source.rows {
             report::expect_rows(&bar, rows);
         }
-        let mut sink = self.format.create(output, &source, self.compact, self.text).with_context(output_name)?;
+        let mut sink = self
+            .format
+            .create(output, &source, self.compact, self.text)
+            .with_context(output_name)?;
         for batch in read_ahead(source.reader, source.stack_bytes)? {
             let batch = batch.with_context(input_name)?;
             sink.write(&batch).with_context(output_name)?;
             bar.inc(batch.num_rows() as u64);
         }
-        Ok((bar.position(), sink.finish().and_then(Output::commit).with_context(output_name)?))
+        Ok((
+            bar.position(),
+            sink.finish()
+                .and_then(Output::commit)
+                .with_context(output_name)?,
+        ))
     }
 }
 
@@ -122,11 +154,24 @@ pub struct ResultArgs {
 
 impl ResultArgs {
     pub fn write(&self, input_name: &str, open: impl FnOnce() -> Result<Source>) -> Result<()> {
-        let file = self.output.as_deref().filter(|path| !is_standard_stream(path));
-        let format =
-            self.format.map_or_else(|| file.map_or(Ok(Format::Table), |path| Format::of(path, "--format")), Ok)?;
+        let file = self
+            .output
+            .as_deref()
+            .filter(|path| !is_standard_stream(path));
+        let format = self.format.map_or_else(
+            || file.map_or(Ok(Format::Table), |path| Format::of(path, "--format")),
+            Ok,
+        )?;
         let (path, text) = (file.unwrap_or("-".as_ref()), &TextOptions::default());
-        Target { path, format, force: self.force, compact: false, text }.fill(input_name, open).map(drop)
+        Target {
+            path,
+            format,
+            force: self.force,
+            compact: false,
+            text,
+        }
+        .fill(input_name, open)
+        .map(drop)
     }
 }
 
@@ -140,11 +185,18 @@ fn read_ahead<T: Send + 'static>(
     }
     let (sender, receiver) = mpsc::sync_channel(1);
     let produce = move || items.try_for_each(|item| sender.send(item).ok());
-    let mut thread = Some(std::thread::Builder::new().stack_size(stack_bytes).spawn(produce)?);
+    let mut thread = Some(
+        std::thread::Builder::new()
+            .stack_size(stack_bytes)
+            .spawn(produce)?,
+    );
     Ok(Box::new(std::iter::from_fn(move || {
         receiver.recv().ok().or_else(|| {
             // A thread that died must not pass for the end of the input.
-            thread.take()?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            thread
+                .take()?
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             None
         })
     })))

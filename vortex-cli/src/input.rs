@@ -26,11 +26,19 @@ impl Input {
         let name = name_of(path, "standard input");
         let file = match vortex_file::as_url(path) {
             _ if is_standard_stream(path) => {
-                return Ok(Self { bytes: None, name, stream: Stream::Pipe(Box::new(io::stdin())) });
+                return Ok(Self {
+                    bytes: None,
+                    name,
+                    stream: Stream::Pipe(Box::new(io::stdin())),
+                });
             }
             Some(url) if is_vortex => {
                 let object = vortex_file::File::open(url)?;
-                return Ok(Self { bytes: Some(object.size()), name, stream: Stream::Object(object) });
+                return Ok(Self {
+                    bytes: Some(object.size()),
+                    name,
+                    stream: Stream::Object(object),
+                });
             }
             Some(url) => {
                 let mut file = tempfile::tempfile()?;
@@ -42,8 +50,16 @@ impl Input {
         let metadata = file.metadata()?;
         ensure!(!metadata.is_dir(), "is a folder, not a file");
         Ok(match metadata.is_file() {
-            true => Self { bytes: Some(metadata.len()), name, stream: Stream::File(file) },
-            false => Self { bytes: None, name, stream: Stream::Pipe(Box::new(file)) },
+            true => Self {
+                bytes: Some(metadata.len()),
+                name,
+                stream: Stream::File(file),
+            },
+            false => Self {
+                bytes: None,
+                name,
+                stream: Stream::Pipe(Box::new(file)),
+            },
         })
     }
 
@@ -87,7 +103,9 @@ impl Input {
     pub fn into_file(self) -> Result<File> {
         match self.stream {
             Stream::File(file) => Ok(file),
-            Stream::Pipe(mut pipe) => spool(&mut pipe).context("copying the pipe to a temporary file (see TMPDIR)"),
+            Stream::Pipe(mut pipe) => {
+                spool(&mut pipe).context("copying the pipe to a temporary file (see TMPDIR)")
+            }
             Stream::Object(_) => bail!("is in an object store"),
         }
     }
@@ -102,12 +120,18 @@ fn spool(pipe: &mut dyn Read) -> io::Result<File> {
 
 /// Opens a Vortex file, object or pipe.
 pub fn open_vortex(path: &Path) -> Result<vortex_file::File> {
-    Input::open(path, true).and_then(Input::into_vortex).with_context(|| name_of(path, "standard input"))
+    Input::open(path, true)
+        .and_then(Input::into_vortex)
+        .with_context(|| name_of(path, "standard input"))
 }
 
 /// What messages call `path`, or `stream` if it is `-`.
 pub fn name_of(path: &Path, stream: &str) -> String {
-    if is_standard_stream(path) { stream.into() } else { vortex_file::display_name(path) }
+    if is_standard_stream(path) {
+        stream.into()
+    } else {
+        vortex_file::display_name(path)
+    }
 }
 
 /// Whether `path` is `-`, which stands for standard input or output.

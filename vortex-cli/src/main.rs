@@ -71,7 +71,9 @@ fn main() -> ExitCode {
 
 fn run(cli: Cli) -> Result<()> {
     if let Some(threads) = cli.threads {
-        rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build_global()?;
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.get())
+            .build_global()?;
     }
     ctrlc::set_handler(|| vortex_file::remove_temporary_files(|| std::process::exit(130)))?;
     match cli.command {

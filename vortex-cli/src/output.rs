@@ -18,14 +18,18 @@ pub struct Output {
 impl Output {
     /// Opens `path`, which may be a URL, or standard output for `-`. Only with `force` may a file be there already.
     pub fn create(path: &Path, force: bool) -> Result<Self> {
-        let sink: Box<dyn Sink + Send> = match (!is_standard_stream(path)).then(|| Destination::create(path, force)) {
-            None => Box::new(StandardOutput),
-            Some(Err(error)) if error.kind() == ErrorKind::Io(io::ErrorKind::AlreadyExists) => {
-                bail!("already exists; use --force to replace it")
-            }
-            Some(created) => Box::new(created?),
-        };
-        Ok(Self { writer: BufWriter::new(sink), bytes: 0 })
+        let sink: Box<dyn Sink + Send> =
+            match (!is_standard_stream(path)).then(|| Destination::create(path, force)) {
+                None => Box::new(StandardOutput),
+                Some(Err(error)) if error.kind() == ErrorKind::Io(io::ErrorKind::AlreadyExists) => {
+                    bail!("already exists; use --force to replace it")
+                }
+                Some(created) => Box::new(created?),
+            };
+        Ok(Self {
+            writer: BufWriter::new(sink),
+            bytes: 0,
+        })
     }
 
     /// Makes the file appear, and gives its size.

@@ -46,7 +46,9 @@ pub fn failure(error: &anyhow::Error) -> ExitCode {
     for cause in error.chain() {
         // Arrow's wrappers label their cause and repeat it.
         let cause = cause.to_string();
-        let cause = cause.trim_start_matches("External error: ").trim_start_matches("External: ");
+        let cause = cause
+            .trim_start_matches("External error: ")
+            .trim_start_matches("External: ");
         // The library names the file too.
         let cause = cause.strip_prefix(&format!("{error}: ")).unwrap_or(cause);
         if !line.contains(cause) {
@@ -59,13 +61,18 @@ pub fn failure(error: &anyhow::Error) -> ExitCode {
 
 /// Escapes the characters that would move the cursor, start a terminal command or reverse the text.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_control = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_control =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_control) {
         return text.into();
     }
     let mut escaped = String::new();
     for c in text.chars() {
-        if is_control(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
+        if is_control(c) {
+            escaped.extend(c.escape_default())
+        } else {
+            escaped.push(c)
+        }
     }
     escaped.into()
 }
@@ -83,7 +90,9 @@ pub fn progress() -> ProgressBar {
 /// Turns the spinner into a bar.
 pub fn expect_rows(bar: &ProgressBar, rows: u64) {
     bar.set_length(rows);
-    bar.set_style(style("{wide_bar} {human_pos} of {human_len} rows, {eta} left"));
+    bar.set_style(style(
+        "{wide_bar} {human_pos} of {human_len} rows, {eta} left",
+    ));
     bar.reset_eta();
 }
 

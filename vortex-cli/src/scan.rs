@@ -38,12 +38,22 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (condition, file) = (args.condition.as_deref().map(Expr::parse).transpose()?, open_vortex(&args.file)?);
-    args.result.write(&name_of(&args.file, "standard input"), || {
-        vortex_source(&file, |scan| {
-            let scan = args.columns.iter().fold(scan, |scan, names| scan.columns(names));
-            let scan = args.rows.iter().fold(scan, |scan, rows| scan.take(rows));
-            condition.into_iter().fold(scan, |scan, it| scan.filter(it)).limit(args.limit.unwrap_or(usize::MAX))
+    let (condition, file) = (
+        args.condition.as_deref().map(Expr::parse).transpose()?,
+        open_vortex(&args.file)?,
+    );
+    args.result
+        .write(&name_of(&args.file, "standard input"), || {
+            vortex_source(&file, |scan| {
+                let scan = args
+                    .columns
+                    .iter()
+                    .fold(scan, |scan, names| scan.columns(names));
+                let scan = args.rows.iter().fold(scan, |scan, rows| scan.take(rows));
+                condition
+                    .into_iter()
+                    .fold(scan, |scan, it| scan.filter(it))
+                    .limit(args.limit.unwrap_or(usize::MAX))
+            })
         })
-    })
 }

@@ -40,7 +40,9 @@ pub struct WorkerArgs {
 }
 
 fn parse_table(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, path)| (name.into(), path.into())).ok_or("write it as NAME=PATH")
+    text.split_once('=')
+        .map(|(name, path)| (name.into(), path.into()))
+        .ok_or("write it as NAME=PATH")
 }
 
 #[cfg(not(feature = "sql"))]
@@ -49,6 +51,8 @@ pub use self::without_engine::{run, run as serve};
 #[cfg(not(feature = "sql"))]
 mod without_engine {
     pub fn run<T>(_: &T) -> anyhow::Result<()> {
-        anyhow::bail!("this build has no SQL; get it with: cargo install --locked --path vortex-cli --features sql")
+        anyhow::bail!(
+            "this build has no SQL; get it with: cargo install --locked --path vortex-cli --features sql"
+        )
     }
 }

@@ -24,7 +24,11 @@ fn verify(path: &Path) -> Result<String> {
         true => "every byte matches its checksum",
         false => "but it has no checksums, so only its structure was checked",
     };
-    Ok(format!("{}: ok, {} rows, {how}", name_of(path, "standard input"), HumanCount(file.rows() as u64)))
+    Ok(format!(
+        "{}: ok, {} rows, {how}",
+        name_of(path, "standard input"),
+        HumanCount(file.rows() as u64)
+    ))
 }
 
 pub fn run(args: &Args) -> Result<()> {

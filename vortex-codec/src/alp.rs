@@ -29,7 +29,9 @@ pub trait AlpFloat: Pod + Add<Output = Self> + Sub<Output = Self> + Mul<Output =
 impl AlpFloat for f32 {
     type Int = i32;
     const UP: &[Self] = &[1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10];
-    const DOWN: &[Self] = &[1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10];
+    const DOWN: &[Self] = &[
+        1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10,
+    ];
     const MAGIC: Self = (3u32 << 22) as Self;
     const MAGIC_BITS: usize = 22;
 
@@ -46,11 +48,13 @@ impl AlpFloat for f32 {
 
 impl AlpFloat for f64 {
     type Int = i64;
-    const UP: &[Self] =
-        &[1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18];
+    const UP: &[Self] = &[
+        1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
+        1e17, 1e18,
+    ];
     const DOWN: &[Self] = &[
-        1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-14, 1e-15, 1e-16,
-        1e-17, 1e-18,
+        1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13,
+        1e-14, 1e-15, 1e-16, 1e-17, 1e-18,
     ];
     const MAGIC: Self = (3u64 << 51) as Self;
     const MAGIC_BITS: usize = 51;
@@ -84,7 +88,9 @@ fn bits<F: AlpFloat>(value: F) -> F::Int {
 #[inline(always)]
 fn all_small<F: AlpFloat>(ints: &[F::Int]) -> bool {
     let bias = F::Int::truncate(1 << F::MAGIC_BITS);
-    let spread = ints.iter().fold(F::Int::truncate(0), |spread, int| spread | add(*int, bias));
+    let spread = ints
+        .iter()
+        .fold(F::Int::truncate(0), |spread, int| spread | add(*int, bias));
     spread.unsigned().widen() >> (F::MAGIC_BITS + 1) == 0
 }
 
@@ -116,7 +122,11 @@ impl Exponents {
         vectorized!(for group in groups {
             if F::Int::BITS == 64 && all_small::<F>(group) {
                 for value in group {
-                    *value = bits((bytemuck::cast::<_, F>(add(*value, bits(F::MAGIC))) - F::MAGIC) * up * down);
+                    *value = bits(
+                        (bytemuck::cast::<_, F>(add(*value, bits(F::MAGIC))) - F::MAGIC)
+                            * up
+                            * down,
+                    );
                 }
             } else {
                 group.iter_mut().for_each(any_size);
@@ -127,12 +137,19 @@ impl Exponents {
 
     /// Writes the integer of each value, and returns the positions of the values that have none.
     pub fn encode<F: AlpFloat>(self, values: &[F], out: &mut [F::Int]) -> Vec<u32> {
-        let (up, down, back_up, back_down) = (F::UP[self.up], F::DOWN[self.down], F::UP[self.down], F::DOWN[self.up]);
+        let (up, down, back_up, back_down) = (
+            F::UP[self.up],
+            F::DOWN[self.down],
+            F::UP[self.down],
+            F::DOWN[self.up],
+        );
         let (zero, bias) = (F::Int::truncate(0), F::Int::truncate(1 << F::MAGIC_BITS));
         let minus_magic = F::Int::truncate(bits(F::MAGIC).widen().wrapping_neg());
         let too_large = F::Int::truncate(u64::MAX << (F::MAGIC_BITS + 1));
         let mut exceptions = Vec::new();
-        vectorized!(for (group, (values, out)) in values.chunks(16).zip(out.chunks_mut(16)).enumerate() {
+        vectorized!(for (group, (values, out)) in
+            values.chunks(16).zip(out.chunks_mut(16)).enumerate()
+        {
             let mut doubt = zero;
             for (&value, out) in values.iter().zip(&mut *out) {
                 let shifted = value * up * down + F::MAGIC;
@@ -163,24 +180,45 @@ mod tests {
         let mut ints = vec![F::Int::truncate(0); values.len()];
         let exceptions = exponents.encode(values, &mut ints);
         for (at, &value) in values.iter().enumerate() {
-            assert_eq!(exponents.encode_one(value), (!exceptions.contains(&(at as u32))).then_some(ints[at]));
+            assert_eq!(
+                exponents.encode_one(value),
+                (!exceptions.contains(&(at as u32))).then_some(ints[at])
+            );
         }
         for part in ints.chunks(50) {
             let mut decoded = part.to_vec();
             exponents.decode::<F>(&mut decoded);
-            assert_eq!(decoded, part.iter().map(|&int| bits::<F>(exponents.decode_one(int))).collect::<Vec<_>>());
+            assert_eq!(
+                decoded,
+                part.iter()
+                    .map(|&int| bits::<F>(exponents.decode_one(int)))
+                    .collect::<Vec<_>>()
+            );
         }
     }
 
     #[test]
     fn the_vector_paths_agree_with_the_formula() {
         let mut rng = StdRng::seed_from_u64(2);
-        let mut values: Vec<f64> = (0..900).map(|_| f64::from(rng.random_range(-99_999..99_999)) / 100.0).collect();
-        values.extend([f64::NAN, f64::INFINITY, -0.0, 1e15, -3e16, 1e300, std::f64::consts::PI]);
+        let mut values: Vec<f64> = (0..900)
+            .map(|_| f64::from(rng.random_range(-99_999..99_999)) / 100.0)
+            .collect();
+        values.extend([
+            f64::NAN,
+            f64::INFINITY,
+            -0.0,
+            1e15,
+            -3e16,
+            1e300,
+            std::f64::consts::PI,
+        ]);
         values.extend((40..64).flat_map(|bits| [2f64.powi(bits), -(2f64.powi(bits))]));
         for (up, down) in [(0, 0), (2, 0), (10, 8)] {
             agrees(&values, Exponents { up, down });
-            agrees(&values.iter().map(|&value| value as f32).collect::<Vec<_>>(), Exponents { up, down });
+            agrees(
+                &values.iter().map(|&value| value as f32).collect::<Vec<_>>(),
+                Exponents { up, down },
+            );
         }
         assert_eq!(Exponents { up: 14, down: 12 }.decode_one::<f64>(35), 0.35);
     }

@@ -103,7 +103,9 @@ pub fn unpack_one<T: Word>(packed: &[u8], width: usize, position: usize) -> T {
     let row = 8 * ORDER[(position % 128 - lane) / 16] + position / 128;
     let (index, shift) = (row * width / T::BITS, row * width % T::BITS);
     let word = |index: usize| -> T {
-        bytemuck::pod_read_unaligned(&packed[128 * index + lane * size_of::<T>()..][..size_of::<T>()])
+        bytemuck::pod_read_unaligned(
+            &packed[128 * index + lane * size_of::<T>()..][..size_of::<T>()],
+        )
     };
     // Where the value does not spill over, the mask drops whatever the second word adds.
     let spill = word((index + 1).min(width - 1)) << 1 << (T::BITS - 1 - shift);
@@ -119,8 +121,12 @@ mod tests {
     /// Packs bit by bit, as the format describes it.
     fn obvious_pack<T: Word>(values: &[T; 1024], width: usize) -> Vec<u8> {
         let mut packed = vec![0; block_bytes(width)];
-        for (lane, row) in (0..1024 / T::BITS).flat_map(|lane| (0..T::BITS).map(move |row| (lane, row))) {
-            for bit in (0..width).filter(|bit| values[row_start(row) + lane].widen() >> bit & 1 == 1) {
+        for (lane, row) in
+            (0..1024 / T::BITS).flat_map(|lane| (0..T::BITS).map(move |row| (lane, row)))
+        {
+            for bit in
+                (0..width).filter(|bit| values[row_start(row) + lane].widen() >> bit & 1 == 1)
+            {
                 let in_stream = row * width + bit;
                 let at = in_stream / T::BITS * 1024 + lane * T::BITS + in_stream % T::BITS;
                 packed[at / 8] |= 1 << (at % 8);
@@ -133,14 +139,18 @@ mod tests {
         let mut rng = StdRng::seed_from_u64(1);
         for width in 0..=T::BITS {
             let base = T::truncate(rng.random());
-            let offsets: [T; 1024] = std::array::from_fn(|_| T::truncate(rng.random()) & low_bits(width));
+            let offsets: [T; 1024] =
+                std::array::from_fn(|_| T::truncate(rng.random()) & low_bits(width));
             let values = offsets.map(|offset| offset.wrapping_add(&base));
             let (mut packed, mut back) = (vec![0xAA; block_bytes(width)], [T::one(); 1024]);
             T::pack(&values, base, width, &mut packed);
             assert_eq!(packed, obvious_pack(&offsets, width));
             T::unpack(&packed, width, base, &mut back);
             assert_eq!(back, values);
-            assert_eq!(std::array::from_fn(|position| unpack_one::<T>(&packed, width, position)), offsets);
+            assert_eq!(
+                std::array::from_fn(|position| unpack_one::<T>(&packed, width, position)),
+                offsets
+            );
         }
     }
 
@@ -158,6 +168,9 @@ mod tests {
         (values[0], values[1], values[128], values[640], values[64]) = (5, 2, 3, 7, 6);
         let mut packed = [0; 384];
         u16::pack(&values, 0, 3, &mut packed);
-        assert_eq!((&packed[..4], &packed[128..130]), (&[0x1D, 0x80, 0x02, 0x00][..], &[0x03, 0x06][..]));
+        assert_eq!(
+            (&packed[..4], &packed[128..130]),
+            (&[0x1D, 0x80, 0x02, 0x00][..], &[0x03, 0x06][..])
+        );
     }
 }

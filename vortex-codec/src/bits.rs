@@ -7,15 +7,20 @@ use crate::{Word, vectorized};
 #[inline(always)]
 fn top_bits(bytes: &[u8; 64]) -> u64 {
     #[cfg(target_arch = "x86_64")]
-    return bytemuck::cast::<_, [std::arch::x86_64::__m128i; 4]>(*bytes).iter().rev().fold(0, |word, &part| {
-        // SAFETY: SSE2 is part of x86-64.
-        word << 16 | unsafe { std::arch::x86_64::_mm_movemask_epi8(part) } as u64
-    });
+    return bytemuck::cast::<_, [std::arch::x86_64::__m128i; 4]>(*bytes)
+        .iter()
+        .rev()
+        .fold(0, |word, &part| {
+            // SAFETY: SSE2 is part of x86-64.
+            word << 16 | unsafe { std::arch::x86_64::_mm_movemask_epi8(part) } as u64
+        });
     #[cfg(not(target_arch = "x86_64"))]
     bytemuck::cast::<_, [u64; 8]>(*bytes)
         .iter()
         .rev()
-        .fold(0, |word, part| word << 8 | (part & 0x8080_8080_8080_8080).wrapping_mul(0x0002_0408_1020_4081) >> 56)
+        .fold(0, |word, part| {
+            word << 8 | (part & 0x8080_8080_8080_8080).wrapping_mul(0x0002_0408_1020_4081) >> 56
+        })
 }
 
 /// Sets bit `i` of `out` where `values[i]` passes `test`, and leaves the other bits alone.
@@ -44,11 +49,15 @@ pub fn mark_range<T: Word>(values: &[T], low: T, span: T, out: &mut [u64]) {
 /// Writes each bit of `bits` as a byte, 0 or 1, for as many bytes as `out` has.
 pub fn spread(bits: &[u8], out: &mut [u8]) {
     let eight = |byte: u8| {
-        let one_bit_each = u64::from(byte).wrapping_mul(0x0101_0101_0101_0101) & 0x8040_2010_0804_0201;
+        let one_bit_each =
+            u64::from(byte).wrapping_mul(0x0101_0101_0101_0101) & 0x8040_2010_0804_0201;
         ((one_bit_each + 0x7F7F_7F7F_7F7F_7F7F) >> 7 & 0x0101_0101_0101_0101).to_le_bytes()
     };
     let (whole, rest) = out.as_chunks_mut::<8>();
-    whole.iter_mut().zip(bits).for_each(|(out, &byte)| *out = eight(byte));
+    whole
+        .iter_mut()
+        .zip(bits)
+        .for_each(|(out, &byte)| *out = eight(byte));
     if !rest.is_empty() {
         rest.copy_from_slice(&eight(bits[whole.len()])[..rest.len()]);
     }
@@ -65,7 +74,13 @@ mod tests {
             let (mut words, mut bytes) = ([0; 16], vec![9; values.len()]);
             mark_range::<u16>(bytemuck::cast_slice(&values), -7i16 as u16, 20, &mut words);
             spread(bytemuck::bytes_of(&words), &mut bytes);
-            assert_eq!(bytes, values.iter().map(|v| u8::from((-7..=13).contains(v))).collect::<Vec<_>>());
+            assert_eq!(
+                bytes,
+                values
+                    .iter()
+                    .map(|v| u8::from((-7..=13).contains(v)))
+                    .collect::<Vec<_>>()
+            );
         }
     }
 }

@@ -7,7 +7,11 @@ use crate::{Word, vectorized};
 #[must_use]
 pub fn gather<T: Copy, C: Word>(values: &[T], codes: &[C], out: &mut [T]) -> bool {
     // One vectorized pass over the codes is cheaper than a check on each lookup.
-    let greatest = vectorized!(codes.iter().fold(C::zero(), |greatest, &code| greatest.max(code)));
+    let greatest = vectorized!(
+        codes
+            .iter()
+            .fold(C::zero(), |greatest, &code| greatest.max(code))
+    );
     if greatest.widen() >= values.len() as u64 {
         return codes.is_empty();
     }

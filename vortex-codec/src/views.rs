@@ -27,7 +27,10 @@ pub fn view(bytes: &[u8], start: usize, len: usize, buffer: u32) -> u128 {
     let mask = TEXT_BITS[len.min(INLINE + 1)];
     // No branch on the length: short and long strings mix unpredictably.
     let place = (u64::from(buffer) | (start as u64) << 32) & u64::from(len > INLINE).wrapping_neg();
-    let (low, high) = (len as u64 | a << 32 & mask as u64, (b | c << 32) & (mask >> 64) as u64 | place);
+    let (low, high) = (
+        len as u64 | a << 32 & mask as u64,
+        (b | c << 32) & (mask >> 64) as u64 | place,
+    );
     u128::from(low) | u128::from(high) << 64
 }
 
@@ -41,7 +44,12 @@ fn short_head(rest: &[u8]) -> [u8; INLINE] {
 /// The view of each string between neighbouring `offsets` of `bytes`, which is data buffer number `buffer`.
 pub fn from_offsets(bytes: &[u8], offsets: &[i32], buffer: u32, out: &mut [u128]) {
     for (out, ends) in out.iter_mut().zip(offsets.windows(2)) {
-        *out = view(bytes, ends[0] as u32 as usize, (ends[1] - ends[0]) as u32 as usize, buffer);
+        *out = view(
+            bytes,
+            ends[0] as u32 as usize,
+            (ends[1] - ends[0]) as u32 as usize,
+            buffer,
+        );
     }
 }
 
@@ -49,14 +57,19 @@ pub fn from_offsets(bytes: &[u8], offsets: &[i32], buffer: u32, out: &mut [u128]
 #[inline(always)]
 pub fn value<'a>(view: &'a u128, buffers: &'a [impl std::ops::Deref<Target = [u8]>]) -> &'a [u8] {
     let [len, _, buffer, start] = bytemuck::cast::<_, [u32; 4]>(*view).map(|part| part as usize);
-    if len <= INLINE { &bytemuck::bytes_of(view)[4..4 + len] } else { &buffers[buffer][start..start + len] }
+    if len <= INLINE {
+        &bytemuck::bytes_of(view)[4..4 + len]
+    } else {
+        &buffers[buffer][start..start + len]
+    }
 }
 
 /// Writes the strings end to end into `out`, which has room for them and [`SLACK`] more, and their ends into `ends`.
 pub fn concatenate(views: &[u128], buffers: &[&[u8]], out: &mut [u8], ends: &mut [i32]) {
     let mut at = 0;
     for (view, end) in views.iter().zip(ends) {
-        let [len, _, buffer, start] = bytemuck::cast::<_, [u32; 4]>(*view).map(|part| part as usize);
+        let [len, _, buffer, start] =
+            bytemuck::cast::<_, [u32; 4]>(*view).map(|part| part as usize);
         // Copies of a fixed size need no call; the next string overwrites the excess.
         if len <= INLINE {
             out[at..at + INLINE].copy_from_slice(&bytemuck::bytes_of(view)[4..]);
@@ -79,7 +92,9 @@ mod tests {
     #[test]
     fn views_have_the_layout_of_arrow_and_join_up_again() {
         let lengths = [0, 1, 4, 5, 12, 13, 40, 32, 3, 0];
-        let offsets: Vec<i32> = (0..=lengths.len()).map(|row| lengths[..row].iter().sum()).collect();
+        let offsets: Vec<i32> = (0..=lengths.len())
+            .map(|row| lengths[..row].iter().sum())
+            .collect();
         let bytes: Vec<u8> = (1..=offsets[lengths.len()] as u8).collect();
         let mut views = vec![0; lengths.len()];
         from_offsets(&bytes, &offsets, 1, &mut views);
@@ -96,6 +111,9 @@ mod tests {
         }
         let (mut joined, mut ends) = (vec![0; bytes.len() + SLACK], vec![0; views.len()]);
         concatenate(&views, &[&[], &bytes], &mut joined, &mut ends);
-        assert_eq!((&joined[..bytes.len()], &ends[..]), (&bytes[..], &offsets[1..]));
+        assert_eq!(
+            (&joined[..bytes.len()], &ends[..]),
+            (&bytes[..], &offsets[1..])
+        );
     }
 }

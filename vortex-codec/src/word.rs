@@ -9,7 +9,16 @@ use crate::vectorized;
 
 /// An integer of 8 to 64 bits, signed or not.
 pub trait Integer:
-    PrimInt + WrappingAdd + WrappingSub + Pod + Hash + Debug + Send + Sync + AsPrimitive<u64> + Into<i128>
+    PrimInt
+    + WrappingAdd
+    + WrappingSub
+    + Pod
+    + Hash
+    + Debug
+    + Send
+    + Sync
+    + AsPrimitive<u64>
+    + Into<i128>
 {
     /// The unsigned integer of the same width.
     type Unsigned: Word;
@@ -57,5 +66,12 @@ integers!(i8, u8; i16, u16; i32, u32; i64, u64);
 
 /// The least and the greatest value. For no values the least is above the greatest.
 pub fn min_max<T: Integer>(values: &[T]) -> (T, T) {
-    vectorized!(values.iter().fold((T::max_value(), T::min_value()), |(min, max), &v| (min.min(v), max.max(v))))
+    vectorized!(
+        values
+            .iter()
+            .fold((T::max_value(), T::min_value()), |(min, max), &v| (
+                min.min(v),
+                max.max(v)
+            ))
+    )
 }

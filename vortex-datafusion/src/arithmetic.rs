@@ -21,7 +21,9 @@ pub fn evaluate(expr: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<Arr
 }
 
 fn value(expr: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<ColumnarValue> {
-    let Some(binary) = expr.downcast_ref::<BinaryExpr>() else { return expr.evaluate(batch) };
+    let Some(binary) = expr.downcast_ref::<BinaryExpr>() else {
+        return expr.evaluate(batch);
+    };
     let kernel: Kernel = match binary.op() {
         Operator::Plus => numeric::add,
         Operator::Minus => numeric::sub,
@@ -31,31 +33,45 @@ fn value(expr: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<ColumnarVa
     let data_type @ DataType::Decimal128(_, scale) = expr.data_type(batch.schema_ref())? else {
         return expr.evaluate(batch);
     };
-    apply(&value(binary.left(), batch)?, &value(binary.right(), batch)?, |left, right| {
-        match small(*binary.op(), [left, right], scale) {
+    apply(
+        &value(binary.left(), batch)?,
+        &value(binary.right(), batch)?,
+        |left, right| match small(*binary.op(), [left, right], scale) {
             Some(result) => Ok(Arc::new(result.with_data_type(data_type.clone())) as ArrayRef),
             None => kernel(left, right),
-        }
-    })
+        },
+    )
 }
 
 fn small(op: Operator, sides: [&dyn Datum; 2], scale: i8) -> Option<Decimal128Array> {
     let [left, right] = sides.map(|side| {
         let (array, is_scalar) = side.get();
-        array.as_primitive_opt::<Decimal128Type>().filter(|it| !is_scalar || it.null_count() == 0)
+        array
+            .as_primitive_opt::<Decimal128Type>()
+            .filter(|it| !is_scalar || it.null_count() == 0)
     });
     let (left, right) = (left?, right?);
     let factor = |side: &Decimal128Array| {
-        10i64.checked_pow(u32::try_from(i32::from(scale) - i32::from(side.scale())).ok()?).map(i128::from)
+        10i64
+            .checked_pow(u32::try_from(i32::from(scale) - i32::from(side.scale())).ok()?)
+            .map(i128::from)
     };
     let values = match op {
         Operator::Multiply => combine(left.values(), right.values(), |a, b| a * b),
         _ => {
-            let (by_left, by_right) = (factor(left)?, factor(right)? * if op == Operator::Minus { -1 } else { 1 });
-            combine(left.values(), right.values(), |a, b| a * by_left + b * by_right)
+            let (by_left, by_right) = (
+                factor(left)?,
+                factor(right)? * if op == Operator::Minus { -1 } else { 1 },
+            );
+            combine(left.values(), right.values(), |a, b| {
+                a * by_left + b * by_right
+            })
         }
     };
-    Some(Decimal128Array::new(values?.into(), NullBuffer::union(left.nulls(), right.nulls())))
+    Some(Decimal128Array::new(
+        values?.into(),
+        NullBuffer::union(left.nulls(), right.nulls()),
+    ))
 }
 
 /// There is no result if a value needs more than 64 bits. A side of one value stands for all rows.
@@ -88,19 +104,37 @@ mod tests {
             let rows = random.random_range(0..4);
             let mut column = |rows| {
                 let shift = *[2, 62, 64, 64, 120].choose(random).unwrap();
-                let values = (0..rows).map(|_| random.random_bool(0.8).then(|| random.random::<i128>() >> shift));
+                let values = (0..rows).map(|_| {
+                    random
+                        .random_bool(0.8)
+                        .then(|| random.random::<i128>() >> shift)
+                });
                 let values = values.collect::<Decimal128Array>();
-                Arc::new(values.with_precision_and_scale(38, random.random_range(-2..20)).unwrap()) as ArrayRef
+                Arc::new(
+                    values
+                        .with_precision_and_scale(38, random.random_range(-2..20))
+                        .unwrap(),
+                ) as ArrayRef
             };
-            let batch = RecordBatch::try_from_iter([("a", column(rows)), ("b", column(rows))]).unwrap();
+            let batch =
+                RecordBatch::try_from_iter([("a", column(rows)), ("b", column(rows))]).unwrap();
             let literal = Literal::new(ScalarValue::try_from_array(&column(1), 0).unwrap());
-            let sides: [Arc<dyn PhysicalExpr>; 3] =
-                [Arc::new(Column::new("a", 0)), Arc::new(Column::new("b", 1)), Arc::new(literal)];
-            let op = *[Operator::Plus, Operator::Minus, Operator::Multiply].choose(random).unwrap();
+            let sides: [Arc<dyn PhysicalExpr>; 3] = [
+                Arc::new(Column::new("a", 0)),
+                Arc::new(Column::new("b", 1)),
+                Arc::new(literal),
+            ];
+            let op = *[Operator::Plus, Operator::Minus, Operator::Multiply]
+                .choose(random)
+                .unwrap();
             let [left, right] = [(); 2].map(|()| sides.choose(random).unwrap().clone());
             let expr: Arc<dyn PhysicalExpr> = Arc::new(BinaryExpr::new(left, op, right));
             let expected = expr.evaluate(&batch).and_then(|it| it.into_array(rows));
-            assert_eq!(evaluate(&expr, &batch).ok(), expected.ok(), "{expr} of {batch:?}");
+            assert_eq!(
+                evaluate(&expr, &batch).ok(),
+                expected.ok(),
+                "{expr} of {batch:?}"
+            );
         }
     }
 }

@@ -14,7 +14,9 @@ pub fn budget(name: &str, pool: &Arc<dyn MemoryPool>) -> Arc<dyn MemoryBudget> {
 
 impl MemoryBudget for Pooled {
     fn reserve(&self, bytes: usize) -> vortex_array::Result<()> {
-        self.0.try_grow(bytes).map_err(|cause| error!(Limit, "{}", cause.message()))
+        self.0
+            .try_grow(bytes)
+            .map_err(|cause| error!(Limit, "{}", cause.message()))
     }
 
     fn release(&self, bytes: usize) {

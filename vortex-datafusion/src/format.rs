@@ -8,7 +8,9 @@ use datafusion::catalog::Session;
 use datafusion::common::{GetExt, Result, Statistics, not_impl_err, plan_datafusion_err, plan_err};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::datasource::file_format::{FileFormat, FileFormatFactory};
-use datafusion::datasource::physical_plan::{FileScanConfig, FileScanConfigBuilder, FileSinkConfig, FileSource};
+use datafusion::datasource::physical_plan::{
+    FileScanConfig, FileScanConfigBuilder, FileSinkConfig, FileSource,
+};
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
@@ -41,12 +43,23 @@ impl GetExt for VortexFormat {
 }
 
 impl FileFormatFactory for VortexFormat {
-    fn create(&self, _: &dyn Session, options: &HashMap<String, String>) -> Result<Arc<dyn FileFormat>> {
+    fn create(
+        &self,
+        _: &dyn Session,
+        options: &HashMap<String, String>,
+    ) -> Result<Arc<dyn FileFormat>> {
         let mut format = self.clone();
         for (key, value) in options {
-            match (key.trim_start_matches("format."), value.to_lowercase().parse()) {
+            match (
+                key.trim_start_matches("format."),
+                value.to_lowercase().parse(),
+            ) {
                 ("compact", Ok(compact)) => format.compact = compact,
-                _ => return plan_err!("Vortex has one option, compact, which is true or false; found {key} {value}"),
+                _ => {
+                    return plan_err!(
+                        "Vortex has one option, compact, which is true or false; found {key} {value}"
+                    );
+                }
             }
         }
         Ok(Arc::new(format))
@@ -106,12 +119,19 @@ impl FileFormat for VortexFormat {
         objects.sort_by(|left, right| left.location.cmp(&right.location));
         let mut files = self.open_all(store, objects.clone());
         for object in objects {
-            let Some(file) = files.try_next().await? else { break };
+            let Some(file) = files.try_next().await? else {
+                break;
+            };
             let own = schema::of_file(&file)?.fields().clone();
-            fields = Some(schema::merge(fields.as_ref().unwrap_or(&own), &own).map_err(|[known, new]| {
-                let (name, known, new) = (new.name(), known.data_type(), new.data_type());
-                plan_datafusion_err!("{}: column {name:?} is {new}, but {known} in earlier files", object.location)
-            })?);
+            fields = Some(
+                schema::merge(fields.as_ref().unwrap_or(&own), &own).map_err(|[known, new]| {
+                    let (name, known, new) = (new.name(), known.data_type(), new.data_type());
+                    plan_datafusion_err!(
+                        "{}: column {name:?} is {new}, but {known} in earlier files",
+                        object.location
+                    )
+                })?,
+            );
         }
         Ok(Schema::new(fields.unwrap_or_default()).into())
     }
@@ -123,7 +143,10 @@ impl FileFormat for VortexFormat {
         schema: SchemaRef,
         object: &ObjectMeta,
     ) -> Result<Statistics> {
-        Ok(statistics::of_file(&self.footers.open(store, object).await?, &schema))
+        Ok(statistics::of_file(
+            &self.footers.open(store, object).await?,
+            &schema,
+        ))
     }
 
     async fn create_physical_plan(
@@ -135,22 +158,46 @@ impl FileFormat for VortexFormat {
             return plan_err!("a Vortex scan needs a Vortex source");
         };
         source.pool = state.runtime_env().memory_pool.clone();
-        let objects: Vec<_> =
-            config.file_groups.iter().flat_map(|group| group.iter()).map(|it| it.object_meta.clone()).collect();
+        let objects: Vec<_> = config
+            .file_groups
+            .iter()
+            .flat_map(|group| group.iter())
+            .map(|it| it.object_meta.clone())
+            .collect();
         if (1..=MOST_FILES).contains(&objects.len()) {
             let store = state.runtime_env().object_store(&config.object_store_url)?;
-            let (files, fields): (Vec<_>, _) =
-                (self.open_all(&store, objects).try_collect().await?, config.file_schema().fields().clone());
-            source.narrowings = fields.iter().map(|field| statistics::narrowing(&files, field)).collect();
+            let (files, fields): (Vec<_>, _) = (
+                self.open_all(&store, objects).try_collect().await?,
+                config.file_schema().fields().clone(),
+            );
+            source.narrowings = fields
+                .iter()
+                .map(|field| statistics::narrowing(&files, field))
+                .collect();
             // The engine checks, by their bounds, that files which share a partition follow each other.
-            let sorted = fields.iter().enumerate().filter(|(_, field)| statistics::is_sorted(&files, field));
+            let sorted = fields
+                .iter()
+                .enumerate()
+                .filter(|(_, field)| statistics::is_sorted(&files, field));
             let orderings = sorted.filter_map(|(index, field)| {
-                let options = SortOptions { descending: false, nulls_first: false };
-                LexOrdering::new([PhysicalSortExpr::new(Arc::new(Column::new(field.name(), index)), options)])
+                let options = SortOptions {
+                    descending: false,
+                    nulls_first: false,
+                };
+                LexOrdering::new([PhysicalSortExpr::new(
+                    Arc::new(Column::new(field.name(), index)),
+                    options,
+                )])
             });
-            config.output_ordering.extend(orderings.filter(|_| VortexOptions::of(state.config_options()).sortedness));
+            config
+                .output_ordering
+                .extend(orderings.filter(|_| VortexOptions::of(state.config_options()).sortedness));
         }
-        Ok(DataSourceExec::from_data_source(FileScanConfigBuilder::from(config).with_source(Arc::new(source)).build()))
+        Ok(DataSourceExec::from_data_source(
+            FileScanConfigBuilder::from(config)
+                .with_source(Arc::new(source))
+                .build(),
+        ))
     }
 
     async fn create_writer_physical_plan(
@@ -163,7 +210,14 @@ impl FileFormat for VortexFormat {
         if config.insert_op != InsertOp::Append {
             return not_impl_err!("Vortex tables can be appended to, but not overwritten");
         }
-        Ok(Arc::new(DataSinkExec::new(input, Arc::new(VortexSink { config, compact: self.compact }), order)))
+        Ok(Arc::new(DataSinkExec::new(
+            input,
+            Arc::new(VortexSink {
+                config,
+                compact: self.compact,
+            }),
+            order,
+        )))
     }
 
     fn file_source(&self, schema: TableSchema) -> Arc<dyn FileSource> {

@@ -30,7 +30,9 @@ use std::sync::Arc;
 
 use datafusion::common::config::ConfigExtension;
 use datafusion::common::{DataFusionError, Result, extensions_options};
-use datafusion::datasource::listing::{ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl};
+use datafusion::datasource::listing::{
+    ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
+};
 use datafusion::datasource::provider::DefaultTableFactory;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -71,12 +73,18 @@ impl VortexOptions {
 /// It also turns off DataFusion's cache of folder listings, behind which a changed file would go unnoticed.
 pub fn register(ctx: SessionContext) -> Result<SessionContext> {
     let state = ctx.state();
-    let (mut config, rules) = (state.config().clone(), rules::among(state.physical_optimizers().to_vec()));
+    let (mut config, rules) = (
+        state.config().clone(),
+        rules::among(state.physical_optimizers().to_vec()),
+    );
     let options = VortexOptions::of(config.options());
     config.options_mut().extensions.insert(options);
-    let runtime =
-        RuntimeEnvBuilder::from_runtime_env(state.runtime_env()).with_object_list_cache_limit(0).build_arc()?;
-    let builder = SessionStateBuilder::new_from_existing(state).with_config(config).with_runtime_env(runtime);
+    let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env())
+        .with_object_list_cache_limit(0)
+        .build_arc()?;
+    let builder = SessionStateBuilder::new_from_existing(state)
+        .with_config(config)
+        .with_runtime_env(runtime);
     let builder = builder.with_table_factory("VORTEX".into(), Arc::new(DefaultTableFactory::new()));
     let mut state = builder.with_physical_optimizer_rules(rules).build();
     state.register_file_format(Arc::new(VortexFormat::new()), true)?;
@@ -89,15 +97,31 @@ pub async fn register_table(ctx: &SessionContext, name: &str, path: &str) -> Res
     let extension = if url.is_collection() { ".vortex" } else { "" };
     let options = ListingOptions::new(Arc::new(VortexFormat::new())).with_file_extension(extension);
     let config = ListingTableConfig::new(url).with_listing_options(options);
-    let config = config.infer_partitions_from_path(&state).await?.infer_schema(&state).await?;
-    if config.file_schema.as_ref().is_none_or(|schema| schema.fields().is_empty()) {
-        return datafusion::common::plan_err!("{}: no Vortex files", vortex_file::display_name(path.as_ref()));
+    let config = config
+        .infer_partitions_from_path(&state)
+        .await?
+        .infer_schema(&state)
+        .await?;
+    if config
+        .file_schema
+        .as_ref()
+        .is_none_or(|schema| schema.fields().is_empty())
+    {
+        return datafusion::common::plan_err!(
+            "{}: no Vortex files",
+            vortex_file::display_name(path.as_ref())
+        );
     }
-    ctx.register_table(name, Arc::new(ListingTable::try_new(config)?)).map(drop)
+    ctx.register_table(name, Arc::new(ListingTable::try_new(config)?))
+        .map(drop)
 }
 
 /// The position of the item that `is_it` finds. If there is none, `new` gives it and it goes at the end.
-fn position_or_push<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: impl FnOnce() -> T) -> usize {
+fn position_or_push<T>(
+    items: &mut Vec<T>,
+    is_it: impl Fn(&T) -> bool,
+    new: impl FnOnce() -> T,
+) -> usize {
     items.iter().position(is_it).unwrap_or_else(|| {
         items.push(new());
         items.len() - 1

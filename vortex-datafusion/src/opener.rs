@@ -16,9 +16,12 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::utils::conjunction_opt;
 use datafusion::physical_expr::{PhysicalExprSimplifier, split_conjunction};
 use datafusion::physical_expr_adapter::{
-    DefaultPhysicalExprAdapterFactory, PhysicalExprAdapter, PhysicalExprAdapterFactory, replace_columns_with_literals,
+    DefaultPhysicalExprAdapterFactory, PhysicalExprAdapter, PhysicalExprAdapterFactory,
+    replace_columns_with_literals,
 };
-use datafusion::physical_expr_common::physical_expr::{snapshot_generation, snapshot_physical_expr};
+use datafusion::physical_expr_common::physical_expr::{
+    snapshot_generation, snapshot_physical_expr,
+};
 use datafusion::physical_plan::filter::batch_filter;
 use datafusion::physical_plan::metrics::{Count, MetricBuilder};
 use futures::stream::BoxStream;
@@ -60,7 +63,9 @@ struct Fitter {
 
 impl Fitter {
     fn fit(&self, expr: Engine) -> Result<Engine> {
-        let expr = self.adapter.rewrite(replace_columns_with_literals(expr, &self.constants)?)?;
+        let expr = self
+            .adapter
+            .rewrite(replace_columns_with_literals(expr, &self.constants)?)?;
         PhysicalExprSimplifier::new(&self.schema).simplify(expr)
     }
 }
@@ -79,7 +84,10 @@ pub struct Tally(Arc<Metrics>, [Count; COUNTS.len()]);
 
 impl Tally {
     pub fn flush(&self) {
-        COUNTS.iter().zip(&self.1).for_each(|((_, own), count)| count.add(own(&self.0).swap(0, Relaxed) as usize));
+        COUNTS
+            .iter()
+            .zip(&self.1)
+            .for_each(|((_, own), count)| count.add(own(&self.0).swap(0, Relaxed) as usize));
     }
 }
 
@@ -91,7 +99,11 @@ impl Drop for Tally {
 
 fn path_of(names: &[String], mut dtype: &DType) -> Option<FieldPath> {
     let step = |name: &String| {
-        let (index, field) = dtype.fields()?.iter().enumerate().find(|(_, field)| field.name == *name)?;
+        let (index, field) = dtype
+            .fields()?
+            .iter()
+            .enumerate()
+            .find(|(_, field)| field.name == *name)?;
         dtype = &field.dtype;
         Some(index)
     };
@@ -99,18 +111,46 @@ fn path_of(names: &[String], mut dtype: &DType) -> Option<FieldPath> {
 }
 
 impl Opener {
-    pub fn new(source: VortexSource, store: Arc<dyn ObjectStore>, config: &FileScanConfig, partition: usize) -> Self {
-        let adapters =
-            config.expr_adapter_factory.clone().unwrap_or_else(|| Arc::new(DefaultPhysicalExprAdapterFactory));
-        let counts = COUNTS.map(|(name, _)| MetricBuilder::new(&source.metrics).counter(name, partition));
-        Self { source, store, adapters, limit: config.limit, counts }
+    pub fn new(
+        source: VortexSource,
+        store: Arc<dyn ObjectStore>,
+        config: &FileScanConfig,
+        partition: usize,
+    ) -> Self {
+        let adapters = config
+            .expr_adapter_factory
+            .clone()
+            .unwrap_or_else(|| Arc::new(DefaultPhysicalExprAdapterFactory));
+        let counts =
+            COUNTS.map(|(name, _)| MetricBuilder::new(&source.metrics).counter(name, partition));
+        Self {
+            source,
+            store,
+            adapters,
+            limit: config.limit,
+            counts,
+        }
     }
 
     pub async fn plan(&self, part: &PartitionedFile) -> Result<FileScan> {
-        let (source, file) = (&self.source, self.source.footers.open(&self.store, &part.object_meta).await?);
-        let (schema, names) =
-            (schema::of_file(&file)?, source.schema.table_partition_cols().iter().map(|it| it.name().clone()));
-        let adapter = self.adapters.create(source.schema.file_schema().clone(), schema.clone())?;
+        let (source, file) = (
+            &self.source,
+            self.source
+                .footers
+                .open(&self.store, &part.object_meta)
+                .await?,
+        );
+        let (schema, names) = (
+            schema::of_file(&file)?,
+            source
+                .schema
+                .table_partition_cols()
+                .iter()
+                .map(|it| it.name().clone()),
+        );
+        let adapter = self
+            .adapters
+            .create(source.schema.file_schema().clone(), schema.clone())?;
         let fitter = Fitter {
             constants: names.zip(part.partition_values.iter().cloned()).collect(),
             adapter,
@@ -124,7 +164,9 @@ impl Opener {
         };
         let (metrics, rows) = (
             Arc::new(Metrics::default()),
-            part.range.as_ref().map_or(0..file.rows(), |it| row_at(it.start)..row_at(it.end)),
+            part.range
+                .as_ref()
+                .map_or(0..file.rows(), |it| row_at(it.start)..row_at(it.end)),
         );
         let mut scan = file
             .scan()
@@ -136,7 +178,9 @@ impl Opener {
         let mut residual = Vec::new();
         for filter in &source.exact {
             for term in split_conjunction(&fitter.fit(filter.clone())?) {
-                match convert::exact(term, &schema).filter(|term| Predicate::bind(term, file.dtype()).is_ok()) {
+                match convert::exact(term, &schema)
+                    .filter(|term| Predicate::bind(term, file.dtype()).is_ok())
+                {
                     Some(term) => scan = scan.filter(term),
                     None => residual.push(term.clone()),
                 }
@@ -151,8 +195,16 @@ impl Opener {
                     return Ok(Transformed::no(expr));
                 };
 
-                let strings = if path.len() == 1 { schema::STRINGS } else { StringForm::AsWritten };
-                let index = position_or_push(&mut fields, |(known, _)| *known == path, || (path.clone(), strings));
+                let strings = if path.len() == 1 {
+                    schema::STRINGS
+                } else {
+                    StringForm::AsWritten
+                };
+                let index = position_or_push(
+                    &mut fields,
+                    |(known, _)| *known == path,
+                    || (path.clone(), strings),
+                );
                 Ok(Transformed::new(
                     Arc::new(Column::new(&names.join("."), index)) as Engine,
                     true,
@@ -161,29 +213,68 @@ impl Opener {
             });
             replaced.data()
         };
-        let projection = source.projection.clone().try_map_exprs(|expr| onto_fields(fitter.fit(expr)?))?;
+        let projection = source
+            .projection
+            .clone()
+            .try_map_exprs(|expr| onto_fields(fitter.fit(expr)?))?;
         let residual = conjunction_opt(residual).map(onto_fields).transpose()?;
 
         let filters = !source.exact.is_empty() || !source.hints.is_empty();
-        scan = scan.fields(fields).batch_rows(source.batch_size * if filters { BATCHES_FILTERED_AT_ONCE } else { 1 });
-        scan = scan.limit(self.limit.filter(|_| residual.is_none()).unwrap_or(usize::MAX));
+        scan = scan
+            .fields(fields)
+            .batch_rows(source.batch_size * if filters { BATCHES_FILTERED_AT_ONCE } else { 1 });
+        scan = scan.limit(
+            self.limit
+                .filter(|_| residual.is_none())
+                .unwrap_or(usize::MAX),
+        );
         // Under a limit, a row that is dropped early would let another one in.
-        if let Some(hints) = conjunction_opt(source.hints.iter().cloned()).filter(|_| self.limit.is_none()) {
+        if let Some(hints) =
+            conjunction_opt(source.hints.iter().cloned()).filter(|_| self.limit.is_none())
+        {
             scan = scan.dynamic_filter(current(hints, fitter, file.dtype().clone()));
         }
-        Ok(FileScan { file, scan, projection, residual, tally: Tally(metrics, self.counts.clone()) })
+        Ok(FileScan {
+            file,
+            scan,
+            projection,
+            residual,
+            tally: Tally(metrics, self.counts.clone()),
+        })
     }
 
-    pub async fn stream(self, part: PartitionedFile) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let FileScan { file, scan, projection, residual, tally } = self.plan(&part).await?;
-        let schema = Arc::new(self.source.projection.project_schema(self.source.schema.table_schema())?);
-        let batches =
-            if file.is_remote() { scan.stream() } else { scan.batches().map(|it| futures::stream::iter(it).boxed()) };
+    pub async fn stream(
+        self,
+        part: PartitionedFile,
+    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let FileScan {
+            file,
+            scan,
+            projection,
+            residual,
+            tally,
+        } = self.plan(&part).await?;
+        let schema = Arc::new(
+            self.source
+                .projection
+                .project_schema(self.source.schema.table_schema())?,
+        );
+        let batches = if file.is_remote() {
+            scan.stream()
+        } else {
+            scan.batches().map(|it| futures::stream::iter(it).boxed())
+        };
         let batches = batches.map_err(engine_error)?.map(move |batch| {
             tally.flush();
-            let batch =
-                residual.iter().try_fold(batch.map_err(engine_error)?, |batch, filter| batch_filter(&batch, filter))?;
-            let columns = projection.iter().map(|it| arithmetic::evaluate(&it.expr, &batch)).collect::<Result<_>>()?;
+            let batch = residual
+                .iter()
+                .try_fold(batch.map_err(engine_error)?, |batch, filter| {
+                    batch_filter(&batch, filter)
+                })?;
+            let columns = projection
+                .iter()
+                .map(|it| arithmetic::evaluate(&it.expr, &batch))
+                .collect::<Result<_>>()?;
             Ok(RecordBatch::try_new_with_options(
                 schema.clone(),
                 columns,
@@ -198,13 +289,20 @@ impl Opener {
 fn current(hints: Engine, fitter: Fitter, dtype: DType) -> impl Fn() -> Option<Predicate> {
     let last = Mutex::new(None::<(u64, Option<Predicate>)>);
     move || {
-        let (generation, mut last) = (snapshot_generation(&hints), last.lock().unwrap_or_else(PoisonError::into_inner));
+        let (generation, mut last) = (
+            snapshot_generation(&hints),
+            last.lock().unwrap_or_else(PoisonError::into_inner),
+        );
         last.take_if(|(own, _)| *own != generation);
         let convert = || {
-            let fitted = fitter.fit(snapshot_physical_expr(hints.clone()).ok()?).ok()?;
+            let fitted = fitter
+                .fit(snapshot_physical_expr(hints.clone()).ok()?)
+                .ok()?;
             Predicate::bind(&convert::relaxed(&fitted, &fitter.schema)?, &dtype).ok()
         };
-        last.get_or_insert_with(|| (generation, convert())).1.clone()
+        last.get_or_insert_with(|| (generation, convert()))
+            .1
+            .clone()
     }
 }
 

@@ -11,7 +11,10 @@ use vortex_file::{File, StringForm};
 pub const STRINGS: StringForm = StringForm::Views;
 
 pub fn of_file(file: &File) -> Result<SchemaRef> {
-    file.scan().strings(STRINGS).schema().map_err(crate::engine_error)
+    file.scan()
+        .strings(STRINGS)
+        .schema()
+        .map_err(crate::engine_error)
 }
 
 /// The fields of both, matched by name. A conflict gives the two fields that cannot be one.
@@ -24,25 +27,39 @@ pub fn merge(known: &Fields, new: &Fields) -> Result<Fields, [FieldRef; 2]> {
         Some((_, other)) => merge_field(field, other).ok_or_else(|| [field.clone(), other.clone()]),
         None => Ok(optional(field)),
     });
-    shared.chain(new.iter().filter(|field| known.find(field.name()).is_none()).map(optional).map(Ok)).collect()
+    shared
+        .chain(
+            new.iter()
+                .filter(|field| known.find(field.name()).is_none())
+                .map(optional)
+                .map(Ok),
+        )
+        .collect()
 }
 
 fn merge_field(known: &FieldRef, new: &FieldRef) -> Option<FieldRef> {
     let field = Field::clone(known).with_nullable(known.is_nullable() || new.is_nullable());
-    Some(field.with_data_type(wider(known.data_type(), new.data_type())?).into())
+    Some(
+        field
+            .with_data_type(wider(known.data_type(), new.data_type())?)
+            .into(),
+    )
 }
 
 fn wider(known: &DataType, new: &DataType) -> Option<DataType> {
     use DataType::*;
     let is_exact = |it: &DataType| it.is_numeric() && !it.is_floating();
-    let fits_a_float = |it: &DataType| it.is_floating() || it.is_integer() && it.primitive_width() <= Some(4);
+    let fits_a_float =
+        |it: &DataType| it.is_floating() || it.is_integer() && it.primitive_width() <= Some(4);
     match (known, new) {
         _ if known == new => Some(known.clone()),
         (Null, other) | (other, Null) => Some(other.clone()),
         (Dictionary(_, values), other) | (other, Dictionary(_, values)) => wider(values, other),
         (Struct(known), Struct(new)) => merge(known, new).ok().map(Struct),
         (List(known), List(new)) => merge_field(known, new).map(List),
-        (List(known) | LargeList(known), List(new) | LargeList(new)) => merge_field(known, new).map(LargeList),
+        (List(known) | LargeList(known), List(new) | LargeList(new)) => {
+            merge_field(known, new).map(LargeList)
+        }
         (Timestamp(known, zone), Timestamp(new, other)) if zone == other => {
             Some(Timestamp(*known.max(new), zone.clone()))
         }

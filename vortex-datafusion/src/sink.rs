@@ -28,8 +28,14 @@ fn joined(error: tokio::task::JoinError) -> DataFusionError {
     DataFusionError::ExecutionJoin(error.into())
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> vortex_file::Result<T> + Send + 'static) -> Result<T> {
-    SpawnedTask::spawn_blocking(work).join_unwind().await.map_err(joined)?.map_err(engine_error)
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> vortex_file::Result<T> + Send + 'static,
+) -> Result<T> {
+    SpawnedTask::spawn_blocking(work)
+        .join_unwind()
+        .await
+        .map_err(joined)?
+        .map_err(engine_error)
 }
 
 #[async_trait]
@@ -49,10 +55,15 @@ impl FileSink for VortexSink {
         while let Some((path, mut batches)) = files.recv().await {
             let budget = Some(budget::budget("VortexSink", context.memory_pool()));
             let (options, destination) = (
-                WriteOptions { budget, ..WriteOptions::compact(self.compact) },
+                WriteOptions {
+                    budget,
+                    ..WriteOptions::compact(self.compact)
+                },
                 Destination::object(store.clone(), path),
             );
-            let mut writer = options.writer(destination, get_writer_schema(&self.config)).map_err(engine_error)?;
+            let mut writer = options
+                .writer(destination, get_writer_schema(&self.config))
+                .map_err(engine_error)?;
             tasks.spawn(async move {
                 while let Some(batch) = batches.recv().await {
                     writer = blocking(move || writer.write(&batch).map(|()| writer)).await?;
@@ -79,7 +90,11 @@ impl DataSink for VortexSink {
         self.config.output_schema()
     }
 
-    async fn write_all(&self, data: SendableRecordBatchStream, context: &Arc<TaskContext>) -> Result<u64> {
+    async fn write_all(
+        &self,
+        data: SendableRecordBatchStream,
+        context: &Arc<TaskContext>,
+    ) -> Result<u64> {
         FileSink::write_all(self, data, context).await
     }
 }

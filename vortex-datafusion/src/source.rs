@@ -57,7 +57,8 @@ impl VortexSource {
 
     /// The scan that `plan` is, if it is one of ours.
     pub fn of(plan: &dyn ExecutionPlan) -> Option<(&FileScanConfig, &Self)> {
-        plan.downcast_ref::<DataSourceExec>()?.downcast_to_file_source()
+        plan.downcast_ref::<DataSourceExec>()?
+            .downcast_to_file_source()
     }
 }
 
@@ -68,7 +69,12 @@ impl FileSource for VortexSource {
         config: &FileScanConfig,
         partition: usize,
     ) -> Result<Arc<dyn FileOpener>> {
-        Ok(Arc::new(Opener::new(self.clone(), store, config, partition)))
+        Ok(Arc::new(Opener::new(
+            self.clone(),
+            store,
+            config,
+            partition,
+        )))
     }
 
     fn table_schema(&self) -> &TableSchema {
@@ -76,7 +82,10 @@ impl FileSource for VortexSource {
     }
 
     fn with_batch_size(&self, batch_size: usize) -> Arc<dyn FileSource> {
-        Arc::new(Self { batch_size, ..self.clone() })
+        Arc::new(Self {
+            batch_size,
+            ..self.clone()
+        })
     }
 
     fn filter(&self) -> Option<Arc<dyn PhysicalExpr>> {
@@ -96,8 +105,12 @@ impl FileSource for VortexSource {
     }
 
     fn fmt_extra(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.exact.iter().try_for_each(|filter| write!(f, ", filter={filter}"))?;
-        self.hints.iter().try_for_each(|hint| write!(f, ", hint={hint}"))
+        self.exact
+            .iter()
+            .try_for_each(|filter| write!(f, ", filter={filter}"))?;
+        self.hints
+            .iter()
+            .try_for_each(|hint| write!(f, ", hint={hint}"))
     }
 
     fn try_pushdown_filters(
@@ -118,18 +131,30 @@ impl FileSource for VortexSource {
             }
             PushedDown::No
         });
-        Ok(FilterPushdownPropagation::with_parent_pushdown_result(answers.collect())
-            .with_updated_node(Arc::new(source) as _))
+        Ok(
+            FilterPushdownPropagation::with_parent_pushdown_result(answers.collect())
+                .with_updated_node(Arc::new(source) as _),
+        )
     }
 
-    fn try_pushdown_projection(&self, projection: &ProjectionExprs) -> Result<Option<Arc<dyn FileSource>>> {
-        Ok(Some(Arc::new(Self { projection: self.projection.try_merge(projection)?, ..self.clone() })))
+    fn try_pushdown_projection(
+        &self,
+        projection: &ProjectionExprs,
+    ) -> Result<Option<Arc<dyn FileSource>>> {
+        Ok(Some(Arc::new(Self {
+            projection: self.projection.try_merge(projection)?,
+            ..self.clone()
+        })))
     }
 
     fn apply_expressions(
         &self,
         f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
-        self.exact.iter().chain(&self.hints).chain(self.projection.iter().map(|it| &it.expr)).apply_until_stop(f)
+        self.exact
+            .iter()
+            .chain(&self.hints)
+            .chain(self.projection.iter().map(|it| &it.expr))
+            .apply_until_stop(f)
     }
 }

@@ -12,14 +12,18 @@ use url::{Position, Url};
 struct OnDemand(DefaultObjectStoreRegistry);
 
 impl ObjectStoreRegistry for OnDemand {
-    fn register_store(&self, url: &Url, store: Arc<dyn ObjectStore>) -> Option<Arc<dyn ObjectStore>> {
+    fn register_store(
+        &self,
+        url: &Url,
+        store: Arc<dyn ObjectStore>,
+    ) -> Option<Arc<dyn ObjectStore>> {
         self.0.register_store(url, store)
     }
 
     fn get_store(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
         self.0.get_store(url).or_else(|_| {
-            let (store, _) =
-                vortex_file::remote::store_for(&url[..Position::AfterPort]).map_err(crate::engine_error)?;
+            let (store, _) = vortex_file::remote::store_for(&url[..Position::AfterPort])
+                .map_err(crate::engine_error)?;
             self.0.register_store(url, store.clone());
             Ok(store)
         })
@@ -28,5 +32,7 @@ impl ObjectStoreRegistry for OnDemand {
 
 /// A runtime in which S3, GCS, Azure and HTTP URLs work, configured by the usual environment variables.
 pub fn runtime_with_urls() -> Result<Arc<RuntimeEnv>> {
-    RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(OnDemand::default())).build_arc()
+    RuntimeEnvBuilder::new()
+        .with_object_store_registry(Arc::new(OnDemand::default()))
+        .build_arc()
 }

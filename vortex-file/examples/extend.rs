@@ -5,7 +5,8 @@
 use std::sync::Arc;
 
 use vortex_file::array::{
-    Array, Canonical, Context, DType, Encoding, Frame, Kind, PType, Step, Stored, Values, Wire, ensure,
+    Array, Canonical, Context, DType, Encoding, Frame, Kind, PType, Step, Stored, Values, Wire,
+    ensure,
 };
 use vortex_file::arrow_array::{Int64Array, RecordBatch};
 use vortex_file::arrow_schema::{DataType, Field, Schema};
@@ -49,19 +50,35 @@ impl Encoding for Squares {
 }
 
 impl Scheme for Squares {
-    fn compress(&self, decoded: &Canonical, compressor: &Compressor, cx: &mut Context) -> Result<Option<Array>> {
+    fn compress(
+        &self,
+        decoded: &Canonical,
+        compressor: &Compressor,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         if *decoded.dtype().kind() != Kind::Primitive(PType::I64) || decoded.null_count() > 0 {
             return Ok(None);
         }
         let root = |&square: &i64| square.checked_isqrt().filter(|root| root * root == square);
-        let Some(roots) = decoded.fixed().iter().map(root).collect() else { return Ok(None) };
+        let Some(roots) = decoded.fixed().iter().map(root).collect() else {
+            return Ok(None);
+        };
         let roots = compressor.compress(&Array::from_values(roots), cx)?;
-        Ok(Some(Array::new(Self, decoded.dtype().clone(), decoded.len(), vec![roots])))
+        Ok(Some(Array::new(
+            Self,
+            decoded.dtype().clone(),
+            decoded.len(),
+            vec![roots],
+        )))
     }
 }
 
 fn check_area(storage: &DType, _metadata: &[u8]) -> Result<()> {
-    ensure!(storage.ptype() == Some(PType::I64), Invalid, "an area is stored as i64, not as {storage}");
+    ensure!(
+        storage.ptype() == Some(PType::I64),
+        Invalid,
+        "an area is stored as i64, not as {storage}"
+    );
     Ok(())
 }
 
@@ -72,20 +89,33 @@ fn main() -> Result<()> {
     let registry = Arc::new(registry);
 
     let area = [("ARROW:extension:name".into(), "example.area".into())];
-    let schema = Arc::new(Schema::new(vec![Field::new("plot", DataType::Int64, false).with_metadata(area.into())]));
+    let schema = Arc::new(Schema::new(vec![
+        Field::new("plot", DataType::Int64, false).with_metadata(area.into()),
+    ]));
     let plots = Int64Array::from_iter_values((0..10_000).map(|side| side * side));
     let batch = RecordBatch::try_new(schema.clone(), vec![Arc::new(plots)])?;
 
     let compressor = Compressor::default().with_scheme(Squares);
-    let options = WriteOptions { compressor, registry: registry.clone(), ..WriteOptions::default() };
+    let options = WriteOptions {
+        compressor,
+        registry: registry.clone(),
+        ..WriteOptions::default()
+    };
     let mut writer = options.writer(Vec::new(), schema)?;
     writer.write(&batch)?;
-    let file = OpenOptions { registry, ..OpenOptions::default() }.open_bytes(writer.finish()?)?;
+    let file = OpenOptions {
+        registry,
+        ..OpenOptions::default()
+    }
+    .open_bytes(writer.finish()?)?;
 
     let cascade = &file.segments(0)?[0].cascade;
     println!("{} in {} bytes, as {cascade}", file.dtype(), file.size());
     assert_eq!(cascade, "ext(example.squares(sequence))");
-    assert_eq!(file.scan().filter(column("plot").lt(100)).into_batch()?, batch.slice(0, 10));
+    assert_eq!(
+        file.scan().filter(column("plot").lt(100)).into_batch()?,
+        batch.slice(0, 10)
+    );
     Ok(())
 }
 

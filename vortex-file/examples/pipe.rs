@@ -24,7 +24,10 @@ fn send(path: &str) -> Result<()> {
 
 fn receive(path: &str) -> Result<()> {
     let stream = ipc::Reader::new(stdin().lock())?;
-    let mut writer = Writer::create(path, Shapes::new(stream.dtype().clone(), None, Default::default())?.schema()?)?;
+    let mut writer = Writer::create(
+        path,
+        Shapes::new(stream.dtype().clone(), None, Default::default())?.schema()?,
+    )?;
     for array in stream {
         let rows = array?.to_arrow(&mut Context::default())?;
         writer.write(&RecordBatch::from(rows.as_struct()))?;
@@ -36,6 +39,9 @@ fn main() -> Result<()> {
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [verb, path] if verb == "send" => send(path),
         [verb, path] if verb == "receive" => receive(path),
-        _ => Err(vortex_file::array::error!(Invalid, "usage: pipe send|receive FILE")),
+        _ => Err(vortex_file::array::error!(
+            Invalid,
+            "usage: pipe send|receive FILE"
+        )),
     }
 }

@@ -29,7 +29,10 @@ impl Batches {
     /// The same, with Arrow's own trait and error.
     pub fn into_reader(self) -> Box<dyn RecordBatchReader + Send> {
         let schema = self.schema();
-        Box::new(RecordBatchIterator::new(self.map(|batch| Ok(batch?)), schema))
+        Box::new(RecordBatchIterator::new(
+            self.map(|batch| Ok(batch?)),
+            schema,
+        ))
     }
 }
 
@@ -42,7 +45,11 @@ impl Iterator for Batches {
 }
 
 pub(crate) fn arrow(batch: Batch) -> Result<RecordBatch> {
-    if let Columns::Arrow(batch) = batch.columns { Ok(batch) } else { Err(error!(Invalid, "the scan does not decode")) }
+    if let Columns::Arrow(batch) = batch.columns {
+        Ok(batch)
+    } else {
+        Err(error!(Invalid, "the scan does not decode"))
+    }
 }
 
 pub(crate) struct Driver {
@@ -54,15 +61,33 @@ impl Driver {
     pub fn new(plan: Arc<Plan>, reads: Arc<Reads>) -> Result<Self> {
         #[cfg(feature = "object_store")]
         if reads.file.is_remote() {
-            return Ok(Self { batches: Box::new(crate::remote::blocking(plan.clone(), reads)?), plan });
+            return Ok(Self {
+                batches: Box::new(crate::remote::blocking(plan.clone(), reads)?),
+                plan,
+            });
         }
         let threads = plan.query().threads;
         // A budget is for batches, and not for running ahead.
-        let most_ahead = if threads == 1 || reads.budget.is_some() { 1 } else { SPLITS_AHEAD_PER_THREAD * threads };
+        let most_ahead = if threads == 1 || reads.budget.is_some() {
+            1
+        } else {
+            SPLITS_AHEAD_PER_THREAD * threads
+        };
         let (splits, left) = (plan.splits(1), plan.query().limit);
         let ahead = if left == usize::MAX { most_ahead } else { 1 };
-        let local = Local { splits, reads, running: Ordered::new(threads), threads, ahead, most_ahead, left };
-        Ok(Self { plan, batches: Box::new(local) })
+        let local = Local {
+            splits,
+            reads,
+            running: Ordered::new(threads),
+            threads,
+            ahead,
+            most_ahead,
+            left,
+        };
+        Ok(Self {
+            plan,
+            batches: Box::new(local),
+        })
     }
 }
 
@@ -91,10 +116,17 @@ struct Local<S> {
 impl<S: Iterator<Item = Split> + 'static> Local<S> {
     fn job(&self, mut split: Split, end: usize) -> impl FnOnce() -> Progress + use<S> {
         let is_alone = self.running.len() == 0 && (split.is_last() || self.ahead == 1);
-        let (reads, limit, threads) = (self.reads.clone(), self.left, if is_alone { self.threads } else { 1 });
+        let (reads, limit, threads) = (
+            self.reads.clone(),
+            self.left,
+            if is_alone { self.threads } else { 1 },
+        );
         move || {
             let stepped = split.step(
-                &Loader { reads: &reads, fetched: None },
+                &Loader {
+                    reads: &reads,
+                    fetched: None,
+                },
                 &|count, work| spread(threads, count, work),
                 limit,
             );
@@ -124,8 +156,9 @@ impl<S: Iterator<Item = Split> + 'static> Iterator for Local<S> {
                 Ok(_) => None,
                 Err(error) => Some(Err(error)),
             };
-            self.left =
-                batch.as_ref().map_or(self.left, |batch| batch.as_ref().map_or(0, |batch| self.left - batch.rows));
+            self.left = batch.as_ref().map_or(self.left, |batch| {
+                batch.as_ref().map_or(0, |batch| self.left - batch.rows)
+            });
             if split.rows_left() > 0 {
                 self.running.push_front(self.job(split, end));
             } else if let Some(cache) = &self.reads.cache {

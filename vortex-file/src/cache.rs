@@ -32,7 +32,10 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(most_bytes: usize) -> Self {
-        Self { entries: Mutex::default(), most_bytes }
+        Self {
+            entries: Mutex::default(),
+            most_bytes,
+        }
     }
 
     /// The array for `want`, which is loaded unless it is there in a form that will do.
@@ -53,10 +56,20 @@ impl Cache {
                 }
                 *weight = weight.saturating_add(own);
             }
-            entries.entry(want.key).or_insert_with(|| Entry { slot: Arc::default(), until: want.until }).slot.clone()
+            entries
+                .entry(want.key)
+                .or_insert_with(|| Entry {
+                    slot: Arc::default(),
+                    until: want.until,
+                })
+                .slot
+                .clone()
         };
         let mut slot = lock(&slot);
-        if slot.as_ref().is_none_or(|loaded| loaded.is_paged && !may_be_paged) {
+        if slot
+            .as_ref()
+            .is_none_or(|loaded| loaded.is_paged && !may_be_paged)
+        {
             *slot = load()?;
         }
         Ok(slot.as_ref().map(|loaded| loaded.array.clone()))

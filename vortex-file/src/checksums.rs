@@ -22,11 +22,18 @@ pub fn blocks_around(range: Range<usize>, len: usize) -> Range<usize> {
 /// Checks whole blocks, which start at `offset` in the file, against `table`, which starts with their checksums.
 pub fn verify(bytes: &[u8], table: &[u8], offset: u64) -> Result<()> {
     let (fresh, mut stored) = (crc32fast::Hasher::new(), table.as_chunks().0.iter());
-    for (block, start) in bytes.chunks(BLOCK_BYTES).zip((offset..).step_by(BLOCK_BYTES)) {
+    for (block, start) in bytes
+        .chunks(BLOCK_BYTES)
+        .zip((offset..).step_by(BLOCK_BYTES))
+    {
         let (mut hasher, end) = (fresh.clone(), start + block.len() as u64);
         hasher.update(block);
         let matches = stored.next() == Some(&hasher.finalize().to_le_bytes());
-        ensure!(matches || cfg!(fuzzing), Corrupt, "bytes {start}..{end} do not match their checksum");
+        ensure!(
+            matches || cfg!(fuzzing),
+            Corrupt,
+            "bytes {start}..{end} do not match their checksum"
+        );
     }
     Ok(())
 }
@@ -53,7 +60,8 @@ impl Table {
 
     pub fn end_block(&mut self) {
         if std::mem::take(&mut self.filled) > 0 {
-            self.bytes.extend(self.hasher.clone().finalize().to_le_bytes());
+            self.bytes
+                .extend(self.hasher.clone().finalize().to_le_bytes());
             self.hasher.reset();
         }
     }

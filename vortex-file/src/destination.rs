@@ -65,14 +65,19 @@ impl Drop for Listed {
 fn through_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
     for _ in 0..40 {
-        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        let Ok(target) = fs::read_link(&path) else {
+            return Ok(path);
+        };
         path = path.with_file_name("").join(target);
     }
     Err(io::Error::other("too many levels of symbolic links"))
 }
 
 pub(crate) fn already_exists() -> Error {
-    Error::new(ErrorKind::Io(io::ErrorKind::AlreadyExists), "already exists")
+    Error::new(
+        ErrorKind::Io(io::ErrorKind::AlreadyExists),
+        "already exists",
+    )
 }
 
 impl Destination {
@@ -91,7 +96,10 @@ impl Destination {
 
     /// For an object, which is replaced if it is there. Writing blocks, so keep it off asynchronous threads.
     #[cfg(feature = "object_store")]
-    pub fn object(store: std::sync::Arc<dyn object_store::ObjectStore>, path: object_store::path::Path) -> Self {
+    pub fn object(
+        store: std::sync::Arc<dyn object_store::ObjectStore>,
+        path: object_store::path::Path,
+    ) -> Self {
         Self(State::Upload(crate::remote::Upload::new(store, path)))
     }
 
@@ -101,7 +109,10 @@ impl Destination {
             return Err(already_exists());
         }
         // Renaming would get around a file's lack of permission to write.
-        let opened = existing.as_ref().map(|_| fs::File::options().write(true).open(path)).transpose()?;
+        let opened = existing
+            .as_ref()
+            .map(|_| fs::File::options().write(true).open(path))
+            .transpose()?;
         if let Some(stream) = opened.filter(|_| existing.as_ref().is_some_and(|it| !it.is_file())) {
             return Ok(State::Stream(stream));
         }
@@ -112,8 +123,9 @@ impl Destination {
         }
         let (file, _listed) = {
             let (mut all, options) = (lock(&TEMPORARY_FILES), options.write(true).create_new(true));
-            let file =
-                tempfile::Builder::new().prefix(".vtx-").make_in(path.with_file_name(""), |name| options.open(name))?;
+            let file = tempfile::Builder::new()
+                .prefix(".vtx-")
+                .make_in(path.with_file_name(""), |name| options.open(name))?;
             all.insert(file.path().into());
             let listed = Listed(file.path().into());
             (file, listed)
@@ -123,11 +135,19 @@ impl Destination {
             #[cfg(unix)]
             {
                 use std::os::unix::fs::{MetadataExt, fchown};
-                drop(fchown(&file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(&file, None, Some(old.gid()))));
+                drop(
+                    fchown(&file, Some(old.uid()), Some(old.gid()))
+                        .or_else(|_| fchown(&file, None, Some(old.gid()))),
+                );
             }
             file.as_file().set_permissions(old.permissions())?;
         }
-        Ok(State::Temporary(Temporary { file, _listed, path, replace }))
+        Ok(State::Temporary(Temporary {
+            file,
+            _listed,
+            path,
+            replace,
+        }))
     }
 }
 
@@ -137,7 +157,10 @@ impl Write for Destination {
             State::Temporary(temporary) => temporary.file.as_file_mut().write(bytes),
             State::Stream(stream) => stream.write(bytes),
             #[cfg(feature = "object_store")]
-            State::Upload(upload) => upload.write(bytes).map(|()| bytes.len()).map_err(io::Error::other),
+            State::Upload(upload) => upload
+                .write(bytes)
+                .map(|()| bytes.len())
+                .map_err(io::Error::other),
             State::Committed => Err(io::Error::other("the file is finished")),
         }
     }
@@ -150,10 +173,19 @@ impl Write for Destination {
 impl Sink for Destination {
     fn commit(&mut self) -> Result<()> {
         match std::mem::replace(&mut self.0, State::Committed) {
-            State::Temporary(Temporary { file, path, replace, _listed }) => {
+            State::Temporary(Temporary {
+                file,
+                path,
+                replace,
+                _listed,
+            }) => {
                 file.as_file().sync_all()?;
-                if replace { file.persist(&path) } else { file.persist_noclobber(&path) }
-                    .map_err(|failure| failure.error)?;
+                if replace {
+                    file.persist(&path)
+                } else {
+                    file.persist_noclobber(&path)
+                }
+                .map_err(|failure| failure.error)?;
                 // The new name then survives a power cut. Not every system can sync a folder.
                 drop(fs::File::open(path.with_file_name("")).and_then(|folder| folder.sync_all()));
                 Ok(())

@@ -35,7 +35,11 @@ pub struct OpenOptions {
 
 impl Default for OpenOptions {
     fn default() -> Self {
-        Self { registry: default_registry(), cache_bytes: 256 << 20, require_checksums: false }
+        Self {
+            registry: default_registry(),
+            cache_bytes: 256 << 20,
+            require_checksums: false,
+        }
     }
 }
 
@@ -49,13 +53,19 @@ impl OpenOptions {
         let open_url = crate::needs_urls;
         match crate::as_url(path) {
             Some(url) => open_url(url),
-            None => self.open_handle(std::fs::File::open(path).map_err(|it| Error::from(it).context(&name))?, name),
+            None => self.open_handle(
+                std::fs::File::open(path).map_err(|it| Error::from(it).context(&name))?,
+                name,
+            ),
         }
     }
 
     /// Reads from a file that is open already. Errors call it `name`.
     pub fn open_handle(&self, file: std::fs::File, name: String) -> Result<File> {
-        let size = file.metadata().map_err(|cause| Error::from(cause).context(&name))?.len();
+        let size = file
+            .metadata()
+            .map_err(|cause| Error::from(cause).context(&name))?
+            .len();
         self.open_storage(Storage::Local(file), size, name)
     }
 
@@ -70,9 +80,14 @@ impl OpenOptions {
         let (mut start, metrics) = (size.saturating_sub(LOCAL_TAIL_BYTES), Metrics::default());
         loop {
             let tail = storage.read(start..size);
-            match tail.and_then(|tail| self.parse(&tail, size, &metrics)).map_err(|error| error.context(&name))? {
+            match tail
+                .and_then(|tail| self.parse(&tail, size, &metrics))
+                .map_err(|error| error.context(&name))?
+            {
                 Opening::From(earlier) => start = earlier,
-                Opening::Done(footer) => return Ok(self.assemble(*footer, storage, size, name, metrics)),
+                Opening::Done(footer) => {
+                    return Ok(self.assemble(*footer, storage, size, name, metrics));
+                }
             }
         }
     }
@@ -80,14 +95,36 @@ impl OpenOptions {
     pub(crate) fn parse(&self, tail: &Buffer, size: u64, metrics: &Metrics) -> Result<Opening> {
         metrics.count_read(tail.len() as u64);
         let opening = Footer::parse(tail, size, &self.registry)?;
-        let lacks_checksums = matches!(&opening, Opening::Done(footer) if footer.data_end.is_none());
-        ensure!(!(self.require_checksums && lacks_checksums), Invalid, "the file has no checksums");
+        let lacks_checksums =
+            matches!(&opening, Opening::Done(footer) if footer.data_end.is_none());
+        ensure!(
+            !(self.require_checksums && lacks_checksums),
+            Invalid,
+            "the file has no checksums"
+        );
         Ok(opening)
     }
 
-    pub(crate) fn assemble(&self, footer: Footer, storage: Storage, size: u64, name: String, metrics: Metrics) -> File {
-        let source = Arc::new(Source { storage, size, tail: footer.tail.clone(), metrics });
-        File(Arc::new(Inner { name, source, footer, cache: Cache::new(self.cache_bytes) }))
+    pub(crate) fn assemble(
+        &self,
+        footer: Footer,
+        storage: Storage,
+        size: u64,
+        name: String,
+        metrics: Metrics,
+    ) -> File {
+        let source = Arc::new(Source {
+            storage,
+            size,
+            tail: footer.tail.clone(),
+            metrics,
+        });
+        File(Arc::new(Inner {
+            name,
+            source,
+            footer,
+            cache: Cache::new(self.cache_bytes),
+        }))
     }
 }
 
@@ -174,7 +211,10 @@ impl File {
 
     /// Whether it is in an object store.
     pub fn is_remote(&self) -> bool {
-        !matches!(self.0.source.storage, Storage::Local(_) | Storage::Memory(_))
+        !matches!(
+            self.0.source.storage,
+            Storage::Local(_) | Storage::Memory(_)
+        )
     }
 }
 

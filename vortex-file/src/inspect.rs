@@ -33,7 +33,11 @@ impl File {
             budget: None,
             metrics: Arc::default(),
         };
-        work(&Loader { reads: &reads, fetched: None }).map_err(self.named())
+        work(&Loader {
+            reads: &reads,
+            fetched: None,
+        })
+        .map_err(self.named())
     }
 
     /// The segments that hold the values of the column at `index`.
@@ -41,13 +45,25 @@ impl File {
         self.with_loader(|loader| {
             self.0.footer.table.dtype_at(&[index])?;
             let mut parts = Vec::new();
-            self.0.footer.table.parts(&[index], 0..self.rows(), &mut |part| parts.push(part.clone()));
+            self.0
+                .footer
+                .table
+                .parts(&[index], 0..self.rows(), &mut |part| {
+                    parts.push(part.clone())
+                });
             let segments = parts.into_iter().map(|part| {
                 let place = self.0.footer.place(part.segment)?;
-                let cascade =
-                    loader.bytes(place, true)?.map(|bytes| self.0.footer.loaders.cascade(&bytes)).transpose()?;
+                let cascade = loader
+                    .bytes(place, true)?
+                    .map(|bytes| self.0.footer.loaders.cascade(&bytes))
+                    .transpose()?;
                 let bytes = place.offset..place.offset + place.len as u64;
-                Ok(Segment { bytes, rows: part.rows, purpose: part.purpose, cascade: cascade.unwrap_or_default() })
+                Ok(Segment {
+                    bytes,
+                    rows: part.rows,
+                    purpose: part.purpose,
+                    cascade: cascade.unwrap_or_default(),
+                })
             });
             segments.collect()
         })
@@ -58,29 +74,63 @@ impl File {
         self.with_loader(|loader| {
             self.0.footer.table.dtype_at(&[index])?;
             let (end, cx) = (rows.end.min(self.rows()), &mut Context::default());
-            let zone =
-                |start: usize| self.0.footer.table.bounds(&[index], start..end.min(start + ZONE_ROWS), loader, cx);
-            (rows.start..end).step_by(ZONE_ROWS).map(zone).map(|bounds| Ok(bounds?.unwrap_or_default())).collect()
+            let zone = |start: usize| {
+                self.0
+                    .footer
+                    .table
+                    .bounds(&[index], start..end.min(start + ZONE_ROWS), loader, cx)
+            };
+            (rows.start..end)
+                .step_by(ZONE_ROWS)
+                .map(zone)
+                .map(|bounds| Ok(bounds?.unwrap_or_default()))
+                .collect()
         })
     }
 
     /// Decodes every value and, where the file [has checksums](File::has_checksums), checks every byte.
     pub fn verify(&self) -> Result<()> {
-        self.scan().batches()?.try_for_each(|batch| batch.map(drop))?;
-        let Some(data_end) = self.0.footer.data_end else { return Ok(()) };
+        self.scan()
+            .batches()?
+            .try_for_each(|batch| batch.map(drop))?;
+        let Some(data_end) = self.0.footer.data_end else {
+            return Ok(());
+        };
         self.with_loader(|loader| {
             let mut unread = vec![true; self.0.footer.segments.len()];
             self.0.footer.table.parts(&[], 0..self.rows(), &mut |part| {
-                unread.get_mut(part.segment as usize).into_iter().for_each(|unread| *unread = false);
+                unread
+                    .get_mut(part.segment as usize)
+                    .into_iter()
+                    .for_each(|unread| *unread = false);
             });
-            for (place, _) in self.0.footer.segments.iter().zip(unread).filter(|(_, unread)| *unread) {
+            for (place, _) in self
+                .0
+                .footer
+                .segments
+                .iter()
+                .zip(unread)
+                .filter(|(_, unread)| *unread)
+            {
                 loader.bytes(place, false)?;
             }
-            let header_end =
-                self.0.footer.segments.first().map_or(data_end, |place| place.offset).min(4096).min(self.size());
+            let header_end = self
+                .0
+                .footer
+                .segments
+                .first()
+                .map_or(data_end, |place| place.offset)
+                .min(4096)
+                .min(self.size());
             let header = self.0.source.read(0..header_end, None)?;
-            let is_whole = header.strip_prefix(MAGIC).is_some_and(|padding| padding.iter().all(|&byte| byte == 0));
-            ensure!(is_whole, Corrupt, "bytes 0..{header_end}, the header, are damaged");
+            let is_whole = header
+                .strip_prefix(MAGIC)
+                .is_some_and(|padding| padding.iter().all(|&byte| byte == 0));
+            ensure!(
+                is_whole,
+                Corrupt,
+                "bytes 0..{header_end}, the header, are damaged"
+            );
             Ok(())
         })
     }

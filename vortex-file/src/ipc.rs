@@ -31,21 +31,47 @@ pub struct Writer<W> {
 impl<W: Write> Writer<W> {
     /// Starts a stream.
     pub fn new(output: W, dtype: &DType) -> Result<Self> {
-        let (mut writer, mut builder) = (Self { output, dtype: dtype.clone() }, FlatBufferBuilder::new());
-        let header = flat::DTypeMessage::create(&mut builder, &flat::DTypeMessageArgs {}).as_union_value();
-        writer.message(builder, flat::Header::DTypeMessage, header, &dtype.to_flatbuffer()?).map(|()| writer)
+        let (mut writer, mut builder) = (
+            Self {
+                output,
+                dtype: dtype.clone(),
+            },
+            FlatBufferBuilder::new(),
+        );
+        let header =
+            flat::DTypeMessage::create(&mut builder, &flat::DTypeMessageArgs {}).as_union_value();
+        writer
+            .message(
+                builder,
+                flat::Header::DTypeMessage,
+                header,
+                &dtype.to_flatbuffer()?,
+            )
+            .map(|()| writer)
     }
 
     /// Adds an array as it is encoded. Slices and selections, which have no stored form, are decoded.
     pub fn write(&mut self, array: &Array) -> Result<()> {
-        let fits = array.dtype().kind() == self.dtype.kind() && array.dtype().is_nullable() <= self.dtype.is_nullable();
-        ensure!(fits, Invalid, "an array of {} in a stream of {}", array.dtype(), self.dtype);
-        let row_count =
-            u32::try_from(array.len()).map_err(|_| error!(Limit, "a message may have at most {} rows", u32::MAX))?;
+        let fits = array.dtype().kind() == self.dtype.kind()
+            && array.dtype().is_nullable() <= self.dtype.is_nullable();
+        ensure!(
+            fits,
+            Invalid,
+            "an array of {} in a stream of {}",
+            array.dtype(),
+            self.dtype
+        );
+        let row_count = u32::try_from(array.len())
+            .map_err(|_| error!(Limit, "a message may have at most {} rows", u32::MAX))?;
         let (mut ids, mut body, mut builder) = (Vec::new(), Vec::new(), FlatBufferBuilder::new());
-        array.serialize(&mut Context::default())?.write(&mut ids, |bytes| Ok(body.write_all(bytes)?))?;
+        array
+            .serialize(&mut Context::default())?
+            .write(&mut ids, |bytes| Ok(body.write_all(bytes)?))?;
         let ids: Vec<_> = ids.iter().map(|id| builder.create_string(id)).collect();
-        let args = flat::ArrayMessageArgs { row_count, encodings: Some(builder.create_vector(&ids)) };
+        let args = flat::ArrayMessageArgs {
+            row_count,
+            encodings: Some(builder.create_vector(&ids)),
+        };
         let header = flat::ArrayMessage::create(&mut builder, &args).as_union_value();
         self.message(builder, flat::Header::ArrayMessage, header, &body)
     }
@@ -57,7 +83,12 @@ impl<W: Write> Writer<W> {
         header: WIPOffset<UnionWIPOffset>,
         body: &[u8],
     ) -> Result<()> {
-        let args = flat::MessageArgs { version: 0, header_type, header: Some(header), body_size: body.len() as u64 };
+        let args = flat::MessageArgs {
+            version: 0,
+            header_type,
+            header: Some(header),
+            body_size: body.len() as u64,
+        };
         let message = flat::Message::create(&mut builder, &args);
         builder.finish_minimal(message);
         let message = builder.finished_data();
@@ -83,7 +114,11 @@ pub struct Reader<R> {
 /// Memory grows with the bytes that come, and not with the number that the stream claims.
 fn exactly(input: &mut impl Read, len: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    ensure!(input.take(len).read_to_end(&mut bytes)? as u64 == len, Corrupt, "the stream ends inside a message");
+    ensure!(
+        input.take(len).read_to_end(&mut bytes)? as u64 == len,
+        Corrupt,
+        "the stream ends inside a message"
+    );
     Ok(bytes)
 }
 
@@ -98,7 +133,12 @@ fn next_message<T>(
     len.extend(exactly(input, 3)?);
     let header = exactly(input, bytemuck::pod_read_unaligned::<u32>(&len).into())?;
     let message = flat::parse::<flat::Message>(&header, "message")?;
-    ensure!(message.version() == 0, Unsupported, "IPC version {}", message.version());
+    ensure!(
+        message.version() == 0,
+        Unsupported,
+        "IPC version {}",
+        message.version()
+    );
     read(message, exactly(input, message.body_size())?).map(Some)
 }
 
@@ -118,7 +158,11 @@ impl<R: Read> Reader<R> {
             );
             DType::from_flatbuffer(&body)
         })?;
-        Ok(Self { input: Some(input), dtype: dtype.ok_or_else(|| error!(Corrupt, "the stream is empty"))?, registry })
+        Ok(Self {
+            input: Some(input),
+            dtype: dtype.ok_or_else(|| error!(Corrupt, "the stream is empty"))?,
+            registry,
+        })
     }
 
     /// The type of the arrays.
@@ -132,8 +176,9 @@ impl<R: Read> Iterator for Reader<R> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let array = next_message(self.input.as_mut()?, |message, body| {
-            let header =
-                message.header_as_array_message().ok_or_else(|| error!(Corrupt, "a message that is no array"))?;
+            let header = message
+                .header_as_array_message()
+                .ok_or_else(|| error!(Corrupt, "a message that is no array"))?;
             let loaders = Loaders::new(header.encodings().into_iter().flatten(), &self.registry);
             loaders.deserialize(&body.into(), &self.dtype, header.row_count() as usize)
         });

@@ -56,9 +56,15 @@ pub use writer::{WriteOptions, Writer};
 pub use {arrow_array, arrow_schema};
 
 /// Writes a file with the default options. It appears whole, or not at all.
-pub fn write(path: impl AsRef<Path>, schema: SchemaRef, batches: impl IntoIterator<Item = RecordBatch>) -> Result<()> {
+pub fn write(
+    path: impl AsRef<Path>,
+    schema: SchemaRef,
+    batches: impl IntoIterator<Item = RecordBatch>,
+) -> Result<()> {
     let mut writer = Writer::create(path, schema)?;
-    batches.into_iter().try_for_each(|batch| writer.write(&batch))?;
+    batches
+        .into_iter()
+        .try_for_each(|batch| writer.write(&batch))?;
     writer.finish().map(drop)
 }
 
@@ -69,22 +75,36 @@ pub fn read(path: impl AsRef<Path>) -> Result<Vec<RecordBatch>> {
 
 /// The path as text, if it names an object in a store and not a local file.
 pub fn as_url(path: &Path) -> Option<&str> {
-    let is_scheme = |scheme: &str| scheme.len() > 1 && scheme.bytes().all(|letter| letter.is_ascii_alphanumeric());
-    path.to_str().filter(|text| text.split_once("://").is_some_and(|(scheme, _)| is_scheme(scheme)))
+    let is_scheme = |scheme: &str| {
+        scheme.len() > 1 && scheme.bytes().all(|letter| letter.is_ascii_alphanumeric())
+    };
+    path.to_str().filter(|text| {
+        text.split_once("://")
+            .is_some_and(|(scheme, _)| is_scheme(scheme))
+    })
 }
 
 /// What errors call `path`. A URL loses what may be secret in it: its user, password and query.
 pub fn display_name(path: &Path) -> String {
-    let Some((scheme, rest)) = as_url(path).and_then(|url| url.split('?').next()?.split_once("://")) else {
+    let Some((scheme, rest)) =
+        as_url(path).and_then(|url| url.split('?').next()?.split_once("://"))
+    else {
         return path.display().to_string();
     };
-    let host_start = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
+    let host_start = rest
+        .split('/')
+        .next()
+        .and_then(|authority| authority.rfind('@'))
+        .map_or(0, |at| at + 1);
     format!("{scheme}://{}", &rest[host_start..])
 }
 
 #[cfg(not(feature = "urls"))]
 fn needs_urls<T>(_: &str) -> Result<T> {
-    Err(vortex_array::error!(Unsupported, "URL: build with the feature `urls`"))
+    Err(vortex_array::error!(
+        Unsupported,
+        "URL: build with the feature `urls`"
+    ))
 }
 
 #[cfg(doctest)]

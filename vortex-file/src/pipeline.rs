@@ -14,7 +14,8 @@ use crate::cache::lock;
 const WORTH_A_THREAD: Duration = Duration::from_micros(120);
 
 pub fn cores() -> usize {
-    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     *CORES
 }
 
@@ -38,7 +39,11 @@ impl<T> PerProcess<T> {
 /// Where no threads can be had, the caller does all the work.
 fn pool() -> Option<&'static ThreadPool> {
     static POOL: PerProcess<ThreadPool> = PerProcess::new();
-    let builder = || ThreadPoolBuilder::new().num_threads(cores()).thread_name(|index| format!("vortex-{index}"));
+    let builder = || {
+        ThreadPoolBuilder::new()
+            .num_threads(cores())
+            .thread_name(|index| format!("vortex-{index}"))
+    };
     POOL.get(|| builder().build()).ok()
 }
 
@@ -54,15 +59,19 @@ fn spin_until(is_over: impl Fn() -> bool) {
 pub fn spread(threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
     let started = Instant::now();
     for done in 0..count {
-        let is_worth_it = || started.elapsed() * (count - done) as u32 > WORTH_A_THREAD * done as u32;
+        let is_worth_it =
+            || started.elapsed() * (count - done) as u32 > WORTH_A_THREAD * done as u32;
         if threads > 1
             && done > 0
             && count - done > 1
             && is_worth_it()
             && let Some(pool) = pool()
         {
-            let (next, finished, helpers) =
-                (AtomicUsize::new(done), AtomicUsize::new(0), threads.min(count - done) - 1);
+            let (next, finished, helpers) = (
+                AtomicUsize::new(done),
+                AtomicUsize::new(0),
+                threads.min(count - done) - 1,
+            );
             let drain = || {
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
                     .take_while(|&at| at < count)
@@ -125,9 +134,20 @@ impl<T> Shared<T> {
 
 impl<T: Send + 'static> Ordered<T> {
     pub fn new(threads: usize) -> Self {
-        let state =
-            State { waiting: VecDeque::new(), results: VecDeque::new(), first: 0, helpers: 0, caller_waits: false };
-        Self { shared: Arc::new(Shared { state: Mutex::new(state), finished: Condvar::new() }), threads }
+        let state = State {
+            waiting: VecDeque::new(),
+            results: VecDeque::new(),
+            first: 0,
+            helpers: 0,
+            caller_waits: false,
+        };
+        Self {
+            shared: Arc::new(Shared {
+                state: Mutex::new(state),
+                finished: Condvar::new(),
+            }),
+            threads,
+        }
     }
 
     /// The number of results still to be taken.
@@ -158,12 +178,17 @@ impl<T: Send + 'static> Ordered<T> {
         {
             state.helpers += 1;
             let shared = self.shared.clone();
-            pool.spawn(move || std::iter::from_fn(|| shared.next_for_helper()).for_each(|job| shared.run(job)));
+            pool.spawn(move || {
+                std::iter::from_fn(|| shared.next_for_helper()).for_each(|job| shared.run(job))
+            });
         }
     }
 
     pub fn is_ready(&self) -> bool {
-        lock(&self.shared.state).results.front().is_some_and(Option::is_some)
+        lock(&self.shared.state)
+            .results
+            .front()
+            .is_some_and(Option::is_some)
     }
 
     /// The next result. Until it is there, the caller runs jobs too.
@@ -180,12 +205,19 @@ impl<T: Send + 'static> Ordered<T> {
                 state = lock(&self.shared.state);
             } else {
                 state.caller_waits = true;
-                state = self.shared.finished.wait(state).unwrap_or_else(PoisonError::into_inner);
+                state = self
+                    .shared
+                    .finished
+                    .wait(state)
+                    .unwrap_or_else(PoisonError::into_inner);
                 state.caller_waits = false;
             }
         }
         state.first = state.first.wrapping_add(1);
-        state.results.pop_front()?.map(|result| result.unwrap_or_else(|panic| resume_unwind(panic)))
+        state
+            .results
+            .pop_front()?
+            .map(|result| result.unwrap_or_else(|panic| resume_unwind(panic)))
     }
 }
 

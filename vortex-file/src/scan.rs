@@ -68,12 +68,20 @@ impl Scan {
 
     /// Only these columns, in this order. A name with dots reaches into structs.
     pub fn columns(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { columns: Some(Projection::Names(names.into_iter().map(Into::into).collect())), ..self }
+        Self {
+            columns: Some(Projection::Names(
+                names.into_iter().map(Into::into).collect(),
+            )),
+            ..self
+        }
     }
 
     /// Only the fields at these positions, each with its form if it holds strings.
     pub fn fields(self, fields: Vec<(FieldPath, StringForm)>) -> Self {
-        Self { columns: Some(Projection::Paths(fields)), ..self }
+        Self {
+            columns: Some(Projection::Paths(fields)),
+            ..self
+        }
     }
 
     /// Only the rows for which `condition` is true. Several filters must all be.
@@ -83,23 +91,42 @@ impl Scan {
     }
 
     /// A further filter that may change while the scan runs, such as one from a join. It is asked for each split.
-    pub fn dynamic_filter(self, current: impl Fn() -> Option<Predicate> + Send + Sync + 'static) -> Self {
-        Self { dynamic: Some(Arc::new(current)), ..self }
+    pub fn dynamic_filter(
+        self,
+        current: impl Fn() -> Option<Predicate> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            dynamic: Some(Arc::new(current)),
+            ..self
+        }
     }
 
     /// Only the rows in which these columns have the values that one position of their keys has.
     pub fn lookup(self, keys: impl IntoIterator<Item = (impl Into<String>, ArrayRef)>) -> Self {
-        Self { keys: Some(keys.into_iter().map(|(name, keys)| (name.into(), keys)).collect()), ..self }
+        Self {
+            keys: Some(
+                keys.into_iter()
+                    .map(|(name, keys)| (name.into(), keys))
+                    .collect(),
+            ),
+            ..self
+        }
     }
 
     /// Only these rows of the file.
     pub fn range(self, rows: Range<usize>) -> Self {
-        Self { wanted: Wanted::Ordered((rows.start..rows.end.max(rows.start)).into()), ..self }
+        Self {
+            wanted: Wanted::Ordered((rows.start..rows.end.max(rows.start)).into()),
+            ..self
+        }
     }
 
     /// Only the rows at `indices`, in that order. Indices may repeat.
     pub fn take(self, indices: &[usize]) -> Self {
-        Self { wanted: Wanted::at(indices), ..self }
+        Self {
+            wanted: Wanted::at(indices),
+            ..self
+        }
     }
 
     /// At most this many rows, after the filters.
@@ -114,17 +141,26 @@ impl Scan {
 
     /// At most this many rows in a batch. By default a batch takes a few megabytes.
     pub fn batch_rows(self, rows: usize) -> Self {
-        Self { batch_rows: Some(rows), ..self }
+        Self {
+            batch_rows: Some(rows),
+            ..self
+        }
     }
 
     /// At most this many threads, the caller's included. The default is one for each core.
     pub fn threads(self, threads: usize) -> Self {
-        Self { threads: threads.max(1), ..self }
+        Self {
+            threads: threads.max(1),
+            ..self
+        }
     }
 
     /// Reserves memory here before allocating it. Batches shrink to fit, and the scan fails if one row does not.
     pub fn budget(self, budget: Arc<dyn MemoryBudget>) -> Self {
-        Self { budget: Some(budget), ..self }
+        Self {
+            budget: Some(budget),
+            ..self
+        }
     }
 
     /// Adds what the scan reads and skips to these counts.
@@ -136,33 +172,76 @@ impl Scan {
         let (shapes, table) = (&self.file.0.footer.shapes, &self.file.0.footer.table);
         let column = |path: FieldPath, strings: StringForm| {
             table.dtype_at(&path)?;
-            let (&first, rest) = path.split_first().ok_or_else(|| error!(Invalid, "an empty path"))?;
-            let shape = rest.iter().try_fold(shapes.column(first)?.with_strings(strings), |shape, &index| {
-                Some(shape.child(index)?.renamed(&table.name_at(&path)).with_strings(strings))
-            });
-            let shape = shape.ok_or_else(|| error!(Invalid, "{:?} is no field of a struct", table.name_at(&path)))?;
+            let (&first, rest) = path
+                .split_first()
+                .ok_or_else(|| error!(Invalid, "an empty path"))?;
+            let shape = rest.iter().try_fold(
+                shapes.column(first)?.with_strings(strings),
+                |shape, &index| {
+                    Some(
+                        shape
+                            .child(index)?
+                            .renamed(&table.name_at(&path))
+                            .with_strings(strings),
+                    )
+                },
+            );
+            let shape = shape.ok_or_else(|| {
+                error!(
+                    Invalid,
+                    "{:?} is no field of a struct",
+                    table.name_at(&path)
+                )
+            })?;
             Ok(Column { path, shape })
         };
         let columns: Vec<_> = match &self.columns {
-            None => (0..table.fields().len()).map(|index| column(vec![index], self.strings)).collect::<Result<_>>(),
-            Some(Projection::Names(names)) => {
-                names.iter().map(|it| column(resolve(table.dtype(), it)?, self.strings)).collect()
-            }
-            Some(Projection::Paths(paths)) => paths.iter().map(|(path, form)| column(path.clone(), *form)).collect(),
+            None => (0..table.fields().len())
+                .map(|index| column(vec![index], self.strings))
+                .collect::<Result<_>>(),
+            Some(Projection::Names(names)) => names
+                .iter()
+                .map(|it| column(resolve(table.dtype(), it)?, self.strings))
+                .collect(),
+            Some(Projection::Paths(paths)) => paths
+                .iter()
+                .map(|(path, form)| column(path.clone(), *form))
+                .collect(),
         }?;
         if self.columns.is_none() && self.strings == StringForm::AsWritten {
             return Ok((columns, shapes.schema()?));
         }
-        let fields: Vec<_> = columns.iter().map(|column| column.shape.field().clone()).collect();
-        Ok((columns, Schema::new_with_metadata(fields, shapes.metadata()).into()))
+        let fields: Vec<_> = columns
+            .iter()
+            .map(|column| column.shape.field().clone())
+            .collect();
+        Ok((
+            columns,
+            Schema::new_with_metadata(fields, shapes.metadata()).into(),
+        ))
     }
 
     fn lookup_of(&self, keys: &[(String, ArrayRef)]) -> Result<Lookup> {
-        let (table, cx) = (&self.file.0.footer.table, &mut Context::new(self.budget.clone(), MAX_DECODED_BYTES));
-        let columns = keys.iter().map(|(name, _)| resolve(table.dtype(), name)).collect::<Result<Vec<_>>>()?;
-        let dtypes = columns.iter().map(|path| table.dtype_at(path)).collect::<Result<Vec<_>>>()?;
-        let keys = keys.iter().map(|(_, keys)| Array::from_arrow(keys, cx)).collect::<Result<Vec<_>>>()?;
-        Ok(Lookup { columns, keys: Keys::new(&dtypes, &keys, cx)? })
+        let (table, cx) = (
+            &self.file.0.footer.table,
+            &mut Context::new(self.budget.clone(), MAX_DECODED_BYTES),
+        );
+        let columns = keys
+            .iter()
+            .map(|(name, _)| resolve(table.dtype(), name))
+            .collect::<Result<Vec<_>>>()?;
+        let dtypes = columns
+            .iter()
+            .map(|path| table.dtype_at(path))
+            .collect::<Result<Vec<_>>>()?;
+        let keys = keys
+            .iter()
+            .map(|(_, keys)| Array::from_arrow(keys, cx))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(Lookup {
+            columns,
+            keys: Keys::new(&dtypes, &keys, cx)?,
+        })
     }
 
     pub(crate) fn plan(self, encoded: bool) -> Result<(Arc<Plan>, Arc<Reads>)> {
@@ -172,18 +251,41 @@ impl Scan {
 
     fn plan_unnamed(self, encoded: bool) -> Result<(Arc<Plan>, Arc<Reads>)> {
         let (columns, schema) = self.projection()?;
-        let lookup = self.keys.as_deref().map(|keys| self.lookup_of(keys)).transpose()?;
-        let Self { file, filters, tells_keys, dynamic, wanted, limit, batch_rows, threads, budget, metrics, .. } = self;
+        let lookup = self
+            .keys
+            .as_deref()
+            .map(|keys| self.lookup_of(keys))
+            .transpose()?;
+        let Self {
+            file,
+            filters,
+            tells_keys,
+            dynamic,
+            wanted,
+            limit,
+            batch_rows,
+            threads,
+            budget,
+            metrics,
+            ..
+        } = self;
         let threads = if file.is_remote() { 1 } else { threads };
-        let mut terms = filters.iter().map(|it| Predicate::bind(it, file.dtype())).collect::<Result<Vec<_>>>()?;
+        let mut terms = filters
+            .iter()
+            .map(|it| Predicate::bind(it, file.dtype()))
+            .collect::<Result<Vec<_>>>()?;
         if let Some(Lookup { columns, keys }) = &lookup {
             terms.extend(
-                columns.iter().zip(keys.tests()).map(|(path, test)| Predicate::test(path.clone(), test.clone())),
+                columns
+                    .iter()
+                    .zip(keys.tests())
+                    .map(|(path, test)| Predicate::test(path.clone(), test.clone())),
             );
         }
         // With one key column, its test finds exactly the rows.
         let lookup = lookup.filter(|lookup| tells_keys || lookup.columns.len() > 1);
-        let (filter, own_budget, own_metrics) = (Predicate::all(terms), budget.clone(), metrics.clone());
+        let (filter, own_budget, own_metrics) =
+            (Predicate::all(terms), budget.clone(), metrics.clone());
         let query = Query {
             columns,
             schema,
@@ -201,16 +303,28 @@ impl Scan {
         let plan = Plan::new(file.0.footer.table.clone(), query)?;
         let cache = (!plan.is_scattered()).then(|| Cache::new(usize::MAX));
         let is_dense = cache.is_some() && plan.known_rows() > Some(crate::ZONE_ROWS);
-        Ok((plan, Arc::new(Reads { file, cache, is_dense, budget: own_budget, metrics: own_metrics })))
+        Ok((
+            plan,
+            Arc::new(Reads {
+                file,
+                cache,
+                is_dense,
+                budget: own_budget,
+                metrics: own_metrics,
+            }),
+        ))
     }
 
     fn drive(self, encoded: bool) -> Result<Driver> {
-        self.plan(encoded).and_then(|(plan, reads)| Driver::new(plan, reads))
+        self.plan(encoded)
+            .and_then(|(plan, reads)| Driver::new(plan, reads))
     }
 
     /// The schema of the result.
     pub fn schema(&self) -> Result<SchemaRef> {
-        self.projection().map(|(_, schema)| schema).map_err(self.file.named())
+        self.projection()
+            .map(|(_, schema)| schema)
+            .map_err(self.file.named())
     }
 
     /// Runs the query, a few batches ahead of the caller.
@@ -222,23 +336,43 @@ impl Scan {
     pub fn into_batch(self) -> Result<RecordBatch> {
         let batches = self.batches()?;
         let (schema, mut all) = (batches.schema(), batches.collect::<Result<Vec<_>>>()?);
-        if all.len() == 1 { Ok(all.remove(0)) } else { Ok(arrow_select::concat::concat_batches(&schema, &all)?) }
+        if all.len() == 1 {
+            Ok(all.remove(0))
+        } else {
+            Ok(arrow_select::concat::concat_batches(&schema, &all)?)
+        }
     }
 
     /// The result without decoding it: for each batch, its number of rows and an array for each column.
     pub fn arrays(self) -> Result<impl Iterator<Item = Result<(usize, Vec<Array>)>> + Send> {
         Ok(self.drive(true)?.map(|batch| {
-            batch.map(|it| (it.rows, if let Columns::Encoded(arrays) = it.columns { arrays } else { Vec::new() }))
+            batch.map(|it| {
+                (
+                    it.rows,
+                    if let Columns::Encoded(arrays) = it.columns {
+                        arrays
+                    } else {
+                        Vec::new()
+                    },
+                )
+            })
         }))
     }
 
     /// The result of a [`Scan::lookup`], with the keys that each row matched.
     pub fn matches(self) -> Result<impl Iterator<Item = Result<Matches>> + Send> {
         ensure!(self.keys.is_some(), Invalid, "only a lookup has matches");
-        let driver = Self { tells_keys: true, ..self }.drive(false)?;
+        let driver = Self {
+            tells_keys: true,
+            ..self
+        }
+        .drive(false)?;
         let plan = driver.plan.clone();
         Ok(driver.map(move |batch| {
-            let (mut batch, keys) = (batch?, plan.query().lookup.iter().map(|lookup| &lookup.keys));
+            let (mut batch, keys) = (
+                batch?,
+                plan.query().lookup.iter().map(|lookup| &lookup.keys),
+            );
             let numbers = std::mem::take(&mut batch.keys);
             let mut pairs = Vec::with_capacity(numbers.len());
             for keys in keys {
@@ -246,13 +380,19 @@ impl Scan {
                     pairs.extend(keys.positions(number).map(|key| (row, key)));
                 }
             }
-            Ok(Matches { pairs, batch: arrow(batch)? })
+            Ok(Matches {
+                pairs,
+                batch: arrow(batch)?,
+            })
         }))
     }
 
     /// The number of rows in the result. It reads only what the filters need.
     pub fn count(self) -> Result<usize> {
         let driver = self.fields(Vec::new()).drive(true)?;
-        driver.plan.known_rows().map_or_else(|| driver.map(|batch| Ok(batch?.rows)).sum(), Ok)
+        driver
+            .plan
+            .known_rows()
+            .map_or_else(|| driver.map(|batch| Ok(batch?.rows)).sum(), Ok)
     }
 }

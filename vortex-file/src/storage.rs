@@ -23,7 +23,9 @@ impl Storage {
             Self::Local(file) => {
                 let mut bytes = BufferMut::<u8>::new(len)?;
                 read_at(file, &mut bytes, range.start).map_err(|cause| match cause.kind() {
-                    io::ErrorKind::UnexpectedEof => error!(Corrupt, "the file was cut short while it was open"),
+                    io::ErrorKind::UnexpectedEof => {
+                        error!(Corrupt, "the file was cut short while it was open")
+                    }
                     _ => cause.into(),
                 })?;
                 Ok(bytes.freeze())
@@ -44,7 +46,11 @@ fn read_at(file: &std::fs::File, out: &mut [u8], offset: u64) -> io::Result<()> 
 fn read_at(file: &std::fs::File, out: &mut [u8], offset: u64) -> io::Result<()> {
     let mut done = 0;
     while done < out.len() {
-        match std::os::windows::fs::FileExt::seek_read(file, &mut out[done..], offset + done as u64)? {
+        match std::os::windows::fs::FileExt::seek_read(
+            file,
+            &mut out[done..],
+            offset + done as u64,
+        )? {
             0 => return Err(io::ErrorKind::UnexpectedEof.into()),
             read => done += read,
         }

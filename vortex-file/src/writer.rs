@@ -6,7 +6,9 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use vortex_array::arrow::Importer;
 use vortex_array::serde::Serialized;
-use vortex_array::{Context, DType, Error, MAX_DECODED_BYTES, MemoryBudget, Registry, Result, ensure, error, flat};
+use vortex_array::{
+    Context, DType, Error, MAX_DECODED_BYTES, MemoryBudget, Registry, Result, ensure, error, flat,
+};
 use vortex_layout::write::{Assembler, Compressed, Job, Stripes};
 
 use crate::footer::{Draft, MAGIC};
@@ -34,35 +36,61 @@ pub struct WriteOptions {
 impl Default for WriteOptions {
     fn default() -> Self {
         let (registry, threads) = (crate::file::default_registry(), crate::pipeline::cores());
-        Self { compressor: Compressor::default(), registry, threads, budget: None }
+        Self {
+            compressor: Compressor::default(),
+            registry,
+            threads,
+            budget: None,
+        }
     }
 }
 
 impl WriteOptions {
     /// The options for the smallest file, or else the default ones.
     pub fn compact(compact: bool) -> Self {
-        Self { compressor: if compact { Compressor::compact() } else { Compressor::default() }, ..Self::default() }
+        Self {
+            compressor: if compact {
+                Compressor::compact()
+            } else {
+                Compressor::default()
+            },
+            ..Self::default()
+        }
     }
 
     /// Starts a local file or, with the feature `urls`, an object. It appears, or replaces the old one, when finished.
     pub fn create(self, path: impl AsRef<Path>, schema: SchemaRef) -> Result<Writer> {
         let name = crate::display_name(path.as_ref());
-        let writer = self.writer(Destination::create(path, true)?, schema).map_err(|error| error.context(&name))?;
-        Ok(Writer { name: Some(name), ..writer })
+        let writer = self
+            .writer(Destination::create(path, true)?, schema)
+            .map_err(|error| error.context(&name))?;
+        Ok(Writer {
+            name: Some(name),
+            ..writer
+        })
     }
 
     /// Starts a file in any sink, such as a `Vec<u8>`.
     pub fn writer<S: Sink>(self, sink: S, schema: SchemaRef) -> Result<Writer<S>> {
         let importer = Importer::new(&schema, &self.registry)?;
         // A type that is too deep fails here, and not after all its rows.
-        let (dtype, threads) =
-            (importer.dtype().to_flatbuffer().map(|_| importer.dtype().clone())?, self.threads.max(1));
+        let (dtype, threads) = (
+            importer
+                .dtype()
+                .to_flatbuffer()
+                .map(|_| importer.dtype().clone())?,
+            self.threads.max(1),
+        );
         let cx = Context::new(self.budget.clone(), MAX_DECODED_BYTES);
         let jobs = Jobs {
             running: Ordered::new(threads),
             sizes: VecDeque::new(),
             bytes: 0,
-            most_bytes: if threads == 1 || self.budget.is_some() { 0 } else { threads * BYTES_AHEAD_PER_THREAD },
+            most_bytes: if threads == 1 || self.budget.is_some() {
+                0
+            } else {
+                threads * BYTES_AHEAD_PER_THREAD
+            },
             compressor: self.compressor.into(),
             assembler: Assembler::new(dtype.clone()),
             output: Output {
@@ -144,15 +172,28 @@ impl<S: Sink> Writer<S> {
     }
 
     fn check(&self) -> Result<()> {
-        if self.has_failed { Err(named(&self.name)(error!(Invalid, "an earlier write failed"))) } else { Ok(()) }
+        if self.has_failed {
+            Err(named(&self.name)(error!(
+                Invalid,
+                "an earlier write failed"
+            )))
+        } else {
+            Ok(())
+        }
     }
 
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
         // Importing may copy, so a large batch goes in by parts.
         for start in (0..batch.num_rows().max(1)).step_by(1 << 17) {
-            let (part, mut cx) = (batch.slice(start, (batch.num_rows() - start).min(1 << 17)), self.pending.sibling());
+            let (part, mut cx) = (
+                batch.slice(start, (batch.num_rows() - start).min(1 << 17)),
+                self.pending.sibling(),
+            );
             let columns = self.importer.import(&part, &mut cx)?;
-            self.stripes.push(&columns, part.num_rows(), &cx, &mut |job| self.jobs.submit(job))?;
+            self.stripes
+                .push(&columns, part.num_rows(), &cx, &mut |job| {
+                    self.jobs.submit(job)
+                })?;
         }
         self.pending = self.pending.sibling();
         self.pending.charge(self.stripes.pending_bytes())
@@ -178,12 +219,23 @@ impl<S: Sink> Writer<S> {
     fn finish_unnamed(mut self) -> Result<S> {
         self.stripes.finish(&mut |job| self.jobs.submit(job))?;
         while self.jobs.commit_next()? {}
-        let Jobs { assembler, mut output, cx, dtype, .. } = self.jobs;
-        let (layout, statistics) = assembler.finish(self.stripes.rows(), &mut |array| output.store(array), &cx)?;
+        let Jobs {
+            assembler,
+            mut output,
+            cx,
+            dtype,
+            ..
+        } = self.jobs;
+        let (layout, statistics) =
+            assembler.finish(self.stripes.rows(), &mut |array| output.store(array), &cx)?;
         output.checksums.end_block();
         let (table, data_end) = (std::mem::take(&mut output.checksums.bytes), output.position);
         output.put(&table)?;
-        let (hints, metadata, checksums) = (self.importer.hints()?, self.metadata, data_end..output.position);
+        let (hints, metadata, checksums) = (
+            self.importer.hints()?,
+            self.metadata,
+            data_end..output.position,
+        );
         let draft = Draft {
             dtype: &dtype,
             layout,
@@ -219,12 +271,19 @@ impl<S: Sink> Jobs<S> {
     }
 
     fn commit_next(&mut self) -> Result<bool> {
-        let Some((done, (column, size))) = self.running.pop().zip(self.sizes.pop_front()) else { return Ok(false) };
+        let Some((done, (column, size))) = self.running.pop().zip(self.sizes.pop_front()) else {
+            return Ok(false);
+        };
         self.bytes -= size;
         let done = done.map_err(|it| {
-            it.context(format_args!("column {:?}", self.dtype.fields().unwrap_or_default()[column].name))
+            it.context(format_args!(
+                "column {:?}",
+                self.dtype.fields().unwrap_or_default()[column].name
+            ))
         })?;
-        self.assembler.commit(done, &mut |array| self.output.store(array)).map(|()| true)
+        self.assembler
+            .commit(done, &mut |array| self.output.store(array))
+            .map(|()| true)
     }
 }
 
@@ -243,7 +302,11 @@ impl<S: Sink> Output<S> {
     }
 
     fn store(&mut self, array: &Serialized) -> Result<u32> {
-        ensure!(self.segments.len() < 100_000_000, Limit, "a file may have at most 100 million segments");
+        ensure!(
+            self.segments.len() < 100_000_000,
+            Limit,
+            "a file may have at most 100 million segments"
+        );
         let offset = self.position.next_multiple_of(array.alignment() as u64);
         let padding = vec![0; (offset - self.position) as usize];
         if !self.segments.is_empty() {

@@ -47,7 +47,10 @@ pub(crate) struct DictMessage {
 impl DictMessage {
     pub(crate) fn codes_dtype(&self, values: &DType) -> Result<DType> {
         let nullable = self.codes_nullable.unwrap_or(values.is_nullable());
-        Ok(DType::primitive(PType::from_code(self.codes_ptype)?, nullable))
+        Ok(DType::primitive(
+            PType::from_code(self.codes_ptype)?,
+            nullable,
+        ))
     }
 }
 
@@ -82,7 +85,8 @@ pub struct Part {
 impl Layout {
     pub(crate) fn new(shape: Shape, rows: usize, mut children: Vec<Self>) -> Result<Self> {
         ensure!(rows <= MAX_ROWS, Corrupt, "a layout claims {rows} rows");
-        let has_all_rows = |index: usize| children.get(index).is_some_and(|child| child.rows == rows);
+        let has_all_rows =
+            |index: usize| children.get(index).is_some_and(|child| child.rows == rows);
         let agree = match shape {
             Shape::Flat(_) | Shape::Unsupported(_) => true,
             Shape::Struct => (0..children.len()).all(has_all_rows),
@@ -97,15 +101,28 @@ impl Layout {
                 children.iter_mut().fold(0, place) == rows
             }
         };
-        ensure!(agree, Corrupt, "the children of a layout do not have its {rows} rows");
-        Ok(Self { rows, start: 0, shape, children })
+        ensure!(
+            agree,
+            Corrupt,
+            "the children of a layout do not have its {rows} rows"
+        );
+        Ok(Self {
+            rows,
+            start: 0,
+            shape,
+            children,
+        })
     }
 
     /// The chunks one after the other. A single one stands for itself.
     pub(crate) fn chunked(mut chunks: Vec<Self>) -> Result<Self> {
         match chunks.len() {
             1 => Ok(chunks.remove(0)),
-            _ => Self::new(Shape::Chunked, chunks.iter().map(|chunk| chunk.rows).sum(), chunks),
+            _ => Self::new(
+                Shape::Chunked,
+                chunks.iter().map(|chunk| chunk.rows).sum(),
+                chunks,
+            ),
         }
     }
 
@@ -120,13 +137,24 @@ impl Layout {
     }
 
     /// The validity, if there is one, and the fields of a struct layout of this type.
-    pub(crate) fn fields<'a>(&self, dtype: &'a DType) -> Result<(Option<&Self>, &[Self], &'a [vortex_array::Field])> {
+    pub(crate) fn fields<'a>(
+        &self,
+        dtype: &'a DType,
+    ) -> Result<(Option<&Self>, &[Self], &'a [vortex_array::Field])> {
         match (dtype.fields(), self.children.split_first()) {
-            (Some(fields), _) if fields.len() == self.children.len() => Ok((None, &self.children, fields)),
-            (Some(fields), Some((validity, rest))) if fields.len() == rest.len() && dtype.is_nullable() => {
+            (Some(fields), _) if fields.len() == self.children.len() => {
+                Ok((None, &self.children, fields))
+            }
+            (Some(fields), Some((validity, rest)))
+                if fields.len() == rest.len() && dtype.is_nullable() =>
+            {
                 Ok((Some(validity), rest, fields))
             }
-            _ => Err(error!(Corrupt, "a struct layout has {} children for another type", self.children.len())),
+            _ => Err(error!(
+                Corrupt,
+                "a struct layout has {} children for another type",
+                self.children.len()
+            )),
         }
     }
 
@@ -136,21 +164,28 @@ impl Layout {
     }
 
     fn from_table(table: flat::Layout<'_>, ids: &[&str]) -> Result<Self> {
-        let id = *ids.get(usize::from(table.encoding())).ok_or_else(|| error!(Corrupt, "an unlisted layout"))?;
+        let id = *ids
+            .get(usize::from(table.encoding()))
+            .ok_or_else(|| error!(Corrupt, "an unlisted layout"))?;
         let metadata = flat::bytes(table.metadata());
         let shape = match id {
             "vortex.flat" => {
                 let segment = table.segments().and_then(|segments| segments.iter().next());
-                Shape::Flat(segment.ok_or_else(|| error!(Corrupt, "a flat layout without a segment"))?)
+                Shape::Flat(
+                    segment.ok_or_else(|| error!(Corrupt, "a flat layout without a segment"))?,
+                )
             }
             "vortex.chunked" => Shape::Chunked,
             "vortex.struct" => Shape::Struct,
             "vortex.dict" => Shape::Dict(flat::message(metadata, id)?),
-            "vortex.stats" | "vortex.zoned" => Shape::Zoned(ZoneMap::new(id == "vortex.stats", metadata.to_vec())),
+            "vortex.stats" | "vortex.zoned" => {
+                Shape::Zoned(ZoneMap::new(id == "vortex.stats", metadata.to_vec()))
+            }
             "vortex.indexed" => Shape::Indexed,
             _ => Shape::Unsupported(id.chars().take(100).flat_map(char::escape_debug).collect()),
         };
-        let mut children = Vec::with_capacity(table.children().map_or(0, |children| children.len()));
+        let mut children =
+            Vec::with_capacity(table.children().map_or(0, |children| children.len()));
         for child in table.children().into_iter().flatten() {
             children.push(Self::from_table(child, ids)?);
         }
@@ -170,8 +205,16 @@ impl Layout {
         builder: &mut FlatBufferBuilder<'a>,
         ids: &mut Vec<&'static str>,
     ) -> Result<WIPOffset<flat::Layout<'a>>> {
-        let children: Vec<_> = self.children.iter().map(|child| child.to_table(builder, ids)).collect::<Result<_>>()?;
-        ensure!(builder.unfinished_data().len() < 1 << 30, Limit, "a file's layout may take at most 1 GiB");
+        let children: Vec<_> = self
+            .children
+            .iter()
+            .map(|child| child.to_table(builder, ids))
+            .collect::<Result<_>>()?;
+        ensure!(
+            builder.unfinished_data().len() < 1 << 30,
+            Limit,
+            "a file's layout may take at most 1 GiB"
+        );
         let (mut metadata, mut segments) = (None, None);
         let id = match &self.shape {
             Shape::Flat(segment) => {
@@ -192,39 +235,103 @@ impl Layout {
         };
         let children = (!children.is_empty()).then(|| builder.create_vector(&children));
         let (encoding, row_count) = (number_of(id, ids), self.rows as u64);
-        Ok(flat::Layout::create(builder, &flat::LayoutArgs { encoding, row_count, metadata, children, segments }))
+        Ok(flat::Layout::create(
+            builder,
+            &flat::LayoutArgs {
+                encoding,
+                row_count,
+                metadata,
+                children,
+                segments,
+            },
+        ))
     }
 
     /// Calls `visit` for each segment that the field at `path` needs for `rows`. `place` describes this node.
-    pub(crate) fn parts(&self, place: &Part, path: &[usize], rows: &Range<usize>, visit: &mut dyn FnMut(&Part)) {
+    pub(crate) fn parts(
+        &self,
+        place: &Part,
+        path: &[usize],
+        rows: &Range<usize>,
+        visit: &mut dyn FnMut(&Part),
+    ) {
         let mut enter = |child: &Self, dtype: DType, purpose, path: &[usize]| {
-            child.parts(&Part { dtype, purpose, ..place.clone() }, path, rows, visit);
+            child.parts(
+                &Part {
+                    dtype,
+                    purpose,
+                    ..place.clone()
+                },
+                path,
+                rows,
+                visit,
+            );
         };
         match &self.shape {
-            Shape::Flat(segment) => visit(&Part { segment: *segment, len: self.rows, ..place.clone() }),
+            Shape::Flat(segment) => visit(&Part {
+                segment: *segment,
+                len: self.rows,
+                ..place.clone()
+            }),
             Shape::Chunked if place.purpose == Purpose::Values => {
-                self.children.iter().for_each(|chunk| chunk.parts(place, path, rows, visit));
+                self.children
+                    .iter()
+                    .for_each(|chunk| chunk.parts(place, path, rows, visit));
             }
             Shape::Chunked if self.rows > 0 => {
                 let (origin, chunks) = (place.rows.start, &self.children);
                 let chunks = chunks[self.chunk_of(rows.start.saturating_sub(origin))..].iter();
-                for chunk in chunks.take_while(|chunk| origin + chunk.start < rows.end).filter(|chunk| chunk.rows > 0) {
+                for chunk in chunks
+                    .take_while(|chunk| origin + chunk.start < rows.end)
+                    .filter(|chunk| chunk.rows > 0)
+                {
                     let own = origin + chunk.start..origin + chunk.start + chunk.rows;
-                    chunk.parts(&Part { rows: own, ..place.clone() }, path, rows, visit);
+                    chunk.parts(
+                        &Part {
+                            rows: own,
+                            ..place.clone()
+                        },
+                        path,
+                        rows,
+                        visit,
+                    );
                 }
             }
             Shape::Struct => {
-                let Ok((validity, children, fields)) = self.fields(&place.dtype) else { return };
-                let purpose = if place.purpose == Purpose::Values { Purpose::Values } else { Purpose::Validity };
-                validity.into_iter().for_each(|validity| enter(validity, DType::BOOL, purpose, &[]));
-                let (wanted, rest) =
-                    path.split_first().map_or((0..fields.len(), path), |(&at, rest)| (at..at + 1, rest));
-                wanted.for_each(|index| enter(&children[index], fields[index].dtype.clone(), place.purpose, rest));
+                let Ok((validity, children, fields)) = self.fields(&place.dtype) else {
+                    return;
+                };
+                let purpose = if place.purpose == Purpose::Values {
+                    Purpose::Values
+                } else {
+                    Purpose::Validity
+                };
+                validity
+                    .into_iter()
+                    .for_each(|validity| enter(validity, DType::BOOL, purpose, &[]));
+                let (wanted, rest) = path
+                    .split_first()
+                    .map_or((0..fields.len(), path), |(&at, rest)| (at..at + 1, rest));
+                wanted.for_each(|index| {
+                    enter(
+                        &children[index],
+                        fields[index].dtype.clone(),
+                        place.purpose,
+                        rest,
+                    )
+                });
             }
             Shape::Dict(message) => {
                 enter(&self.children[0], place.dtype.clone(), Purpose::Values, &[]);
-                let purpose = if place.purpose == Purpose::Values { Purpose::Values } else { Purpose::Codes };
-                message.codes_dtype(&place.dtype).into_iter().for_each(|it| enter(&self.children[1], it, purpose, &[]));
+                let purpose = if place.purpose == Purpose::Values {
+                    Purpose::Values
+                } else {
+                    Purpose::Codes
+                };
+                message
+                    .codes_dtype(&place.dtype)
+                    .into_iter()
+                    .for_each(|it| enter(&self.children[1], it, purpose, &[]));
             }
             Shape::Zoned(_) | Shape::Indexed => self.children[0].parts(place, path, rows, visit),
             Shape::Chunked | Shape::Unsupported(_) => {}

@@ -34,7 +34,9 @@ pub(crate) fn dtype_at(dtype: &DType, path: &[usize]) -> Result<DType> {
     path.iter().try_fold(dtype.clone(), |parent, &index| {
         let field = parent.fields().and_then(|fields| fields.get(index));
         let field = field.ok_or_else(|| error!(Invalid, "there is no field {index}"))?;
-        Ok(field.dtype.with_nullable(field.dtype.is_nullable() || parent.is_nullable()))
+        Ok(field
+            .dtype
+            .with_nullable(field.dtype.is_nullable() || parent.is_nullable()))
     })
 }
 
@@ -52,42 +54,93 @@ pub(crate) struct Reader<'a> {
 
 impl Reader<'_> {
     /// The wanted rows of the field at `path`.
-    pub(crate) fn read(self, path: &[usize], rows: &Rows, cx: &mut Context) -> Result<Option<Array>> {
+    pub(crate) fn read(
+        self,
+        path: &[usize],
+        rows: &Rows,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         let Self { layout, dtype, .. } = self;
         let array = match &layout.shape {
             Shape::Flat(segment) => {
-                let touched = if rows.picks().as_range().is_some() { rows.len().div_ceil(BLOCK) } else { rows.len() };
+                let touched = if rows.picks().as_range().is_some() {
+                    rows.len().div_ceil(BLOCK)
+                } else {
+                    rows.len()
+                };
                 let (places, until) = self.codes.unwrap_or((touched, self.origin + layout.rows));
-                let places = if self.codes.is_none() && rows.len() * 8 > layout.rows { usize::MAX } else { places };
+                let places = if self.codes.is_none() && rows.len() * 8 > layout.rows {
+                    usize::MAX
+                } else {
+                    places
+                };
                 let key = std::ptr::from_ref(layout).addr();
-                let want = Want { segment: *segment, key, dtype, len: layout.rows, places, until };
-                self.segments.get(want)?.map(|array| array.select(rows)).transpose()?
+                let want = Want {
+                    segment: *segment,
+                    key,
+                    dtype,
+                    len: layout.rows,
+                    places,
+                    until,
+                };
+                self.segments
+                    .get(want)?
+                    .map(|array| array.select(rows))
+                    .transpose()?
             }
             Shape::Chunked => return self.read_chunks(path, rows, cx),
             Shape::Struct => return self.read_fields(path, rows, cx),
             Shape::Dict(message) => {
                 let (values, codes) = (&layout.children[0], &layout.children[1]);
                 let looked_up = self.codes.or(Some((rows.len(), self.origin + layout.rows)));
-                let values =
-                    Self { layout: values, codes: looked_up, ..self }.read(&[], &(0..values.rows).into(), cx)?;
-                let codes =
-                    Reader { layout: codes, dtype: &message.codes_dtype(dtype)?, ..self }.read(&[], rows, cx)?;
-                codes.zip(values).map(|(codes, values)| Array::dict(codes, values)).transpose()?
+                let values = Self {
+                    layout: values,
+                    codes: looked_up,
+                    ..self
+                }
+                .read(&[], &(0..values.rows).into(), cx)?;
+                let codes = Reader {
+                    layout: codes,
+                    dtype: &message.codes_dtype(dtype)?,
+                    ..self
+                }
+                .read(&[], rows, cx)?;
+                codes
+                    .zip(values)
+                    .map(|(codes, values)| Array::dict(codes, values))
+                    .transpose()?
             }
             Shape::Zoned(_) | Shape::Indexed => {
-                return Self { layout: &layout.children[0], ..self }.read(path, rows, cx);
+                return Self {
+                    layout: &layout.children[0],
+                    ..self
+                }
+                .read(path, rows, cx);
             }
             Shape::Unsupported(id) => return Err(error!(Unsupported, "layout {id}")),
         };
-        array.map(|array| path.iter().try_fold(array, |array, &index| array.field(index, cx))).transpose()
+        array
+            .map(|array| {
+                path.iter()
+                    .try_fold(array, |array, &index| array.field(index, cx))
+            })
+            .transpose()
     }
 
     fn read_chunks(self, path: &[usize], rows: &Rows, cx: &mut Context) -> Result<Option<Array>> {
         let (mut parts, mut done) = (Vec::new(), 0);
         while done < rows.len() {
             let chunk = &self.layout.children[self.layout.chunk_of(rows.picks().get(done))];
-            let (inside, origin) = (rows.within(chunk.start..chunk.start + chunk.rows), self.origin + chunk.start);
-            let part = Self { layout: chunk, origin, ..self }.read(path, &inside, cx)?;
+            let (inside, origin) = (
+                rows.within(chunk.start..chunk.start + chunk.rows),
+                self.origin + chunk.start,
+            );
+            let part = Self {
+                layout: chunk,
+                origin,
+                ..self
+            }
+            .read(path, &inside, cx)?;
             if inside.len() == rows.len() {
                 return Ok(part);
             }
@@ -95,26 +148,46 @@ impl Reader<'_> {
             done += inside.len();
         }
         let parts = parts.into_iter().collect::<Option<_>>();
-        parts.map(|parts| Array::chunked(dtype_at(self.dtype, path)?, parts)).transpose()
+        parts
+            .map(|parts| Array::chunked(dtype_at(self.dtype, path)?, parts))
+            .transpose()
     }
 
     fn read_fields(self, path: &[usize], rows: &Rows, cx: &mut Context) -> Result<Option<Array>> {
         let (validity, children, fields) = self.layout.fields(self.dtype)?;
-        let validity = validity.map(|layout| Reader { layout, dtype: &DType::BOOL, ..self }.read(&[], rows, cx));
+        let validity = validity.map(|layout| {
+            Reader {
+                layout,
+                dtype: &DType::BOOL,
+                ..self
+            }
+            .read(&[], rows, cx)
+        });
         let validity = validity.transpose()?;
         let mut field = |index: usize, path: &[usize]| {
-            Self { layout: &children[index], dtype: &fields[index].dtype, ..self }.read(path, rows, cx)
+            Self {
+                layout: &children[index],
+                dtype: &fields[index].dtype,
+                ..self
+            }
+            .read(path, rows, cx)
         };
         let array = match path.split_first() {
             Some((&index, rest)) => field(index, rest)?,
             None => {
-                let all: Vec<_> = (0..fields.len()).map(|index| field(index, &[])).collect::<Result<_>>()?;
+                let all: Vec<_> = (0..fields.len())
+                    .map(|index| field(index, &[]))
+                    .collect::<Result<_>>()?;
                 let all = all.into_iter().collect::<Option<_>>();
-                all.map(|all| Struct::of(self.dtype.clone(), rows.len(), all)).transpose()?
+                all.map(|all| Struct::of(self.dtype.clone(), rows.len(), all))
+                    .transpose()?
             }
         };
         match validity {
-            Some(validity) => array.zip(validity).map(|(array, validity)| array.masked(validity)).transpose(),
+            Some(validity) => array
+                .zip(validity)
+                .map(|(array, validity)| array.masked(validity))
+                .transpose(),
             None => Ok(array),
         }
     }

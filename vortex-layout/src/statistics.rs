@@ -47,14 +47,26 @@ impl ColumnStatistics {
             let value = Value::from_wire(flat::bytes(bytes), &dtype.with_nullable(true)).ok();
             value.filter(|value| !value.is_null() && has_bounds(dtype))
         };
-        let count = |count: Option<u64>| count.map(|count| count as usize).filter(|&count| count <= rows);
+        let count = |count: Option<u64>| {
+            count
+                .map(|count| count as usize)
+                .filter(|&count| count <= rows)
+        };
         let (min, max) = (value(entry.min()), value(entry.max()).filter(|_| believed));
         Self {
             min_is_exact: believed && entry.min_exact() && min.is_some(),
             max_is_exact: entry.max_exact() && max.is_some(),
-            bounds: Bounds { rows, min, max, nulls: count(entry.null_count()), nans: count(entry.nan_count()) },
+            bounds: Bounds {
+                rows,
+                min,
+                max,
+                nulls: count(entry.null_count()),
+                nans: count(entry.nan_count()),
+            },
             order: facts.and_then(|facts| {
-                [None, Some(Order::Sorted), Some(Order::Strict)].get(facts.order as usize)?.to_owned()
+                [None, Some(Order::Sorted), Some(Order::Strict)]
+                    .get(facts.order as usize)?
+                    .to_owned()
             }),
             plain_bytes: entry.uncompressed_size(),
             longest: facts.and_then(|facts| Some(facts.longest? as usize)),
@@ -63,31 +75,47 @@ impl ColumnStatistics {
 
     /// The part that goes among our additions.
     pub fn facts(&self) -> ColumnFacts {
-        let order = u32::from(self.order >= Some(Order::Sorted)) + u32::from(self.order == Some(Order::Strict));
-        ColumnFacts { order, longest: self.longest.map(|longest| longest as u64) }
+        let order = u32::from(self.order >= Some(Order::Sorted))
+            + u32::from(self.order == Some(Order::Strict));
+        ColumnFacts {
+            order,
+            longest: self.longest.map(|longest| longest as u64),
+        }
     }
 
     /// The format's flatbuffer for these columns.
     pub fn to_flatbuffer(columns: &[Self], fields: &[Field]) -> Vec<u8> {
         let mut builder = FlatBufferBuilder::new();
-        let entries = columns.iter().zip(fields).map(|(column, Field { dtype, .. })| {
-            let mut wire =
-                |value: &Option<Value>| value.as_ref().map(|value| builder.create_vector(&value.to_wire(dtype)));
-            let is_float = dtype.ptype().is_some_and(|ptype| ptype.is_float());
-            let args = flat::FieldStatisticsArgs {
-                min: wire(&column.bounds.min),
-                min_exact: column.min_is_exact,
-                max: wire(&column.bounds.max),
-                max_exact: column.max_is_exact,
-                null_count: column.bounds.nulls.map(|count| count as u64),
-                nan_count: column.bounds.nans.filter(|_| is_float).map(|count| count as u64),
-                uncompressed_size: column.plain_bytes,
-                ..Default::default()
-            };
-            flat::FieldStatistics::create(&mut builder, &args)
-        });
+        let entries = columns
+            .iter()
+            .zip(fields)
+            .map(|(column, Field { dtype, .. })| {
+                let mut wire = |value: &Option<Value>| {
+                    value
+                        .as_ref()
+                        .map(|value| builder.create_vector(&value.to_wire(dtype)))
+                };
+                let is_float = dtype.ptype().is_some_and(|ptype| ptype.is_float());
+                let args = flat::FieldStatisticsArgs {
+                    min: wire(&column.bounds.min),
+                    min_exact: column.min_is_exact,
+                    max: wire(&column.bounds.max),
+                    max_exact: column.max_is_exact,
+                    null_count: column.bounds.nulls.map(|count| count as u64),
+                    nan_count: column
+                        .bounds
+                        .nans
+                        .filter(|_| is_float)
+                        .map(|count| count as u64),
+                    uncompressed_size: column.plain_bytes,
+                    ..Default::default()
+                };
+                flat::FieldStatistics::create(&mut builder, &args)
+            });
         let entries: Vec<_> = entries.collect();
-        let args = flat::FileStatisticsArgs { fields: Some(builder.create_vector(&entries)) };
+        let args = flat::FileStatisticsArgs {
+            fields: Some(builder.create_vector(&entries)),
+        };
         let root = flat::FileStatistics::create(&mut builder, &args);
         builder.finish_minimal(root);
         builder.finished_data().to_vec()

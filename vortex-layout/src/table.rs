@@ -32,10 +32,20 @@ impl Table {
             fields => {
                 let statistics = statistics.filter(|_| fields.is_none());
                 let layout = Layout::new(Shape::Struct, layout.rows, vec![layout])?;
-                (DType::structure([Field::new("value", root)], false), layout, statistics)
+                (
+                    DType::structure([Field::new("value", root)], false),
+                    layout,
+                    statistics,
+                )
             }
         };
-        Ok(Self { dtype, layout, stored_statistics, facts, statistics: OnceLock::new() })
+        Ok(Self {
+            dtype,
+            layout,
+            stored_statistics,
+            facts,
+            statistics: OnceLock::new(),
+        })
     }
 
     /// The type of a row, which is a non-nullable struct.
@@ -60,7 +70,10 @@ impl Table {
             *dtype = &field.dtype;
             Some(field.name.clone())
         };
-        path.iter().scan(&self.dtype, step).collect::<Vec<_>>().join(".")
+        path.iter()
+            .scan(&self.dtype, step)
+            .collect::<Vec<_>>()
+            .join(".")
     }
 
     /// The number of rows.
@@ -73,14 +86,24 @@ impl Table {
         self.statistics.get_or_init(|| {
             let (fields, rows) = (self.fields(), self.rows());
             let stored = self.stored_statistics.as_ref();
-            let entries = stored.and_then(|bytes| flat::parse::<flat::FileStatistics>(bytes, "").ok()?.fields());
+            let entries = stored.and_then(|bytes| {
+                flat::parse::<flat::FileStatistics>(bytes, "")
+                    .ok()?
+                    .fields()
+            });
             let entries = entries.filter(|entries| entries.len() == fields.len());
             let column = |(index, field): (usize, &Field)| match entries {
                 Some(entries) => {
                     let facts = self.facts.as_ref().and_then(|facts| facts.get(index));
                     ColumnStatistics::read(entries.get(index), facts, &field.dtype, rows)
                 }
-                None => ColumnStatistics { bounds: Bounds { rows, ..Bounds::default() }, ..Default::default() },
+                None => ColumnStatistics {
+                    bounds: Bounds {
+                        rows,
+                        ..Bounds::default()
+                    },
+                    ..Default::default()
+                },
             };
             fields.iter().enumerate().map(column).collect()
         })
@@ -88,12 +111,24 @@ impl Table {
 
     /// Calls `visit` for each segment that the field at `path`, which must exist, needs for `rows`.
     pub fn parts(&self, path: &[usize], rows: Range<usize>, visit: &mut dyn FnMut(&Part)) {
-        let root = Part { segment: 0, dtype: self.dtype.clone(), len: 0, rows: 0..self.rows(), purpose: Purpose::Data };
+        let root = Part {
+            segment: 0,
+            dtype: self.dtype.clone(),
+            len: 0,
+            rows: 0..self.rows(),
+            purpose: Purpose::Data,
+        };
         self.layout.parts(&root, path, &rows, visit);
     }
 
     fn root<'a>(&'a self, segments: &'a dyn Segments) -> Reader<'a> {
-        Reader { segments, layout: &self.layout, dtype: &self.dtype, origin: 0, codes: None }
+        Reader {
+            segments,
+            layout: &self.layout,
+            dtype: &self.dtype,
+            origin: 0,
+            codes: None,
+        }
     }
 
     pub(crate) fn in_column(&self, path: &[usize]) -> impl Fn(Error) -> Error {
@@ -108,7 +143,9 @@ impl Table {
         segments: &dyn Segments,
         cx: &mut Context,
     ) -> Result<Option<Array>> {
-        self.root(segments).read(path, rows, cx).map_err(self.in_column(path))
+        self.root(segments)
+            .read(path, rows, cx)
+            .map_err(self.in_column(path))
     }
 
     /// What the zone maps say of the field at `path` in `rows`, or `None` if `segments` lacks their table. The field
@@ -123,9 +160,13 @@ impl Table {
         match self.root(segments).bounds(path, rows.clone(), cx) {
             // In another writer's file this may be a form that we do not know, and the data may still be good.
             Err(error)
-                if self.facts.is_none() && matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported) =>
+                if self.facts.is_none()
+                    && matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported) =>
             {
-                Ok(Some(Bounds { rows: rows.len(), ..Bounds::default() }))
+                Ok(Some(Bounds {
+                    rows: rows.len(),
+                    ..Bounds::default()
+                }))
             }
             found => found.map_err(self.in_column(path)),
         }

@@ -58,7 +58,10 @@ impl Statistic {
         match (self, dtype.storage_kind()) {
             (Min | Max, _) => Some(dtype.with_nullable(true)),
             (BoundedMax, _) => {
-                let fields = [Field::new("bound", dtype.with_nullable(true)), Field::new("unknown", DType::BOOL)];
+                let fields = [
+                    Field::new("bound", dtype.with_nullable(true)),
+                    Field::new("unknown", DType::BOOL),
+                ];
                 Some(DType::structure(fields, true))
             }
             (Flag, _) => Some(DType::BOOL.with_nullable(true)),
@@ -66,9 +69,13 @@ impl Statistic {
             (Nans, _) if !dtype.ptype().is_some_and(PType::is_float) => None,
             (Sum, Kind::Primitive(ptype)) if ptype.is_float() => number(PType::F64),
             (Sum, Kind::Primitive(ptype)) if ptype.is_signed() => number(PType::I64),
-            (Sum, &Kind::Decimal { precision, scale }) => {
-                Some(DType::new(Kind::Decimal { precision: 76.min(precision + 10), scale }, true))
-            }
+            (Sum, &Kind::Decimal { precision, scale }) => Some(DType::new(
+                Kind::Decimal {
+                    precision: 76.min(precision + 10),
+                    scale,
+                },
+                true,
+            )),
             (Sum, Kind::Utf8 | Kind::Binary) => None,
             (Sum | Nulls | Size | Nans, _) => number(PType::U64),
         }
@@ -92,41 +99,67 @@ struct Zones {
 
 impl ZoneMap {
     pub(crate) fn new(is_bitset: bool, metadata: Vec<u8>) -> Box<Self> {
-        Box::new(Self { is_bitset, metadata, zones: OnceLock::new() })
+        Box::new(Self {
+            is_bitset,
+            metadata,
+            zones: OnceLock::new(),
+        })
     }
 
     /// The map of a table with these statistics.
     pub(crate) fn of(statistics: &[Statistic]) -> Box<Self> {
-        let bits: u16 = statistics.iter().map(|&statistic| 1 << statistic as u16).sum();
-        Self::new(true, [&(ZONE_ROWS as u32).to_le_bytes()[..], &bits.to_le_bytes()].concat())
+        let bits: u16 = statistics
+            .iter()
+            .map(|&statistic| 1 << statistic as u16)
+            .sum();
+        Self::new(
+            true,
+            [&(ZONE_ROWS as u32).to_le_bytes()[..], &bits.to_le_bytes()].concat(),
+        )
     }
 
     /// The rows in a zone, the table's columns and its type, if the metadata is understood.
     pub(crate) fn describe(&self, dtype: &DType) -> Option<(usize, Vec<Statistic>, DType)> {
         let (zone_len, mut columns) = if self.is_bitset {
             let (zone_len, bits) = self.metadata.split_first_chunk()?;
-            let by_bit: [&[Statistic]; _] =
-                [&[Flag], &[Flag], &[Flag], &[Max, Shortened], &[Min, Shortened], &[Sum], &[Nulls], &[Size], &[Nans]];
+            let by_bit: [&[Statistic]; _] = [
+                &[Flag],
+                &[Flag],
+                &[Flag],
+                &[Max, Shortened],
+                &[Min, Shortened],
+                &[Sum],
+                &[Nulls],
+                &[Size],
+                &[Nans],
+            ];
             let set = arrow_buffer::bit_iterator::BitIndexIterator::new(bits, 0, 8 * bits.len());
             (
                 u32::from_le_bytes(*zone_len),
-                set.map(|bit| by_bit.get(bit).copied()).collect::<Option<Vec<_>>>()?.concat(),
+                set.map(|bit| by_bit.get(bit).copied())
+                    .collect::<Option<Vec<_>>>()?
+                    .concat(),
             )
         } else {
-            let message: ZonedMessage = prost::Message::decode(self.metadata.strip_prefix(&[1])?).ok()?;
-            let columns = message.aggregates.iter().map(|aggregate| match aggregate.id.strip_prefix("vortex.")? {
-                "max" => Some(Max),
-                "bounded_max" => Some(BoundedMax),
-                "min" | "bounded_min" => Some(Min),
-                "sum" => Some(Sum),
-                "null_count" => Some(Nulls),
-                "nan_count" => Some(Nans),
-                _ => None,
+            let message: ZonedMessage =
+                prost::Message::decode(self.metadata.strip_prefix(&[1])?).ok()?;
+            let columns = message.aggregates.iter().map(|aggregate| {
+                match aggregate.id.strip_prefix("vortex.")? {
+                    "max" => Some(Max),
+                    "bounded_max" => Some(BoundedMax),
+                    "min" | "bounded_min" => Some(Min),
+                    "sum" => Some(Sum),
+                    "null_count" => Some(Nulls),
+                    "nan_count" => Some(Nans),
+                    _ => None,
+                }
             });
             (message.zone_len, columns.collect::<Option<_>>()?)
         };
         columns.retain(|column| column.dtype(dtype).is_some());
-        let fields = columns.iter().filter_map(|column| Some(Field::new("", column.dtype(dtype)?)));
+        let fields = columns
+            .iter()
+            .filter_map(|column| Some(Field::new("", column.dtype(dtype)?)));
         let table = DType::structure(fields, false);
         (zone_len > 0 && has_bounds(dtype)).then_some((zone_len as usize, columns, table))
     }
@@ -137,32 +170,56 @@ impl ZoneMap {
             return Ok(Some(zones));
         }
         let layout = &node.layout.children[1];
-        let described = self.describe(node.dtype).filter(|(len, ..)| node.layout.rows.div_ceil(*len) == layout.rows);
-        let Some((zone_len, statistics, dtype)) = described else { return Ok(Some(self.zones.get_or_init(|| None))) };
-        let whole = Reader { layout, dtype: &dtype, codes: Some((usize::MAX, 0)), ..node };
-        let Some(table) = whole.read(&[], &(0..layout.rows).into(), cx)? else { return Ok(None) };
+        let described = self
+            .describe(node.dtype)
+            .filter(|(len, ..)| node.layout.rows.div_ceil(*len) == layout.rows);
+        let Some((zone_len, statistics, dtype)) = described else {
+            return Ok(Some(self.zones.get_or_init(|| None)));
+        };
+        let whole = Reader {
+            layout,
+            dtype: &dtype,
+            codes: Some((usize::MAX, 0)),
+            ..node
+        };
+        let Some(table) = whole.read(&[], &(0..layout.rows).into(), cx)? else {
+            return Ok(None);
+        };
         let mut columns = Vec::new();
         for (index, statistic) in statistics.into_iter().enumerate() {
             match statistic {
-                Min | Max | Nulls | Nans => columns.push((statistic, table.field(index, cx)?.execute(cx)?)),
-                BoundedMax => columns.push((Max, table.field(index, cx)?.field(0, cx)?.execute(cx)?)),
+                Min | Max | Nulls | Nans => {
+                    columns.push((statistic, table.field(index, cx)?.execute(cx)?))
+                }
+                BoundedMax => {
+                    columns.push((Max, table.field(index, cx)?.field(0, cx)?.execute(cx)?))
+                }
                 _ => {}
             }
         }
-        Ok(Some(self.zones.get_or_init(|| Some(Zones { zone_len, columns }))))
+        Ok(Some(
+            self.zones.get_or_init(|| Some(Zones { zone_len, columns })),
+        ))
     }
 }
 
 impl Zones {
     fn get(&self, zone: usize, rows: usize, cx: &mut Context) -> Result<Bounds> {
-        let mut bounds = Bounds { rows: self.zone_len.min(rows - zone * self.zone_len), ..Bounds::default() };
+        let mut bounds = Bounds {
+            rows: self.zone_len.min(rows - zone * self.zone_len),
+            ..Bounds::default()
+        };
         for (statistic, column) in &self.columns {
             match (statistic, column.value(zone, cx)?) {
                 (_, Value::Null) => {}
                 (Min, value) => bounds.min = Some(value),
                 (Max, value) => bounds.max = Some(value),
-                (Nulls, Value::Int(count)) if count <= bounds.rows as i128 => bounds.nulls = Some(count as usize),
-                (Nans, Value::Int(count)) if count <= bounds.rows as i128 => bounds.nans = Some(count as usize),
+                (Nulls, Value::Int(count)) if count <= bounds.rows as i128 => {
+                    bounds.nulls = Some(count as usize)
+                }
+                (Nans, Value::Int(count)) if count <= bounds.rows as i128 => {
+                    bounds.nans = Some(count as usize)
+                }
                 _ => {}
             }
         }
@@ -172,15 +229,21 @@ impl Zones {
 
 /// The bounds of the rows of both.
 pub(crate) fn merge(left: Bounds, right: Bounds) -> Bounds {
-    let has_values = |bounds: &Bounds| bounds.nulls.unwrap_or(0) + bounds.nans.unwrap_or(0) < bounds.rows;
+    let has_values =
+        |bounds: &Bounds| bounds.nulls.unwrap_or(0) + bounds.nans.unwrap_or(0) < bounds.rows;
     let (in_left, in_right) = (has_values(&left), has_values(&right));
-    let outer = |left: Option<Value>, right: Option<Value>, side: Ordering| match (in_left, in_right) {
-        (true, true) => {
-            left.zip(right).map(|(left, right)| if left.compare(&right) == Some(side) { left } else { right })
-        }
-        (true, false) => left,
-        (false, _) => right,
-    };
+    let outer =
+        |left: Option<Value>, right: Option<Value>, side: Ordering| match (in_left, in_right) {
+            (true, true) => left.zip(right).map(|(left, right)| {
+                if left.compare(&right) == Some(side) {
+                    left
+                } else {
+                    right
+                }
+            }),
+            (true, false) => left,
+            (false, _) => right,
+        };
     let add = |left: Option<usize>, right: Option<usize>| Some(left? + right?);
     Bounds {
         rows: left.rows + right.rows,
@@ -194,32 +257,65 @@ pub(crate) fn merge(left: Bounds, right: Bounds) -> Bounds {
 impl Reader<'_> {
     /// Bounds that hold for the field at `path` in `rows`, which are few and not empty, and perhaps in more rows.
     /// `None` means that a zone table has yet to be fetched.
-    pub(crate) fn bounds(self, path: &[usize], rows: Range<usize>, cx: &mut Context) -> Result<Option<Bounds>> {
-        let (layout, unknown) = (self.layout, Ok(Some(Bounds { rows: rows.len(), ..Bounds::default() })));
+    pub(crate) fn bounds(
+        self,
+        path: &[usize],
+        rows: Range<usize>,
+        cx: &mut Context,
+    ) -> Result<Option<Bounds>> {
+        let (layout, unknown) = (
+            self.layout,
+            Ok(Some(Bounds {
+                rows: rows.len(),
+                ..Bounds::default()
+            })),
+        );
         match (&layout.shape, path.split_first()) {
             (Shape::Zoned(map), None) => {
-                let Some(zones) = map.zones(self, cx)? else { return Ok(None) };
+                let Some(zones) = map.zones(self, cx)? else {
+                    return Ok(None);
+                };
                 let Some(zones) = zones else { return unknown };
                 let (first, last) = (rows.start / zones.zone_len, (rows.end - 1) / zones.zone_len);
                 let first_bounds = zones.get(first, layout.rows, cx)?;
                 let mut rest = first + 1..=last;
-                rest.try_fold(first_bounds, |all, zone| Ok(merge(all, zones.get(zone, layout.rows, cx)?))).map(Some)
+                rest.try_fold(first_bounds, |all, zone| {
+                    Ok(merge(all, zones.get(zone, layout.rows, cx)?))
+                })
+                .map(Some)
             }
-            (Shape::Zoned(_) | Shape::Indexed, _) => {
-                Self { layout: &layout.children[0], ..self }.bounds(path, rows, cx)
+            (Shape::Zoned(_) | Shape::Indexed, _) => Self {
+                layout: &layout.children[0],
+                ..self
             }
+            .bounds(path, rows, cx),
             (Shape::Chunked, _) if layout.chunk_of(rows.start) == layout.chunk_of(rows.end - 1) => {
                 let chunk = &layout.children[layout.chunk_of(rows.start)];
-                Self { layout: chunk, ..self }.bounds(path, rows.start - chunk.start..rows.end - chunk.start, cx)
+                Self {
+                    layout: chunk,
+                    ..self
+                }
+                .bounds(path, rows.start - chunk.start..rows.end - chunk.start, cx)
             }
             (Shape::Struct, Some((&index, rest))) => {
                 let (_, children, fields) = layout.fields(self.dtype)?;
-                let field = Self { layout: &children[index], dtype: &fields[index].dtype, ..self };
+                let field = Self {
+                    layout: &children[index],
+                    dtype: &fields[index].dtype,
+                    ..self
+                };
                 // A field's zones know nothing of the struct's own nulls.
-                let without_counts =
-                    |bounds: Bounds| Bounds { nulls: None, nans: bounds.nans.filter(|&n| n == 0), ..bounds };
+                let without_counts = |bounds: Bounds| Bounds {
+                    nulls: None,
+                    nans: bounds.nans.filter(|&n| n == 0),
+                    ..bounds
+                };
                 let bounds = field.bounds(rest, rows, cx)?;
-                Ok(if self.dtype.is_nullable() { bounds.map(without_counts) } else { bounds })
+                Ok(if self.dtype.is_nullable() {
+                    bounds.map(without_counts)
+                } else {
+                    bounds
+                })
             }
             _ => unknown,
         }

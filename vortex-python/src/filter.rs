@@ -18,15 +18,22 @@ pub fn array(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
 fn literals(array: &ArrayRef) -> Result<Vec<Literal>> {
     let cx = &mut Context::default();
     let array = Array::from_arrow(array, cx)?;
-    (0..array.len()).map(|row| array.scalar(row, cx)?.try_into()).collect()
+    (0..array.len())
+        .map(|row| array.scalar(row, cx)?.try_into())
+        .collect()
 }
 
 pub fn expression(tree: &Bound<'_, PyAny>, depth: usize) -> PyResult<Expr> {
     if depth > MAX_DEPTH {
-        return Err(PyValueError::new_err(format!("a filter may be nested at most {MAX_DEPTH} deep")));
+        return Err(PyValueError::new_err(format!(
+            "a filter may be nested at most {MAX_DEPTH} deep"
+        )));
     }
     let tree = tree.cast::<PyTuple>()?;
-    let (text, inner) = (|at| tree.get_item(at)?.extract::<String>(), |at| expression(&tree.get_item(at)?, depth + 1));
+    let (text, inner) = (
+        |at| tree.get_item(at)?.extract::<String>(),
+        |at| expression(&tree.get_item(at)?, depth + 1),
+    );
     let values = |at| literals(&array(&tree.get_item(at)?)?).map_err(raised);
     let compare = |op| Ok(inner(1)?.compare(op, inner(2)?));
     match text(0)?.as_str() {
@@ -46,13 +53,24 @@ pub fn expression(tree: &Bound<'_, PyAny>, depth: usize) -> PyResult<Expr> {
         "<=" => compare(Op::LtEq),
         ">" => compare(Op::Gt),
         ">=" => compare(Op::GtEq),
-        other => Err(PyValueError::new_err(format!("a filter cannot have {other:?}"))),
+        other => Err(PyValueError::new_err(format!(
+            "a filter cannot have {other:?}"
+        ))),
     }
 }
 
 /// The metadata of a serialized Arrow schema, in order and with repeated keys, which pyarrow's own accessor drops.
 #[pyfunction]
 pub fn metadata_pairs(schema: &[u8]) -> Vec<(&str, &str)> {
-    let pairs = || arrow_ipc::root_as_message(schema.get(8..)?).ok()?.header_as_schema()?.custom_metadata();
-    pairs().into_iter().flatten().filter_map(|pair| pair.key().zip(pair.value())).collect()
+    let pairs = || {
+        arrow_ipc::root_as_message(schema.get(8..)?)
+            .ok()?
+            .header_as_schema()?
+            .custom_metadata()
+    };
+    pairs()
+        .into_iter()
+        .flatten()
+        .filter_map(|pair| pair.key().zip(pair.value()))
+        .collect()
 }

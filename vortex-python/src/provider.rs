@@ -52,8 +52,10 @@ impl TableProvider for Files {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let url_of = |path: &String| match vortex_file::as_url(path.as_ref()) {
             Some(url) => ListingTableUrl::parse(url),
-            None => url::Url::from_file_path(path)
-                .map_or_else(|()| ListingTableUrl::parse(path), |url| ListingTableUrl::try_new(url, None)),
+            None => url::Url::from_file_path(path).map_or_else(
+                |()| ListingTableUrl::parse(path),
+                |url| ListingTableUrl::try_new(url, None),
+            ),
         };
         let (store_url, mut files) = (url_of(&self.paths[0])?.object_store(), Vec::new());
         for (row, path) in self.paths.iter().enumerate() {
@@ -61,18 +63,34 @@ impl TableProvider for Files {
             if url.object_store() != store_url {
                 return datafusion::common::plan_err!("the files of a table must be in one store");
             }
-            let meta = state.runtime_env().object_store(&url)?.head(url.prefix()).await?;
-            let values = self.partitions.columns().iter().map(|column| ScalarValue::try_from_array(column, row));
-            files.push(PartitionedFile::new_from_meta(meta).with_partition_values(values.collect::<Result<_>>()?));
+            let meta = state
+                .runtime_env()
+                .object_store(&url)?
+                .head(url.prefix())
+                .await?;
+            let values = self
+                .partitions
+                .columns()
+                .iter()
+                .map(|column| ScalarValue::try_from_array(column, row));
+            files.push(
+                PartitionedFile::new_from_meta(meta)
+                    .with_partition_values(values.collect::<Result<_>>()?),
+            );
         }
-        let (stored, partitions) =
-            self.schema.fields().split_at(self.schema.fields().len() - self.partitions.num_columns());
-        let schema =
-            TableSchema::builder(Schema::new(stored).into()).with_table_partition_cols(partitions.to_vec()).build();
+        let (stored, partitions) = self
+            .schema
+            .fields()
+            .split_at(self.schema.fields().len() - self.partitions.num_columns());
+        let schema = TableSchema::builder(Schema::new(stored).into())
+            .with_table_partition_cols(partitions.to_vec())
+            .build();
         let config = FileScanConfigBuilder::new(store_url, self.format.file_source(schema))
             .with_projection_indices(projection.cloned())?;
         let groups = FileGroup::new(files).split_files(state.config().target_partitions());
-        self.format.create_physical_plan(state, config.with_file_groups(groups).build()).await
+        self.format
+            .create_physical_plan(state, config.with_file_groups(groups).build())
+            .await
     }
 }
 
@@ -98,7 +116,10 @@ impl TableProvider for Provider {
         TableType::Base
     }
 
-    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
         Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
     }
 
@@ -113,12 +134,35 @@ impl TableProvider for Provider {
         let frame = filters
             .iter()
             .cloned()
-            .try_fold(self.0.read_table(self.1.clone())?, |frame, filter| frame.filter(filter))?;
-        let frame = frame.select(schema.fields().iter().map(|field| datafusion::prelude::ident(field.name())))?;
+            .try_fold(self.0.read_table(self.1.clone())?, |frame, filter| {
+                frame.filter(filter)
+            })?;
+        let frame = frame.select(
+            schema
+                .fields()
+                .iter()
+                .map(|field| datafusion::prelude::ident(field.name())),
+        )?;
         let plan = frame.create_physical_plan().await?;
-        let partition = |index| Arc::new(Partition(plan.clone(), index, self.0.task_ctx(), schema.clone())) as _;
-        let partitions = (0..plan.output_partitioning().partition_count()).map(partition).collect();
-        Ok(Arc::new(StreamingTableExec::try_new(schema.clone(), partitions, None, [], false, limit)?))
+        let partition = |index| {
+            Arc::new(Partition(
+                plan.clone(),
+                index,
+                self.0.task_ctx(),
+                schema.clone(),
+            )) as _
+        };
+        let partitions = (0..plan.output_partitioning().partition_count())
+            .map(partition)
+            .collect();
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema.clone(),
+            partitions,
+            None,
+            [],
+            false,
+            limit,
+        )?))
     }
 }
 
@@ -128,9 +172,15 @@ impl PartitionStream for Partition {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let failed =
-            |error| Box::pin(RecordBatchStreamAdapter::new(self.3.clone(), futures::stream::iter([Err(error)]))) as _;
-        self.0.execute(self.1, self.2.clone()).unwrap_or_else(failed)
+        let failed = |error| {
+            Box::pin(RecordBatchStreamAdapter::new(
+                self.3.clone(),
+                futures::stream::iter([Err(error)]),
+            )) as _
+        };
+        self.0
+            .execute(self.1, self.2.clone())
+            .unwrap_or_else(failed)
     }
 }
 
@@ -143,11 +193,24 @@ pub fn table_provider(
 ) -> PyResult<Bound<'_, PyCapsule>> {
     let session = vortex_datafusion::distributed::session(SessionConfig::new(), &[]);
     let session = Arc::new(session.map_err(|error| PyValueError::new_err(error.to_string()))?);
-    let files = Files { paths, schema: schema.0.into(), partitions: partitions.0, format: VortexFormat::new() };
+    let files = Files {
+        paths,
+        schema: schema.0.into(),
+        partitions: partitions.0,
+        format: VortexFormat::new(),
+    };
     let (runtime, tasks) = (
-        vortex_file::remote::runtime().map_err(crate::raised)?.clone(),
+        vortex_file::remote::runtime()
+            .map_err(crate::raised)?
+            .clone(),
         session.clone() as Arc<dyn TaskContextProvider>,
     );
-    let provider = FFI_TableProvider::new(Arc::new(Provider(session, files.into())), true, Some(runtime), &tasks, None);
+    let provider = FFI_TableProvider::new(
+        Arc::new(Provider(session, files.into())),
+        true,
+        Some(runtime),
+        &tasks,
+        None,
+    );
     PyCapsule::new_with_value(py, provider, c"datafusion_table_provider")
 }

@@ -23,7 +23,12 @@ pub struct File {
 impl File {
     #[new]
     fn new(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        Ok(Self { file: py.detach(|| vortex_file::File::open(path)).map_err(raised)?, schema: PyOnceLock::new() })
+        Ok(Self {
+            file: py
+                .detach(|| vortex_file::File::open(path))
+                .map_err(raised)?,
+            schema: PyOnceLock::new(),
+        })
     }
 
     #[getter]
@@ -43,12 +48,22 @@ impl File {
 
     #[getter]
     fn schema(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
-        let convert = || self.file.schema().map_err(raised)?.to_pyarrow(py).map(Bound::unbind);
-        self.schema.get_or_try_init(py, convert).map(|schema| schema.clone_ref(py))
+        let convert = || {
+            self.file
+                .schema()
+                .map_err(raised)?
+                .to_pyarrow(py)
+                .map(Bound::unbind)
+        };
+        self.schema
+            .get_or_try_init(py, convert)
+            .map(|schema| schema.clone_ref(py))
     }
 
     fn verify(&self, py: Python<'_>) -> PyResult<bool> {
-        py.detach(|| self.file.verify()).map_err(raised).map(|()| self.file.has_checksums())
+        py.detach(|| self.file.verify())
+            .map_err(raised)
+            .map(|()| self.file.has_checksums())
     }
 
     #[pyo3(signature = (columns, *, filter=None, limit=None, strings=None, rows=None, indices=None, keys=None))]
@@ -65,32 +80,57 @@ impl File {
         keys: Option<Vec<(String, Bound<'_, PyAny>)>>,
     ) -> PyResult<Batches> {
         let is_whole = columns.is_none() && strings.is_none();
-        let mut scan = self.file.scan().limit(limit.unwrap_or(usize::MAX)).strings(match strings {
-            None => StringForm::AsWritten,
-            Some("view") => StringForm::Views,
-            Some("dictionary") => StringForm::Dictionaries,
-            Some(other) => {
-                return Err(PyValueError::new_err(format!("strings is 'view' or 'dictionary', not {other:?}")));
-            }
-        });
-        scan = columns.into_iter().fold(scan, |scan, names| scan.columns(names));
-        scan = rows.into_iter().fold(scan, |scan, (start, stop)| scan.range(start..stop));
+        let mut scan = self
+            .file
+            .scan()
+            .limit(limit.unwrap_or(usize::MAX))
+            .strings(match strings {
+                None => StringForm::AsWritten,
+                Some("view") => StringForm::Views,
+                Some("dictionary") => StringForm::Dictionaries,
+                Some(other) => {
+                    return Err(PyValueError::new_err(format!(
+                        "strings is 'view' or 'dictionary', not {other:?}"
+                    )));
+                }
+            });
+        scan = columns
+            .into_iter()
+            .fold(scan, |scan, names| scan.columns(names));
+        scan = rows
+            .into_iter()
+            .fold(scan, |scan, (start, stop)| scan.range(start..stop));
         if let Some(filter) = filter {
             scan = scan.filter(filter::expression(&filter, 0)?);
         }
         if let Some(indices) = indices {
-            let outside =
-                |row| PyIndexError::new_err(format!("row {row} is out of bounds for {} rows", self.file.rows()));
-            let indices = indices.into_iter().map(|row| usize::try_from(row).map_err(|_| outside(row)));
+            let outside = |row| {
+                PyIndexError::new_err(format!(
+                    "row {row} is out of bounds for {} rows",
+                    self.file.rows()
+                ))
+            };
+            let indices = indices
+                .into_iter()
+                .map(|row| usize::try_from(row).map_err(|_| outside(row)));
             scan = scan.take(&indices.collect::<PyResult<Vec<_>>>()?);
         }
         if let Some(keys) = keys {
-            let keys = keys.into_iter().map(|(name, keys)| Ok((name, filter::array(&keys)?)));
+            let keys = keys
+                .into_iter()
+                .map(|(name, keys)| Ok((name, filter::array(&keys)?)));
             scan = scan.lookup(keys.collect::<PyResult<Vec<(String, ArrayRef)>>>()?);
         }
         let batches = py.detach(|| scan.batches()).map_err(raised)?;
-        let schema = if is_whole { self.schema(py)? } else { batches.schema().to_pyarrow(py)?.unbind() };
-        Ok(Batches { batches: Mutex::new(batches), schema })
+        let schema = if is_whole {
+            self.schema(py)?
+        } else {
+            batches.schema().to_pyarrow(py)?.unbind()
+        };
+        Ok(Batches {
+            batches: Mutex::new(batches),
+            schema,
+        })
     }
 }
 
@@ -110,12 +150,29 @@ impl Batches {
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         static IMPORT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         py.check_signals()?;
-        let export = |batch: RecordBatch| FFI_ArrowArray::new(&StructArray::from(batch).into_data());
-        let next =
-            py.detach(|| self.batches.lock().unwrap_or_else(PoisonError::into_inner).next().map(|it| it.map(export)));
-        let Some(mut array) = next.transpose().map_err(raised)? else { return Ok(None) };
+        let export =
+            |batch: RecordBatch| FFI_ArrowArray::new(&StructArray::from(batch).into_data());
+        let next = py.detach(|| {
+            self.batches
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .next()
+                .map(|it| it.map(export))
+        });
+        let Some(mut array) = next.transpose().map_err(raised)? else {
+            return Ok(None);
+        };
         // The capsule interface would convert the schema again for each batch, which takes longer than decoding it.
-        let find = || py.import("pyarrow")?.getattr("RecordBatch")?.getattr("_import_from_c").map(Bound::unbind);
-        IMPORT.get_or_try_init(py, find)?.bind(py).call1(((&raw mut array).expose_provenance(), &self.schema)).map(Some)
+        let find = || {
+            py.import("pyarrow")?
+                .getattr("RecordBatch")?
+                .getattr("_import_from_c")
+                .map(Bound::unbind)
+        };
+        IMPORT
+            .get_or_try_init(py, find)?
+            .bind(py)
+            .call1(((&raw mut array).expose_provenance(), &self.schema))
+            .map(Some)
     }
 }

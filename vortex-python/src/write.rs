@@ -31,24 +31,34 @@ fn open<T>(writer: Option<T>) -> Result<T> {
 #[pymethods]
 impl Writer {
     #[new]
-    fn new(py: Python<'_>, path: PathBuf, schema: PyArrowType<Schema>, compact: bool) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        path: PathBuf,
+        schema: PyArrowType<Schema>,
+        compact: bool,
+    ) -> PyResult<Self> {
         let writer = py.detach(|| WriteOptions::compact(compact).create(path, schema.0.into()));
         Ok(Self(Mutex::new(Some(writer.map_err(raised)?))))
     }
 
     fn write(&self, py: Python<'_>, batch: PyArrowType<RecordBatch>) -> PyResult<()> {
         let (batch, rows) = (&batch.0, batch.0.num_rows());
-        (0..rows.max(1)).step_by(ROWS_BETWEEN_CHECKS).try_for_each(|start| {
-            let part = batch.slice(start, (rows - start).min(ROWS_BETWEEN_CHECKS));
-            py.detach(|| open(self.lock().as_mut())?.write(&part)).map_err(raised)?;
-            py.check_signals()
-        })
+        (0..rows.max(1))
+            .step_by(ROWS_BETWEEN_CHECKS)
+            .try_for_each(|start| {
+                let part = batch.slice(start, (rows - start).min(ROWS_BETWEEN_CHECKS));
+                py.detach(|| open(self.lock().as_mut())?.write(&part))
+                    .map_err(raised)?;
+                py.check_signals()
+            })
     }
 
     fn finish(&self, py: Python<'_>, metadata: BTreeMap<String, String>) -> PyResult<()> {
         let finished = py.detach(|| {
             let mut writer = open(self.lock().take())?;
-            metadata.into_iter().for_each(|(key, value)| writer.set_metadata(key, value));
+            metadata
+                .into_iter()
+                .for_each(|(key, value)| writer.set_metadata(key, value));
             writer.finish().map(drop)
         });
         finished.map_err(raised)

@@ -10,6 +10,17 @@ fn counted(array: &Array) -> Canonical {
 }
 
 fn main() {
-    let list_size = std::env::args().nth(1).map_or(1024, |size| size.parse().unwrap());
-    println!("{} rows", counted(&vortex_benches::chunked("fixed-size-list", 32, 1000, list_size)).len());
+    let list_size = std::env::args()
+        .nth(1)
+        .map_or(1024, |size| size.parse().unwrap());
+    println!(
+        "{} rows",
+        counted(&vortex_benches::chunked(
+            "fixed-size-list",
+            32,
+            1000,
+            list_size
+        ))
+        .len()
+    );
 }

@@ -26,13 +26,22 @@ use vortex_testkit::tpch;
 #[global_allocator]
 static ALLOCATOR: Heap = Heap;
 
-const RULES: [&str; 4] = ["sortedness", "encoded_aggregates", "dense_grouping", "narrowing"];
+const RULES: [&str; 4] = [
+    "sortedness",
+    "encoded_aggregates",
+    "dense_grouping",
+    "narrowing",
+];
 
 /// Ours, ours without its rules, Parquet without and with its filters pushed down, and memory.
 async fn sessions(scale: f64, folder: &Path) -> Result<[SessionContext; 5]> {
-    let pushdown = ["pushdown_filters", "reorder_filters"].map(|name| format!("datafusion.execution.parquet.{name}"));
-    let pushing =
-        SessionContext::new_with_config(pushdown.iter().fold(SessionConfig::new(), |it, name| it.set_bool(name, true)));
+    let pushdown = ["pushdown_filters", "reorder_filters"]
+        .map(|name| format!("datafusion.execution.parquet.{name}"));
+    let pushing = SessionContext::new_with_config(
+        pushdown
+            .iter()
+            .fold(SessionConfig::new(), |it, name| it.set_bool(name, true)),
+    );
     let all = [
         register(SessionContext::new())?,
         register(SessionContext::new())?,
@@ -45,24 +54,45 @@ async fn sessions(scale: f64, folder: &Path) -> Result<[SessionContext; 5]> {
     }
     for (name, reader) in tpch::tables(scale) {
         let (schema, batches) = (reader.schema(), reader.collect::<Result<Vec<_>, _>>()?);
-        let [ours, theirs] = ["vortex", "parquet"].map(|it| folder.join(name).with_extension(it).display().to_string());
+        let [ours, theirs] = ["vortex", "parquet"]
+            .map(|it| folder.join(name).with_extension(it).display().to_string());
         vortex_file::write(&ours, schema.clone(), batches.clone()).unwrap();
-        let properties = WriterProperties::builder().set_compression(Compression::ZSTD(Default::default())).build();
-        let mut writer = ArrowWriter::try_new(File::create(&theirs)?, schema.clone(), Some(properties))?;
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::ZSTD(Default::default()))
+            .build();
+        let mut writer =
+            ArrowWriter::try_new(File::create(&theirs)?, schema.clone(), Some(properties))?;
         batches.iter().try_for_each(|batch| writer.write(batch))?;
         writer.close()?;
         for index in 0..2 {
             register_table(&all[index], name, &ours).await?;
-            all[2 + index].register_parquet(name, &theirs, Default::default()).await?;
+            all[2 + index]
+                .register_parquet(name, &theirs, Default::default())
+                .await?;
         }
-        let partitions = batches.chunks(batches.len().div_ceil(all[4].copied_config().target_partitions()));
-        all[4].register_table(name, Arc::new(MemTable::try_new(schema, partitions.map(<[_]>::to_vec).collect())?))?;
+        let partitions = batches.chunks(
+            batches
+                .len()
+                .div_ceil(all[4].copied_config().target_partitions()),
+        );
+        all[4].register_table(
+            name,
+            Arc::new(MemTable::try_new(
+                schema,
+                partitions.map(<[_]>::to_vec).collect(),
+            )?),
+        )?;
     }
     Ok(all)
 }
 
 async fn drain(ctx: &SessionContext, sql: &str) -> Result<()> {
-    ctx.sql(sql).await?.execute_stream().await?.try_for_each(async |_| Ok(())).await
+    ctx.sql(sql)
+        .await?
+        .execute_stream()
+        .await?
+        .try_for_each(async |_| Ok(()))
+        .await
 }
 
 async fn answer(ctx: &SessionContext, sql: &str) -> Result<String> {
@@ -72,20 +102,39 @@ async fn answer(ctx: &SessionContext, sql: &str) -> Result<String> {
 
 /// The sum of each operator's greatest reservation.
 async fn reserved_megabytes(ctx: &SessionContext, sql: &str) -> Result<usize> {
-    let pool = Arc::new(TrackConsumersPool::new(UnboundedMemoryPool::default(), NonZeroUsize::MIN));
+    let pool = Arc::new(TrackConsumersPool::new(
+        UnboundedMemoryPool::default(),
+        NonZeroUsize::MIN,
+    ));
     let task = Arc::new(
-        datafusion::execution::TaskContext::from(ctx)
-            .with_runtime(RuntimeEnvBuilder::new().with_memory_pool(pool.clone()).build_arc()?),
+        datafusion::execution::TaskContext::from(ctx).with_runtime(
+            RuntimeEnvBuilder::new()
+                .with_memory_pool(pool.clone())
+                .build_arc()?,
+        ),
     );
-    let mut batches =
-        datafusion::physical_plan::execute_stream(ctx.sql(sql).await?.create_physical_plan().await?, task)?;
+    let mut batches = datafusion::physical_plan::execute_stream(
+        ctx.sql(sql).await?.create_physical_plan().await?,
+        task,
+    )?;
     batches.try_next().await?;
-    Ok(pool.metrics().iter().map(|consumer| consumer.peak).sum::<usize>() / 1_000_000)
+    Ok(pool
+        .metrics()
+        .iter()
+        .map(|consumer| consumer.peak)
+        .sum::<usize>()
+        / 1_000_000)
 }
 
 fn main() -> Result<()> {
-    let arguments: Vec<f64> = std::env::args().skip(1).map(|it| it.parse().expect("a number")).collect();
-    let (scale, rounds) = (*arguments.first().unwrap_or(&1.0), *arguments.get(1).unwrap_or(&5.0) as usize);
+    let arguments: Vec<f64> = std::env::args()
+        .skip(1)
+        .map(|it| it.parse().expect("a number"))
+        .collect();
+    let (scale, rounds) = (
+        *arguments.first().unwrap_or(&1.0),
+        *arguments.get(1).unwrap_or(&5.0) as usize,
+    );
     let (runtime, folder) = (Runtime::new()?, tempfile::tempdir()?);
     let all = runtime.block_on(sessions(scale, folder.path()))?;
     let job = |index: usize, sql: &str| {
@@ -96,7 +145,9 @@ fn main() -> Result<()> {
         "| query | Vortex ms | Parquet ms | Parquet / Vortex | memory / Vortex | rules off / on |\n|--:|--:|--:|--:|--:|--:|"
     );
     let (mut logs, mut count) = ([0.0; 3], 0.0);
-    for number in (1..=22).filter(|&number| arguments.len() <= 2 || arguments[2..].contains(&(number as f64))) {
+    for number in
+        (1..=22).filter(|&number| arguments.len() <= 2 || arguments[2..].contains(&(number as f64)))
+    {
         let sql = tpch::query(number);
         assert_eq!(
             runtime.block_on(answer(&all[0], &sql))?,
@@ -128,20 +179,42 @@ fn main() -> Result<()> {
         &all[0],
         &format!("COPY (SELECT l_partkey AS x FROM lineitem LIMIT 1000000) TO '{million}'"),
     ))?;
-    all[..2].iter().try_for_each(|ctx| runtime.block_on(register_table(ctx, "million", &million)))?;
+    all[..2]
+        .iter()
+        .try_for_each(|ctx| runtime.block_on(register_table(ctx, "million", &million)))?;
     let sums = format!("SELECT {} FROM million", sums.join(", "));
     let planned = |index: usize| {
         let plan = async || all[index].sql(&sums).await?.create_physical_plan().await;
         let mut plans: Vec<_> = (0..31).map(|_| runtime.block_on(plan()).unwrap()).collect();
         let (runtime, task) = (&runtime, all[index].task_ctx());
-        move || drop(runtime.block_on(datafusion::physical_plan::collect(plans.pop().unwrap(), task.clone())).unwrap())
+        move || {
+            drop(
+                runtime
+                    .block_on(datafusion::physical_plan::collect(
+                        plans.pop().unwrap(),
+                        task.clone(),
+                    ))
+                    .unwrap(),
+            )
+        }
     };
     let [on, off] = race(31, [&mut planned(0), &mut planned(1)]);
-    println!("ninety sums, once planned: {:.2} ms with the rules, {:.2} times as fast", on * 1e3, off / on);
-    for (name, sql) in [("ninety sums", sums.clone()), ("sort", "SELECT * FROM lineitem ORDER BY l_shipdate".into())] {
+    println!(
+        "ninety sums, once planned: {:.2} ms with the rules, {:.2} times as fast",
+        on * 1e3,
+        off / on
+    );
+    for (name, sql) in [
+        ("ninety sums", sums.clone()),
+        ("sort", "SELECT * FROM lineitem ORDER BY l_shipdate".into()),
+    ] {
         let [on, off] = race(rounds, [&mut job(0, &sql), &mut job(1, &sql)]);
         let held = [0, 1].map(|index| Heap::peak_of(job(index, &sql)) / 1_000_000);
-        let reserved = [0, 1].map(|index| runtime.block_on(reserved_megabytes(&all[index], &sql)).unwrap());
+        let reserved = [0, 1].map(|index| {
+            runtime
+                .block_on(reserved_megabytes(&all[index], &sql))
+                .unwrap()
+        });
         println!(
             "{name}: {:.1} ms with the rules, {:.1} ms without, {:.2} times as fast",
             on * 1e3,

@@ -21,14 +21,27 @@ pub(super) struct Distinct {
 
 impl Distinct {
     pub fn new(data_type: &DataType) -> Self {
-        let converter = RowConverter::new(vec![SortField::new(data_type.clone())]).ok().map(Arc::new);
-        Self { converter, codes: HashMap::default(), pieces: vec![new_empty_array(data_type)], len: 0, bytes: 0 }
+        let converter = RowConverter::new(vec![SortField::new(data_type.clone())])
+            .ok()
+            .map(Arc::new);
+        Self {
+            converter,
+            codes: HashMap::default(),
+            pieces: vec![new_empty_array(data_type)],
+            len: 0,
+            bytes: 0,
+        }
     }
 
     /// The code of each value, if all but the nulls are there. Nulls get any code.
     pub fn find(&self, values: &ArrayRef) -> Result<Option<Vec<usize>>> {
-        let Some(converter) = &self.converter else { return Ok(None) };
-        let (rows, nulls) = (converter.convert_columns(std::slice::from_ref(values))?, values.logical_nulls());
+        let Some(converter) = &self.converter else {
+            return Ok(None);
+        };
+        let (rows, nulls) = (
+            converter.convert_columns(std::slice::from_ref(values))?,
+            values.logical_nulls(),
+        );
         let is_null = |row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
         let code = |(at, row): (usize, arrow_row::Row<'_>)| match is_null(at) {
             true => Some(0),
@@ -39,8 +52,16 @@ impl Distinct {
 
     /// Adds the values that are new and not null, or with `verbatim` all, and returns the code of each.
     pub fn add(&mut self, values: &ArrayRef, verbatim: bool) -> Result<Vec<usize>> {
-        let rows = self.converter.as_ref().map(|it| it.convert_columns(std::slice::from_ref(values))).transpose()?;
-        let (nulls, mut added, mut codes) = (values.logical_nulls(), Vec::new(), Vec::with_capacity(values.len()));
+        let rows = self
+            .converter
+            .as_ref()
+            .map(|it| it.convert_columns(std::slice::from_ref(values)))
+            .transpose()?;
+        let (nulls, mut added, mut codes) = (
+            values.logical_nulls(),
+            Vec::new(),
+            Vec::with_capacity(values.len()),
+        );
         for at in 0..values.len() {
             let row = rows.as_ref().map(|rows| rows.row(at));
             let known = row.and_then(|row| self.codes.get(row.as_ref()).copied());
@@ -56,7 +77,11 @@ impl Distinct {
             }
         }
         if !added.is_empty() {
-            self.pieces.push(arrow_select::take::take(values, &UInt64Array::from(added), None)?);
+            self.pieces.push(arrow_select::take::take(
+                values,
+                &UInt64Array::from(added),
+                None,
+            )?);
         }
         Ok(codes)
     }
@@ -65,7 +90,9 @@ impl Distinct {
     pub fn values(&self) -> Result<ArrayRef> {
         Ok(match &self.pieces[..] {
             [_, only] => only.clone(),
-            pieces => arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
+            pieces => {
+                arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?
+            }
         })
     }
 }

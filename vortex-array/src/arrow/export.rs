@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::ArrowPrimitiveType;
 use arrow_array::{
-    ArrayRef, BooleanArray, FixedSizeBinaryArray, FixedSizeListArray, GenericListArray, GenericListViewArray, MapArray,
-    NullArray, OffsetSizeTrait, PrimitiveArray, StructArray, UInt64Array, UnionArray, downcast_primitive, make_array,
+    ArrayRef, BooleanArray, FixedSizeBinaryArray, FixedSizeListArray, GenericListArray,
+    GenericListViewArray, MapArray, NullArray, OffsetSizeTrait, PrimitiveArray, StructArray,
+    UInt64Array, UnionArray, downcast_primitive, make_array,
 };
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_data::ArrayData;
@@ -15,7 +16,9 @@ use vortex_buffer::{Result, ensure, error};
 
 use super::Shape;
 use super::distinct::{Distinct, capacity};
-use crate::{Array, Canonical, Context, Executed, Kind, Strings, Target, Temporal, TimeUnit, Values};
+use crate::{
+    Array, Canonical, Context, Executed, Kind, Strings, Target, Temporal, TimeUnit, Values,
+};
 
 impl Shape {
     /// Decodes `array`, which has the dtype that this shape was made for. Nothing is copied where the layouts agree.
@@ -39,46 +42,103 @@ impl Shape {
             (Boolean, Values::Bool(bits)) => Arc::new(BooleanArray::new(bits, nulls)),
             (&FixedSizeBinary(size), Values::Strings(strings)) => {
                 let bytes = padded(&strings, size as usize, cx)?;
-                Arc::new(FixedSizeBinaryArray::try_new_with_len(size, bytes, nulls, len)?)
+                Arc::new(FixedSizeBinaryArray::try_new_with_len(
+                    size, bytes, nulls, len,
+                )?)
             }
             (_, Values::Strings(strings)) => strings.to_arrow(data_type, nulls, cx)?,
             (_, Values::Fixed(bytes)) => numbers(data_type, bytes, len, nulls, cx)?,
             (Struct(fields), Values::Struct(arrays)) => {
-                let columns = self.children.iter().zip(&arrays).map(|(shape, array)| shape.export(array, cx));
-                Arc::new(StructArray::try_new_with_length(fields.clone(), columns.collect::<Result<_>>()?, nulls, len)?)
+                let columns = self
+                    .children
+                    .iter()
+                    .zip(&arrays)
+                    .map(|(shape, array)| shape.export(array, cx));
+                Arc::new(StructArray::try_new_with_length(
+                    fields.clone(),
+                    columns.collect::<Result<_>>()?,
+                    nulls,
+                    len,
+                )?)
             }
-            (Union(members, mode), Values::Struct(arrays)) => self.union(members, *mode, &arrays, nulls, cx)?,
+            (Union(members, mode), Values::Struct(arrays)) => {
+                self.union(members, *mode, &arrays, nulls, cx)?
+            }
             (FixedSizeList(field, size), Values::FixedList(elements)) => {
                 let elements = self.children[0].export(&elements, cx)?;
-                Arc::new(FixedSizeListArray::try_new_with_length(field.clone(), *size, elements, nulls, len)?)
+                Arc::new(FixedSizeListArray::try_new_with_length(
+                    field.clone(),
+                    *size,
+                    elements,
+                    nulls,
+                    len,
+                )?)
             }
             (_, Values::FixedList(elements)) => {
                 let bytes = Buffer::from(elements.execute(cx)?.fixed::<u8>());
-                make_array(ArrayData::builder(data_type.clone()).len(len).add_buffer(bytes).nulls(nulls).build()?)
+                make_array(
+                    ArrayData::builder(data_type.clone())
+                        .len(len)
+                        .add_buffer(bytes)
+                        .nulls(nulls)
+                        .build()?,
+                )
             }
             (_, Values::List(lists)) => {
                 let (offsets, elements) = lists.end_to_end(nulls.as_ref(), cx)?;
                 self.lists(offsets, self.children[0].export(&elements, cx)?, nulls)?
             }
-            _ => return Err(error!(Invalid, "{} does not make a {data_type}", array.dtype())),
+            _ => {
+                return Err(error!(
+                    Invalid,
+                    "{} does not make a {data_type}",
+                    array.dtype()
+                ));
+            }
         })
     }
 
-    fn lists(&self, offsets: OffsetBuffer<i32>, elements: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    fn lists(
+        &self,
+        offsets: OffsetBuffer<i32>,
+        elements: ArrayRef,
+        nulls: Option<NullBuffer>,
+    ) -> Result<ArrayRef> {
         fn viewed<O: OffsetSizeTrait>(lists: GenericListArray<O>) -> ArrayRef {
             Arc::new(GenericListViewArray::from(lists))
         }
         Ok(match self.field.data_type().clone() {
-            DataType::List(field) => Arc::new(GenericListArray::try_new(field, offsets, elements, nulls)?),
-            DataType::ListView(field) => viewed(GenericListArray::try_new(field, offsets, elements, nulls)?),
+            DataType::List(field) => {
+                Arc::new(GenericListArray::try_new(field, offsets, elements, nulls)?)
+            }
+            DataType::ListView(field) => {
+                viewed(GenericListArray::try_new(field, offsets, elements, nulls)?)
+            }
             DataType::Map(field, sorted) => {
-                let entries = elements.as_struct_opt().ok_or_else(|| error!(Corrupt, "a map without entries"))?;
-                Arc::new(MapArray::try_new(field, offsets, entries.clone(), nulls, sorted)?)
+                let entries = elements
+                    .as_struct_opt()
+                    .ok_or_else(|| error!(Corrupt, "a map without entries"))?;
+                Arc::new(MapArray::try_new(
+                    field,
+                    offsets,
+                    entries.clone(),
+                    nulls,
+                    sorted,
+                )?)
             }
             large => {
                 let offsets = OffsetBuffer::<i64>::from_lengths(offsets.lengths());
-                let lists = GenericListArray::try_new(self.children[0].field.clone(), offsets, elements, nulls)?;
-                if matches!(large, DataType::LargeList(_)) { Arc::new(lists) } else { viewed(lists) }
+                let lists = GenericListArray::try_new(
+                    self.children[0].field.clone(),
+                    offsets,
+                    elements,
+                    nulls,
+                )?;
+                if matches!(large, DataType::LargeList(_)) {
+                    Arc::new(lists)
+                } else {
+                    viewed(lists)
+                }
             }
         })
     }
@@ -93,25 +153,50 @@ impl Shape {
     ) -> Result<ArrayRef> {
         let chosen = fields[0].integers::<u8>((0..fields[0].len()).into(), cx)?;
         let ids: Vec<i8> = members.iter().map(|(id, _)| id).collect();
-        let type_ids = chosen.iter().map(|&member| ids.get(usize::from(member)).copied()).collect::<Option<Vec<_>>>();
-        let type_ids = type_ids.ok_or_else(|| error!(Corrupt, "a union lacks the member of a row"))?;
+        let type_ids = chosen
+            .iter()
+            .map(|&member| ids.get(usize::from(member)).copied())
+            .collect::<Option<Vec<_>>>();
+        let type_ids =
+            type_ids.ok_or_else(|| error!(Corrupt, "a union lacks the member of a row"))?;
         let mut counts = [0; 256];
         let next_in = |&member: &u8| {
             counts[usize::from(member)] += 1;
             counts[usize::from(member)] - 1
         };
         let offsets = (mode == UnionMode::Dense).then(|| chosen.iter().map(next_in).collect());
-        let children = self.children.iter().zip(&fields[1..]).enumerate().map(|(member, (shape, field))| {
-            let field = field.clone().with_nulls(nulls.as_ref())?;
-            let own = BooleanBuffer::collect_bool(chosen.len(), |row| usize::from(chosen[row]) == member);
-            shape.export(&if mode == UnionMode::Dense { field.filter(&own)? } else { field }, cx)
-        });
-        Ok(Arc::new(UnionArray::try_new(members.clone(), type_ids.into(), offsets, children.collect::<Result<_>>()?)?))
+        let children =
+            self.children
+                .iter()
+                .zip(&fields[1..])
+                .enumerate()
+                .map(|(member, (shape, field))| {
+                    let field = field.clone().with_nulls(nulls.as_ref())?;
+                    let own = BooleanBuffer::collect_bool(chosen.len(), |row| {
+                        usize::from(chosen[row]) == member
+                    });
+                    shape.export(
+                        &if mode == UnionMode::Dense {
+                            field.filter(&own)?
+                        } else {
+                            field
+                        },
+                        cx,
+                    )
+                });
+        Ok(Arc::new(UnionArray::try_new(
+            members.clone(),
+            type_ids.into(),
+            offsets,
+            children.collect::<Result<_>>()?,
+        )?))
     }
 
     fn dictionary(&self, array: &Array, keys: &DataType, cx: &mut Context) -> Result<ArrayRef> {
         let (codes, values) = match array.execute_until(Target::Dictionary, cx)? {
-            Executed::Dictionary { codes, values } if values.len() <= array.len().min(capacity(keys)) => {
+            Executed::Dictionary { codes, values }
+                if values.len() <= array.len().min(capacity(keys)) =>
+            {
                 (Some(codes), values)
             }
             Executed::Canonical(decoded) => (None, decoded.into()),
@@ -120,12 +205,16 @@ impl Shape {
         let values = self.children[0].export(&values, cx)?;
         cx.charge(values.get_array_memory_size().min(64 * values.len()) + 32 * array.len())?;
         let written = self.dictionary.as_deref();
-        let found = written.map(|(distinct, _)| distinct.find(&values)).transpose()?.flatten();
+        let found = written
+            .map(|(distinct, _)| distinct.find(&values))
+            .transpose()?
+            .flatten();
         let (numbers, dictionary) = match found.zip(written) {
             Some((numbers, (_, dictionary))) => (numbers, dictionary.clone()),
             None => {
                 let start = written.filter(|(it, _)| it.len + values.len() <= capacity(keys));
-                let mut distinct = start.map_or_else(|| Distinct::new(values.data_type()), |(it, _)| it.clone());
+                let mut distinct =
+                    start.map_or_else(|| Distinct::new(values.data_type()), |(it, _)| it.clone());
                 (distinct.add(&values, false)?, distinct.values()?)
             }
         };
@@ -135,13 +224,21 @@ impl Shape {
             "{} values are more than {keys} keys name",
             dictionary.len()
         );
-        let numbers = UInt64Array::new(numbers.into_iter().map(|it| it as u64).collect(), values.logical_nulls());
+        let numbers = UInt64Array::new(
+            numbers.into_iter().map(|it| it as u64).collect(),
+            values.logical_nulls(),
+        );
         let mut numbers = arrow_cast::cast(&numbers, keys)?;
         if let Some(codes) = codes {
             numbers = Array::dict(codes, Array::from_arrow(&numbers, cx)?)?.to_arrow(cx)?;
         }
-        let data = numbers.to_data().into_builder().data_type(self.field.data_type().clone());
-        Ok(make_array(data.child_data(vec![dictionary.to_data()]).build()?))
+        let data = numbers
+            .to_data()
+            .into_builder()
+            .data_type(self.field.data_type().clone());
+        Ok(make_array(
+            data.child_data(vec![dictionary.to_data()]).build()?,
+        ))
     }
 
     fn runs(&self, array: &Array, ends: &FieldRef, cx: &mut Context) -> Result<ArrayRef> {
@@ -153,28 +250,51 @@ impl Shape {
             ends.data_type()
         );
         cx.charge(32 * len)?;
-        let (numbers, nulls) = (Distinct::new(values.data_type()).add(&values, false)?, values.logical_nulls());
-        let value = |row: usize| Some(numbers[row]).filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
+        let (numbers, nulls) = (
+            Distinct::new(values.data_type()).add(&values, false)?,
+            values.logical_nulls(),
+        );
+        let value = |row: usize| {
+            Some(numbers[row]).filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)))
+        };
         let lasts = (0..len).filter(|&row| row + 1 == len || value(row) != value(row + 1));
         let lasts = UInt64Array::from_iter_values(lasts.map(|row| row as u64));
-        let run_ends =
-            arrow_cast::cast(&lasts.unary::<_, arrow_array::types::UInt64Type>(|row| row + 1), ends.data_type())?;
-        let children = vec![run_ends.to_data(), arrow_select::take::take(&values, &lasts, None)?.to_data()];
-        Ok(make_array(ArrayData::builder(self.field.data_type().clone()).len(len).child_data(children).build()?))
+        let run_ends = arrow_cast::cast(
+            &lasts.unary::<_, arrow_array::types::UInt64Type>(|row| row + 1),
+            ends.data_type(),
+        )?;
+        let children = vec![
+            run_ends.to_data(),
+            arrow_select::take::take(&values, &lasts, None)?.to_data(),
+        ];
+        Ok(make_array(
+            ArrayData::builder(self.field.data_type().clone())
+                .len(len)
+                .child_data(children)
+                .build()?,
+        ))
     }
 }
 
 /// Arrow allows no time outside a day, and no date that is not a whole day.
 fn check_times(decoded: &Canonical) -> Result<()> {
-    let Some(temporal) = decoded.dtype().temporal() else { return Ok(()) };
+    let Some(temporal) = decoded.dtype().temporal() else {
+        return Ok(());
+    };
     let day = TimeUnit::Day.nanoseconds() / temporal.unit().nanoseconds();
     let is_wrong = |row: usize| match temporal {
         Temporal::Date(_) => decoded.fixed::<i64>()[row] % day != 0,
-        _ if decoded.dtype().width() == Some(4) => !(0..day).contains(&decoded.fixed::<i32>()[row].into()),
+        _ if decoded.dtype().width() == Some(4) => {
+            !(0..day).contains(&decoded.fixed::<i32>()[row].into())
+        }
         _ => !(0..day).contains(&decoded.fixed::<i64>()[row]),
     };
-    if matches!(temporal, Temporal::Time(_) | Temporal::Date(TimeUnit::Millisecond)) {
-        let mut rows = (0..decoded.len()).filter(|&row| decoded.nulls().is_none_or(|nulls| nulls.is_valid(row)));
+    if matches!(
+        temporal,
+        Temporal::Time(_) | Temporal::Date(TimeUnit::Millisecond)
+    ) {
+        let mut rows = (0..decoded.len())
+            .filter(|&row| decoded.nulls().is_none_or(|nulls| nulls.is_valid(row)));
         ensure!(!rows.any(is_wrong), Corrupt, "a value is no {temporal}");
     }
     Ok(())
@@ -199,14 +319,24 @@ fn numbers(
     nulls: Option<NullBuffer>,
     cx: &mut Context,
 ) -> Result<ArrayRef> {
-    fn typed<T: ArrowPrimitiveType>(data_type: &DataType, bytes: Buffer, nulls: Option<NullBuffer>) -> ArrayRef {
-        Arc::new(PrimitiveArray::<T>::new(ScalarBuffer::from(bytes), nulls).with_data_type(data_type.clone()))
+    fn typed<T: ArrowPrimitiveType>(
+        data_type: &DataType,
+        bytes: Buffer,
+        nulls: Option<NullBuffer>,
+    ) -> ArrayRef {
+        Arc::new(
+            PrimitiveArray::<T>::new(ScalarBuffer::from(bytes), nulls)
+                .with_data_type(data_type.clone()),
+        )
     }
     let width = data_type.primitive_width().unwrap_or(1);
     if bytes.len() != len * width {
         // A decimal of another width. Its digits were checked, so it fits.
         let (stored, mut resized) = (bytes.len() / len, cx.allocate::<u8>(len * width)?);
-        for (out, cell) in resized.chunks_exact_mut(width).zip(bytes.chunks_exact(stored)) {
+        for (out, cell) in resized
+            .chunks_exact_mut(width)
+            .zip(bytes.chunks_exact(stored))
+        {
             out.copy_from_slice(&crate::scalar::sign_extended(cell).to_le_bytes()[..width]);
         }
         bytes = resized.freeze();

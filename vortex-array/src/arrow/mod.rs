@@ -20,7 +20,11 @@ use crate::{Array, Context, Registry, Result};
 impl Array {
     /// The values of an Arrow array, as a nullable type. Nothing is copied where the layouts agree.
     pub fn from_arrow(array: &dyn arrow_array::Array, cx: &mut Context) -> Result<Self> {
-        let field = Arc::new(arrow_schema::Field::new("", array.data_type().clone(), true));
+        let field = Arc::new(arrow_schema::Field::new(
+            "",
+            array.data_type().clone(),
+            true,
+        ));
         import::Node::new(&field, &Registry::empty(), 0)?.import(array, None, cx)
     }
 

@@ -50,7 +50,8 @@ pub(super) fn child_name(dtype: &DType, index: usize) -> &str {
 fn usual_leaf(dtype: &DType) -> DataType {
     use DataType::*;
     use arrow_schema::TimeUnit::*;
-    let unit = |unit: TimeUnit| [Nanosecond, Microsecond, Millisecond, Second, Second][unit as usize];
+    let unit =
+        |unit: TimeUnit| [Nanosecond, Microsecond, Millisecond, Second, Second][unit as usize];
     match (dtype.temporal(), dtype.kind()) {
         (Some(Temporal::Date(TimeUnit::Day)), _) => Date32,
         (Some(Temporal::Date(_)), _) => Date64,
@@ -61,11 +62,17 @@ fn usual_leaf(dtype: &DType) -> DataType {
         (_, Kind::Extension(_)) if is_uuid(dtype) => FixedSizeBinary(16),
         (_, Kind::Extension(_)) => dtype.wrapped().as_ref().map_or(Null, usual_leaf),
         (_, Kind::Bool) => Boolean,
-        (_, &Kind::Primitive(ptype)) => {
-            [UInt8, UInt16, UInt32, UInt64, Int8, Int16, Int32, Int64, Float16, Float32, Float64][ptype as usize]
-                .clone()
-        }
-        (_, &Kind::Decimal { precision: precision @ ..=38, scale }) => Decimal128(precision, scale),
+        (_, &Kind::Primitive(ptype)) => [
+            UInt8, UInt16, UInt32, UInt64, Int8, Int16, Int32, Int64, Float16, Float32, Float64,
+        ][ptype as usize]
+            .clone(),
+        (
+            _,
+            &Kind::Decimal {
+                precision: precision @ ..=38,
+                scale,
+            },
+        ) => Decimal128(precision, scale),
         (_, &Kind::Decimal { precision, scale }) => Decimal256(precision, scale),
         (_, Kind::Utf8) => Utf8View,
         (_, Kind::Binary) => BinaryView,
@@ -84,11 +91,17 @@ fn extension_metadata(dtype: &DType) -> HashMap<String, String> {
         Kind::Variant => ("arrow.parquet.variant", &[][..]),
         _ if is_uuid(dtype) => ("arrow.uuid", &[][..]),
         Kind::Extension(it) if it.id == "vortex.json" && dtype.is_utf8() => ("arrow.json", &[][..]),
-        Kind::Extension(it) if dtype.temporal().is_none() && !it.id.starts_with("arrow.") => (&*it.id, &*it.metadata),
+        Kind::Extension(it) if dtype.temporal().is_none() && !it.id.starts_with("arrow.") => {
+            (&*it.id, &*it.metadata)
+        }
         _ => return HashMap::new(),
     };
     let metadata = String::from_utf8_lossy(metadata).into();
-    [(EXTENSION_TYPE_NAME_KEY.into(), name.into()), (EXTENSION_TYPE_METADATA_KEY.into(), metadata)].into()
+    [
+        (EXTENSION_TYPE_NAME_KEY.into(), name.into()),
+        (EXTENSION_TYPE_METADATA_KEY.into(), metadata),
+    ]
+    .into()
 }
 
 impl Shape {
@@ -99,39 +112,75 @@ impl Shape {
 
     fn new(name: &str, dtype: &DType, given: Option<&Hint>) -> Result<Self> {
         let nothing = Hint::default();
-        let (hint, wrong) = (given.unwrap_or(&nothing), || error!(Corrupt, "the Arrow type does not fit {dtype}"));
+        let (hint, wrong) = (given.unwrap_or(&nothing), || {
+            error!(Corrupt, "the Arrow type does not fit {dtype}")
+        });
         let child = |index: usize, name: &str, dtype: &DType| {
-            Self::new(name, dtype, given.map(|hint| hint.children.get(index).unwrap_or(&nothing)))
+            Self::new(
+                name,
+                dtype,
+                given.map(|hint| hint.children.get(index).unwrap_or(&nothing)),
+            )
         };
         let leaf = || {
-            let parsed = Some(&hint.leaf).filter(|text| text.len() < 64).and_then(|text| text.parse::<DataType>().ok());
-            parsed.filter(|leaf| leaf.is_primitive() || !(leaf.is_nested() || has_repeats(leaf))).ok_or_else(wrong)
+            let parsed = Some(&hint.leaf)
+                .filter(|text| text.len() < 64)
+                .and_then(|text| text.parse::<DataType>().ok());
+            parsed
+                .filter(|leaf| leaf.is_primitive() || !(leaf.is_nested() || has_repeats(leaf)))
+                .ok_or_else(wrong)
         };
         let container = Container::try_from(hint.container).map_err(|_| wrong())?;
         let (mut children, mut dictionary) = (Vec::new(), None);
         let data_type = match (container, dtype.form()) {
             (Container::Dictionary | Container::OrderedDictionary, _) => {
                 children.push(child(0, "values", dtype)?);
-                dictionary = hint.dictionary.as_ref().map(|it| children[0].load_values(it, dtype)).transpose()?;
+                dictionary = hint
+                    .dictionary
+                    .as_ref()
+                    .map(|it| children[0].load_values(it, dtype))
+                    .transpose()?;
                 DataType::Dictionary(leaf()?.into(), children[0].field.data_type().clone().into())
             }
             (Container::RunEnd, _) => {
                 children.push(child(0, "values", dtype)?);
-                let name = hint.children.get(1).and_then(|ends| ends.name.clone()).unwrap_or_default();
-                DataType::RunEndEncoded(Field::new(name, leaf()?, false).into(), children[0].field.clone())
+                let name = hint
+                    .children
+                    .get(1)
+                    .and_then(|ends| ends.name.clone())
+                    .unwrap_or_default();
+                DataType::RunEndEncoded(
+                    Field::new(name, leaf()?, false).into(),
+                    children[0].field.clone(),
+                )
             }
             (Container::SparseUnion | Container::DenseUnion, Form::Struct([_, members @ ..])) => {
-                children =
-                    members.iter().enumerate().map(|(at, it)| child(at, "", &it.dtype)).collect::<Result<_>>()?;
-                let (ids, fields) =
-                    (hint.type_ids.iter().map(|&id| id as i8), children.iter().map(Self::field).cloned());
-                let mode = if container == Container::DenseUnion { UnionMode::Dense } else { UnionMode::Sparse };
-                DataType::Union(UnionFields::try_new(ids, fields).map_err(|_| wrong())?, mode)
+                children = members
+                    .iter()
+                    .enumerate()
+                    .map(|(at, it)| child(at, "", &it.dtype))
+                    .collect::<Result<_>>()?;
+                let (ids, fields) = (
+                    hint.type_ids.iter().map(|&id| id as i8),
+                    children.iter().map(Self::field).cloned(),
+                );
+                let mode = if container == Container::DenseUnion {
+                    UnionMode::Dense
+                } else {
+                    UnionMode::Sparse
+                };
+                DataType::Union(
+                    UnionFields::try_new(ids, fields).map_err(|_| wrong())?,
+                    mode,
+                )
             }
             (Container::Usual, _) if !hint.leaf.is_empty() => leaf()?,
             (Container::Usual, _) if !dtype.is_nested() || is_uuid(dtype) => usual_leaf(dtype),
             (Container::Usual, Form::Struct(fields)) => {
-                let fields = fields.iter().enumerate().map(|(at, field)| child(at, &field.name, &field.dtype));
+                let fields = fields
+                    .iter()
+                    .enumerate()
+                    .map(|(at, field)| child(at, &field.name, &field.dtype));
                 children = fields.collect::<Result<_>>()?;
                 DataType::Struct(children.iter().map(Self::field).cloned().collect())
             }
@@ -151,18 +200,44 @@ impl Shape {
             }
             _ => return Err(wrong()),
         };
-        let metadata = given.map_or_else(|| extension_metadata(dtype), |it| it.metadata.clone().into_iter().collect());
-        let (name, nullable) = (hint.name.as_deref().unwrap_or(name), hint.nullable.unwrap_or(dtype.is_nullable()));
+        let metadata = given.map_or_else(
+            || extension_metadata(dtype),
+            |it| it.metadata.clone().into_iter().collect(),
+        );
+        let (name, nullable) = (
+            hint.name.as_deref().unwrap_or(name),
+            hint.nullable.unwrap_or(dtype.is_nullable()),
+        );
         let field = Field::new(name, data_type, nullable).with_metadata(metadata);
-        let field = field.with_dict_is_ordered(container == Container::OrderedDictionary).into();
-        Ok(Self { field, children: children.into(), dictionary, was_arrow: given.is_some() })
+        let field = field
+            .with_dict_is_ordered(container == Container::OrderedDictionary)
+            .into();
+        Ok(Self {
+            field,
+            children: children.into(),
+            dictionary,
+            was_arrow: given.is_some(),
+        })
     }
 
-    fn load_values(&self, stored: &StoredValues, dtype: &DType) -> Result<Arc<(Distinct, ArrayRef)>> {
-        ensure!(stored.len <= 8 * stored.array.len() as u64, Corrupt, "a dictionary claims {} values", stored.len);
-        let loaders = Loaders::new(stored.encodings.iter().map(String::as_str), &Registry::default());
+    fn load_values(
+        &self,
+        stored: &StoredValues,
+        dtype: &DType,
+    ) -> Result<Arc<(Distinct, ArrayRef)>> {
+        ensure!(
+            stored.len <= 8 * stored.array.len() as u64,
+            Corrupt,
+            "a dictionary claims {} values",
+            stored.len
+        );
+        let loaders = Loaders::new(
+            stored.encodings.iter().map(String::as_str),
+            &Registry::default(),
+        );
         let bytes = arrow_buffer::Buffer::from(stored.array.clone()).into();
-        let values = loaders.deserialize(&bytes, &dtype.with_nullable(true), stored.len as usize)?;
+        let values =
+            loaders.deserialize(&bytes, &dtype.with_nullable(true), stored.len as usize)?;
         let values = self.export(&values, &mut Context::default())?;
         let mut distinct = Distinct::new(values.data_type());
         distinct.add(&values, true)?;
@@ -176,8 +251,13 @@ impl Shape {
 
     /// The field at `index` of a struct, on its own. It is nullable if the struct is.
     pub fn child(&self, index: usize) -> Option<Self> {
-        let child = self.children.get(index).filter(|_| matches!(self.field.data_type(), DataType::Struct(_)))?;
-        Some(child.changed(|field| field.with_nullable(child.field.is_nullable() || self.field.is_nullable())))
+        let child = self
+            .children
+            .get(index)
+            .filter(|_| matches!(self.field.data_type(), DataType::Struct(_)))?;
+        Some(child.changed(|field| {
+            field.with_nullable(child.field.is_nullable() || self.field.is_nullable())
+        }))
     }
 
     /// The same under another name.
@@ -186,13 +266,18 @@ impl Shape {
     }
 
     fn changed(&self, change: impl FnOnce(Field) -> Field) -> Self {
-        Self { field: change(Field::clone(&self.field)).into(), ..self.clone() }
+        Self {
+            field: change(Field::clone(&self.field)).into(),
+            ..self.clone()
+        }
     }
 
     /// The same in another form, if it is a plain column of text or bytes.
     pub fn with_strings(&self, form: StringForm) -> Self {
         let views = match self.field.data_type() {
-            _ if form == StringForm::AsWritten || self.field.extension_type_name().is_some() => return self.clone(),
+            _ if form == StringForm::AsWritten || self.field.extension_type_name().is_some() => {
+                return self.clone();
+            }
             DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => DataType::Utf8View,
             DataType::Binary | DataType::LargeBinary | DataType::BinaryView => DataType::BinaryView,
             _ => return self.clone(),
@@ -202,12 +287,18 @@ impl Shape {
             return plain;
         }
         let keyed = DataType::Dictionary(DataType::UInt32.into(), views.into());
-        Self { children: [plain].into(), ..self.changed(|field| field.with_data_type(keyed)) }
+        Self {
+            children: [plain].into(),
+            ..self.changed(|field| field.with_data_type(keyed))
+        }
     }
 }
 
 fn has_repeats(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Dictionary(..) | DataType::RunEndEncoded(..))
+    matches!(
+        data_type,
+        DataType::Dictionary(..) | DataType::RunEndEncoded(..)
+    )
 }
 
 /// The Arrow form of a table. Each column's is worked out when it is first asked for.
@@ -225,13 +316,27 @@ impl Shapes {
     pub fn new(dtype: DType, hints: Option<Bytes>, registry: Arc<Registry>) -> Result<Self> {
         let hints = hints.map(prost::Message::decode).transpose();
         let hints = hints.map_err(|cause| error!(Corrupt, "the Arrow schema: {cause}"))?;
-        let columns = dtype.fields().unwrap_or_default().iter().map(|_| OnceLock::new()).collect();
-        Ok(Self { dtype, hints, registry, columns, schema: OnceLock::new() })
+        let columns = dtype
+            .fields()
+            .unwrap_or_default()
+            .iter()
+            .map(|_| OnceLock::new())
+            .collect();
+        Ok(Self {
+            dtype,
+            hints,
+            registry,
+            columns,
+            schema: OnceLock::new(),
+        })
     }
 
     /// The metadata of the schema.
     pub fn metadata(&self) -> HashMap<String, String> {
-        self.hints.iter().flat_map(|hints| hints.metadata.clone()).collect()
+        self.hints
+            .iter()
+            .flat_map(|hints| hints.metadata.clone())
+            .collect()
     }
 
     /// The column at `index`, which must exist.
@@ -240,16 +345,26 @@ impl Shapes {
             return Ok(shape);
         }
         let crate::Field { name, dtype } = &self.dtype.fields().unwrap_or_default()[index];
-        let hint = self.hints.as_ref().map(|hints| hints.columns.get(index).map_or(&[][..], |bytes| bytes));
-        let hint = hint.map(|bytes| flat::message::<Hint>(bytes, "the Arrow schema")).transpose()?;
+        let hint = self
+            .hints
+            .as_ref()
+            .map(|hints| hints.columns.get(index).map_or(&[][..], |bytes| bytes));
+        let hint = hint
+            .map(|bytes| flat::message::<Hint>(bytes, "the Arrow schema"))
+            .transpose()?;
         let shape = Shape::new(name, dtype, hint.as_ref())?;
         if hint.is_some_and(|hint| hint != Hint::default()) {
             let stored_as = Node::new(&shape.field, &self.registry, 0).map(|node| node.dtype);
             let fits = stored_as.is_ok_and(|stored_as| stored_as.is_stored_like(dtype));
-            ensure!(fits, Corrupt, "the Arrow type of column {name:?} does not fit {dtype}");
+            ensure!(
+                fits,
+                Corrupt,
+                "the Arrow type of column {name:?} does not fit {dtype}"
+            );
         }
         if let Kind::Extension(extension) = dtype.kind()
-            && let Some((check, storage)) = self.registry.extension(&extension.id).zip(dtype.wrapped())
+            && let Some((check, storage)) =
+                self.registry.extension(&extension.id).zip(dtype.wrapped())
         {
             check(&storage, &extension.metadata)?;
         }
@@ -262,7 +377,8 @@ impl Shapes {
             return Ok(schema.clone());
         }
         let fields = (0..self.columns.len()).map(|index| Ok(self.column(index)?.field.clone()));
-        let schema = Schema::new_with_metadata(fields.collect::<Result<Vec<_>>>()?, self.metadata());
+        let schema =
+            Schema::new_with_metadata(fields.collect::<Result<Vec<_>>>()?, self.metadata());
         Ok(self.schema.get_or_init(|| schema.into()).clone())
     }
 }
@@ -273,10 +389,16 @@ impl DType {
         self.is_nullable() == other.is_nullable()
             && match (self.form(), other.form()) {
                 (Form::Struct(own), Form::Struct(others)) => {
-                    own.len() == others.len() && own.iter().zip(others).all(|(a, b)| a.dtype.is_stored_like(&b.dtype))
+                    own.len() == others.len()
+                        && own
+                            .iter()
+                            .zip(others)
+                            .all(|(a, b)| a.dtype.is_stored_like(&b.dtype))
                 }
                 (Form::List(own), Form::List(other)) => own.is_stored_like(other),
-                (Form::FixedList(own, a), Form::FixedList(other, b)) => a == b && own.is_stored_like(other),
+                (Form::FixedList(own, a), Form::FixedList(other, b)) => {
+                    a == b && own.is_stored_like(other)
+                }
                 _ => self.storage_kind() == other.storage_kind(),
             }
     }

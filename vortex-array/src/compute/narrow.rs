@@ -71,23 +71,40 @@ impl Narrowing {
             width @ ..=8 => Source::Integer(PType::integer(width, !wide.is_unsigned_integer())),
             _ => return None,
         };
-        let fits =
-            !matches!(source, Source::Integer(ptype) if min < *ptype.range().start() || max > *ptype.range().end());
-        let span = u64::try_from(max.checked_sub(min)?).ok().filter(|&span| fits && span < OUTSIDE)?;
-        Some(Self { wide: wide.clone(), source, least: min, span })
+        let fits = !matches!(source, Source::Integer(ptype) if min < *ptype.range().start() || max > *ptype.range().end());
+        let span = u64::try_from(max.checked_sub(min)?)
+            .ok()
+            .filter(|&span| fits && span < OUTSIDE)?;
+        Some(Self {
+            wide: wide.clone(),
+            source,
+            least: min,
+            span,
+        })
     }
 
     /// For text or bytes of at most `longest` bytes, between a lower and an upper bound if those are known.
     pub fn strings(wide: &DataType, longest: usize, bounds: Option<[&[u8]; 2]>) -> Option<Self> {
-        let is_bytes = matches!(wide, DataType::Binary | DataType::LargeBinary | DataType::BinaryView);
-        let longest = (longest <= Self::LONGEST_STRING && (is_bytes || wide.is_string())).then_some(longest.max(1))?;
+        let is_bytes = matches!(
+            wide,
+            DataType::Binary | DataType::LargeBinary | DataType::BinaryView
+        );
+        let longest = (longest <= Self::LONGEST_STRING && (is_bytes || wide.is_string()))
+            .then_some(longest.max(1))?;
         let [least, most] = bounds.unwrap_or([&[], &[0xFF; 8]]).map(|bound| {
             let (mut word, len) = ([0; 8], bound.len().min(longest));
             word[..len].copy_from_slice(&bound[..len]);
             string_number(u64::from_le_bytes(word), len as u32, longest as u32)
         });
-        let source = Source::Strings { longest: longest as u32 };
-        Some(Self { wide: wide.clone(), source, least: least.into(), span: most.checked_sub(least)? })
+        let source = Source::Strings {
+            longest: longest as u32,
+        };
+        Some(Self {
+            wide: wide.clone(),
+            source,
+            least: least.into(),
+            span: most.checked_sub(least)?,
+        })
     }
 
     /// The type of the original values.
@@ -132,7 +149,13 @@ impl Narrowing {
         cx: &mut Context,
         look: &mut dyn FnMut(Range<usize>, &[u64]),
     ) -> Result<()> {
-        ensure!(*wide.data_type() == self.wide, Invalid, "{} where {} belongs", wide.data_type(), self.wide);
+        ensure!(
+            *wide.data_type() == self.wide,
+            Invalid,
+            "{} where {} belongs",
+            wide.data_type(),
+            self.wide
+        );
         let (least, span) = (self.least, self.span);
         let cells = match self.source {
             Source::Strings { .. } => Strings::from_arrow(wide, cx)?.views(cx)?.0.into_inner(),
@@ -144,20 +167,53 @@ impl Narrowing {
                 Source::Integer(ptype) => with_integer!(ptype, T => {
                     map(&cast_slice(&cells)[rows.clone()], out, move |value: T| value.widen().wrapping_sub(least as u64));
                 }),
-                Source::Decimal128 => map(&cast_slice(&cells)[rows.clone()], out, move |[low, high]: [u64; 2]| {
-                    let (distance, borrow) = (low.wrapping_sub(least as u64), u64::from(low < least as u64));
-                    if high.wrapping_sub(borrow) == (least >> 64) as u64 { distance } else { OUTSIDE }
-                }),
-                Source::Strings { longest } => map(&cast_slice(&cells)[rows.clone()], out, move |view: [u64; 2]| {
-                    let number = string_number(view[0] >> 32 | view[1] << 32, view[0] as u32, longest);
-                    if view[0] as u32 <= longest { number.wrapping_sub(least as u64) } else { OUTSIDE }
-                }),
+                Source::Decimal128 => map(
+                    &cast_slice(&cells)[rows.clone()],
+                    out,
+                    move |[low, high]: [u64; 2]| {
+                        let (distance, borrow) = (
+                            low.wrapping_sub(least as u64),
+                            u64::from(low < least as u64),
+                        );
+                        if high.wrapping_sub(borrow) == (least >> 64) as u64 {
+                            distance
+                        } else {
+                            OUTSIDE
+                        }
+                    },
+                ),
+                Source::Strings { longest } => map(
+                    &cast_slice(&cells)[rows.clone()],
+                    out,
+                    move |view: [u64; 2]| {
+                        let number =
+                            string_number(view[0] >> 32 | view[1] << 32, view[0] as u32, longest);
+                        if view[0] as u32 <= longest {
+                            number.wrapping_sub(least as u64)
+                        } else {
+                            OUTSIDE
+                        }
+                    },
+                ),
             }
-            let inside = |out: &[u64]| !vectorized!(out.iter().fold(false, |any, &distance| any | (distance > span)));
+            let inside = |out: &[u64]| {
+                !vectorized!(
+                    out.iter()
+                        .fold(false, |any, &distance| any | (distance > span))
+                )
+            };
             if !inside(out) {
                 let nulls = valid_at(wide.nulls(), block).map(|valid| !valid);
-                nulls.iter().flat_map(|nulls| nulls.ones(rows.len())).for_each(|slot| out[slot] = 0);
-                ensure!(inside(out), Invalid, "a value of {} lies outside the bounds stated for it", self.wide);
+                nulls
+                    .iter()
+                    .flat_map(|nulls| nulls.ones(rows.len()))
+                    .for_each(|slot| out[slot] = 0);
+                ensure!(
+                    inside(out),
+                    Invalid,
+                    "a value of {} lies outside the bounds stated for it",
+                    self.wide
+                );
             }
             look(rows, out);
         }
@@ -166,20 +222,34 @@ impl Narrowing {
 
     /// The values at these distances, which may have any unsigned type.
     pub fn widen(&self, narrow: &dyn Array, cx: &mut Context) -> Result<ArrayRef> {
-        ensure!(narrow.data_type().is_unsigned_integer(), Invalid, "{} where distances belong", narrow.data_type());
+        ensure!(
+            narrow.data_type().is_unsigned_integer(),
+            Invalid,
+            "{} where distances belong",
+            narrow.data_type()
+        );
         let least = self.least;
         let cells = match self.source {
             Source::Integer(ptype) => with_word!(ptype.width(), T => {
                 from_distances(narrow, cx, move |distance| T::truncate(distance.wrapping_add(least as u64)))?
             }),
-            Source::Decimal128 => from_distances(narrow, cx, move |distance| least.wrapping_add(distance.into()))?,
+            Source::Decimal128 => from_distances(narrow, cx, move |distance| {
+                least.wrapping_add(distance.into())
+            })?,
             Source::Strings { longest } => {
                 let views = from_distances(narrow, cx, move |distance| {
-                    let (number, bits) = (distance.wrapping_add(least as u64), length_bits(longest));
+                    let (number, bits) =
+                        (distance.wrapping_add(least as u64), length_bits(longest));
                     let word = (number >> bits << (64 - 8 * longest)).swap_bytes();
                     [number & ((1 << bits) - 1) | word << 32, word >> 32]
                 })?;
-                let strings = Strings::from_views(&views, [].into(), self.wide.is_string(), narrow.nulls(), cx)?;
+                let strings = Strings::from_views(
+                    &views,
+                    [].into(),
+                    self.wide.is_string(),
+                    narrow.nulls(),
+                    cx,
+                )?;
                 return strings.to_arrow(&self.wide, narrow.nulls().cloned(), cx);
             }
         };
@@ -189,10 +259,18 @@ impl Narrowing {
 
 #[inline(always)]
 fn map<T: Copy, U>(values: &[T], out: &mut [U], convert: impl Fn(T) -> U) {
-    vectorized!(out.iter_mut().zip(values).for_each(move |(out, &value)| *out = convert(value)))
+    vectorized!(
+        out.iter_mut()
+            .zip(values)
+            .for_each(move |(out, &value)| *out = convert(value))
+    )
 }
 
-fn from_distances<T: Pod>(narrow: &dyn Array, cx: &mut Context, convert: impl Fn(u64) -> T) -> Result<Buffer> {
+fn from_distances<T: Pod>(
+    narrow: &dyn Array,
+    cx: &mut Context,
+    convert: impl Fn(u64) -> T,
+) -> Result<Buffer> {
     let (cells, mut out) = (fixed_cells(narrow), cx.allocate::<T>(narrow.len())?);
     with_word!(narrow.data_type().primitive_width().unwrap_or(8), Narrow => {
         map(cast_slice(&cells), &mut out, move |distance: Narrow| convert(distance.widen()));
@@ -206,7 +284,17 @@ pub(super) fn fixed_cells(array: &dyn Array) -> Buffer {
 }
 
 /// The array of a primitive type with these values.
-pub(super) fn fixed_array(data_type: DataType, cells: Buffer, nulls: Option<&NullBuffer>) -> Result<ArrayRef> {
+pub(super) fn fixed_array(
+    data_type: DataType,
+    cells: Buffer,
+    nulls: Option<&NullBuffer>,
+) -> Result<ArrayRef> {
     let len = cells.len() / data_type.primitive_width().unwrap_or(1);
-    Ok(make_array(ArrayData::builder(data_type).len(len).add_buffer(cells).nulls(nulls.cloned()).build()?))
+    Ok(make_array(
+        ArrayData::builder(data_type)
+            .len(len)
+            .add_buffer(cells)
+            .nulls(nulls.cloned())
+            .build()?,
+    ))
 }

@@ -42,8 +42,14 @@ impl Order {
     }
 
     pub(crate) fn from_code(code: u8) -> Option<Self> {
-        let code = if code == Self::AT_LEAST_SORTED { Self::Sorted.code() } else { code };
-        [Self::Unsorted, Self::Sorted, Self::Strict].into_iter().find(|order| order.code() == code)
+        let code = if code == Self::AT_LEAST_SORTED {
+            Self::Sorted.code()
+        } else {
+            code
+        };
+        [Self::Unsorted, Self::Sorted, Self::Strict]
+            .into_iter()
+            .find(|order| order.code() == code)
     }
 
     /// The order of two neighbours that compare like this.
@@ -57,11 +63,19 @@ impl Order {
 
     /// The order of `first` followed by `second`.
     pub fn of_values(first: &Value, second: &Value) -> Self {
-        Self::of_pair(first.compare(second).unwrap_or_else(|| second.is_null().cmp(&first.is_null())))
+        Self::of_pair(
+            first
+                .compare(second)
+                .unwrap_or_else(|| second.is_null().cmp(&first.is_null())),
+        )
     }
 
     fn of_repeats(count: usize) -> Self {
-        if count > 1 { Self::Sorted } else { Self::Strict }
+        if count > 1 {
+            Self::Sorted
+        } else {
+            Self::Strict
+        }
     }
 }
 
@@ -107,7 +121,10 @@ fn order_of(array: &Array, rows: Rows, cx: &mut Context) -> Result<Order> {
         let (piece, mut order) = (&pieces[index], piece_order(&pieces[index], &broken, cx)?);
         if let Some(next) = pieces.get(index + 1).filter(|_| order != Order::Unsorted) {
             let last = piece.array.value(piece.rows.picks().span().end - 1, cx)?;
-            order = order.min(Order::of_values(&last, &next.array.value(next.rows.picks().get(0), cx)?));
+            order = order.min(Order::of_values(
+                &last,
+                &next.array.value(next.rows.picks().get(0), cx)?,
+            ));
         }
         broken.fetch_or(order == Order::Unsorted, Relaxed);
         Ok(order)
@@ -122,20 +139,25 @@ fn piece_order(piece: &Piece, broken: &AtomicBool, cx: &mut Context) -> Result<O
     match (piece.array.dtype().form(), piece.array.dtype().ptype()) {
         (Form::Strings, _) => strings_order(piece, broken, cx),
         (Form::Fixed(16), _) => numbers_order(piece, broken, cx, |value: i128| value),
-        (Form::Fixed(32), _) => {
-            numbers_order(piece, broken, cx, |[low, high]: [u128; 2]| i256::from_parts(low, high as i128))
-        }
+        (Form::Fixed(32), _) => numbers_order(piece, broken, cx, |[low, high]: [u128; 2]| {
+            i256::from_parts(low, high as i128)
+        }),
         (Form::Bool, _) => numbers_order(piece, broken, cx, |value: u8| value),
         (_, Some(PType::F16)) => numbers_order(piece, broken, cx, float_key::<i16>),
         (_, Some(PType::F32)) => numbers_order(piece, broken, cx, float_key::<i32>),
         (_, Some(PType::F64)) => numbers_order(piece, broken, cx, float_key::<i64>),
-        (_, Some(ptype)) => with_integer!(ptype, T => numbers_order(piece, broken, cx, |value: T| value)),
+        (_, Some(ptype)) => {
+            with_integer!(ptype, T => numbers_order(piece, broken, cx, |value: T| value))
+        }
         _ => Ok(Order::of_repeats(piece.rows.len())),
     }
 }
 
 fn without_decoding(Piece { array, rows }: &Piece, cx: &mut Context) -> Result<Option<Order>> {
-    if let Some(known) = array.exact_order().filter(|&known| known == Order::Strict || rows.len() == array.len()) {
+    if let Some(known) = array
+        .exact_order()
+        .filter(|&known| known == Order::Strict || rows.len() == array.len())
+    {
         return Ok(Some(known));
     }
     if array.encoded_as::<Constant>().is_some() {
@@ -143,8 +165,14 @@ fn without_decoding(Piece { array, rows }: &Piece, cx: &mut Context) -> Result<O
     }
     if let (Some(run_end), Some(range)) = (array.encoded_as::<RunEnd>(), rows.picks().as_range()) {
         let runs = run_end.runs(array, range, cx)?.0;
-        let at_best = if runs.len() < rows.len() { Order::Sorted } else { Order::Strict };
-        return Ok(Some(order_of(array.child(1), runs.into(), cx)?.min(at_best)));
+        let at_best = if runs.len() < rows.len() {
+            Order::Sorted
+        } else {
+            Order::Strict
+        };
+        return Ok(Some(
+            order_of(array.child(1), runs.into(), cx)?.min(at_best),
+        ));
     }
     if let (Some(Dict), [codes, values]) = (array.encoded_as::<Dict>(), array.children())
         && (values.len() <= array.len() || values.known_order().is_some())
@@ -172,10 +200,16 @@ fn numbers_order<T: Pod, K: Ord>(
     let (mut order, mut last) = (Order::Strict, None::<Option<K>>);
     for (_, block) in rows.picks().blocks() {
         with_block(array, block, cx, |values: &[T], valid| {
-            let Some(nulls) = leading_nulls(valid, values.len()) else { return order = Order::Unsorted };
+            let Some(nulls) = leading_nulls(valid, values.len()) else {
+                return order = Order::Unsorted;
+            };
             let at = |slot: usize| (slot >= nulls).then(|| key(values[slot]));
-            let border = last.replace(at(values.len() - 1)).map_or(Ordering::Less, |last| last.cmp(&at(0)));
-            order = order.min(Order::of_pair(border)).min(Order::of_repeats(nulls));
+            let border = last
+                .replace(at(values.len() - 1))
+                .map_or(Ordering::Less, |last| last.cmp(&at(0)));
+            order = order
+                .min(Order::of_pair(border))
+                .min(Order::of_repeats(nulls));
             order = block_order(&values[nulls..], order, key);
         })?;
         if order == Order::Unsorted || broken.load(Relaxed) {
@@ -197,20 +231,29 @@ fn block_order<T: Copy, K: Ord>(values: &[T], at_best: Order, key: impl Fn(T) ->
     if at_best == Order::Strict && all_neighbours(values, |a, b| key(a) < key(b)) {
         return Order::Strict;
     }
-    if all_neighbours(values, |a, b| key(a) <= key(b)) { at_best.min(Order::Sorted) } else { Order::Unsorted }
+    if all_neighbours(values, |a, b| key(a) <= key(b)) {
+        at_best.min(Order::Sorted)
+    } else {
+        Order::Unsorted
+    }
 }
 
 /// Reads both halves at once, since memory serves two streams faster than one.
 #[inline(always)]
 fn all_neighbours<T: Copy>(values: &[T], passes: impl Fn(T, T) -> bool) -> bool {
-    let Some(pairs) = values.len().checked_sub(1) else { return true };
+    let Some(pairs) = values.len().checked_sub(1) else {
+        return true;
+    };
     let starts = (0..pairs.div_ceil(2)).step_by(BLOCK / 4);
     vectorized!({
         let mut all = true;
         for start in starts {
             for start in [start, start + pairs / 2] {
                 let part = &values[start..values.len().min(start + BLOCK / 4 + 1)];
-                all &= part.iter().zip(&part[1..]).fold(true, |all, (&a, &b)| all & passes(a, b));
+                all &= part
+                    .iter()
+                    .zip(&part[1..])
+                    .fold(true, |all, (&a, &b)| all & passes(a, b));
             }
             if !all {
                 break;
@@ -220,16 +263,30 @@ fn all_neighbours<T: Copy>(values: &[T], passes: impl Fn(T, T) -> bool) -> bool 
     })
 }
 
-fn strings_order(Piece { array, rows }: &Piece, broken: &AtomicBool, cx: &mut Context) -> Result<Order> {
+fn strings_order(
+    Piece { array, rows }: &Piece,
+    broken: &AtomicBool,
+    cx: &mut Context,
+) -> Result<Order> {
     let decoded = array.execute_rows(rows.clone(), cx)?;
-    let Values::Strings(strings) = decoded.values() else { return Ok(Order::Unsorted) };
+    let Values::Strings(strings) = decoded.values() else {
+        return Ok(Order::Unsorted);
+    };
     let nulls = decoded.null_count();
-    if decoded.nulls().is_some_and(|valid| valid.valid_indices().next().is_some_and(|first| first < nulls)) {
+    if decoded.nulls().is_some_and(|valid| {
+        valid
+            .valid_indices()
+            .next()
+            .is_some_and(|first| first < nulls)
+    }) {
         return Ok(Order::Unsorted);
     }
     let mut order = Order::of_repeats(nulls);
     for row in nulls + 1..strings.len() {
-        order = order.min(Order::of_pair(text::compare(strings.get(row - 1), strings.get(row))));
+        order = order.min(Order::of_pair(text::compare(
+            strings.get(row - 1),
+            strings.get(row),
+        )));
         if order == Order::Unsorted || broken.load(Relaxed) {
             return Ok(Order::Unsorted);
         }

@@ -26,21 +26,41 @@ pub(super) struct Piece {
 impl Piece {
     /// The pieces of the wanted rows, in order.
     pub(super) fn cut(array: &Array, rows: Rows, cx: &mut Context) -> Result<Vec<Self>> {
-        let (mut pieces, mut stack) = (Vec::new(), vec![Self { array: array.clone(), rows }]);
+        let (mut pieces, mut stack) = (
+            Vec::new(),
+            vec![Self {
+                array: array.clone(),
+                rows,
+            }],
+        );
         while let Some(Self { array, rows }) = stack.pop() {
             if let Some(select) = array.encoded_as::<Select>() {
-                stack.push(Self { array: array.child(0).clone(), rows: select.0.select(&rows) });
+                stack.push(Self {
+                    array: array.child(0).clone(),
+                    rows: select.0.select(&rows),
+                });
             } else if let Some(chunked) = array.encoded_as::<Chunked>() {
                 let first = stack.len();
-                stack.extend(chunked.split(&rows).map(|(at, rows)| Self { array: array.child(at).clone(), rows }));
+                stack.extend(chunked.split(&rows).map(|(at, rows)| Self {
+                    array: array.child(at).clone(),
+                    rows,
+                }));
                 stack[first..].reverse();
             } else if array.depth() > MAX_FUSED_DEPTH {
-                stack.push(Self { rows: (0..rows.len()).into(), array: array.execute_rows(rows, cx)?.into() });
+                stack.push(Self {
+                    rows: (0..rows.len()).into(),
+                    array: array.execute_rows(rows, cx)?.into(),
+                });
             } else {
                 let step = PIECE_VALUES.saturating_mul(rows_per_value(&array));
                 cx.charge(rows.len() / step * size_of::<Self>())?;
-                let parts = (0..rows.len()).step_by(step).map(|at| at..rows.len().min(at.saturating_add(step)));
-                pieces.extend(parts.map(|slots| Self { array: array.clone(), rows: rows.slice(slots) }));
+                let parts = (0..rows.len())
+                    .step_by(step)
+                    .map(|at| at..rows.len().min(at.saturating_add(step)));
+                pieces.extend(parts.map(|slots| Self {
+                    array: array.clone(),
+                    rows: rows.slice(slots),
+                }));
             }
         }
         Ok(pieces)
@@ -52,13 +72,25 @@ impl Piece {
         cx: &Context,
         work: impl Fn(usize, &mut Context) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let values: usize = pieces.iter().map(|piece| piece.rows.len() / rows_per_value(&piece.array)).sum();
-        let threads = if values < THREADED_VALUES { 1 } else { rayon::current_num_threads().min(pieces.len()) };
+        let values: usize = pieces
+            .iter()
+            .map(|piece| piece.rows.len() / rows_per_value(&piece.array))
+            .sum();
+        let threads = if values < THREADED_VALUES {
+            1
+        } else {
+            rayon::current_num_threads().min(pieces.len())
+        };
         if threads == 1 {
-            return (0..pieces.len()).map(|index| work(index, &mut cx.sibling())).collect();
+            return (0..pieces.len())
+                .map(|index| work(index, &mut cx.sibling()))
+                .collect();
         }
         // The caller works too. Putting it to sleep and waking it would take as long as several pieces.
-        let (next, results) = (AtomicUsize::new(0), pieces.iter().map(|_| OnceLock::new()).collect::<Vec<_>>());
+        let (next, results) = (
+            AtomicUsize::new(0),
+            pieces.iter().map(|_| OnceLock::new()).collect::<Vec<_>>(),
+        );
         let drain = || {
             let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
             for index in indices.take_while(|&index| index < pieces.len()) {
@@ -69,7 +101,10 @@ impl Piece {
             (1..threads).for_each(|_| scope.spawn(|_| drain()));
             drain();
         });
-        results.into_iter().filter_map(OnceLock::into_inner).collect()
+        results
+            .into_iter()
+            .filter_map(OnceLock::into_inner)
+            .collect()
     }
 }
 
@@ -94,7 +129,10 @@ pub(super) fn with_block<T: Pod, R>(
     if let (Some(decoded), Some(range)) = (array.encoded_as::<Canonical>(), rows.as_range())
         && matches!(decoded.values(), Values::Fixed(_))
     {
-        return Ok(look(&decoded.fixed()[range], valid_at(decoded.nulls(), rows)));
+        return Ok(look(
+            &decoded.fixed()[range],
+            valid_at(decoded.nulls(), rows),
+        ));
     }
     let mut block = Scratch::<T>::new(rows.len());
     let valid = array.read(rows, &mut block, cx)?;

@@ -46,9 +46,21 @@ pub enum Aggregate {
 impl Array {
     /// The least and the greatest value, and the numbers of nulls and NaNs.
     pub fn summary(&self, cx: &mut Context) -> Result<Summary> {
-        let totals = Totals::of(self, Wanted { extremes: true, sum: false }, cx)?;
+        let totals = Totals::of(
+            self,
+            Wanted {
+                extremes: true,
+                sum: false,
+            },
+            cx,
+        )?;
         let [min, max] = totals.extremes(self.dtype());
-        Ok(Summary { min, max, nulls: self.len() - totals.count, nans: totals.nans })
+        Ok(Summary {
+            min,
+            max,
+            nulls: self.len() - totals.count,
+            nans: totals.nans,
+        })
     }
 
     /// A value for each of `aggregates`, all from one pass. Floats have the same bits for any number of threads.
@@ -62,11 +74,23 @@ impl Array {
     /// # Ok::<(), vortex_array::Error>(())
     /// ```
     pub fn aggregate(&self, aggregates: &[Aggregate], cx: &mut Context) -> Result<Vec<Value>> {
-        let (dtype, asks) = (self.dtype(), |one, other| aggregates.contains(&one) || aggregates.contains(&other));
-        let wanted =
-            Wanted { extremes: asks(Aggregate::Min, Aggregate::Max), sum: asks(Aggregate::Sum, Aggregate::Mean) };
-        ensure!(!wanted.sum || dtype.width().is_some() || dtype.form() == Form::Null, Invalid, "{dtype} has no sum");
-        ensure!(!wanted.extremes || !dtype.is_nested(), Invalid, "{dtype} has no least or greatest value");
+        let (dtype, asks) = (self.dtype(), |one, other| {
+            aggregates.contains(&one) || aggregates.contains(&other)
+        });
+        let wanted = Wanted {
+            extremes: asks(Aggregate::Min, Aggregate::Max),
+            sum: asks(Aggregate::Sum, Aggregate::Mean),
+        };
+        ensure!(
+            !wanted.sum || dtype.width().is_some() || dtype.form() == Form::Null,
+            Invalid,
+            "{dtype} has no sum"
+        );
+        ensure!(
+            !wanted.extremes || !dtype.is_nested(),
+            Invalid,
+            "{dtype} has no least or greatest value"
+        );
         let totals = Totals::of(self, wanted, cx)?;
         let ([min, max], exact) = (totals.extremes(dtype), totals.exact_sum);
         let nan = || match dtype.ptype() {
@@ -76,8 +100,13 @@ impl Array {
         };
         let approximate = exact.to_f64().unwrap_or(f64::NAN);
         let (sum, approximate) = match dtype.storage_kind() {
-            Kind::Decimal { scale, .. } => (Value::Decimal(exact), approximate / 10f64.powi((*scale).into())),
-            Kind::Primitive(ptype) if ptype.is_float() => (Value::F64(totals.float_sum), totals.float_sum),
+            Kind::Decimal { scale, .. } => (
+                Value::Decimal(exact),
+                approximate / 10f64.powi((*scale).into()),
+            ),
+            Kind::Primitive(ptype) if ptype.is_float() => {
+                (Value::F64(totals.float_sum), totals.float_sum)
+            }
             _ => (Value::Int(exact.as_i128()), approximate),
         };
         let answer = |aggregate: &Aggregate| match aggregate {
@@ -130,11 +159,18 @@ impl<'a> Counted<'a> {
             bits::mark(weights, &mut used.0, |weight| weight != 0);
             used
         });
-        Self { len, valid: Mask::both(valid, used).filter(|valid| valid.count(len) < len), weights }
+        Self {
+            len,
+            valid: Mask::both(valid, used).filter(|valid| valid.count(len) < len),
+            weights,
+        }
     }
 
     fn only(self, keep: Mask) -> Self {
-        Self { valid: Mask::both(self.valid, Some(keep)), ..self }
+        Self {
+            valid: Mask::both(self.valid, Some(keep)),
+            ..self
+        }
     }
 
     fn rows(self) -> usize {
@@ -148,26 +184,51 @@ impl<'a> Counted<'a> {
     #[inline(always)]
     fn fold<T: Copy, A>(self, values: &[T], start: A, mut step: impl FnMut(A, T, u64) -> A) -> A {
         if let (None, Some(weights)) = (self.valid, self.weights) {
-            return values.iter().zip(weights).fold(start, |so_far, (&value, &weight)| step(so_far, value, weight));
+            return values
+                .iter()
+                .zip(weights)
+                .fold(start, |so_far, (&value, &weight)| {
+                    step(so_far, value, weight)
+                });
         }
-        let (valid, weight) = (self.valid.unwrap_or(Mask::ALL), |slot| self.weights.map_or(1, |all| all[slot]));
-        valid.ones(self.len).fold(start, |so_far, slot| step(so_far, values[slot], weight(slot)))
+        let (valid, weight) = (self.valid.unwrap_or(Mask::ALL), |slot| {
+            self.weights.map_or(1, |all| all[slot])
+        });
+        valid.ones(self.len).fold(start, |so_far, slot| {
+            step(so_far, values[slot], weight(slot))
+        })
     }
 }
 
 impl Totals {
     fn of(array: &Array, wanted: Wanted, cx: &mut Context) -> Result<Self> {
-        let (mut all, dtype) = (Self { wanted, ..Self::default() }, array.dtype());
+        let (mut all, dtype) = (
+            Self {
+                wanted,
+                ..Self::default()
+            },
+            array.dtype(),
+        );
         if !dtype.is_nullable() && (dtype.is_nested() || !wanted.extremes && !wanted.sum) {
-            return Ok(Self { count: array.len(), ..all });
+            return Ok(Self {
+                count: array.len(),
+                ..all
+            });
         }
         let pieces = Piece::cut(array, (0..array.len()).into(), cx)?;
         let parts = Piece::map(&pieces, cx, |index, cx| {
-            let mut part = Self { wanted, ..Self::default() };
+            let mut part = Self {
+                wanted,
+                ..Self::default()
+            };
             part.add_piece(&pieces[index], cx).map(|()| part)
         })?;
         parts.into_iter().for_each(|part| all.merge(part));
-        ensure!(!all.overflowed, Limit, "the sum of these {dtype} does not fit 256 bits");
+        ensure!(
+            !all.overflowed,
+            Limit,
+            "the sum of these {dtype} does not fit 256 bits"
+        );
         Ok(all)
     }
 
@@ -199,7 +260,10 @@ impl Totals {
 
     fn add_keys<K>(&mut self, keys: Option<(K, K)>, widen: impl Fn(K) -> i256) {
         if let Some((min, max)) = keys.map(|(min, max)| (widen(min), widen(max))) {
-            self.keys = Some(self.keys.map_or((min, max), |(least, most)| (least.min(min), most.max(max))));
+            self.keys = Some(
+                self.keys
+                    .map_or((min, max), |(least, most)| (least.min(min), most.max(max))),
+            );
         }
     }
 
@@ -214,10 +278,15 @@ impl Totals {
         if array.encoded_as::<Constant>().is_some() {
             return self.add_rows(array, (0..1).into(), Some(&[rows.len() as u64]), cx);
         }
-        if let (Some(run_end), Some(range)) = (array.encoded_as::<RunEnd>(), rows.picks().as_range()) {
+        if let (Some(run_end), Some(range)) =
+            (array.encoded_as::<RunEnd>(), rows.picks().as_range())
+        {
             let (runs, ends) = run_end.runs(array, range.clone(), cx)?;
             for (slots, block) in Picks::from(runs).blocks() {
-                let start = slots.start.checked_sub(1).map_or(range.start as u64, |before| ends[before]);
+                let start = slots
+                    .start
+                    .checked_sub(1)
+                    .map_or(range.start as u64, |before| ends[before]);
                 let (ends, mut weights) = (&ends[slots], Scratch::<u64>::new(block.len()));
                 let lengths = weights[1..].iter_mut().zip(ends).zip(&ends[1..]);
                 vectorized!(lengths.for_each(|((length, start), end)| *length = end - start));
@@ -237,17 +306,35 @@ impl Totals {
         self.add_rows(array, rows.clone(), None, cx)
     }
 
-    fn add_rows(&mut self, array: &Array, rows: Rows, weights: Option<&[u64]>, cx: &mut Context) -> Result<()> {
-        let blocks = Blocks { array, rows: rows.picks(), weights };
+    fn add_rows(
+        &mut self,
+        array: &Array,
+        rows: Rows,
+        weights: Option<&[u64]>,
+        cx: &mut Context,
+    ) -> Result<()> {
+        let blocks = Blocks {
+            array,
+            rows: rows.picks(),
+            weights,
+        };
         match (array.dtype().form(), array.dtype().ptype()) {
             (Form::Null, _) => Ok(()),
             (Form::Bool, _) => blocks.add(self, cx, Self::add_integers::<u8>),
-            (Form::Fixed(16), _) => blocks.add(self, cx, |totals, values, counted| match numbers::narrowed(values) {
-                Some(narrow) => totals.add_integers(&narrow, counted),
-                None => totals.add_wide(values, counted, i256::from_i128),
-            }),
+            (Form::Fixed(16), _) => {
+                blocks.add(
+                    self,
+                    cx,
+                    |totals, values, counted| match numbers::narrowed(values) {
+                        Some(narrow) => totals.add_integers(&narrow, counted),
+                        None => totals.add_wide(values, counted, i256::from_i128),
+                    },
+                )
+            }
             (Form::Fixed(32), _) => blocks.add(self, cx, |totals, values, counted| {
-                totals.add_wide(values, counted, |[low, high]: [u128; 2]| i256::from_parts(low, high as i128));
+                totals.add_wide(values, counted, |[low, high]: [u128; 2]| {
+                    i256::from_parts(low, high as i128)
+                });
             }),
             (_, Some(PType::F16)) => blocks.add(self, cx, |totals, values, counted| {
                 totals.add_floats::<f16, i16>(values, counted, f16::INFINITY);
@@ -258,18 +345,33 @@ impl Totals {
             (_, Some(PType::F64)) => blocks.add(self, cx, |totals, values, counted| {
                 totals.add_floats::<f64, i64>(values, counted, f64::INFINITY);
             }),
-            (_, Some(ptype)) => with_integer!(ptype, T => blocks.add(self, cx, Self::add_integers::<T>)),
+            (_, Some(ptype)) => {
+                with_integer!(ptype, T => blocks.add(self, cx, Self::add_integers::<T>))
+            }
             _ => self.add_decoded(array, rows.clone(), weights, cx),
         }
     }
 
     /// Adds strings, or counts nested values.
-    fn add_decoded(&mut self, array: &Array, rows: Rows, weights: Option<&[u64]>, cx: &mut Context) -> Result<()> {
+    fn add_decoded(
+        &mut self,
+        array: &Array,
+        rows: Rows,
+        weights: Option<&[u64]>,
+        cx: &mut Context,
+    ) -> Result<()> {
         let decoded = array.execute_rows(rows, cx)?;
         let counted = |block: Picks<'_>| {
-            Counted::new(block.len(), valid_at(decoded.nulls(), block), weights.map(|all| &all[block.span()]))
+            Counted::new(
+                block.len(),
+                valid_at(decoded.nulls(), block),
+                weights.map(|all| &all[block.span()]),
+            )
         };
-        self.count += Picks::from(0..decoded.len()).blocks().map(|(_, block)| counted(block).rows()).sum::<usize>();
+        self.count += Picks::from(0..decoded.len())
+            .blocks()
+            .map(|(_, block)| counted(block).rows())
+            .sum::<usize>();
         if let (Values::Strings(strings), true) = (decoded.values(), self.wanted.extremes)
             && let Some([min, max]) = text::extremes(strings, |block| counted(block).valid, cx)?
         {
@@ -280,17 +382,26 @@ impl Totals {
 
     fn add_integers<T: Integer>(&mut self, values: &[T], counted: Counted<'_>) {
         if self.wanted.extremes {
-            self.add_keys(numbers::extremes(values, counted.valid, |key| key), |key| i256::from_i128(key.into()));
+            self.add_keys(numbers::extremes(values, counted.valid, |key| key), |key| {
+                i256::from_i128(key.into())
+            });
         }
         if self.wanted.sum {
             self.add_exact(Some(i256::from_i128(match counted.weights {
-                Some(_) => counted.fold(values, 0, |sum, value, weight| sum + value.into() * i128::from(weight as i64)),
+                Some(_) => counted.fold(values, 0, |sum, value, weight| {
+                    sum + value.into() * i128::from(weight as i64)
+                }),
                 None => numbers::integer_sum(values, counted.valid),
             })));
         }
     }
 
-    fn add_wide<T: Copy>(&mut self, values: &[T], counted: Counted<'_>, widen: impl Fn(T) -> i256 + Copy) {
+    fn add_wide<T: Copy>(
+        &mut self,
+        values: &[T],
+        counted: Counted<'_>,
+        widen: impl Fn(T) -> i256 + Copy,
+    ) {
         if self.wanted.extremes {
             self.add_keys(numbers::extremes(values, counted.valid, widen), |key| key);
         }
@@ -302,14 +413,24 @@ impl Totals {
         }
     }
 
-    fn add_floats<F: Pod + Into<f64>, Bits: Integer>(&mut self, values: &[F], counted: Counted<'_>, infinity: F) {
+    fn add_floats<F: Pod + Into<f64>, Bits: Integer>(
+        &mut self,
+        values: &[F],
+        counted: Counted<'_>,
+        infinity: F,
+    ) {
         if self.wanted.extremes {
-            let (values, infinity) = (bytemuck::cast_slice::<F, Bits>(values), bytemuck::cast::<F, Bits>(infinity));
+            let (values, infinity) = (
+                bytemuck::cast_slice::<F, Bits>(values),
+                bytemuck::cast::<F, Bits>(infinity),
+            );
             let mut keys = numbers::extremes(values, counted.valid, float_key);
             // The keys of NaNs lie beyond those of the infinities, so a block without any takes one pass.
             if keys.is_some_and(|(min, max)| min < !infinity || max > infinity) {
                 let mut nans = Mask::NONE;
-                bits::mark(values, &mut nans.0, move |bits| bits & Bits::max_value() > infinity);
+                bits::mark(values, &mut nans.0, move |bits| {
+                    bits & Bits::max_value() > infinity
+                });
                 self.nans += counted.only(nans).rows();
                 keys = numbers::extremes(values, counted.only(!nans).valid, float_key);
             }
@@ -317,7 +438,9 @@ impl Totals {
         }
         if self.wanted.sum {
             self.float_sum += match counted.weights {
-                Some(_) => counted.fold(values, 0.0, |sum, value, weight| sum + value.into() * weight as i64 as f64),
+                Some(_) => counted.fold(values, 0.0, |sum, value, weight| {
+                    sum + value.into() * weight as i64 as f64
+                }),
                 None => numbers::float_sum(values, counted.valid, F::into),
             };
         }
@@ -340,7 +463,8 @@ impl Blocks<'_> {
     ) -> Result<()> {
         self.rows.blocks().try_for_each(|(slots, block)| {
             with_block(self.array, block, cx, |values, valid| {
-                let counted = Counted::new(values.len(), valid, self.weights.map(|all| &all[slots]));
+                let counted =
+                    Counted::new(values.len(), valid, self.weights.map(|all| &all[slots]));
                 totals.count += counted.rows();
                 add(totals, values, counted);
             })
@@ -357,15 +481,26 @@ fn uses<C: Word>(codes: &Array, rows: &Rows, len: usize, cx: &mut Context) -> Re
     tallies.resize(len, [0; TALLIES]);
     for (_, block) in rows.picks().blocks() {
         let in_range = with_block(codes, block, cx, |codes: &[C], valid| {
-            let mut count = |code: C, tally: usize| tallies.get_mut(code.widen() as usize).map(|it| it[tally] += 1);
+            let mut count = |code: C, tally: usize| {
+                tallies
+                    .get_mut(code.widen() as usize)
+                    .map(|it| it[tally] += 1)
+            };
             if let Some(valid) = valid {
-                return valid.ones(codes.len()).try_for_each(|slot| count(codes[slot], slot % TALLIES));
+                return valid
+                    .ones(codes.len())
+                    .try_for_each(|slot| count(codes[slot], slot % TALLIES));
             }
             let (whole, rest) = codes.as_chunks::<TALLIES>();
-            whole.iter().try_for_each(|codes| (0..TALLIES).try_for_each(|tally| count(codes[tally], tally)))?;
+            whole.iter().try_for_each(|codes| {
+                (0..TALLIES).try_for_each(|tally| count(codes[tally], tally))
+            })?;
             rest.iter().try_for_each(|&code| count(code, 0))
         })?;
         in_range.ok_or_else(|| error!(Corrupt, "a code past the end of a dictionary of {len}"))?;
     }
-    Ok(tallies.iter().map(|tallies| tallies.iter().sum::<u32>().into()).collect())
+    Ok(tallies
+        .iter()
+        .map(|tallies| tallies.iter().sum::<u32>().into())
+        .collect())
 }

@@ -20,7 +20,13 @@ pub(super) fn compare(left: &[u8], right: &[u8]) -> Ordering {
     let (a, b) = (&left[..shared], &right[..shared]);
     let bytes = match (a.last_chunk::<8>(), b.last_chunk::<8>()) {
         (Some(a_end), Some(b_end)) => {
-            let (a, b) = a.as_chunks().0.iter().zip(b.as_chunks().0).find(|(a, b)| a != b).unwrap_or((a_end, b_end));
+            let (a, b) = a
+                .as_chunks()
+                .0
+                .iter()
+                .zip(b.as_chunks().0)
+                .find(|(a, b)| a != b)
+                .unwrap_or((a_end, b_end));
             u64::from_be_bytes(*a).cmp(&u64::from_be_bytes(*b))
         }
         _ => a.iter().cmp(b),
@@ -36,9 +42,20 @@ pub(super) fn extremes(
     valid: impl Fn(Picks<'_>) -> Valid,
     cx: &mut Context,
 ) -> Result<Option<[usize; 2]>> {
-    let views = strings.has_views().then(|| strings.views(cx)).transpose()?.map(|(views, _)| views);
-    let packed = views.is_none().then(|| strings.end_to_end(None, cx)).transpose()?;
-    let undecided = if views.is_some() { LONGER_THAN_VIEW_PREFIX } else { LONGER_THAN_PREFIX };
+    let views = strings
+        .has_views()
+        .then(|| strings.views(cx))
+        .transpose()?
+        .map(|(views, _)| views);
+    let packed = views
+        .is_none()
+        .then(|| strings.end_to_end(None, cx))
+        .transpose()?;
+    let undecided = if views.is_some() {
+        LONGER_THAN_VIEW_PREFIX
+    } else {
+        LONGER_THAN_PREFIX
+    };
     let mut best = None::<[(u64, usize); 2]>;
     for (rows, block) in Picks::from(0..strings.len()).blocks() {
         let (mut keys, valid) = (Scratch::<u64>::new(rows.len()), valid(block));
@@ -47,10 +64,13 @@ pub(super) fn extremes(
         } else if let Some((offsets, bytes)) = &packed {
             packed_keys(&offsets[rows.start..=rows.end], bytes, &mut keys);
         }
-        let Some((min, max)) = numbers::extremes(&keys, valid, |key| key) else { continue };
+        let Some((min, max)) = numbers::extremes(&keys, valid, |key| key) else {
+            continue;
+        };
         let mut found = best.unwrap_or([(u64::MAX, 0), (0, usize::MAX)]);
-        for ((best_key, best_row), (key, better)) in
-            found.iter_mut().zip([(min, Ordering::Less), (max, Ordering::Greater)])
+        for ((best_key, best_row), (key, better)) in found
+            .iter_mut()
+            .zip([(min, Ordering::Less), (max, Ordering::Greater)])
         {
             let decides = u32::from(key as u8) < undecided;
             let beats = best.is_none() || key.cmp(best_key) == better;
@@ -82,7 +102,9 @@ fn best_of(
 ) -> usize {
     let mut text = strings.get(best);
     for row in others {
-        if views.is_none_or(|views| views[row] != views[best]) && compare(strings.get(row), text) == better {
+        if views.is_none_or(|views| views[row] != views[best])
+            && compare(strings.get(row), text) == better
+        {
             (best, text) = (row, strings.get(row));
         }
     }
@@ -96,13 +118,16 @@ fn view_keys(views: &[[u64; 2]], keys: &mut [u64]) {
 }
 
 fn packed_keys(offsets: &[i32], bytes: &[u8], keys: &mut [u64]) {
-    vectorized!(for ((key, &start), &end) in keys.iter_mut().zip(offsets).zip(&offsets[1..]) {
-        let (start, len) = (start as u32 as usize, (end - start) as u32);
-        let word = match bytes.get(start..start + 8).and_then(<[u8]>::first_chunk) {
-            Some(word) => *word,
-            None => std::array::from_fn(|at| bytes.get(start + at).copied().unwrap_or(0)),
-        };
-        let prefix = u64::from_be_bytes(word) & !(u64::MAX >> (8 * len.min(LONGER_THAN_PREFIX - 1)));
-        *key = prefix | u64::from(len.min(LONGER_THAN_PREFIX));
-    })
+    vectorized!(
+        for ((key, &start), &end) in keys.iter_mut().zip(offsets).zip(&offsets[1..]) {
+            let (start, len) = (start as u32 as usize, (end - start) as u32);
+            let word = match bytes.get(start..start + 8).and_then(<[u8]>::first_chunk) {
+                Some(word) => *word,
+                None => std::array::from_fn(|at| bytes.get(start + at).copied().unwrap_or(0)),
+            };
+            let prefix =
+                u64::from_be_bytes(word) & !(u64::MAX >> (8 * len.min(LONGER_THAN_PREFIX - 1)));
+            *key = prefix | u64::from(len.min(LONGER_THAN_PREFIX));
+        }
+    )
 }

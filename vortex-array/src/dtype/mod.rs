@@ -100,25 +100,37 @@ pub enum Form<'a> {
 }
 
 static VARIANT_FIELDS: LazyLock<[Field; 2]> = LazyLock::new(|| {
-    [Field::new("metadata", DType::new(Kind::Binary, false)), Field::new("value", DType::new(Kind::Binary, true))]
+    [
+        Field::new("metadata", DType::new(Kind::Binary, false)),
+        Field::new("value", DType::new(Kind::Binary, true)),
+    ]
 });
 
 impl Field {
     /// A field of this name and type.
     pub fn new(name: impl Into<String>, dtype: DType) -> Self {
-        Self { name: name.into(), dtype }
+        Self {
+            name: name.into(),
+            dtype,
+        }
     }
 }
 
 impl DType {
     /// The non-nullable bool of validity and of filter results.
-    pub const BOOL: Self = Self { kind: Kind::Bool, nullable: false };
+    pub const BOOL: Self = Self {
+        kind: Kind::Bool,
+        nullable: false,
+    };
     /// The most containers that the format allows around a leaf type.
     pub const MAX_NESTING: usize = 31;
 
     /// A type. [`Kind::Null`] is nullable whatever is asked.
     pub fn new(kind: Kind, nullable: bool) -> Self {
-        Self { nullable: nullable || matches!(kind, Kind::Null), kind }
+        Self {
+            nullable: nullable || matches!(kind, Kind::Null),
+            kind,
+        }
     }
 
     /// An integer or float type.
@@ -138,13 +150,29 @@ impl DType {
 
     /// A map from `key`s to `value`s.
     pub fn map(key: &Self, value: Self, keys_sorted: bool, nullable: bool) -> Self {
-        let entry = Self::structure([Field::new("key", key.with_nullable(false)), Field::new("value", value)], false);
-        Self::new(Kind::Map { entry: Arc::new(entry), keys_sorted }, nullable)
+        let entry = Self::structure(
+            [
+                Field::new("key", key.with_nullable(false)),
+                Field::new("value", value),
+            ],
+            false,
+        );
+        Self::new(
+            Kind::Map {
+                entry: Arc::new(entry),
+                keys_sorted,
+            },
+            nullable,
+        )
     }
 
     /// An extension type with the nullability of its storage.
     pub fn extension(id: impl Into<String>, storage: Self, metadata: Vec<u8>) -> Self {
-        let extension = Extension { id: id.into(), storage: storage.kind, metadata };
+        let extension = Extension {
+            id: id.into(),
+            storage: storage.kind,
+            metadata,
+        };
         Self::new(Kind::Extension(Arc::new(extension)), storage.nullable)
     }
 
@@ -187,12 +215,20 @@ impl DType {
     /// The integer or float type of the storage.
     #[inline]
     pub fn ptype(&self) -> Option<PType> {
-        if let Kind::Primitive(ptype) = self.storage_kind() { Some(*ptype) } else { None }
+        if let Kind::Primitive(ptype) = self.storage_kind() {
+            Some(*ptype)
+        } else {
+            None
+        }
     }
 
     /// The fields, if this is a struct.
     pub fn fields(&self) -> Option<&[Field]> {
-        if let Kind::Struct(fields) = &self.kind { Some(fields) } else { None }
+        if let Kind::Struct(fields) = &self.kind {
+            Some(fields)
+        } else {
+            None
+        }
     }
 
     /// Whether the storage is text.
@@ -229,7 +265,10 @@ impl DType {
     /// Whether values are made of other arrays' values.
     #[inline]
     pub fn is_nested(&self) -> bool {
-        matches!(self.form(), Form::Struct(_) | Form::FixedList(..) | Form::List(_))
+        matches!(
+            self.form(),
+            Form::Struct(_) | Form::FixedList(..) | Form::List(_)
+        )
     }
 }
 
@@ -249,7 +288,9 @@ impl fmt::Display for DType {
             Kind::Utf8 => f.write_str("utf8"),
             Kind::Binary => f.write_str("binary"),
             Kind::Struct(fields) => {
-                let fields = fields.iter().map(|field| format!("{}: {}", field.name, field.dtype));
+                let fields = fields
+                    .iter()
+                    .map(|field| format!("{}: {}", field.name, field.dtype));
                 write!(f, "{{{}}}", fields.format(", "))
             }
             Kind::List(element) => write!(f, "list({element})"),
@@ -257,11 +298,20 @@ impl fmt::Display for DType {
             Kind::Map { entry, .. } => write!(f, "map{entry}"),
             Kind::Extension(extension) => match self.temporal() {
                 Some(temporal) => write!(f, "{temporal}"),
-                None => write!(f, "{}({})", extension.id, Self::new(extension.storage.clone(), false)),
+                None => write!(
+                    f,
+                    "{}({})",
+                    extension.id,
+                    Self::new(extension.storage.clone(), false)
+                ),
             },
             Kind::Variant => f.write_str("variant"),
             Kind::Unsupported(name) => f.write_str(name),
         }?;
-        if self.nullable { f.write_str("?") } else { Ok(()) }
+        if self.nullable {
+            f.write_str("?")
+        } else {
+            Ok(())
+        }
     }
 }

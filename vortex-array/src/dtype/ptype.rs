@@ -27,7 +27,10 @@ impl PType {
 
     /// The type that the format numbers `code`.
     pub fn from_code(code: u32) -> Result<Self> {
-        Self::ALL.get(code as usize).copied().ok_or_else(|| error!(Corrupt, "no primitive type is numbered {code}"))
+        Self::ALL
+            .get(code as usize)
+            .copied()
+            .ok_or_else(|| error!(Corrupt, "no primitive type is numbered {code}"))
     }
 
     /// The integer type of `width` bytes: 1, 2, 4 or 8.
@@ -37,7 +40,10 @@ impl PType {
 
     /// The narrowest unsigned type that holds `greatest`.
     pub fn holding(greatest: u64) -> Self {
-        [U8, U16, U32].into_iter().find(|ptype| ptype.range().contains(&greatest.into())).unwrap_or(U64)
+        [U8, U16, U32]
+            .into_iter()
+            .find(|ptype| ptype.range().contains(&greatest.into()))
+            .unwrap_or(U64)
     }
 
     /// This integer type, or the one of its sign that has `width` bytes if that is wider.
@@ -66,7 +72,11 @@ impl PType {
     /// The values of an integer type, or the order keys of a float type.
     pub fn range(self) -> RangeInclusive<i128> {
         let count = 1i128 << (8 * self.width());
-        if self.is_signed() { -count / 2..=count / 2 - 1 } else { 0..=count - 1 }
+        if self.is_signed() {
+            -count / 2..=count / 2 - 1
+        } else {
+            0..=count - 1
+        }
     }
 }
 

@@ -39,10 +39,18 @@ impl Temporal<'_> {
     fn parts(self) -> (&'static str, TimeUnit, Option<PType>) {
         match self {
             Self::Date(unit @ Day) => ("vortex.date", unit, Some(PType::I32)),
-            Self::Date(unit) => ("vortex.date", unit, (unit == Millisecond).then_some(PType::I64)),
+            Self::Date(unit) => (
+                "vortex.date",
+                unit,
+                (unit == Millisecond).then_some(PType::I64),
+            ),
             Self::Time(unit @ (Second | Millisecond)) => ("vortex.time", unit, Some(PType::I32)),
             Self::Time(unit) => ("vortex.time", unit, (unit != Day).then_some(PType::I64)),
-            Self::Timestamp(unit, _) => ("vortex.timestamp", unit, (unit != Day).then_some(PType::I64)),
+            Self::Timestamp(unit, _) => (
+                "vortex.timestamp",
+                unit,
+                (unit != Day).then_some(PType::I64),
+            ),
             Self::Duration(unit) => ("vortex.duration", unit, (unit != Day).then_some(PType::I64)),
         }
     }
@@ -58,16 +66,27 @@ impl Temporal<'_> {
         let mut metadata = vec![unit as u8];
         if let Self::Timestamp(_, zone) = self {
             let zone = zone.unwrap_or_default();
-            metadata.extend((zone.len() as u16).to_le_bytes().iter().chain(zone.as_bytes()));
+            metadata.extend(
+                (zone.len() as u16)
+                    .to_le_bytes()
+                    .iter()
+                    .chain(zone.as_bytes()),
+            );
         }
-        DType::extension(id, DType::primitive(storage.unwrap_or(PType::I64), nullable), metadata)
+        DType::extension(
+            id,
+            DType::primitive(storage.unwrap_or(PType::I64), nullable),
+            metadata,
+        )
     }
 }
 
 impl DType {
     /// What this type says of time, if it is a well-formed temporal extension.
     pub fn temporal(&self) -> Option<Temporal<'_>> {
-        let Kind::Extension(extension) = self.kind() else { return None };
+        let Kind::Extension(extension) = self.kind() else {
+            return None;
+        };
         let (&unit, rest) = extension.metadata.split_first()?;
         let unit = *[Nanosecond, Microsecond, Millisecond, Second, Day].get(usize::from(unit))?;
         let temporal = match extension.id.as_str() {
@@ -76,7 +95,8 @@ impl DType {
             "vortex.duration" => Temporal::Duration(unit),
             "vortex.timestamp" => {
                 let (len, zone) = rest.split_first_chunk()?;
-                let zone = str::from_utf8(zone.get(..usize::from(u16::from_le_bytes(*len)))?).ok()?;
+                let zone =
+                    str::from_utf8(zone.get(..usize::from(u16::from_le_bytes(*len)))?).ok()?;
                 Temporal::Timestamp(unit, Some(zone).filter(|zone| !zone.is_empty()))
             }
             _ => return None,
@@ -88,7 +108,12 @@ impl DType {
 impl fmt::Display for Temporal<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (id, unit, _) = self.parts();
-        write!(f, "{}({}", id.trim_start_matches("vortex."), ["ns", "us", "ms", "s", "days"][unit as usize])?;
+        write!(
+            f,
+            "{}({}",
+            id.trim_start_matches("vortex."),
+            ["ns", "us", "ms", "s", "days"][unit as usize]
+        )?;
         if let Self::Timestamp(_, Some(zone)) = self {
             write!(f, ", {zone}")?;
         }

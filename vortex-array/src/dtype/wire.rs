@@ -10,19 +10,45 @@ use crate::flat;
 
 fn decimal(precision: i64, scale: i64) -> Result<Kind> {
     let fits = (1..=76).contains(&precision) && (i8::MIN.into()..=precision).contains(&scale);
-    ensure!(fits, Corrupt, "a decimal of precision {precision} and scale {scale}");
-    Ok(Kind::Decimal { precision: precision as u8, scale: scale as i8 })
+    ensure!(
+        fits,
+        Corrupt,
+        "a decimal of precision {precision} and scale {scale}"
+    );
+    Ok(Kind::Decimal {
+        precision: precision as u8,
+        scale: scale as i8,
+    })
 }
 
 fn structure(names: Vec<&str>, dtypes: Vec<DType>) -> Result<Kind> {
-    ensure!(names.len() == dtypes.len(), Corrupt, "a struct has {} names for {} fields", names.len(), dtypes.len());
-    Ok(Kind::Struct(names.into_iter().zip(dtypes).map(|(name, dtype)| Field::new(name, dtype)).collect()))
+    ensure!(
+        names.len() == dtypes.len(),
+        Corrupt,
+        "a struct has {} names for {} fields",
+        names.len(),
+        dtypes.len()
+    );
+    Ok(Kind::Struct(
+        names
+            .into_iter()
+            .zip(dtypes)
+            .map(|(name, dtype)| Field::new(name, dtype))
+            .collect(),
+    ))
 }
 
 fn extension(id: &str, storage: DType, metadata: &[u8]) -> Result<DType> {
     let dtype = DType::extension(id, storage, metadata.to_vec());
-    let must_be_temporal = matches!(id, "vortex.date" | "vortex.time" | "vortex.timestamp" | "vortex.duration");
-    ensure!(!must_be_temporal || dtype.temporal().is_some(), Corrupt, "a malformed {id} dtype");
+    let must_be_temporal = matches!(
+        id,
+        "vortex.date" | "vortex.time" | "vortex.timestamp" | "vortex.duration"
+    );
+    ensure!(
+        !must_be_temporal || dtype.temporal().is_some(),
+        Corrupt,
+        "a malformed {id} dtype"
+    );
     Ok(dtype)
 }
 
@@ -38,22 +64,46 @@ impl DType {
         } else if let Some(t) = table.kind_as_bool_type() {
             (Kind::Bool, t.nullable())
         } else if let Some(t) = table.kind_as_primitive_type() {
-            (Kind::Primitive(PType::from_code(t.ptype().into())?), t.nullable())
+            (
+                Kind::Primitive(PType::from_code(t.ptype().into())?),
+                t.nullable(),
+            )
         } else if let Some(t) = table.kind_as_decimal_type() {
-            (decimal(t.precision().into(), t.scale().into())?, t.nullable())
+            (
+                decimal(t.precision().into(), t.scale().into())?,
+                t.nullable(),
+            )
         } else if let Some(t) = table.kind_as_utf_8_type() {
             (Kind::Utf8, t.nullable())
         } else if let Some(t) = table.kind_as_binary_type() {
             (Kind::Binary, t.nullable())
         } else if let Some(t) = table.kind_as_struct_type() {
-            let dtypes = t.dtypes().into_iter().flatten().map(Self::from_table).collect::<Result<_>>()?;
-            (structure(t.names().into_iter().flatten().collect(), dtypes)?, t.nullable())
+            let dtypes = t
+                .dtypes()
+                .into_iter()
+                .flatten()
+                .map(Self::from_table)
+                .collect::<Result<_>>()?;
+            (
+                structure(t.names().into_iter().flatten().collect(), dtypes)?,
+                t.nullable(),
+            )
         } else if let Some(t) = table.kind_as_list_type() {
-            (Kind::List(Arc::new(Self::from_table(t.element())?)), t.nullable())
+            (
+                Kind::List(Arc::new(Self::from_table(t.element())?)),
+                t.nullable(),
+            )
         } else if let Some(t) = table.kind_as_extension_type() {
-            return extension(t.id(), Self::from_table(t.storage())?, flat::bytes(t.metadata()));
+            return extension(
+                t.id(),
+                Self::from_table(t.storage())?,
+                flat::bytes(t.metadata()),
+            );
         } else if let Some(t) = table.kind_as_fixed_list_type() {
-            (Kind::FixedList(Arc::new(Self::from_table(t.element())?), t.size()), t.nullable())
+            (
+                Kind::FixedList(Arc::new(Self::from_table(t.element())?), t.size()),
+                t.nullable(),
+            )
         } else if let Some(t) = table.kind_as_variant_type() {
             (Kind::Variant, t.nullable())
         } else if let Some(t) = table.kind_as_map_type() {
@@ -77,8 +127,17 @@ impl DType {
         Ok(builder.finished_data().to_vec())
     }
 
-    fn to_table<'a>(&self, builder: &mut FlatBufferBuilder<'a>, depth: usize) -> Result<WIPOffset<flat::DType<'a>>> {
-        ensure!(depth <= Self::MAX_NESTING, Limit, "a type is nested more than {} deep", Self::MAX_NESTING);
+    fn to_table<'a>(
+        &self,
+        builder: &mut FlatBufferBuilder<'a>,
+        depth: usize,
+    ) -> Result<WIPOffset<flat::DType<'a>>> {
+        ensure!(
+            depth <= Self::MAX_NESTING,
+            Limit,
+            "a type is nested more than {} deep",
+            Self::MAX_NESTING
+        );
         macro_rules! table {
             ($table:ident, $args:ident { $($fields:tt)* }) => {{
                 let args = flat::$args { $($fields)* };
@@ -90,35 +149,102 @@ impl DType {
         let (kind_type, kind) = match &self.kind {
             Kind::Null => table!(NullType, NullTypeArgs {}),
             Kind::Bool => table!(BoolType, BoolTypeArgs { nullable }),
-            Kind::Primitive(ptype) => table!(PrimitiveType, PrimitiveTypeArgs { ptype: *ptype as u8, nullable }),
-            &Kind::Decimal { precision, scale } => table!(DecimalType, DecimalTypeArgs { precision, scale, nullable }),
+            Kind::Primitive(ptype) => table!(
+                PrimitiveType,
+                PrimitiveTypeArgs {
+                    ptype: *ptype as u8,
+                    nullable
+                }
+            ),
+            &Kind::Decimal { precision, scale } => table!(
+                DecimalType,
+                DecimalTypeArgs {
+                    precision,
+                    scale,
+                    nullable
+                }
+            ),
             Kind::Utf8 => table!(Utf8Type, Utf8TypeArgs { nullable }),
             Kind::Binary => table!(BinaryType, BinaryTypeArgs { nullable }),
             Kind::Variant => table!(VariantType, VariantTypeArgs { nullable }),
-            Kind::List(element) => table!(ListType, ListTypeArgs { element: child(element)?, nullable }),
+            Kind::List(element) => table!(
+                ListType,
+                ListTypeArgs {
+                    element: child(element)?,
+                    nullable
+                }
+            ),
             Kind::FixedList(element, size) => {
-                table!(FixedListType, FixedListTypeArgs { element: child(element)?, size: *size, nullable })
+                table!(
+                    FixedListType,
+                    FixedListTypeArgs {
+                        element: child(element)?,
+                        size: *size,
+                        nullable
+                    }
+                )
             }
             Kind::Struct(fields) => {
-                let dtypes: Vec<_> =
-                    fields.iter().filter_map(|f| child(&f.dtype).transpose()).collect::<Result<_>>()?;
-                let names: Vec<_> = fields.iter().map(|field| builder.create_string(&field.name)).collect();
-                let (names, dtypes) = (Some(builder.create_vector(&names)), Some(builder.create_vector(&dtypes)));
-                table!(StructType, StructTypeArgs { names, dtypes, nullable })
+                let dtypes: Vec<_> = fields
+                    .iter()
+                    .filter_map(|f| child(&f.dtype).transpose())
+                    .collect::<Result<_>>()?;
+                let names: Vec<_> = fields
+                    .iter()
+                    .map(|field| builder.create_string(&field.name))
+                    .collect();
+                let (names, dtypes) = (
+                    Some(builder.create_vector(&names)),
+                    Some(builder.create_vector(&dtypes)),
+                );
+                table!(
+                    StructType,
+                    StructTypeArgs {
+                        names,
+                        dtypes,
+                        nullable
+                    }
+                )
             }
             Kind::Map { entry, keys_sorted } => {
-                let Some([key, value]) = entry.fields() else { return Err(error!(Invalid, "a map of {entry}")) };
+                let Some([key, value]) = entry.fields() else {
+                    return Err(error!(Invalid, "a map of {entry}"));
+                };
                 let (key, value) = (child(&key.dtype)?, child(&value.dtype)?);
-                table!(MapType, MapTypeArgs { key, value, keys_sorted: *keys_sorted, nullable })
+                table!(
+                    MapType,
+                    MapTypeArgs {
+                        key,
+                        value,
+                        keys_sorted: *keys_sorted,
+                        nullable
+                    }
+                )
             }
             Kind::Extension(extension) => {
                 let storage = child(&Self::new(extension.storage.clone(), nullable))?;
-                let (id, metadata) = (builder.create_string(&extension.id), builder.create_vector(&extension.metadata));
-                table!(ExtensionType, ExtensionTypeArgs { id: Some(id), storage, metadata: Some(metadata) })
+                let (id, metadata) = (
+                    builder.create_string(&extension.id),
+                    builder.create_vector(&extension.metadata),
+                );
+                table!(
+                    ExtensionType,
+                    ExtensionTypeArgs {
+                        id: Some(id),
+                        storage,
+                        metadata: Some(metadata)
+                    }
+                )
             }
             Kind::Unsupported(name) => return Err(error!(Unsupported, "dtype {name}")),
         };
-        Ok(flat::DType::create(builder, &flat::DTypeArgs { kind_type, kind: Some(kind) }))
+        Ok(flat::DType::create(
+            builder,
+            &flat::DTypeArgs {
+                kind_type,
+                kind: Some(kind),
+            },
+        ))
     }
 }
 
@@ -199,20 +325,33 @@ struct ExtensionMember {
 
 impl DTypeMessage {
     pub(crate) fn to_dtype(&self) -> Result<DType> {
-        let (kind, nullable) = match self.member.as_ref().ok_or_else(|| error!(Unsupported, "dtype in a variant"))? {
+        let (kind, nullable) = match self
+            .member
+            .as_ref()
+            .ok_or_else(|| error!(Unsupported, "dtype in a variant"))?
+        {
             Member::Null(_) => (Kind::Null, true),
             Member::Bool(m) => (Kind::Bool, m.first != 0),
-            Member::Primitive(m) => (Kind::Primitive(PType::from_code(m.first as u32)?), m.second != 0),
+            Member::Primitive(m) => (
+                Kind::Primitive(PType::from_code(m.first as u32)?),
+                m.second != 0,
+            ),
             Member::Decimal(m) => (decimal(m.first, m.second)?, m.third != 0),
             Member::Utf8(m) => (Kind::Utf8, m.first != 0),
             Member::Binary(m) => (Kind::Binary, m.first != 0),
             Member::Variant(m) => (Kind::Variant, m.first != 0),
             Member::Struct(m) => {
                 let dtypes = m.dtypes.iter().map(Self::to_dtype).collect::<Result<_>>()?;
-                (structure(m.names.iter().map(String::as_str).collect(), dtypes)?, m.nullable)
+                (
+                    structure(m.names.iter().map(String::as_str).collect(), dtypes)?,
+                    m.nullable,
+                )
             }
             Member::List(m) => (Kind::List(Arc::new(m.element.to_dtype()?)), m.second != 0),
-            Member::FixedList(m) => (Kind::FixedList(Arc::new(m.element.to_dtype()?), m.second), m.fixed_nullable),
+            Member::FixedList(m) => (
+                Kind::FixedList(Arc::new(m.element.to_dtype()?), m.second),
+                m.fixed_nullable,
+            ),
             Member::Extension(m) => return extension(&m.id, m.storage.to_dtype()?, &m.metadata),
         };
         Ok(DType::new(kind, nullable))

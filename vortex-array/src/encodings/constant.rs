@@ -2,7 +2,9 @@ use vortex_buffer::{Mask, Picks, Result, Valid, ensure};
 
 use crate::canonical::fill;
 use crate::filter::Test;
-use crate::{Array, Canonical, Context, DType, Encoding, Frame, Kind, Scalar, Step, Stored, Value, Wire};
+use crate::{
+    Array, Canonical, Context, DType, Encoding, Frame, Kind, Scalar, Step, Stored, Value, Wire,
+};
 
 /// One value in every row.
 #[derive(Clone, Debug)]
@@ -38,7 +40,10 @@ impl Constant {
     }
 
     pub(crate) fn scalar(&self, array: &Array) -> Option<Scalar> {
-        (!self.is_filler(array)).then(|| Scalar { dtype: array.dtype().clone(), value: self.0.clone() })
+        (!self.is_filler(array)).then(|| Scalar {
+            dtype: array.dtype().clone(),
+            value: self.0.clone(),
+        })
     }
 
     fn is_filler(&self, array: &Array) -> bool {
@@ -50,7 +55,11 @@ impl Constant {
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        Ok(Self::filler(&node.dtype, Value::from_wire(&node.buffer(0)?.whole()?, &node.dtype)?, node.len))
+        Ok(Self::filler(
+            &node.dtype,
+            Value::from_wire(&node.buffer(0)?.whole()?, &node.dtype)?,
+            node.len,
+        ))
     }
 }
 
@@ -61,7 +70,10 @@ impl Encoding for Constant {
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
         Ok(match array.dtype().storage_kind() {
-            Kind::Null if array.dtype().wrapped().is_none() => Some(Wire { id: "vortex.null", ..Wire::default() }),
+            Kind::Null if array.dtype().wrapped().is_none() => Some(Wire {
+                id: "vortex.null",
+                ..Wire::default()
+            }),
             // Some releases reject nested scalars, and a variant's has a form of its own.
             _ if self.is_filler(array) || matches!(self.0, Value::Items(_)) => None,
             _ => Some(Wire::of(array).buffer(self.0.to_wire(array.dtype()).into(), 1)),
@@ -81,7 +93,14 @@ impl Encoding for Constant {
     }
 
     fn read_bits(&self, array: &Array, _: Picks<'_>, _: &mut Context) -> Result<(Mask, Valid)> {
-        Ok((if self.0 == Value::Bool(true) { Mask::ALL } else { Mask::NONE }, self.valid(array)))
+        Ok((
+            if self.0 == Value::Bool(true) {
+                Mask::ALL
+            } else {
+                Mask::NONE
+            },
+            self.valid(array),
+        ))
     }
 
     fn matches(&self, array: &Array, test: &Test, _: &mut Context) -> Result<Option<Array>> {

@@ -21,16 +21,25 @@ struct Message {
 /// Checks that the decimals from `min` to `max` have no more digits than `dtype` allows. Every source of decimals does,
 /// since Arrow takes that for granted.
 pub fn check_digits(dtype: &DType, min: i256, max: i256) -> Result<()> {
-    let Kind::Decimal { precision, .. } = *dtype.storage_kind() else { return Ok(()) };
-    let greatest = arrow_data::decimal::MAX_DECIMAL256_FOR_EACH_PRECISION[usize::from(precision.min(76))];
-    ensure!(greatest.wrapping_neg() <= min && max <= greatest, Corrupt, "a value has too many digits for {dtype}");
+    let Kind::Decimal { precision, .. } = *dtype.storage_kind() else {
+        return Ok(());
+    };
+    let greatest =
+        arrow_data::decimal::MAX_DECIMAL256_FOR_EACH_PRECISION[usize::from(precision.min(76))];
+    ensure!(
+        greatest.wrapping_neg() <= min && max <= greatest,
+        Corrupt,
+        "a value has too many digits for {dtype}"
+    );
     Ok(())
 }
 
 impl Decimal {
     /// Decoded decimals as they are.
     pub fn of(decoded: &Canonical) -> Result<Array> {
-        let validity = decoded.nulls().map(|nulls| Bool::of(DType::BOOL, nulls.inner()));
+        let validity = decoded
+            .nulls()
+            .map(|nulls| Bool::of(DType::BOOL, nulls.inner()));
         Self::from_cells(
             decoded.dtype().clone(),
             Buffer::copy_of(decoded.fixed::<u8>()),
@@ -40,16 +49,37 @@ impl Decimal {
     }
 
     /// The decimals in `bytes`, of `width` bytes each.
-    pub fn from_cells(dtype: DType, bytes: Buffer, width: usize, validity: Option<Array>) -> Result<Array> {
-        let fits = matches!(dtype.kind(), Kind::Decimal { .. }) && width.is_power_of_two() && width <= 32;
-        ensure!(fits && bytes.len().is_multiple_of(width), Corrupt, "{} bytes of {dtype}, {width} each", bytes.len());
+    pub fn from_cells(
+        dtype: DType,
+        bytes: Buffer,
+        width: usize,
+        validity: Option<Array>,
+    ) -> Result<Array> {
+        let fits =
+            matches!(dtype.kind(), Kind::Decimal { .. }) && width.is_power_of_two() && width <= 32;
+        ensure!(
+            fits && bytes.len().is_multiple_of(width),
+            Corrupt,
+            "{} bytes of {dtype}, {width} each",
+            bytes.len()
+        );
         let len = bytes.len() / width;
-        Ok(Array::new(Self { bytes, width }, dtype, len, validity.into_iter().collect()))
+        Ok(Array::new(
+            Self { bytes, width },
+            dtype,
+            len,
+            validity.into_iter().collect(),
+        ))
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
         let width = 1 << node.message::<Message>()?.width_exponent.min(6);
-        Self::from_cells(node.dtype.clone(), node.buffer(0)?, width, node.validity(0)?)
+        Self::from_cells(
+            node.dtype.clone(),
+            node.buffer(0)?,
+            width,
+            node.validity(0)?,
+        )
     }
 }
 
@@ -59,7 +89,9 @@ impl Encoding for Decimal {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        let wire = Wire::of(array).message(&Message { width_exponent: self.width.ilog2() });
+        let wire = Wire::of(array).message(&Message {
+            width_exponent: self.width.ilog2(),
+        });
         Ok(Some(wire.buffer(self.bytes.clone(), self.width.min(16))))
     }
 
@@ -67,15 +99,33 @@ impl Encoding for Decimal {
         frame.append_blocks()
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
-        let valid =
-            array.children().first().map(|validity| validity.read_bits(rows, cx)).transpose()?.map(|read| read.0);
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
+        let valid = array
+            .children()
+            .first()
+            .map(|validity| validity.read_bits(rows, cx))
+            .transpose()?
+            .map(|read| read.0);
         let mut stored = Scratch::<u8>::new(rows.len() * self.width);
         read_cells(&self.bytes, rows, &mut stored)?;
         let (width, wanted) = (out.len() / rows.len(), valid.unwrap_or(Mask::ALL));
         let (mut min, mut max) = (i256::ZERO, i256::ZERO);
-        for (slot, (out, stored)) in out.chunks_exact_mut(width).zip(stored.chunks_exact(self.width)).enumerate() {
-            let value = if wanted.get(slot) { sign_extended(stored) } else { i256::ZERO };
+        for (slot, (out, stored)) in out
+            .chunks_exact_mut(width)
+            .zip(stored.chunks_exact(self.width))
+            .enumerate()
+        {
+            let value = if wanted.get(slot) {
+                sign_extended(stored)
+            } else {
+                i256::ZERO
+            };
             (min, max) = (min.min(value), max.max(value));
             out.copy_from_slice(&value.to_le_bytes()[..width]);
         }

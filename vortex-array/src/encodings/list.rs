@@ -4,7 +4,10 @@ use arrow_buffer::OffsetBuffer;
 use vortex_buffer::{Result, ensure, error};
 
 use super::bounds_at;
-use crate::{Array, Canonical, Context, DType, Encoding, Frame, Kind, Lists, Ranges, Step, Stored, Values, Wire};
+use crate::{
+    Array, Canonical, Context, DType, Encoding, Frame, Kind, Lists, Ranges, Step, Stored, Values,
+    Wire,
+};
 
 #[derive(prost::Message)]
 struct Message {
@@ -17,21 +20,37 @@ struct Message {
 }
 
 fn load_elements(node: &Stored<'_>) -> Result<(Array, Message)> {
-    let Kind::List(element) = node.dtype.kind() else { return Err(node.fault("cannot hold that type")) };
+    let Kind::List(element) = node.dtype.kind() else {
+        return Err(node.fault("cannot hold that type"));
+    };
     let message: Message = node.message()?;
-    Ok((node.child(0, DType::clone(element), message.elements as usize)?, message))
+    Ok((
+        node.child(0, DType::clone(element), message.elements as usize)?,
+        message,
+    ))
 }
 
 fn check_parts(dtype: &DType, elements: &Array, integers: &[&Array]) -> Result<()> {
-    let fits = matches!(dtype.kind(), Kind::List(element) if element.kind() == elements.dtype().kind());
+    let fits =
+        matches!(dtype.kind(), Kind::List(element) if element.kind() == elements.dtype().kind());
     ensure!(fits, Invalid, "{elements:?} are no elements of {dtype}");
-    integers.iter().try_for_each(|array| array.integer_type().map(drop))
+    integers
+        .iter()
+        .try_for_each(|array| array.integer_type().map(drop))
 }
 
 fn wire(array: &Array) -> Result<Option<Wire>> {
-    let ptype =
-        |index: usize| array.children().get(index).map_or(Ok(0), |child| child.integer_type().map(|it| it as u32));
-    let message = Message { elements: array.child(0).len() as u64, offsets_ptype: ptype(1)?, sizes_ptype: ptype(2)? };
+    let ptype = |index: usize| {
+        array
+            .children()
+            .get(index)
+            .map_or(Ok(0), |child| child.integer_type().map(|it| it as u32))
+    };
+    let message = Message {
+        elements: array.child(0).len() as u64,
+        offsets_ptype: ptype(1)?,
+        sizes_ptype: ptype(2)?,
+    };
     Ok(Some(Wire::of(array).message(&message).validity_last()))
 }
 
@@ -43,7 +62,10 @@ impl List {
     /// The lists between neighbouring `offsets` of `elements`.
     pub fn of(dtype: DType, elements: Array, offsets: Array) -> Result<Array> {
         check_parts(&dtype, &elements, &[&offsets])?;
-        let len = offsets.len().checked_sub(1).ok_or_else(|| error!(Invalid, "lists need at least one offset"))?;
+        let len = offsets
+            .len()
+            .checked_sub(1)
+            .ok_or_else(|| error!(Invalid, "lists need at least one offset"))?;
         Ok(Array::new(Self, dtype, len, vec![elements, offsets]))
     }
 
@@ -64,11 +86,21 @@ impl Encoding for List {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let (elements, offsets, rows) = (frame.array.child(0), frame.array.child(1), frame.rows.picks());
+        let (elements, offsets, rows) = (
+            frame.array.child(0),
+            frame.array.child(1),
+            frame.rows.picks(),
+        );
         let ranges = match rows.as_range() {
-            Some(rows) if elements.len() <= i32::MAX as usize && offsets.integer_type()?.width() <= 4 => {
+            Some(rows)
+                if elements.len() <= i32::MAX as usize && offsets.integer_type()?.width() <= 4 =>
+            {
                 let found = offsets.integers::<i32>((rows.start..rows.end + 1).into(), frame.cx)?;
-                ensure!(found[0] >= 0 && found.is_sorted(), Corrupt, "list offsets out of order");
+                ensure!(
+                    found[0] >= 0 && found.is_sorted(),
+                    Corrupt,
+                    "list offsets out of order"
+                );
                 Ranges::Offsets(OffsetBuffer::new(found.into_values()))
             }
             _ => {
@@ -88,8 +120,19 @@ impl ListView {
     /// The lists of `sizes` elements from `starts`.
     pub fn of(dtype: DType, elements: Array, starts: Array, sizes: Array) -> Result<Array> {
         check_parts(&dtype, &elements, &[&starts, &sizes])?;
-        ensure!(starts.len() == sizes.len(), Invalid, "{} starts for {} sizes", starts.len(), sizes.len());
-        Ok(Array::new(Self, dtype, sizes.len(), vec![elements, starts, sizes]))
+        ensure!(
+            starts.len() == sizes.len(),
+            Invalid,
+            "{} starts for {} sizes",
+            starts.len(),
+            sizes.len()
+        );
+        Ok(Array::new(
+            Self,
+            dtype,
+            sizes.len(),
+            vec![elements, starts, sizes],
+        ))
     }
 
     pub(super) fn plain(decoded: &Canonical, cx: &mut Context) -> Result<Array> {
@@ -120,8 +163,22 @@ impl Encoding for ListView {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let starts = frame.array.child(1).integers(frame.rows.picks(), frame.cx)?.into_values();
-        let sizes = frame.array.child(2).integers(frame.rows.picks(), frame.cx)?.into_values();
-        frame.finish(None, Values::List(Lists::new(Ranges::Views { starts, sizes }, frame.array.child(0).clone())?))
+        let starts = frame
+            .array
+            .child(1)
+            .integers(frame.rows.picks(), frame.cx)?
+            .into_values();
+        let sizes = frame
+            .array
+            .child(2)
+            .integers(frame.rows.picks(), frame.cx)?
+            .into_values();
+        frame.finish(
+            None,
+            Values::List(Lists::new(
+                Ranges::Views { starts, sizes },
+                frame.array.child(0).clone(),
+            )?),
+        )
     }
 }

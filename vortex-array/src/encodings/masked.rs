@@ -3,7 +3,9 @@ use vortex_buffer::{Mask, Picks, Result, Rows, Valid, ensure};
 
 use super::Bool;
 use crate::filter::Test;
-use crate::{Array, Context, DType, Encoding, Frame, Kind, Step, Stored, ValiditySlot, Values, Wire};
+use crate::{
+    Array, Context, DType, Encoding, Frame, Kind, Step, Stored, ValiditySlot, Values, Wire,
+};
 
 /// Nulls laid over another array. The children are that array and the validity.
 ///
@@ -15,8 +17,18 @@ impl Array {
     /// This array, null wherever the bool array `validity` is not true.
     pub fn masked(self, validity: Self) -> Result<Self> {
         let fits = *validity.dtype().kind() == Kind::Bool && validity.len() == self.len();
-        ensure!(fits, Invalid, "{validity:?} is no validity for {} rows", self.len());
-        Ok(Self::new(Masked, self.dtype().with_nullable(true), self.len(), vec![self, validity]))
+        ensure!(
+            fits,
+            Invalid,
+            "{validity:?} is no validity for {} rows",
+            self.len()
+        );
+        Ok(Self::new(
+            Masked,
+            self.dtype().with_nullable(true),
+            self.len(),
+            vec![self, validity],
+        ))
     }
 
     /// This array under `nulls`, if there are any.
@@ -29,17 +41,32 @@ impl Array {
 
     /// This array with nothing left of the rows that `nulls` marks: they are null or, failing that, zero or empty.
     pub fn blanked(self, nulls: Option<&NullBuffer>) -> Result<Self> {
-        let Some(nulls) = nulls.filter(|_| !self.dtype().is_nullable()) else { return self.with_nulls(nulls) };
+        let Some(nulls) = nulls.filter(|_| !self.dtype().is_nullable()) else {
+            return self.with_nulls(nulls);
+        };
         let (dtype, len) = (self.dtype().clone(), self.len() as u64);
-        let codes = nulls.iter().zip(0..).map(|(is_valid, row)| if is_valid { row } else { len }).collect();
+        let codes = nulls
+            .iter()
+            .zip(0..)
+            .map(|(is_valid, row)| if is_valid { row } else { len })
+            .collect();
         let blank = super::Constant::filler(&dtype, crate::Value::Null, 1);
-        Self::dict(Self::from_values(codes), Self::chunked(dtype, vec![self, blank])?)
+        Self::dict(
+            Self::from_values(codes),
+            Self::chunked(dtype, vec![self, blank])?,
+        )
     }
 }
 
 /// The wanted rows of a validity child, if there is one.
-pub(crate) fn nulls_at(validity: Option<&Array>, rows: &Rows, cx: &mut Context) -> Result<Option<NullBuffer>> {
-    validity.map(|validity| Ok(NullBuffer::new(validity.trues(rows.picks(), cx)?))).transpose()
+pub(crate) fn nulls_at(
+    validity: Option<&Array>,
+    rows: &Rows,
+    cx: &mut Context,
+) -> Result<Option<NullBuffer>> {
+    validity
+        .map(|validity| Ok(NullBuffer::new(validity.trues(rows.picks(), cx)?)))
+        .transpose()
 }
 
 impl Masked {
@@ -48,7 +75,10 @@ impl Masked {
     }
 
     fn valid(array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<Valid> {
-        array.child(1).read_bits(rows, cx).map(|(bits, valid)| Mask::both(Some(bits), valid))
+        array
+            .child(1)
+            .read_bits(rows, cx)
+            .map(|(bits, valid)| Mask::both(Some(bits), valid))
     }
 }
 
@@ -67,9 +97,14 @@ impl Encoding for Masked {
             ValiditySlot::First => wire.children.insert(0, validity.clone()),
             ValiditySlot::Last => wire.children.push(validity.clone()),
             // The stored form allows no nulls in the child.
-            ValiditySlot::None => return Ok((!inner.dtype().is_nullable()).then(|| Wire::of(array))),
+            ValiditySlot::None => {
+                return Ok((!inner.dtype().is_nullable()).then(|| Wire::of(array)));
+            }
         }
-        Ok(Some(Wire { patches_field: None, ..wire }))
+        Ok(Some(Wire {
+            patches_field: None,
+            ..wire
+        }))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
@@ -84,8 +119,17 @@ impl Encoding for Masked {
         frame.finish(NullBuffer::union(own.as_ref(), nulls.as_ref()), values)
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
-        Ok(Mask::both(array.child(0).read(rows, out, cx)?, Self::valid(array, rows, cx)?))
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
+        Ok(Mask::both(
+            array.child(0).read(rows, out, cx)?,
+            Self::valid(array, rows, cx)?,
+        ))
     }
 
     fn read_bits(&self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
@@ -94,6 +138,10 @@ impl Encoding for Masked {
     }
 
     fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
-        array.child(0).matches(test, cx)?.masked(array.child(1).clone()).map(Some)
+        array
+            .child(0)
+            .matches(test, cx)?
+            .masked(array.child(1).clone())
+            .map(Some)
     }
 }

@@ -59,7 +59,9 @@ pub(crate) fn register(registry: &mut Registry) {
         ("vortex.sparse", Patched::load_sparse),
         ("vortex.sequence", sequence::Sequence::load),
     ];
-    loaders.into_iter().for_each(|(id, load)| registry.register_encoding(id, load));
+    loaders
+        .into_iter()
+        .for_each(|(id, load)| registry.register_encoding(id, load));
 }
 
 /// Decoded rows in the uncompressed encoding of their type. The children of nested types stay as they are.
@@ -71,12 +73,16 @@ pub fn plain(decoded: &Canonical, cx: &mut Context) -> Result<Array> {
     let array = match decoded.values() {
         Values::Null => Array::constant(dtype, Value::Null, len)?,
         Values::Bool(bits) => Bool::of(dtype, bits),
-        Values::Fixed(_) if matches!(dtype.kind(), Kind::Decimal { .. }) => return Decimal::of(decoded),
+        Values::Fixed(_) if matches!(dtype.kind(), Kind::Decimal { .. }) => {
+            return Decimal::of(decoded);
+        }
         Values::Fixed(bytes) => Primitive::of(dtype, bytes.clone().into())?,
         Values::Strings(strings) => {
             let (offsets, bytes) = strings.end_to_end(decoded.nulls(), cx)?;
-            let bytes = bytes.slice_with_length(offsets[0] as usize, (offsets[len] - offsets[0]) as usize);
-            let offsets = Array::from_values(offsets.iter().map(|offset| offset - offsets[0]).collect());
+            let bytes =
+                bytes.slice_with_length(offsets[0] as usize, (offsets[len] - offsets[0]) as usize);
+            let offsets =
+                Array::from_values(offsets.iter().map(|offset| offset - offsets[0]).collect());
             VarBin::of(dtype, bytes.into(), offsets)?
         }
         Values::Struct(fields) => Struct::of(dtype, len, fields.clone())?,

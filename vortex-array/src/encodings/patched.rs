@@ -50,7 +50,11 @@ impl Array {
 impl PatchesMessage {
     /// Describes patches at `positions`.
     pub fn of(positions: &Array) -> Result<Self> {
-        Ok(Self { count: positions.len() as u64, positions_ptype: positions.integer_type()? as u32, ..Self::default() })
+        Ok(Self {
+            count: positions.len() as u64,
+            positions_ptype: positions.integer_type()? as u32,
+            ..Self::default()
+        })
     }
 
     /// The number of children that the patches take. The third is an index, which is not needed.
@@ -63,9 +67,18 @@ impl PatchesMessage {
         self.load(node, first, base, true)
     }
 
-    fn load(&self, node: &Stored<'_>, first: usize, base: Array, keeps_nulls: bool) -> Result<Array> {
+    fn load(
+        &self,
+        node: &Stored<'_>,
+        first: usize,
+        base: Array,
+        keeps_nulls: bool,
+    ) -> Result<Array> {
         let (count, offset) = (self.count as usize, self.offset as usize);
-        node.check(count <= node.len && offset <= MAX_ROWS, "has more patches than rows")?;
+        node.check(
+            count <= node.len && offset <= MAX_ROWS,
+            "has more patches than rows",
+        )?;
         let positions = node.integer_child(first, self.positions_ptype, false, count)?;
         let values = node.child(first + 1, base.dtype().clone(), count)?;
         Patched::of(base, positions, values, offset, keeps_nulls)
@@ -73,16 +86,28 @@ impl PatchesMessage {
 }
 
 impl Patched {
-    fn of(base: Array, positions: Array, values: Array, offset: usize, keeps_nulls: bool) -> Result<Array> {
+    fn of(
+        base: Array,
+        positions: Array,
+        values: Array,
+        offset: usize,
+        keeps_nulls: bool,
+    ) -> Result<Array> {
         positions.integer_type()?;
         let fits = positions.len() == values.len() && values.dtype().kind() == base.dtype().kind();
         ensure!(fits, Invalid, "{values:?} are no patches for {base:?}");
         let (len, count) = (base.len(), values.len());
-        let dtype = base.dtype().with_nullable(base.dtype().is_nullable() || values.dtype().is_nullable());
+        let dtype = base
+            .dtype()
+            .with_nullable(base.dtype().is_nullable() || values.dtype().is_nullable());
         let keeps_nulls = keeps_nulls && base.dtype().is_nullable();
         if dtype.width().is_some() {
             return Ok(Array::new(
-                Self { positions: Positions::default(), offset, keeps_nulls },
+                Self {
+                    positions: Positions::default(),
+                    offset,
+                    keeps_nulls,
+                },
                 dtype,
                 len,
                 vec![base, positions, values],
@@ -90,17 +115,29 @@ impl Patched {
         }
         // Values of other forms are placed by the dictionary, which knows them all.
         let (rest, codes) = match base.encoded_as::<Constant>() {
-            Some(_) => {
-                (base.slice(0..len.min(1))?, Array::constant(PType::U64.into(), Value::Int(count as i128), len)?)
-            }
-            None => (base, Array::sequence(PType::U64.into(), count as i128, 1, len)?),
+            Some(_) => (
+                base.slice(0..len.min(1))?,
+                Array::constant(PType::U64.into(), Value::Int(count as i128), len)?,
+            ),
+            None => (
+                base,
+                Array::sequence(PType::U64.into(), count as i128, 1, len)?,
+            ),
         };
-        let codes = Self::of(codes, positions, Array::counting(PType::U64, count)?, offset, false)?;
+        let codes = Self::of(
+            codes,
+            positions,
+            Array::counting(PType::U64, count)?,
+            offset,
+            false,
+        )?;
         Array::dict(codes, Array::chunked(dtype, vec![values, rest])?)
     }
 
     pub(super) fn load_sparse(node: &Stored<'_>) -> Result<Array> {
-        node.message::<SparseMessage>()?.patches.load(node, 0, Constant::load(node)?, false)
+        node.message::<SparseMessage>()?
+            .patches
+            .load(node, 0, Constant::load(node)?, false)
     }
 }
 
@@ -114,10 +151,20 @@ impl Encoding for Patched {
         if positions.is_empty() || positions.integer_type()?.is_signed() {
             return Ok(None);
         }
-        let patches = PatchesMessage { offset: self.offset as u64, ..PatchesMessage::of(positions)? };
+        let patches = PatchesMessage {
+            offset: self.offset as u64,
+            ..PatchesMessage::of(positions)?
+        };
         let mut wire = base.wire(cx)?;
-        if base.encoded_as::<Constant>().is_some() && wire.id == "vortex.constant" && !self.keeps_nulls {
-            wire = Wire { id: self.id(), ..wire }.message(&SparseMessage { patches });
+        if base.encoded_as::<Constant>().is_some()
+            && wire.id == "vortex.constant"
+            && !self.keeps_nulls
+        {
+            wire = Wire {
+                id: self.id(),
+                ..wire
+            }
+            .message(&SparseMessage { patches });
         } else if let Some(field) = wire.patches_field.take() {
             prost::encoding::message::encode(field, &patches, &mut wire.metadata);
         } else {
@@ -131,23 +178,50 @@ impl Encoding for Patched {
         frame.append_blocks()
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let mut valid = array.child(0).read(rows, out, cx)?;
-        let (positions, targets, width) = (array.child(1), rows.shifted(self.offset), out.len() / rows.len());
-        let (mut slots, mut hits) = (Scratch::<u16>::new(rows.len()), Scratch::<usize>::new(rows.len()));
-        let patches = if let Some(range) = targets.as_range().filter(|_| !self.positions.are_few(positions, rows)) {
+        let (positions, targets, width) = (
+            array.child(1),
+            rows.shifted(self.offset),
+            out.len() / rows.len(),
+        );
+        let (mut slots, mut hits) = (
+            Scratch::<u16>::new(rows.len()),
+            Scratch::<usize>::new(rows.len()),
+        );
+        let patches = if let Some(range) = targets
+            .as_range()
+            .filter(|_| !self.positions.are_few(positions, rows))
+        {
             let all = self.positions.all(positions, cx)?;
             let first = all.partition_point(|&position| position < range.start as u64);
-            let inside = all[first..].iter().take_while(|&&position| position < range.end as u64);
-            let count =
-                slots.iter_mut().zip(inside).map(|(slot, &at)| *slot = (at as usize - range.start) as u16).count();
+            let inside = all[first..]
+                .iter()
+                .take_while(|&&position| position < range.end as u64);
+            let count = slots
+                .iter_mut()
+                .zip(inside)
+                .map(|(slot, &at)| *slot = (at as usize - range.start) as u16)
+                .count();
             Picks::from(first..first + count)
         } else {
             let mut count = 0;
-            self.positions.seek(positions, targets, self.offset + array.len(), cx, |slot, index, position| {
-                (slots[count], hits[count]) = (slot as u16, index);
-                count += usize::from(position == targets.get(slot) as u64);
-            })?;
+            self.positions.seek(
+                positions,
+                targets,
+                self.offset + array.len(),
+                cx,
+                |slot, index, position| {
+                    (slots[count], hits[count]) = (slot as u16, index);
+                    count += usize::from(position == targets.get(slot) as u64);
+                },
+            )?;
             Picks::from_sorted(&hits[..count])
         };
         if patches.is_empty() {
@@ -160,9 +234,19 @@ impl Encoding for Patched {
             slots.iter().zip(cast_slice(&values)).for_each(|(&slot, &value)| out[usize::from(slot)] = value);
         });
         if valid.is_some() && !self.keeps_nulls || values_valid.is_some() {
-            let (mask, patched) = (valid.get_or_insert(Mask::ALL), values_valid.unwrap_or(Mask::ALL));
-            for (patch, slot) in slots[..patches.len()].iter().map(|&slot| usize::from(slot)).enumerate() {
-                mask.set(slot, patched.get(patch) && (mask.get(slot) || !self.keeps_nulls));
+            let (mask, patched) = (
+                valid.get_or_insert(Mask::ALL),
+                values_valid.unwrap_or(Mask::ALL),
+            );
+            for (patch, slot) in slots[..patches.len()]
+                .iter()
+                .map(|&slot| usize::from(slot))
+                .enumerate()
+            {
+                mask.set(
+                    slot,
+                    patched.get(patch) && (mask.get(slot) || !self.keeps_nulls),
+                );
             }
         }
         Ok(valid)
@@ -173,8 +257,16 @@ impl Encoding for Patched {
             // A verdict does not tell a null from a value that fails.
             return Ok(None);
         }
-        let children =
-            vec![array.child(0).matches(test, cx)?, array.child(1).clone(), array.child(2).matches(test, cx)?];
-        Ok(Some(Array::new(self.clone(), DType::BOOL.with_nullable(true), array.len(), children)))
+        let children = vec![
+            array.child(0).matches(test, cx)?,
+            array.child(1).clone(),
+            array.child(2).matches(test, cx)?,
+        ];
+        Ok(Some(Array::new(
+            self.clone(),
+            DType::BOOL.with_nullable(true),
+            array.len(),
+            children,
+        )))
     }
 }

@@ -15,8 +15,10 @@ pub(crate) fn read_cells(buffer: &Buffer, rows: Picks<'_>, out: &mut [u8]) -> Re
     let width = out.len() / rows.len();
     for (slots, near) in rows.clusters(buffer.worthwhile_gap() / width) {
         let span = near.span();
-        let (bytes, out) =
-            (buffer.read(span.start * width..span.end * width)?, &mut out[slots.start * width..slots.end * width]);
+        let (bytes, out) = (
+            buffer.read(span.start * width..span.end * width)?,
+            &mut out[slots.start * width..slots.end * width],
+        );
         with_cell!(width, Cell => {
             const WIDTH: usize = size_of::<Cell>();
             near.counted_from(span.start).copy(bytes.as_chunks::<WIDTH>().0, out.as_chunks_mut().0);
@@ -29,7 +31,12 @@ impl Primitive {
     /// The numbers in `bytes`.
     pub fn of(dtype: DType, bytes: Buffer) -> Result<Array> {
         let width = dtype.ptype().map_or(0, |ptype| ptype.width());
-        ensure!(width > 0 && bytes.len().is_multiple_of(width), Invalid, "{} bytes of {dtype}", bytes.len());
+        ensure!(
+            width > 0 && bytes.len().is_multiple_of(width),
+            Invalid,
+            "{} bytes of {dtype}",
+            bytes.len()
+        );
         let len = bytes.len() / width;
         Ok(Array::new(Self(bytes), dtype, len, Vec::new()))
     }
@@ -45,8 +52,14 @@ impl Primitive {
 
     fn load_cells(node: &Stored<'_>, width: usize) -> Result<Array> {
         let bytes = node.buffer(0)?;
-        node.check(bytes.len() == node.len * width, "has a buffer of another size")?;
-        node.with_validity(0, Array::new(Self(bytes), node.dtype.clone(), node.len, Vec::new()))
+        node.check(
+            bytes.len() == node.len * width,
+            "has a buffer of another size",
+        )?;
+        node.with_validity(
+            0,
+            Array::new(Self(bytes), node.dtype.clone(), node.len, Vec::new()),
+        )
     }
 }
 
@@ -56,13 +69,23 @@ impl Encoding for Primitive {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        let Kind::Primitive(ptype) = array.dtype().kind() else { return Ok(None) };
-        Ok(Some(Wire::of(array).buffer(self.0.clone(), ptype.width()).validity_last()))
+        let Kind::Primitive(ptype) = array.dtype().kind() else {
+            return Ok(None);
+        };
+        Ok(Some(
+            Wire::of(array)
+                .buffer(self.0.clone(), ptype.width())
+                .validity_last(),
+        ))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        if let (Some(rows), Some(ptype)) = (frame.rows.picks().as_range(), frame.array.dtype().ptype()) {
-            let bytes = self.0.share(rows.start * ptype.width()..rows.end * ptype.width())?;
+        if let (Some(rows), Some(ptype)) =
+            (frame.rows.picks().as_range(), frame.array.dtype().ptype())
+        {
+            let bytes = self
+                .0
+                .share(rows.start * ptype.width()..rows.end * ptype.width())?;
             if bytes.as_ptr().align_offset(ptype.width()) == 0 {
                 return frame.finish(None, Values::Fixed(bytes));
             }
@@ -70,7 +93,13 @@ impl Encoding for Primitive {
         frame.append_blocks()
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], _: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        _: &mut Context,
+    ) -> Result<Valid> {
         read_cells(&self.0, rows, out)?;
         if *array.dtype().kind() == Kind::Bool {
             out.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
@@ -96,15 +125,31 @@ impl Bool {
     /// A copy of `bits` that starts at a byte and is padded with zeros, so that equal bits are stored alike.
     pub fn of(dtype: DType, bits: &BooleanBuffer) -> Array {
         let words: Vec<u64> = bits.bit_chunks().iter_padded().collect();
-        let bitmap = arrow_buffer::Buffer::from_vec(words).slice_with_length(0, bits.len().div_ceil(8)).into();
+        let bitmap = arrow_buffer::Buffer::from_vec(words)
+            .slice_with_length(0, bits.len().div_ceil(8))
+            .into();
         Array::new(Self { bitmap, offset: 0 }, dtype, bits.len(), Vec::new())
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        let (bitmap, offset) = (node.buffer(0)?, node.message::<BoolMessage>()?.offset as usize);
+        let (bitmap, offset) = (
+            node.buffer(0)?,
+            node.message::<BoolMessage>()?.offset as usize,
+        );
         node.check(*node.dtype.kind() == Kind::Bool, "cannot hold that type")?;
-        node.check(offset < 8 && 8 * bitmap.len() >= offset + node.len, "has too few bits")?;
-        node.with_validity(0, Array::new(Self { bitmap, offset }, node.dtype.clone(), node.len, Vec::new()))
+        node.check(
+            offset < 8 && 8 * bitmap.len() >= offset + node.len,
+            "has too few bits",
+        )?;
+        node.with_validity(
+            0,
+            Array::new(
+                Self { bitmap, offset },
+                node.dtype.clone(),
+                node.len,
+                Vec::new(),
+            ),
+        )
     }
 }
 
@@ -114,23 +159,42 @@ impl Encoding for Bool {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        let wire = Wire::of(array).message(&BoolMessage { offset: self.offset as u32 });
+        let wire = Wire::of(array).message(&BoolMessage {
+            offset: self.offset as u32,
+        });
         Ok(Some(wire.buffer(self.bitmap.clone(), 1).validity_last()))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let Some(bits) = frame.rows.picks().shifted(self.offset).as_range() else { return frame.append_blocks() };
+        let Some(bits) = frame.rows.picks().shifted(self.offset).as_range() else {
+            return frame.append_blocks();
+        };
         let bytes = self.bitmap.share(bits.start / 8..bits.end.div_ceil(8))?;
-        frame.finish(None, Values::Bool(BooleanBuffer::new(bytes, bits.start % 8, bits.len())))
+        frame.finish(
+            None,
+            Values::Bool(BooleanBuffer::new(bytes, bits.start % 8, bits.len())),
+        )
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         read_bytes_as_bits(array, rows, out, cx)
     }
 
     fn read_bits(&self, _: &Array, rows: Picks<'_>, _: &mut Context) -> Result<(Mask, Valid)> {
         let bits = rows.shifted(self.offset);
         let bytes = bits.span().start / 8..bits.span().end.div_ceil(8);
-        Ok((Mask::from_bitmap(&self.bitmap.read(bytes.clone())?, bits.counted_from(8 * bytes.start)), None))
+        Ok((
+            Mask::from_bitmap(
+                &self.bitmap.read(bytes.clone())?,
+                bits.counted_from(8 * bytes.start),
+            ),
+            None,
+        ))
     }
 }

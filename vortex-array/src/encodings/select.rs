@@ -25,17 +25,29 @@ impl Encoding for Select {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        Ok(Step::Become(frame.array.child(0).clone(), self.0.select(frame.rows)))
+        Ok(Step::Become(
+            frame.array.child(0).clone(),
+            self.0.select(frame.rows),
+        ))
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let own = self.0.picks();
         match (own.as_range(), rows.as_range()) {
             (_, Some(slots)) => array.child(0).read(own.slice(slots), out, cx),
             (Some(range), None) => array.child(0).read(rows.shifted(range.start), out, cx),
             (None, None) => {
                 let mut composed = Scratch::<usize>::new(rows.len());
-                composed.iter_mut().zip(rows.iter()).for_each(|(row, slot)| *row = own.get(slot));
+                composed
+                    .iter_mut()
+                    .zip(rows.iter())
+                    .for_each(|(row, slot)| *row = own.get(slot));
                 array.child(0).read(Picks::from_sorted(&composed), out, cx)
             }
         }

@@ -18,14 +18,24 @@ struct Message {
 
 /// Where each wanted row starts and ends, from `offsets`, which has an entry more than there are rows. The bounds are
 /// checked never to go backwards, nor past `limit`.
-pub fn bounds_at(offsets: &Array, rows: Picks<'_>, limit: usize, cx: &mut Context) -> Result<BufferMut<[usize; 2]>> {
+pub fn bounds_at(
+    offsets: &Array,
+    rows: Picks<'_>,
+    limit: usize,
+    cx: &mut Context,
+) -> Result<BufferMut<[usize; 2]>> {
     let mut bounds = cx.allocate::<[usize; 2]>(rows.len())?;
     // Both ends are read in one go, so that a block of offsets is decoded once.
-    let wanted = rows.as_range().map(|range| Rows::from(range.start..range.end + 1)).unwrap_or_else(|| {
-        let mut wanted = Vec::with_capacity(2 * rows.len());
-        rows.iter().for_each(|row| wanted.extend(row + usize::from(wanted.last() == Some(&row))..row + 2));
-        Rows::from_sorted(wanted)
-    });
+    let wanted = rows
+        .as_range()
+        .map(|range| Rows::from(range.start..range.end + 1))
+        .unwrap_or_else(|| {
+            let mut wanted = Vec::with_capacity(2 * rows.len());
+            rows.iter().for_each(|row| {
+                wanted.extend(row + usize::from(wanted.last() == Some(&row))..row + 2)
+            });
+            Rows::from_sorted(wanted)
+        });
     let found = offsets.integers::<u64>(wanted.picks(), cx)?;
     let sound = found.is_sorted() && found.last().is_none_or(|&last| last <= limit as u64);
     ensure!(sound, Corrupt, "offsets out of order or out of bounds");
@@ -42,8 +52,17 @@ impl VarBin {
     /// The strings between neighbouring `offsets` of `bytes`.
     pub fn of(dtype: DType, bytes: Buffer, offsets: Array) -> Result<Array> {
         offsets.integer_type()?;
-        ensure!(dtype.form() == Form::Strings && !offsets.is_empty(), Invalid, "{offsets:?} are no offsets of {dtype}");
-        Ok(Array::new(Self(bytes), dtype, offsets.len() - 1, vec![offsets]))
+        ensure!(
+            dtype.form() == Form::Strings && !offsets.is_empty(),
+            Invalid,
+            "{offsets:?} are no offsets of {dtype}"
+        );
+        Ok(Array::new(
+            Self(bytes),
+            dtype,
+            offsets.len() - 1,
+            vec![offsets],
+        ))
     }
 
     /// The bytes of all strings.
@@ -53,9 +72,19 @@ impl VarBin {
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
         node.check(node.dtype.form() == Form::Strings, "cannot hold that type")?;
-        let offsets = node.integer_child(0, node.message::<Message>()?.offsets_ptype, false, node.len + 1)?;
+        let offsets = node.integer_child(
+            0,
+            node.message::<Message>()?.offsets_ptype,
+            false,
+            node.len + 1,
+        )?;
         let children = [offsets].into_iter().chain(node.validity(1)?).collect();
-        Ok(Array::new(Self(node.buffer(0)?), node.dtype.clone(), node.len, children))
+        Ok(Array::new(
+            Self(node.buffer(0)?),
+            node.dtype.clone(),
+            node.len,
+            children,
+        ))
     }
 }
 
@@ -65,9 +94,15 @@ impl Encoding for VarBin {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        let message = Message { offsets_ptype: array.child(0).integer_type()? as u32 };
+        let message = Message {
+            offsets_ptype: array.child(0).integer_type()? as u32,
+        };
         let wire = Wire::of(array).message(&message).buffer(self.0.clone(), 1);
-        Ok(Some(if array.children().len() == 1 { wire.validity_last() } else { wire }))
+        Ok(Some(if array.children().len() == 1 {
+            wire.validity_last()
+        } else {
+            wire
+        }))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
@@ -79,7 +114,11 @@ impl Encoding for VarBin {
             total += end - start;
             *offset = total as i32;
         }
-        ensure!(total <= Strings::MAX_PACKED_BYTES, Limit, "{total} bytes of strings do not fit 32-bit offsets");
+        ensure!(
+            total <= Strings::MAX_PACKED_BYTES,
+            Limit,
+            "{total} bytes of strings do not fit 32-bit offsets"
+        );
         let span = bounds[0][0]..bounds[rows.len() - 1][1];
         let bytes = if span.len() == total {
             self.0.share(span)?
@@ -91,7 +130,13 @@ impl Encoding for VarBin {
             bytes.freeze()
         };
         let nulls = nulls_at(array.children().get(1), frame.rows, cx)?;
-        let strings = Strings::packed(offsets.into_values(), bytes, array.dtype().is_utf8(), nulls.as_ref(), cx)?;
+        let strings = Strings::packed(
+            offsets.into_values(),
+            bytes,
+            array.dtype().is_utf8(),
+            nulls.as_ref(),
+            cx,
+        )?;
         frame.finish(nulls, Values::Strings(strings))
     }
 }
@@ -107,9 +152,19 @@ impl VarBinView {
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
         node.check(node.dtype.form() == Form::Strings, "cannot hold that type")?;
         let last = node.buffer_count().saturating_sub(1);
-        let (data, views) = ((0..last).map(|index| node.buffer(index)).collect::<Result<_>>()?, node.buffer(last)?);
+        let (data, views) = (
+            (0..last)
+                .map(|index| node.buffer(index))
+                .collect::<Result<_>>()?,
+            node.buffer(last)?,
+        );
         node.check(views.len() == 16 * node.len, "has views of another size")?;
-        Ok(Array::new(Self { data, views }, node.dtype.clone(), node.len, node.validity(0)?.into_iter().collect()))
+        Ok(Array::new(
+            Self { data, views },
+            node.dtype.clone(),
+            node.len,
+            node.validity(0)?.into_iter().collect(),
+        ))
     }
 }
 
@@ -121,9 +176,19 @@ impl Encoding for VarBinView {
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         let mut views = frame.cx.allocate::<u8>(16 * frame.rows.len())?;
         read_cells(&self.views, frame.rows.picks(), &mut views)?;
-        let data = self.data.iter().map(Buffer::whole).collect::<Result<std::sync::Arc<[ArrowBuffer]>>>()?;
+        let data = self
+            .data
+            .iter()
+            .map(Buffer::whole)
+            .collect::<Result<std::sync::Arc<[ArrowBuffer]>>>()?;
         let nulls = nulls_at(frame.array.children().first(), frame.rows, frame.cx)?;
-        let strings = Strings::from_views(&views, data, frame.array.dtype().is_utf8(), nulls.as_ref(), frame.cx)?;
+        let strings = Strings::from_views(
+            &views,
+            data,
+            frame.array.dtype().is_utf8(),
+            nulls.as_ref(),
+            frame.cx,
+        )?;
         frame.finish(nulls, Values::Strings(strings))
     }
 }

@@ -21,7 +21,11 @@ pub(super) struct Comparison {
 }
 
 fn scale(dtype: &DType) -> i32 {
-    if let Kind::Decimal { scale, .. } = dtype.storage_kind() { (*scale).into() } else { 0 }
+    if let Kind::Decimal { scale, .. } = dtype.storage_kind() {
+        (*scale).into()
+    } else {
+        0
+    }
 }
 
 /// Types of one family can be compared.
@@ -48,7 +52,8 @@ impl Comparison {
                 ticks.map(|tick| i256::from_i128((tick / ticks[0].min(ticks[1])).into()))
             }
             None => {
-                let factor = |side| power_of_ten((scale(left).max(scale(right)) - scale(side)) as u32);
+                let factor =
+                    |side| power_of_ten((scale(left).max(scale(right)) - scale(side)) as u32);
                 [factor(left)?, factor(right)?]
             }
         };
@@ -61,20 +66,30 @@ impl Comparison {
     }
 
     pub fn evaluate(&self, left: &Array, right: &Array, cx: &mut Context) -> Result<BooleanBuffer> {
-        let fits_i64 = |side: &Array| side.dtype().ptype().is_some_and(|it| !it.is_float() && it != PType::U64);
+        let fits_i64 = |side: &Array| {
+            side.dtype()
+                .ptype()
+                .is_some_and(|it| !it.is_float() && it != PType::U64)
+        };
         if fits_i64(left) && fits_i64(right) && self.factors[0] == self.factors[1] {
             return self.integers(left, right, cx);
         }
         let sides = [left.execute(cx)?, right.execute(cx)?];
         let order = |row: usize| {
-            if let (Values::Strings(left), Values::Strings(right)) = (sides[0].values(), sides[1].values()) {
+            if let (Values::Strings(left), Values::Strings(right)) =
+                (sides[0].values(), sides[1].values())
+            {
                 return Some(left.get(row).cmp(right.get(row)));
             }
-            let values = sides.each_ref().map(|side| match (side.values(), side.dtype().width()) {
-                (Values::Bool(bits), _) => Value::Bool(bits.value(row)),
-                (Values::Fixed(bytes), Some(width)) => Value::from_cell(side.dtype(), &bytes[row * width..][..width]),
-                _ => Value::Null,
-            });
+            let values = sides
+                .each_ref()
+                .map(|side| match (side.values(), side.dtype().width()) {
+                    (Values::Bool(bits), _) => Value::Bool(bits.value(row)),
+                    (Values::Fixed(bytes), Some(width)) => {
+                        Value::from_cell(side.dtype(), &bytes[row * width..][..width])
+                    }
+                    _ => Value::Null,
+                });
             self.order(&values, [left.dtype(), right.dtype()])
         };
         let slot = |order: Option<Ordering>| order.map_or(3, |order| (order as i8 + 1) as usize);
@@ -84,10 +99,18 @@ impl Comparison {
     }
 
     fn order(&self, values: &[Value; 2], dtypes: [&DType; 2]) -> Option<Ordering> {
-        if !dtypes.iter().any(|dtype| dtype.ptype().is_some_and(PType::is_float)) {
+        if !dtypes
+            .iter()
+            .any(|dtype| dtype.ptype().is_some_and(PType::is_float))
+        {
             let [left, right] = [0, 1].map(|side| {
                 let key = values[side].key().unwrap_or_default();
-                key.checked_mul(self.factors[side]).unwrap_or(if key.is_negative() { i256::MIN } else { i256::MAX })
+                key.checked_mul(self.factors[side])
+                    .unwrap_or(if key.is_negative() {
+                        i256::MIN
+                    } else {
+                        i256::MAX
+                    })
             });
             return Some(left.cmp(&right));
         }
@@ -96,7 +119,8 @@ impl Comparison {
             Value::F32(value) => value.into(),
             Value::F64(value) => value,
             ref other => {
-                let number = super::Literal::Number(other.key().unwrap_or_default(), scale(dtypes[side]));
+                let number =
+                    super::Literal::Number(other.key().unwrap_or_default(), scale(dtypes[side]));
                 number.to_float(PType::F64).unwrap_or_default()
             }
         });
@@ -111,8 +135,14 @@ impl Comparison {
         let mut passing = bitmap(left.len(), cx)?;
         let [less, same, greater, _] = self.passes;
         for (_, rows) in crate::Picks::from(0..left.len()).blocks() {
-            let (mut a, mut b) = (Scratch::<i64>::new(rows.len()), Scratch::<i64>::new(rows.len()));
-            let valid = Mask::both(left.read_as(rows, &mut a, cx)?, right.read_as(rows, &mut b, cx)?);
+            let (mut a, mut b) = (
+                Scratch::<i64>::new(rows.len()),
+                Scratch::<i64>::new(rows.len()),
+            );
+            let valid = Mask::both(
+                left.read_as(rows, &mut a, cx)?,
+                right.read_as(rows, &mut b, cx)?,
+            );
             let (a, b, mut mask) = (&mut *a, &*b, Mask::NONE);
             vectorized!(for (a, &b) in a.iter_mut().zip(b) {
                 *a = i64::from((less & (*a < b)) | (same & (*a == b)) | (greater & (*a > b)));

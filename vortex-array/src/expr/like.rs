@@ -37,11 +37,16 @@ impl Pattern for Wanting {
     fn passes(&self, value: &[u8]) -> bool {
         let matches = match &self.0 {
             Matcher::Parts(start, parts, end) => {
-                let inside = value.strip_prefix(&start[..]).and_then(|rest| rest.strip_suffix(&end[..]));
+                let inside = value
+                    .strip_prefix(&start[..])
+                    .and_then(|rest| rest.strip_suffix(&end[..]));
                 let after = |rest, part: &Finder<'_>| {
-                    part.find(rest).map(|at| <[u8]>::split_at(rest, at + part.needle().len()).1)
+                    part.find(rest)
+                        .map(|at| <[u8]>::split_at(rest, at + part.needle().len()).1)
                 };
-                inside.and_then(|inside| parts.iter().try_fold(inside, after)).is_some()
+                inside
+                    .and_then(|inside| parts.iter().try_fold(inside, after))
+                    .is_some()
             }
             Matcher::Regex(regex) => regex.is_match(value),
         };
@@ -58,7 +63,10 @@ impl Pattern for Wanting {
         };
         // One search through all rows is much faster than one in each. Rows without the part cannot match.
         let bytes = &bytes[..offsets[strings.len()] as usize];
-        let next_from = |start: usize| part.find(&bytes[start..]).map_or(usize::MAX, |at| start + at);
+        let next_from = |start: usize| {
+            part.find(&bytes[start..])
+                .map_or(usize::MAX, |at| start + at)
+        };
         let mut next = next_from(offsets[0] as usize);
         BooleanBuffer::collect_bool(strings.len(), |row| {
             let end = offsets[row + 1] as usize;
@@ -78,12 +86,24 @@ pub(super) fn just(value: &[u8]) -> std::ops::Range<Bytes> {
 }
 
 fn starting_with(prefix: &[u8]) -> IntervalSet<Bytes> {
-    let next = prefix.iter().rposition(|&byte| byte < u8::MAX).map(|at| [&prefix[..at], &[prefix[at] + 1]].concat());
-    IntervalSet::from_edges(false, [prefix.to_vec()].into_iter().chain(next).map(Bytes::from))
+    let next = prefix
+        .iter()
+        .rposition(|&byte| byte < u8::MAX)
+        .map(|at| [&prefix[..at], &[prefix[at] + 1]].concat());
+    IntervalSet::from_edges(
+        false,
+        [prefix.to_vec()].into_iter().chain(next).map(Bytes::from),
+    )
 }
 
 fn text(pieces: &[Piece]) -> Vec<u8> {
-    let letters = pieces.iter().map_while(|piece| if let Piece::Exactly(letter) = piece { Some(letter) } else { None });
+    let letters = pieces.iter().map_while(|piece| {
+        if let Piece::Exactly(letter) = piece {
+            Some(letter)
+        } else {
+            None
+        }
+    });
     letters.collect::<String>().into()
 }
 
@@ -93,28 +113,43 @@ impl Like {
         let (mut pieces, mut letters) = (Vec::new(), self.pattern.chars());
         while let Some(letter) = letters.next() {
             pieces.push(match letter {
-                _ if Some(letter) == self.escape => Piece::Exactly(letters.next().unwrap_or(letter)),
+                _ if Some(letter) == self.escape => {
+                    Piece::Exactly(letters.next().unwrap_or(letter))
+                }
                 '_' => Piece::One,
                 '%' => Piece::Any,
                 _ => Piece::Exactly(letter),
             });
         }
         pieces.dedup_by(|a, b| (*a, *b) == (Piece::Any, Piece::Any));
-        let set = |set: IntervalSet<Bytes>| Check::Bytes(if wanted { set } else { set.complement() });
-        let parts: Vec<_> = pieces.split(|&piece| piece == Piece::Any).map(text).collect();
+        let set =
+            |set: IntervalSet<Bytes>| Check::Bytes(if wanted { set } else { set.complement() });
+        let parts: Vec<_> = pieces
+            .split(|&piece| piece == Piece::Any)
+            .map(text)
+            .collect();
         let matcher = match &parts[..] {
-            _ if self.any_case || pieces.contains(&Piece::One) => Matcher::Regex(self.regex(&pieces)?),
+            _ if self.any_case || pieces.contains(&Piece::One) => {
+                Matcher::Regex(self.regex(&pieces)?)
+            }
             [start, end] if end.is_empty() => return Ok(vec![set(starting_with(start))]),
             [start, inner @ .., end] => Matcher::Parts(
                 start.clone(),
-                inner.iter().map(|it| Finder::new(it).into_owned()).collect(),
+                inner
+                    .iter()
+                    .map(|it| Finder::new(it).into_owned())
+                    .collect(),
                 end.clone(),
             ),
             _ => return Ok(vec![set(IntervalSet::from_ranges(vec![just(&parts[0])]))]),
         };
         // The prefix adds nothing to the answer, but zones can be pruned by it.
-        let prefix = (wanted && !self.any_case && !parts[0].is_empty()).then(|| set(starting_with(&parts[0])));
-        Ok(prefix.into_iter().chain([Check::Pattern(Box::new(Wanting(matcher, wanted)))]).collect())
+        let prefix = (wanted && !self.any_case && !parts[0].is_empty())
+            .then(|| set(starting_with(&parts[0])));
+        Ok(prefix
+            .into_iter()
+            .chain([Check::Pattern(Box::new(Wanting(matcher, wanted)))])
+            .collect())
     }
 
     fn regex(&self, pieces: &[Piece]) -> Result<Regex> {
@@ -124,7 +159,16 @@ impl Like {
             Piece::Any => "(?-u:.)*".into(),
         });
         let mut builder = RegexBuilder::new(&format!("^{}$", body.collect::<String>()));
-        let regex = builder.dot_matches_new_line(true).case_insensitive(self.any_case).build();
-        regex.map_err(|_| error!(Limit, "a LIKE pattern of {} characters is too long", pieces.len()))
+        let regex = builder
+            .dot_matches_new_line(true)
+            .case_insensitive(self.any_case)
+            .build();
+        regex.map_err(|_| {
+            error!(
+                Limit,
+                "a LIKE pattern of {} characters is too long",
+                pieces.len()
+            )
+        })
     }
 }

@@ -76,11 +76,18 @@ fn beyond(is_negative: bool) -> Range<i256> {
 fn quotient(numerator: i256, denominator: Option<i256>) -> Range<i256> {
     let (whole, rest) = match denominator {
         Some(denominator) if denominator == i256::ONE => (numerator, i256::ZERO),
-        Some(denominator) => (numerator.wrapping_div(denominator), numerator.wrapping_rem(denominator)),
+        Some(denominator) => (
+            numerator.wrapping_div(denominator),
+            numerator.wrapping_rem(denominator),
+        ),
         None => (i256::ZERO, numerator),
     };
     let next = whole.checked_add(i256::ONE).unwrap_or(whole);
-    if rest.is_negative() { whole..whole } else { (if rest.is_positive() { next } else { whole })..next }
+    if rest.is_negative() {
+        whole..whole
+    } else {
+        (if rest.is_positive() { next } else { whole })..next
+    }
 }
 
 /// The integers that equal `digits` times ten to the power of `exponent`.
@@ -90,7 +97,9 @@ fn scaled(digits: i256, exponent: i64) -> Range<i256> {
         return quotient(digits, power);
     }
     let product = power.and_then(|power| digits.checked_mul(power));
-    product.map_or(beyond(digits.is_negative()), |product| quotient(product, Some(i256::ONE)))
+    product.map_or(beyond(digits.is_negative()), |product| {
+        quotient(product, Some(i256::ONE))
+    })
 }
 
 impl Literal {
@@ -98,12 +107,16 @@ impl Literal {
         Ok(match (value, dtype.temporal(), dtype.storage_kind()) {
             (Value::Null, ..) => Self::Null,
             (Value::Bool(value), ..) => Self::Bool(value),
-            (Value::Int(ticks), Some(it), _) => Self::Nanoseconds(ticks * i128::from(it.unit().nanoseconds())),
+            (Value::Int(ticks), Some(it), _) => {
+                Self::Nanoseconds(ticks * i128::from(it.unit().nanoseconds()))
+            }
             (Value::Int(value), ..) => value.into(),
             (Value::F16(value), ..) => Self::Float(value.into()),
             (Value::F32(value), ..) => value.into(),
             (Value::F64(value), ..) => value.into(),
-            (Value::Decimal(digits), _, &Kind::Decimal { scale, .. }) => Self::Number(digits, scale.into()),
+            (Value::Decimal(digits), _, &Kind::Decimal { scale, .. }) => {
+                Self::Number(digits, scale.into())
+            }
             (Value::Bytes(bytes), ..) => Self::Bytes(bytes),
             _ => return Err(error!(Invalid, "a {dtype} cannot be compared")),
         })
@@ -112,11 +125,20 @@ impl Literal {
     /// Reads a number as SQL spells it. One with an exponent is a float.
     pub(super) fn parse_number(text: &str) -> Option<Self> {
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-        let is_plain =
-            whole.trim_start_matches(['-', '+']).bytes().chain(fraction.bytes()).all(|it| it.is_ascii_digit());
+        let is_plain = whole
+            .trim_start_matches(['-', '+'])
+            .bytes()
+            .chain(fraction.bytes())
+            .all(|it| it.is_ascii_digit());
         let float = text.parse().ok()?;
-        let digits = if is_plain { i256::from_string(&format!("{whole}{fraction}")) } else { None };
-        Some(digits.map_or(Self::Float(float), |digits| Self::Number(digits, fraction.len() as i32)))
+        let digits = if is_plain {
+            i256::from_string(&format!("{whole}{fraction}"))
+        } else {
+            None
+        };
+        Some(digits.map_or(Self::Float(float), |digits| {
+            Self::Number(digits, fraction.len() as i32)
+        }))
     }
 
     /// The float that this is beside a column of `ptype`.
@@ -139,17 +161,27 @@ impl Literal {
     /// The order keys of `dtype` that equal this, which must not be a NaN beside floats. The range may be empty.
     pub(super) fn keys(&self, dtype: &DType, grain: Grain) -> Option<Range<i256>> {
         if let Some(temporal) = dtype.temporal() {
-            let (nanoseconds, tick) = (self.nanoseconds(temporal)?, i128::from(temporal.unit().nanoseconds()));
+            let (nanoseconds, tick) = (
+                self.nanoseconds(temporal)?,
+                i128::from(temporal.unit().nanoseconds()),
+            );
             let step = if grain == Grain::Day { DAY } else { tick };
             let steps = quotient(i256::from_i128(nanoseconds), Some(i256::from_i128(step)));
-            return Some(steps.start * i256::from_i128(step / tick)..steps.end * i256::from_i128(step / tick));
+            return Some(
+                steps.start * i256::from_i128(step / tick)
+                    ..steps.end * i256::from_i128(step / tick),
+            );
         }
         let scale = match (dtype.storage_kind(), self) {
             (&Kind::Primitive(ptype), _) if ptype.is_float() => {
                 return self.to_float(ptype).map(|it| float_keys(it, ptype));
             }
-            (Kind::Bool, &Self::Bool(value)) => return Some(scaled(i256::from_i128(value.into()), 0)),
-            (Kind::Bool, Self::Text(text)) => return Self::Bool(text.to_lowercase().parse().ok()?).keys(dtype, grain),
+            (Kind::Bool, &Self::Bool(value)) => {
+                return Some(scaled(i256::from_i128(value.into()), 0));
+            }
+            (Kind::Bool, Self::Text(text)) => {
+                return Self::Bool(text.to_lowercase().parse().ok()?).keys(dtype, grain);
+            }
             (Kind::Primitive(_), _) => 0,
             (&Kind::Decimal { scale, .. }, _) => i64::from(scale),
             _ => return None,
@@ -164,8 +196,13 @@ impl Literal {
                 // The shortest decimal that gives this float is what its writer meant.
                 let text = format!("{value:e}");
                 let (digits, exponent) = text.split_once('e')?;
-                let Self::Number(digits, own) = Self::parse_number(digits)? else { return None };
-                Some(scaled(digits, scale - i64::from(own) + exponent.parse::<i64>().ok()?))
+                let Self::Number(digits, own) = Self::parse_number(digits)? else {
+                    return None;
+                };
+                Some(scaled(
+                    digits,
+                    scale - i64::from(own) + exponent.parse::<i64>().ok()?,
+                ))
             }
             Self::Text(text) => Self::parse_number(text.trim())?.keys(dtype, grain),
             _ => None,
@@ -179,17 +216,35 @@ impl Literal {
             (Self::Number(ticks, 0), Temporal::Duration(unit)) => {
                 ticks.to_i128()?.checked_mul(unit.nanoseconds().into())
             }
-            (Self::Text(text), Temporal::Time(_)) => string_to_time_nanoseconds(text).ok().map(i128::from),
-            (Self::Text(text) | Self::Moment(text), Temporal::Date(_) | Temporal::Timestamp(..)) => {
-                let zone = if let Temporal::Timestamp(_, Some(zone)) = temporal { zone } else { "+00:00" };
+            (Self::Text(text), Temporal::Time(_)) => {
+                string_to_time_nanoseconds(text).ok().map(i128::from)
+            }
+            (
+                Self::Text(text) | Self::Moment(text),
+                Temporal::Date(_) | Temporal::Timestamp(..),
+            ) => {
+                let zone = if let Temporal::Timestamp(_, Some(zone)) = temporal {
+                    zone
+                } else {
+                    "+00:00"
+                };
                 // Arrow wants the seconds, which people leave out.
-                let has_minutes_only = text.as_bytes().get(13) == Some(&b':') && text.as_bytes().get(16) != Some(&b':');
-                let full = text.split_at_checked(16).filter(|_| has_minutes_only).map(|(a, b)| format!("{a}:00{b}"));
-                let Ok(instant) = string_to_datetime(&zone.parse::<Tz>().ok()?, full.as_ref().unwrap_or(text)) else {
+                let has_minutes_only = text.as_bytes().get(13) == Some(&b':')
+                    && text.as_bytes().get(16) != Some(&b':');
+                let full = text
+                    .split_at_checked(16)
+                    .filter(|_| has_minutes_only)
+                    .map(|(a, b)| format!("{a}:00{b}"));
+                let Ok(instant) =
+                    string_to_datetime(&zone.parse::<Tz>().ok()?, full.as_ref().unwrap_or(text))
+                else {
                     return Date32Type::parse(text).map(|days| i128::from(days) * DAY);
                 };
                 let second = i128::from(TimeUnit::Second.nanoseconds());
-                Some(i128::from(instant.timestamp()) * second + i128::from(instant.timestamp_subsec_nanos()))
+                Some(
+                    i128::from(instant.timestamp()) * second
+                        + i128::from(instant.timestamp_subsec_nanos()),
+                )
             }
             _ => None,
         }
@@ -199,7 +254,8 @@ impl Literal {
     pub(super) fn order(&self, other: &Self) -> Option<Ordering> {
         let instant = |it: &Self| it.nanoseconds(Temporal::Date(TimeUnit::Day));
         match (self, other) {
-            (Self::Moment(_) | Self::Nanoseconds(_), _) | (_, Self::Moment(_) | Self::Nanoseconds(_)) => {
+            (Self::Moment(_) | Self::Nanoseconds(_), _)
+            | (_, Self::Moment(_) | Self::Nanoseconds(_)) => {
                 Some(instant(self)?.cmp(&instant(other)?))
             }
             (&Self::Number(digits, scale), &Self::Number(theirs, their_scale)) => {
@@ -210,7 +266,9 @@ impl Literal {
             (Self::Number(..), Self::Text(_)) => other.order(self).map(Ordering::reverse),
             _ => match self.bytes().zip(other.bytes()) {
                 Some((ours, theirs)) => Some(ours.cmp(theirs)),
-                None => self.to_float(PType::F64)?.partial_cmp(&other.to_float(PType::F64)?),
+                None => self
+                    .to_float(PType::F64)?
+                    .partial_cmp(&other.to_float(PType::F64)?),
             },
         }
     }
@@ -228,7 +286,10 @@ impl Literal {
 /// The float of `ptype` that is nearest to `value`, and its order key.
 pub(super) fn nearest(value: f64, ptype: PType) -> (f64, i256) {
     let (rounded, value) = match ptype {
-        PType::F16 => (f16::from_f64(value).into(), Value::F16(f16::from_f64(value))),
+        PType::F16 => (
+            f16::from_f64(value).into(),
+            Value::F16(f16::from_f64(value)),
+        ),
         PType::F32 => ((value as f32).into(), Value::F32(value as f32)),
         _ => (value, Value::F64(value)),
     };
@@ -237,7 +298,11 @@ pub(super) fn nearest(value: f64, ptype: PType) -> (f64, i256) {
 
 fn float_keys(value: f64, ptype: PType) -> Range<i256> {
     let (rounded, key) = nearest(value, ptype);
-    let equal = if rounded == 0.0 { i256::MINUS_ONE..i256::ONE } else { key..key + i256::ONE };
+    let equal = if rounded == 0.0 {
+        i256::MINUS_ONE..i256::ONE
+    } else {
+        key..key + i256::ONE
+    };
     match rounded {
         _ if rounded < value => equal.end..equal.end,
         _ if rounded > value => equal.start..equal.start,

@@ -125,7 +125,14 @@ macro_rules! comparisons {
 
 impl Expr {
     fn new(node: Node, depth: usize) -> Self {
-        Self { node: if depth > MAX_DEPTH { Node::TooDeep } else { node }, depth }
+        Self {
+            node: if depth > MAX_DEPTH {
+                Node::TooDeep
+            } else {
+                node
+            },
+            depth,
+        }
     }
 
     fn under(self, parent: impl FnOnce(Box<Self>) -> Node) -> Self {
@@ -158,7 +165,10 @@ impl Expr {
     /// `self IN (items)`
     pub fn is_in(self, items: impl IntoIterator<Item = impl Into<Self>>) -> Self {
         let items: Vec<Self> = items.into_iter().map(Into::into).collect();
-        let depth = items.iter().fold(self.depth, |depth, item| depth.max(item.depth)) + 1;
+        let depth = items
+            .iter()
+            .fold(self.depth, |depth, item| depth.max(item.depth))
+            + 1;
         Self::new(Node::In(self.into(), items), depth)
     }
 
@@ -169,18 +179,42 @@ impl Expr {
 
     /// `self LIKE pattern`, with a backslash as the escape.
     pub fn like(self, pattern: impl Into<String>) -> Self {
-        self.under(|it| Node::Like(it, like::Like { pattern: pattern.into(), escape: Some('\\'), any_case: false }))
+        self.under(|it| {
+            Node::Like(
+                it,
+                like::Like {
+                    pattern: pattern.into(),
+                    escape: Some('\\'),
+                    any_case: false,
+                },
+            )
+        })
     }
 
     /// `self ILIKE pattern`, with a backslash as the escape.
     pub fn ilike(self, pattern: impl Into<String>) -> Self {
-        self.under(|it| Node::Like(it, like::Like { pattern: pattern.into(), escape: Some('\\'), any_case: true }))
+        self.under(|it| {
+            Node::Like(
+                it,
+                like::Like {
+                    pattern: pattern.into(),
+                    escape: Some('\\'),
+                    any_case: true,
+                },
+            )
+        })
     }
 
     fn join(self, is_and: bool, other: Self) -> Self {
         let terms = |expr: Self| match expr.node {
             Node::Junction(own, terms) if own == is_and => (terms, expr.depth),
-            node => (vec![Self { node, depth: expr.depth }], expr.depth + 1),
+            node => (
+                vec![Self {
+                    node,
+                    depth: expr.depth,
+                }],
+                expr.depth + 1,
+            ),
         };
         let ((mut all, left), (more, right)) = (terms(self), terms(other));
         all.extend(more);

@@ -53,8 +53,16 @@ pub enum Verdict {
 }
 
 fn combine<K: Ord + Clone>(is_and: bool, sets: Vec<IntervalSet<K>>) -> IntervalSet<K> {
-    let join = |a: IntervalSet<K>, b| if is_and { a.intersection(&b) } else { a.union(b) };
-    sets.into_iter().tree_reduce(join).unwrap_or(IntervalSet::uniform(is_and))
+    let join = |a: IntervalSet<K>, b| {
+        if is_and {
+            a.intersection(&b)
+        } else {
+            a.union(b)
+        }
+    };
+    sets.into_iter()
+        .tree_reduce(join)
+        .unwrap_or(IntervalSet::uniform(is_and))
 }
 
 impl Predicate {
@@ -95,7 +103,9 @@ impl Predicate {
         for term in terms.iter().flat_map(|term| term.terms(is_and)) {
             let group = match &term.0 {
                 Node::Junction(_, terms) if terms.is_empty() => return term.clone(),
-                Node::Test(path, test) if matches!(test.check(), Check::Numbers(_) | Check::Bytes(_)) => {
+                Node::Test(path, test)
+                    if matches!(test.check(), Check::Numbers(_) | Check::Bytes(_)) =>
+                {
                     *group_of.entry(path).or_insert(groups.len())
                 }
                 _ => groups.len(),
@@ -103,15 +113,29 @@ impl Predicate {
             groups.resize_with(groups.len().max(group + 1), Vec::new);
             groups[group].push(term.clone());
         }
-        let mut terms = groups.into_iter().map(|group| Self::merge(is_and, group)).collect_vec();
-        if terms.len() == 1 { terms.remove(0) } else { Self(Node::Junction(is_and, terms.into())) }
+        let mut terms = groups
+            .into_iter()
+            .map(|group| Self::merge(is_and, group))
+            .collect_vec();
+        if terms.len() == 1 {
+            terms.remove(0)
+        } else {
+            Self(Node::Junction(is_and, terms.into()))
+        }
     }
 
     fn merge(is_and: bool, mut group: Vec<Self>) -> Self {
-        let [Self(Node::Test(path, _)), _, ..] = &group[..] else { return group.remove(0) };
-        let (mut numbers, mut bytes) = (Vec::<IntervalSet<i256>>::new(), Vec::<IntervalSet<Bytes>>::new());
+        let [Self(Node::Test(path, _)), _, ..] = &group[..] else {
+            return group.remove(0);
+        };
+        let (mut numbers, mut bytes) = (
+            Vec::<IntervalSet<i256>>::new(),
+            Vec::<IntervalSet<Bytes>>::new(),
+        );
         for term in &group {
-            let Node::Test(_, test) = &term.0 else { continue };
+            let Node::Test(_, test) = &term.0 else {
+                continue;
+            };
             match test.check() {
                 Check::Numbers(set) => numbers.push(set.clone()),
                 Check::Bytes(set) => bytes.push(set.clone()),
@@ -157,17 +181,29 @@ impl Predicate {
     ) -> Result<BooleanBuffer> {
         match &self.0 {
             Node::Test(path, test) => column(path)?.matches(test, cx)?.trues((0..len).into(), cx),
-            Node::Compare(sides) => sides.1.evaluate(&column(&sides.0[0])?, &column(&sides.0[1])?, cx),
+            Node::Compare(sides) => {
+                sides
+                    .1
+                    .evaluate(&column(&sides.0[0])?, &column(&sides.0[1])?, cx)
+            }
             Node::Not(inner) => Ok(!&inner.evaluate(len, column, cx)?),
             Node::Junction(is_and, terms) => {
                 cx.charge(len / 8)?;
-                let mut passing = if *is_and { BooleanBuffer::new_set(len) } else { BooleanBuffer::new_unset(len) };
+                let mut passing = if *is_and {
+                    BooleanBuffer::new_set(len)
+                } else {
+                    BooleanBuffer::new_unset(len)
+                };
                 for term in terms.iter() {
                     if passing.count_set_bits() == if *is_and { 0 } else { len } {
                         break;
                     }
                     let own = term.evaluate(len, column, &mut cx.sibling())?;
-                    passing = if *is_and { &passing & &own } else { &passing | &own };
+                    passing = if *is_and {
+                        &passing & &own
+                    } else {
+                        &passing | &own
+                    };
                 }
                 Ok(passing)
             }
@@ -179,9 +215,18 @@ impl Predicate {
         match &self.0 {
             Node::Test(path, test) => bounds(path).verdict(test.check()),
             Node::Compare(_) => Verdict::SomeRows,
-            Node::Not(inner) => [Verdict::AllRows, Verdict::SomeRows, Verdict::NoRows][inner.verdict(bounds) as usize],
-            Node::Junction(true, terms) => terms.iter().map(|it| it.verdict(bounds)).min().unwrap_or(Verdict::AllRows),
-            Node::Junction(false, terms) => terms.iter().map(|it| it.verdict(bounds)).max().unwrap_or(Verdict::NoRows),
+            Node::Not(inner) => [Verdict::AllRows, Verdict::SomeRows, Verdict::NoRows]
+                [inner.verdict(bounds) as usize],
+            Node::Junction(true, terms) => terms
+                .iter()
+                .map(|it| it.verdict(bounds))
+                .min()
+                .unwrap_or(Verdict::AllRows),
+            Node::Junction(false, terms) => terms
+                .iter()
+                .map(|it| it.verdict(bounds))
+                .max()
+                .unwrap_or(Verdict::NoRows),
         }
     }
 }
@@ -196,17 +241,32 @@ impl Bounds {
             Check::Valid => Some(true),
             Check::Pattern(_) => None,
             Check::Bytes(set) => {
-                let [min, max] =
-                    [&self.min, &self.max].map(|it| if let Some(Value::Bytes(it)) = it { Some(it) } else { None });
+                let [min, max] = [&self.min, &self.max].map(|it| {
+                    if let Some(Value::Bytes(it)) = it {
+                        Some(it)
+                    } else {
+                        None
+                    }
+                });
                 uniform(set.between(min, max))
             }
             Check::Numbers(set) => {
-                let [min, max] =
-                    [&self.min, &self.max].map(|it| it.as_ref().filter(|it| !is_nan(it)).and_then(Value::key));
+                let [min, max] = [&self.min, &self.max]
+                    .map(|it| it.as_ref().filter(|it| !is_nan(it)).and_then(Value::key));
                 let numbers = uniform(set.between(min.as_ref(), max.as_ref()));
-                let infinity = self.min.iter().chain(&self.max).find_map(infinity_key).filter(|_| self.nans != Some(0));
+                let infinity = self
+                    .min
+                    .iter()
+                    .chain(&self.max)
+                    .find_map(infinity_key)
+                    .filter(|_| self.nans != Some(0));
                 // The keys of NaNs lie beyond both infinities.
-                let nans = infinity.map(|key| [(Some(key + i256::ONE), None), (None, Some(!key - i256::ONE))]);
+                let nans = infinity.map(|key| {
+                    [
+                        (Some(key + i256::ONE), None),
+                        (None, Some(!key - i256::ONE)),
+                    ]
+                });
                 let agrees = |(min, max): &(Option<i256>, Option<i256>)| {
                     uniform(set.between(min.as_ref(), max.as_ref())) == numbers
                 };
@@ -222,7 +282,9 @@ impl Bounds {
 }
 
 fn is_nan(value: &Value) -> bool {
-    infinity_key(value).zip(value.key()).is_some_and(|(infinity, key)| key > infinity || key < !infinity)
+    infinity_key(value)
+        .zip(value.key())
+        .is_some_and(|(infinity, key)| key > infinity || key < !infinity)
 }
 
 /// For a float, the order key of infinity at its width.

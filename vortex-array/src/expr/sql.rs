@@ -39,8 +39,15 @@ impl Dialect for Filters {
 impl Expr {
     /// Parses the condition of a SQL `WHERE` clause.
     pub fn parse(text: &str) -> Result<Self> {
-        ensure!(text.len() <= MOST_BYTES, Limit, "a filter may have at most {MOST_BYTES} bytes");
-        let mut reader = Reader { sql: Parser::new(&Filters).try_with_sql(text).map_err(syntax)?, depth: 0 };
+        ensure!(
+            text.len() <= MOST_BYTES,
+            Limit,
+            "a filter may have at most {MOST_BYTES} bytes"
+        );
+        let mut reader = Reader {
+            sql: Parser::new(&Filters).try_with_sql(text).map_err(syntax)?,
+            depth: 0,
+        };
         let condition = reader.expr(0)?;
         reader.expect(&Token::EOF).map(|()| condition)
     }
@@ -89,8 +96,11 @@ impl Reader<'_> {
                 let inner = self.expr(0)?;
                 self.expect(&Token::RParen).map(|()| inner)
             }
-            (Token::Minus | Token::Plus, _) if matches!(next, Token::Number(..)) => self.literal(&token.to_string()),
-            (Token::Minus, _) => match self.expr(Filters.prec_value(Precedence::MulDivModOp))?.node {
+            (Token::Minus | Token::Plus, _) if matches!(next, Token::Number(..)) => {
+                self.literal(&token.to_string())
+            }
+            (Token::Minus, _) => match self.expr(Filters.prec_value(Precedence::MulDivModOp))?.node
+            {
                 Node::Literal(Literal::Float(value)) => Ok((-value).into()),
                 _ => Err(unsupported("the operator -")),
             },
@@ -109,7 +119,8 @@ impl Reader<'_> {
                     return self.literal("");
                 }
                 // The name of a type is a column's, unless a literal follows.
-                let typed = |sql: &mut Parser<'_>| Ok((sql.parse_data_type()?, sql.parse_value()?.value));
+                let typed =
+                    |sql: &mut Parser<'_>| Ok((sql.parse_data_type()?, sql.parse_value()?.value));
                 if TYPES.contains(&keyword)
                     && let Ok((to, value)) = self.sql.try_parse(typed)
                 {
@@ -159,7 +170,11 @@ impl Reader<'_> {
             (_, NULL) => left.is_null(),
             (_, IS) => {
                 negated = self.sql.parse_keyword(NOT);
-                match self.sql.expect_one_of_keywords(&[NULL, UNKNOWN, TRUE, FALSE, DISTINCT]).map_err(syntax)? {
+                match self
+                    .sql
+                    .expect_one_of_keywords(&[NULL, UNKNOWN, TRUE, FALSE, DISTINCT])
+                    .map_err(syntax)?
+                {
                     NULL | UNKNOWN => left.is_null(),
                     DISTINCT => {
                         self.expect_keyword(FROM)?;
@@ -173,7 +188,11 @@ impl Reader<'_> {
             }
             (_, BETWEEN) => {
                 // Each level would double the tree.
-                ensure!(left.depth <= 2, Invalid, "BETWEEN needs a column or a literal");
+                ensure!(
+                    left.depth <= 2,
+                    Invalid,
+                    "BETWEEN needs a column or a literal"
+                );
                 let low = self.expr(precedence)?;
                 self.expect_keyword(AND)?;
                 left.between(low, self.expr(precedence)?)
@@ -200,17 +219,38 @@ impl Reader<'_> {
         let Node::Literal(Literal::Text(pattern)) = self.expr(precedence)?.node else {
             return Err(error!(Invalid, "the pattern of LIKE must be a string"));
         };
-        let escape = match self.sql.parse_keyword(ESCAPE).then(|| self.literal("")).transpose()?.map(|it| it.node) {
+        let escape = match self
+            .sql
+            .parse_keyword(ESCAPE)
+            .then(|| self.literal(""))
+            .transpose()?
+            .map(|it| it.node)
+        {
             None => Some('\\'),
-            Some(Node::Literal(Literal::Text(text))) if text.chars().count() <= 1 => text.chars().next(),
-            Some(_) => return Err(error!(Invalid, "the escape of LIKE must be one character, or none")),
+            Some(Node::Literal(Literal::Text(text))) if text.chars().count() <= 1 => {
+                text.chars().next()
+            }
+            Some(_) => {
+                return Err(error!(
+                    Invalid,
+                    "the escape of LIKE must be one character, or none"
+                ));
+            }
         };
-        Ok(Like { pattern, escape, any_case })
+        Ok(Like {
+            pattern,
+            escape,
+            any_case,
+        })
     }
 }
 
 fn keyword_of(token: &Token) -> Keyword {
-    if let Token::Word(word) = token { word.keyword } else { NoKeyword }
+    if let Token::Word(word) = token {
+        word.keyword
+    } else {
+        NoKeyword
+    }
 }
 
 fn syntax(error: ParserError) -> Error {
@@ -237,7 +277,9 @@ fn literal(value: &ast::Value, sign: &str) -> Result<Literal> {
         ast::Value::Number(digits, _) => Literal::parse_number(&format!("{sign}{digits}")),
         ast::Value::SingleQuotedString(text) => Some(text.as_str().into()),
         ast::Value::HexStringLiteral(digits) => {
-            let bytes = (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
+            let bytes = (0..digits.len())
+                .step_by(2)
+                .map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
             bytes.collect::<Option<Vec<_>>>().map(Literal::from)
         }
         _ => None,
@@ -257,18 +299,33 @@ fn cast(expr: Expr, to: &DataType) -> Result<Expr> {
     let day = i128::from(TimeUnit::Day.nanoseconds());
     let since_1970 = || literal.nanoseconds(Temporal::Date(TimeUnit::Day));
     let cast = match (to, literal) {
-        (_, Literal::Null) | (Text | Varchar(_) | String(_), Literal::Text(_)) => Some(literal.clone()),
-        (Double(_) | DoublePrecision | Float8 | Float64, _) => literal.to_float(PType::F64).map(Literal::Float),
-        (Real | Float(_) | Float4 | Float32, _) => literal.to_float(PType::F32).map(|value| (value as f32).into()),
-        (TinyInt(_) | SmallInt(_) | Int(_) | Integer(_) | BigInt(_), Literal::Number(_, 0)) => Some(literal.clone()),
+        (_, Literal::Null) | (Text | Varchar(_) | String(_), Literal::Text(_)) => {
+            Some(literal.clone())
+        }
+        (Double(_) | DoublePrecision | Float8 | Float64, _) => {
+            literal.to_float(PType::F64).map(Literal::Float)
+        }
+        (Real | Float(_) | Float4 | Float32, _) => literal
+            .to_float(PType::F32)
+            .map(|value| (value as f32).into()),
+        (TinyInt(_) | SmallInt(_) | Int(_) | Integer(_) | BigInt(_), Literal::Number(_, 0)) => {
+            Some(literal.clone())
+        }
         (Date, Literal::Text(text) | Literal::Moment(text)) if text.len() == 10 => {
             since_1970().map(|_| Literal::Moment(text.clone()))
         }
-        (Timestamp(..) | Datetime(_), Literal::Text(text)) => since_1970().map(|_| Literal::Moment(text.clone())),
+        (Timestamp(..) | Datetime(_), Literal::Text(text)) => {
+            since_1970().map(|_| Literal::Moment(text.clone()))
+        }
         (Timestamp(..) | Datetime(_), _) => since_1970().map(|_| literal.clone()),
-        (Date, _) => since_1970().map(|instant| Literal::Nanoseconds(instant.div_euclid(day) * day)),
-        (Time(..), _) => literal.nanoseconds(Temporal::Time(TimeUnit::Nanosecond)).map(Literal::Nanoseconds),
+        (Date, _) => {
+            since_1970().map(|instant| Literal::Nanoseconds(instant.div_euclid(day) * day))
+        }
+        (Time(..), _) => literal
+            .nanoseconds(Temporal::Time(TimeUnit::Nanosecond))
+            .map(Literal::Nanoseconds),
         _ => None,
     };
-    cast.map(Expr::from).ok_or_else(|| error!(Invalid, "{} cannot be cast to {}", head(literal), head(to)))
+    cast.map(Expr::from)
+        .ok_or_else(|| error!(Invalid, "{} cannot be cast to {}", head(literal), head(to)))
 }

@@ -24,7 +24,10 @@ impl<K: Ord + Clone> IntervalSet<K> {
                 kept.push(edge);
             }
         }
-        Self { starts_inside, edges: kept }
+        Self {
+            starts_inside,
+            edges: kept,
+        }
     }
 
     /// Every value, or none.
@@ -41,11 +44,16 @@ impl<K: Ord + Clone> IntervalSet<K> {
     pub fn from_ranges(mut ranges: Vec<Range<K>>) -> Self {
         ranges.retain(|range| range.start < range.end);
         ranges.sort_unstable_by(|left, right| left.start.cmp(&right.start));
-        let apart = ranges.into_iter().coalesce(|left, right| match right.start <= left.end {
-            true => Ok(left.start..left.end.max(right.end)),
-            false => Err((left, right)),
-        });
-        Self { starts_inside: false, edges: apart.flat_map(|range| [range.start, range.end]).collect() }
+        let apart = ranges
+            .into_iter()
+            .coalesce(|left, right| match right.start <= left.end {
+                true => Ok(left.start..left.end.max(right.end)),
+                false => Err((left, right)),
+            });
+        Self {
+            starts_inside: false,
+            edges: apart.flat_map(|range| [range.start, range.end]).collect(),
+        }
     }
 
     /// Whether the values below the first edge are in the set.
@@ -60,25 +68,39 @@ impl<K: Ord + Clone> IntervalSet<K> {
 
     /// The other values.
     pub fn complement(self) -> Self {
-        Self { starts_inside: !self.starts_inside, ..self }
+        Self {
+            starts_inside: !self.starts_inside,
+            ..self
+        }
     }
 
     /// The values in both.
     pub fn intersection(&self, other: &Self) -> Self {
         let (mut left, mut right) = (self.starts_inside, other.starts_inside);
         let starts_inside = left && right;
-        let edges = self.edges.iter().merge_join_by(&other.edges, Ord::cmp).filter_map(|edge| {
-            let before = left && right;
-            (left, right) = (left ^ edge.has_left(), right ^ edge.has_right());
-            let (EitherOrBoth::Both(edge, _) | EitherOrBoth::Left(edge) | EitherOrBoth::Right(edge)) = edge;
-            (before != (left && right)).then(|| edge.clone())
-        });
-        Self { starts_inside, edges: edges.collect() }
+        let edges = self
+            .edges
+            .iter()
+            .merge_join_by(&other.edges, Ord::cmp)
+            .filter_map(|edge| {
+                let before = left && right;
+                (left, right) = (left ^ edge.has_left(), right ^ edge.has_right());
+                let (EitherOrBoth::Both(edge, _)
+                | EitherOrBoth::Left(edge)
+                | EitherOrBoth::Right(edge)) = edge;
+                (before != (left && right)).then(|| edge.clone())
+            });
+        Self {
+            starts_inside,
+            edges: edges.collect(),
+        }
     }
 
     /// The values in either.
     pub fn union(self, other: Self) -> Self {
-        self.complement().intersection(&other.complement()).complement()
+        self.complement()
+            .intersection(&other.complement())
+            .complement()
     }
 
     /// Whether `value` is in the set.
@@ -98,7 +120,10 @@ impl<K: Ord + Clone> IntervalSet<K> {
     {
         let below = |bound: &Q| self.edges.partition_point(|edge| edge.borrow() <= bound);
         let first = min.map_or(0, below);
-        (self.starts_inside ^ (first % 2 == 1), &self.edges[first..max.map_or(self.edges.len(), below).max(first)])
+        (
+            self.starts_inside ^ (first % 2 == 1),
+            &self.edges[first..max.map_or(self.edges.len(), below).max(first)],
+        )
     }
 }
 
@@ -112,16 +137,28 @@ mod tests {
     fn set_operations_agree_with_membership() {
         let mut rng = StdRng::seed_from_u64(3);
         for _ in 0..500 {
-            let mut random =
-                || (0..rng.random_range(0..4)).map(|_| rng.random_range(0..12)..rng.random_range(0..12)).collect_vec();
+            let mut random = || {
+                (0..rng.random_range(0..4))
+                    .map(|_| rng.random_range(0..12)..rng.random_range(0..12))
+                    .collect_vec()
+            };
             let (left, right): (Vec<Range<i32>>, _) = (random(), random());
-            let (a, b) = (IntervalSet::from_ranges(left.clone()), IntervalSet::from_ranges(right.clone()).complement());
+            let (a, b) = (
+                IntervalSet::from_ranges(left.clone()),
+                IntervalSet::from_ranges(right.clone()).complement(),
+            );
             for value in -1..13 {
-                let (in_a, in_b) = (left.iter().any(|r| r.contains(&value)), !right.iter().any(|r| r.contains(&value)));
+                let (in_a, in_b) = (
+                    left.iter().any(|r| r.contains(&value)),
+                    !right.iter().any(|r| r.contains(&value)),
+                );
                 assert_eq!(a.intersection(&b).contains(&value), in_a && in_b);
                 assert_eq!(a.clone().union(b.clone()).contains(&value), in_a || in_b);
                 let (inside, edges) = a.between(Some(&value), Some(&(value + 2)));
-                assert_eq!((inside, edges.is_empty()), (in_a, (1..=2).all(|by| a.contains(&(value + by)) == in_a)));
+                assert_eq!(
+                    (inside, edges.is_empty()),
+                    (in_a, (1..=2).all(|by| a.contains(&(value + by)) == in_a))
+                );
             }
         }
     }

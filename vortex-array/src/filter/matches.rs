@@ -9,7 +9,9 @@ use super::{Check, IntervalSet, Test};
 use crate::block::read_bytes_as_bits;
 use crate::compute::Order;
 use crate::execute::MAX_FUSED_DEPTH;
-use crate::{Array, Context, DType, Encoding, Form, Frame, PType, Step, Strings, Value, Values, with_integer};
+use crate::{
+    Array, Context, DType, Encoding, Form, Frame, PType, Step, Strings, Value, Values, with_integer,
+};
 
 /// Whether each row of the only child passes a test. It is never stored.
 #[derive(Clone, Debug)]
@@ -20,25 +22,45 @@ impl Array {
     pub fn matches(&self, test: &Test, cx: &mut Context) -> Result<Self> {
         let (applies, is_empty) = match test.check() {
             Check::Valid => (true, false),
-            Check::Numbers(set) => (self.dtype().width().is_some(), *set == IntervalSet::uniform(false)),
-            Check::Bytes(set) => (self.dtype().form() == Form::Strings, *set == IntervalSet::uniform(false)),
+            Check::Numbers(set) => (
+                self.dtype().width().is_some(),
+                *set == IntervalSet::uniform(false),
+            ),
+            Check::Bytes(set) => (
+                self.dtype().form() == Form::Strings,
+                *set == IntervalSet::uniform(false),
+            ),
             Check::Pattern(_) => (self.dtype().form() == Form::Strings, false),
         };
         if is_empty || self.dtype().form() == Form::Null {
             return Ok(Self::all(false, self.len()));
         }
-        ensure!(applies, Invalid, "that test does not apply to {}", self.dtype());
+        ensure!(
+            applies,
+            Invalid,
+            "that test does not apply to {}",
+            self.dtype()
+        );
         if matches!(test.check(), Check::Valid) && !self.dtype().is_nullable() {
             return Ok(Self::all(true, self.len()));
         }
         let may_call = !self.dtype().is_nested() && self.depth() <= MAX_FUSED_DEPTH;
-        let pushed = if may_call { self.encoding().matches(self, test, cx)? } else { None };
+        let pushed = if may_call {
+            self.encoding().matches(self, test, cx)?
+        } else {
+            None
+        };
         Ok(pushed.unwrap_or_else(|| self.matches_decoded(test)))
     }
 
     /// [`Array::matches`] by decoding this array, whatever its encoding offers.
     pub fn matches_decoded(&self, test: &Test) -> Self {
-        Self::new(Matches(test.clone()), DType::BOOL.with_nullable(true), self.len(), vec![self.clone()])
+        Self::new(
+            Matches(test.clone()),
+            DType::BOOL.with_nullable(true),
+            self.len(),
+            vec![self.clone()],
+        )
     }
 }
 
@@ -52,7 +74,9 @@ impl Encoding for Matches {
         if source.dtype().width().is_some() {
             return frame.append_blocks();
         }
-        let Some(decoded) = frame.input.take() else { return Ok(Step::Need(source.clone(), frame.rows.clone())) };
+        let Some(decoded) = frame.input.take() else {
+            return Ok(Step::Need(source.clone(), frame.rows.clone()));
+        };
         frame.cx.charge(decoded.len() / 8)?;
         let verdicts = match (self.0.check(), decoded.values()) {
             (Check::Bytes(set), Values::Strings(strings)) => strings_in(set, strings),
@@ -62,7 +86,13 @@ impl Encoding for Matches {
         frame.finish(decoded.nulls().cloned(), Values::Bool(verdicts))
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         match array.child(0).dtype().width() {
             Some(_) => read_bytes_as_bits(array, rows, out, cx),
             None => crate::block::read_by_executing(array, rows, out, cx),
@@ -71,16 +101,28 @@ impl Encoding for Matches {
 
     fn read_bits(&self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
         let source = array.child(0);
-        let Some(width) = source.dtype().width() else { return crate::block::read_bits_as_bytes(array, rows, cx) };
+        let Some(width) = source.dtype().width() else {
+            return crate::block::read_bits_as_bytes(array, rows, cx);
+        };
         let mut cells = Scratch::<u8>::new(rows.len() * width);
         let valid = source.read(rows, &mut cells, cx)?;
-        let Check::Numbers(set) = self.0.check() else { return Ok((Mask::ALL, valid)) };
+        let Check::Numbers(set) = self.0.check() else {
+            return Ok((Mask::ALL, valid));
+        };
         if width > 8 {
-            let key = |slot: usize| Value::from_cell(source.dtype(), &cells[slot * width..][..width]).key();
-            return Ok((Mask::from_fn(rows.len(), |slot| key(slot).is_some_and(|key| set.contains(&key))), valid));
+            let key = |slot: usize| {
+                Value::from_cell(source.dtype(), &cells[slot * width..][..width]).key()
+            };
+            return Ok((
+                Mask::from_fn(rows.len(), |slot| {
+                    key(slot).is_some_and(|key| set.contains(&key))
+                }),
+                valid,
+            ));
         }
         let ptype = source.dtype().ptype().unwrap_or(PType::U8);
-        let sorted = valid.is_none() && matches!(source.known_order(), Some(Order::Sorted | Order::Strict));
+        let sorted =
+            valid.is_none() && matches!(source.known_order(), Some(Order::Sorted | Order::Strict));
         with_integer!(ptype, Key => {
             let keys = bytemuck::cast_slice_mut::<_, Key>(&mut cells);
             if ptype.is_float() {
@@ -95,7 +137,9 @@ fn strings_in(set: &IntervalSet<Bytes>, strings: &Strings) -> BooleanBuffer {
     match set.edges() {
         // One string: the lengths settle most rows.
         [only, next] if next.split_last() == Some((&0, only)) => {
-            BooleanBuffer::collect_bool(strings.len(), |row| (strings.get(row) == *only) != set.starts_inside())
+            BooleanBuffer::collect_bool(strings.len(), |row| {
+                (strings.get(row) == *only) != set.starts_inside()
+            })
         }
         _ => BooleanBuffer::collect_bool(strings.len(), |row| set.contains(strings.get(row))),
     }
@@ -113,16 +157,30 @@ fn keys_in<K: Integer>(set: &IntervalSet<i256>, keys: &[K], sorted: bool) -> Mas
     let mut flipped = Mask::NONE;
     if edges.len() <= 2 * Test::FEW_INTERVALS {
         for pair in edges.chunks(2) {
-            let (low, high) = (narrow(&pair[0]), pair.get(1).map_or(max, |end| narrow(end) - K::one()));
+            let (low, high) = (
+                narrow(&pair[0]),
+                pair.get(1).map_or(max, |end| narrow(end) - K::one()),
+            );
             let span = high.wrapping_sub(&low).unsigned();
-            bits::mark_range(bytemuck::cast_slice(keys), low.unsigned(), span, &mut flipped.0);
+            bits::mark_range(
+                bytemuck::cast_slice(keys),
+                low.unsigned(),
+                span,
+                &mut flipped.0,
+            );
         }
     } else if edges.len() <= 4 * keys.len() {
         let mut near = Scratch::<K>::new(edges.len());
-        near.iter_mut().zip(edges).for_each(|(near, edge)| *near = narrow(edge));
-        flipped = Mask::from_fn(keys.len(), |slot| near.partition_point(|&edge| edge <= keys[slot]) % 2 == 1);
+        near.iter_mut()
+            .zip(edges)
+            .for_each(|(near, edge)| *near = narrow(edge));
+        flipped = Mask::from_fn(keys.len(), |slot| {
+            near.partition_point(|&edge| edge <= keys[slot]) % 2 == 1
+        });
     } else {
-        flipped = Mask::from_fn(keys.len(), |slot| edges.partition_point(|edge| narrow(edge) <= keys[slot]) % 2 == 1);
+        flipped = Mask::from_fn(keys.len(), |slot| {
+            edges.partition_point(|edge| narrow(edge) <= keys[slot]) % 2 == 1
+        });
     }
     if starts_inside { !flipped } else { flipped }
 }

@@ -76,7 +76,9 @@ impl Test {
         if let Some((_, verdicts)) = known().iter().find(|(seen, _)| seen.is(values)) {
             return Ok(verdicts.clone());
         }
-        let verdicts = values.matches(self, cx)?.trues((0..values.len()).into(), cx)?;
+        let verdicts = values
+            .matches(self, cx)?
+            .trues((0..values.len()).into(), cx)?;
         let mut known = known();
         known.truncate(3);
         known.insert(0, (values.clone(), verdicts.clone()));

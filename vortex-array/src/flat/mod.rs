@@ -22,7 +22,11 @@ pub fn parse<'a, T: Follow<'a> + Verifiable + 'a>(bytes: &'a [u8], what: &str) -
         ignore_missing_null_terminator: true,
     };
     flatbuffers::root_with_opts::<T>(&options, bytes).map_err(|cause| {
-        error!(Corrupt, "the {what} does not parse: {}", cause.to_string().lines().next().unwrap_or_default())
+        error!(
+            Corrupt,
+            "the {what} does not parse: {}",
+            cause.to_string().lines().next().unwrap_or_default()
+        )
     })
 }
 

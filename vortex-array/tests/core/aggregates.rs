@@ -22,8 +22,14 @@ fn is_nan(value: &Value) -> bool {
 
 /// The sum and the mean. The random floats are eighths, whose sums are exact in any order.
 fn obvious_sum(dtype: &DType, valid: &[Value]) -> [Value; 2] {
-    let exact = valid.iter().filter_map(Value::key).fold(i256::ZERO, |sum, key| sum + key);
-    let floats = valid.iter().filter_map(float).fold(0.0, |sum, value| sum + value);
+    let exact = valid
+        .iter()
+        .filter_map(Value::key)
+        .fold(i256::ZERO, |sum, key| sum + key);
+    let floats = valid
+        .iter()
+        .filter_map(float)
+        .fold(0.0, |sum, value| sum + value);
     let (sum, approximate) = match valid.first() {
         None => return [Value::Null, Value::Null],
         Some(Value::Decimal(_)) => (Value::Decimal(exact), exact.to_f64().unwrap() / 100.0),
@@ -40,16 +46,40 @@ fn aggregates_agree_with_a_row_by_row_loop() {
         let rows = random_values(rng, &dtype);
         let start = rng.random_range(0..=rows.len() / 3);
         let array = reencode(&array_of(&dtype, &rows), rng)?.slice(start..rows.len())?;
-        let mut valid: Vec<_> = rows[start..].iter().filter(|row| !row.is_null()).cloned().collect();
+        let mut valid: Vec<_> = rows[start..]
+            .iter()
+            .filter(|row| !row.is_null())
+            .cloned()
+            .collect();
         valid.sort_by(|a, b| is_nan(a).cmp(&is_nan(b)).then(a.compare(b).unwrap()));
-        let ends = |rows: &[Value]| [rows.first(), rows.last()].map(|end| end.cloned().unwrap_or(Value::Null));
-        let (summary, numbers) = (array.summary(cx)?, valid.partition_point(|row| !is_nan(row)));
-        assert_eq!((summary.nulls, summary.nans), (array.len() - valid.len(), valid.len() - numbers), "{array:?}");
-        assert_same(&[summary.min, summary.max], &ends(&valid[..numbers]), &array);
+        let ends = |rows: &[Value]| {
+            [rows.first(), rows.last()].map(|end| end.cloned().unwrap_or(Value::Null))
+        };
+        let (summary, numbers) = (
+            array.summary(cx)?,
+            valid.partition_point(|row| !is_nan(row)),
+        );
+        assert_eq!(
+            (summary.nulls, summary.nans),
+            (array.len() - valid.len(), valid.len() - numbers),
+            "{array:?}"
+        );
+        assert_same(
+            &[summary.min, summary.max],
+            &ends(&valid[..numbers]),
+            &array,
+        );
         assert_same(&array.aggregate(&[Min, Max], cx)?, &ends(&valid), &array);
-        assert_eq!(array.aggregate(&[Count], cx)?, [Value::Int(valid.len() as i128)]);
+        assert_eq!(
+            array.aggregate(&[Count], cx)?,
+            [Value::Int(valid.len() as i128)]
+        );
         if dtype.width().is_some() {
-            assert_same(&array.aggregate(&[Sum, Mean], cx)?, &obvious_sum(&dtype, &valid), &array);
+            assert_same(
+                &array.aggregate(&[Sum, Mean], cx)?,
+                &obvious_sum(&dtype, &valid),
+                &array,
+            );
         }
         Ok(())
     });
@@ -58,11 +88,21 @@ fn aggregates_agree_with_a_row_by_row_loop() {
 #[test]
 fn float_sums_have_the_same_bits_on_any_number_of_threads() {
     let mut rng = StdRng::seed_from_u64(1);
-    let values: Vec<f64> = (0..700_000).map(|_| rng.random::<f64>() * 10f64.powi(rng.random_range(-9..9))).collect();
+    let values: Vec<f64> = (0..700_000)
+        .map(|_| rng.random::<f64>() * 10f64.powi(rng.random_range(-9..9)))
+        .collect();
     let (roughly, array) = (values.iter().sum::<f64>(), Array::from_values(values));
     let sums = [1, 2, 5].map(|threads| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        float(&pool.install(|| array.aggregate(&[Sum], &mut Context::default())).unwrap()[0]).unwrap()
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
+        float(
+            &pool
+                .install(|| array.aggregate(&[Sum], &mut Context::default()))
+                .unwrap()[0],
+        )
+        .unwrap()
     });
     assert_eq!(sums.map(f64::to_bits), [sums[0].to_bits(); 3]);
     assert!((sums[0] / roughly - 1.0).abs() < 1e-9);
@@ -72,8 +112,25 @@ fn float_sums_have_the_same_bits_on_any_number_of_threads() {
 fn a_sum_that_cannot_be_given_is_an_error() {
     let cx = &mut Context::default();
     let greatest = Value::Decimal(i256::from_i128(10).wrapping_pow(75));
-    let wide = Array::constant(DType::new(Kind::Decimal { precision: 76, scale: 0 }, false), greatest, 100).unwrap();
-    assert_eq!(wide.aggregate(&[Sum], cx).unwrap_err().kind(), ErrorKind::Limit);
+    let wide = Array::constant(
+        DType::new(
+            Kind::Decimal {
+                precision: 76,
+                scale: 0,
+            },
+            false,
+        ),
+        greatest,
+        100,
+    )
+    .unwrap();
+    assert_eq!(
+        wide.aggregate(&[Sum], cx).unwrap_err().kind(),
+        ErrorKind::Limit
+    );
     let text = array_of(&DType::new(Kind::Utf8, true), &[Value::Null]);
-    assert_eq!(text.aggregate(&[Sum], cx).unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(
+        text.aggregate(&[Sum], cx).unwrap_err().kind(),
+        ErrorKind::Invalid
+    );
 }

@@ -13,12 +13,24 @@ use crate::model::for_seeds;
 
 /// Checks that `wide`, which holds `rows`, comes back, and that its distances compare as the rows do.
 fn check<T: Ord>(narrowing: &Narrowing, wide: ArrayRef, rows: &[Option<T>]) -> Result<()> {
-    let (cx, wide, rows) = (&mut Context::default(), wide.slice(1, rows.len() - 1), &rows[1..]);
+    let (cx, wide, rows) = (
+        &mut Context::default(),
+        wide.slice(1, rows.len() - 1),
+        &rows[1..],
+    );
     let narrow = narrowing.narrow(&wide, cx)?;
     assert_eq!(*narrow.data_type(), narrowing.narrow_type());
     assert_eq!(&narrowing.widen(&narrow, cx)?, &wide);
-    let distances: Vec<_> = cast(&narrow, &DataType::UInt64)?.as_primitive::<UInt64Type>().iter().collect();
-    assert!(distances.windows(2).zip(rows.windows(2)).all(|(a, b)| a[0].cmp(&a[1]) == b[0].cmp(&b[1])));
+    let distances: Vec<_> = cast(&narrow, &DataType::UInt64)?
+        .as_primitive::<UInt64Type>()
+        .iter()
+        .collect();
+    assert!(
+        distances
+            .windows(2)
+            .zip(rows.windows(2))
+            .all(|(a, b)| a[0].cmp(&a[1]) == b[0].cmp(&b[1]))
+    );
     Ok(())
 }
 
@@ -29,45 +41,94 @@ fn integers_keep_their_order_and_come_back() {
         (DataType::UInt16, PType::U16.range()),
         (DataType::Int32, PType::I32.range()),
         (DataType::UInt64, PType::U64.range()),
-        (DataType::Timestamp(TimeUnit::Second, None), PType::I64.range()),
+        (
+            DataType::Timestamp(TimeUnit::Second, None),
+            PType::I64.range(),
+        ),
         (DataType::Decimal128(38, 0), -(1 << 66)..=1 << 66),
     ];
     for_seeds(200, |rng| {
         let (data_type, range) = types.choose(rng).unwrap();
-        let min = *[*range.start(), rng.random_range(range.clone()), (-3).max(*range.start())].choose(rng).unwrap();
-        let max = (min + i128::from(rng.random::<u64>() >> rng.random_range(1..64))).min(*range.end());
+        let min = *[
+            *range.start(),
+            rng.random_range(range.clone()),
+            (-3).max(*range.start()),
+        ]
+        .choose(rng)
+        .unwrap();
+        let max =
+            (min + i128::from(rng.random::<u64>() >> rng.random_range(1..64))).min(*range.end());
         let mut rows = vec![None, Some(max), Some(min)];
-        rows.extend((0..rng.random_range(0..2500)).map(|_| rng.random_bool(0.9).then(|| rng.random_range(min..=max))));
+        rows.extend(
+            (0..rng.random_range(0..2500))
+                .map(|_| rng.random_bool(0.9).then(|| rng.random_range(min..=max))),
+        );
         let wide = Decimal128Array::from(rows.clone()).with_precision_and_scale(38, 0)?;
-        let stored = if data_type.is_temporal() { &DataType::Int64 } else { data_type };
-        check(&Narrowing::integers(data_type, min, max).unwrap(), cast(&cast(&wide, stored)?, data_type)?, &rows)
+        let stored = if data_type.is_temporal() {
+            &DataType::Int64
+        } else {
+            data_type
+        };
+        check(
+            &Narrowing::integers(data_type, min, max).unwrap(),
+            cast(&cast(&wide, stored)?, data_type)?,
+            &rows,
+        )
     });
 }
 
 #[test]
 fn strings_keep_their_order_and_come_back() {
     for_seeds(200, |rng| {
-        let types = [DataType::Utf8View, DataType::Utf8, DataType::BinaryView, DataType::LargeBinary];
-        let (data_type, longest) = (types.choose(rng).unwrap(), rng.random_range(0..=Narrowing::LONGEST_STRING));
+        let types = [
+            DataType::Utf8View,
+            DataType::Utf8,
+            DataType::BinaryView,
+            DataType::LargeBinary,
+        ];
+        let (data_type, longest) = (
+            types.choose(rng).unwrap(),
+            rng.random_range(0..=Narrowing::LONGEST_STRING),
+        );
         let letters = [0, 1, b'a', if data_type.is_string() { 0x7F } else { 0xFF }];
         let mut rows: Vec<Option<Vec<u8>>> = vec![None];
         for _ in 0..300 {
-            let text = (0..rng.random_range(0..=longest)).map(|_| *letters.choose(rng).unwrap()).collect();
+            let text = (0..rng.random_range(0..=longest))
+                .map(|_| *letters.choose(rng).unwrap())
+                .collect();
             rows.push(rng.random_bool(0.9).then_some(text));
         }
-        let (min, max) = (rows.iter().flatten().min().unwrap(), rows.iter().flatten().max().unwrap());
+        let (min, max) = (
+            rows.iter().flatten().min().unwrap(),
+            rows.iter().flatten().max().unwrap(),
+        );
         let loose = [max.as_slice(), b"and then some"].concat();
-        let bounds = *[None, Some([&min[..], max]), Some([&min[..], &loose])].choose(rng).unwrap();
+        let bounds = *[None, Some([&min[..], max]), Some([&min[..], &loose])]
+            .choose(rng)
+            .unwrap();
         let wide = cast(&rows.iter().cloned().collect::<BinaryArray>(), data_type)?;
-        check(&Narrowing::strings(data_type, longest, bounds).unwrap(), wide, &rows)
+        check(
+            &Narrowing::strings(data_type, longest, bounds).unwrap(),
+            wide,
+            &rows,
+        )
     });
 }
 
 #[test]
 fn the_smallest_type_is_picked() {
-    let narrow = |min, max| Narrowing::integers(&DataType::Int64, min, max).map(|it| it.narrow_type());
-    assert_eq!([narrow(-5, 250), narrow(-5, 251), narrow(1, 0)], [Some(DataType::UInt8), Some(DataType::UInt16), None]);
-    assert_eq!(Narrowing::strings(&DataType::Utf8View, 1, Some([b"A", b"R"])).unwrap().bytes_saved(), 15);
+    let narrow =
+        |min, max| Narrowing::integers(&DataType::Int64, min, max).map(|it| it.narrow_type());
+    assert_eq!(
+        [narrow(-5, 250), narrow(-5, 251), narrow(1, 0)],
+        [Some(DataType::UInt8), Some(DataType::UInt16), None]
+    );
+    assert_eq!(
+        Narrowing::strings(&DataType::Utf8View, 1, Some([b"A", b"R"]))
+            .unwrap()
+            .bytes_saved(),
+        15
+    );
     assert_eq!(Narrowing::strings(&DataType::Utf8View, 8, None), None);
     assert_eq!(Narrowing::integers(&DataType::Float64, 0, 1), None);
 }
@@ -83,7 +144,18 @@ fn a_value_outside_the_bounds_is_an_error() {
         Arc::new(StringViewArray::from(vec!["abc"])),
     ];
     for wide in cases {
-        let narrowing = Narrowing::integers(wide.data_type(), 5, 9).or(Narrowing::strings(wide.data_type(), 2, None));
-        assert_eq!(narrowing.unwrap().narrow(&wide, &mut Context::default()).unwrap_err().kind(), ErrorKind::Invalid);
+        let narrowing = Narrowing::integers(wide.data_type(), 5, 9).or(Narrowing::strings(
+            wide.data_type(),
+            2,
+            None,
+        ));
+        assert_eq!(
+            narrowing
+                .unwrap()
+                .narrow(&wide, &mut Context::default())
+                .unwrap_err()
+                .kind(),
+            ErrorKind::Invalid
+        );
     }
 }

@@ -4,17 +4,24 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rand::prelude::*;
 use vortex_array::compute::Order;
-use vortex_array::{Array, BLOCK, Context, Encoding, Frame, PType, Picks, Result, Step, Valid, Value};
+use vortex_array::{
+    Array, BLOCK, Context, Encoding, Frame, PType, Picks, Result, Step, Valid, Value,
+};
 
 use crate::model::{array_of, for_seeds, random_dtype, random_values};
 use crate::reencode::reencode;
 
 fn nulls_first(left: &Value, right: &Value) -> Ordering {
-    left.compare(right).unwrap_or(right.is_null().cmp(&left.is_null()))
+    left.compare(right)
+        .unwrap_or(right.is_null().cmp(&left.is_null()))
 }
 
 fn obvious_order(rows: &[Value]) -> Order {
-    match rows.windows(2).map(|pair| nulls_first(&pair[0], &pair[1])).max() {
+    match rows
+        .windows(2)
+        .map(|pair| nulls_first(&pair[0], &pair[1]))
+        .max()
+    {
         Some(Ordering::Greater) => Order::Unsorted,
         Some(Ordering::Equal) => Order::Sorted,
         _ => Order::Strict,
@@ -38,9 +45,18 @@ fn order_agrees_with_a_row_by_row_loop() {
         let array = reencode(&array_of(&dtype, &rows), rng)?;
         assert_eq!(array.order(cx)?, obvious_order(&rows), "{array:?}");
         let keep: Vec<bool> = (0..len).map(|_| rng.random()).collect();
-        let kept: Vec<_> = rows.iter().zip(&keep).filter(|(_, keep)| **keep).map(|(row, _)| row.clone()).collect();
+        let kept: Vec<_> = rows
+            .iter()
+            .zip(&keep)
+            .filter(|(_, keep)| **keep)
+            .map(|(row, _)| row.clone())
+            .collect();
         let filtered = array.filter(&keep.into())?;
-        assert_eq!(filtered.is_sorted(cx)?, obvious_order(&kept) >= Order::Sorted, "{filtered:?}");
+        assert_eq!(
+            filtered.is_sorted(cx)?,
+            obvious_order(&kept) >= Order::Sorted,
+            "{filtered:?}"
+        );
         assert_eq!(filtered.order(cx)?, obvious_order(&kept), "{filtered:?}");
         Ok(())
     });
@@ -48,11 +64,25 @@ fn order_agrees_with_a_row_by_row_loop() {
 
 #[test]
 fn a_break_is_found_at_the_borders_of_blocks_and_of_threads() {
-    for row in [1, BLOCK - 1, BLOCK, BLOCK + 1, 1 << 17, (1 << 18) + 1, 399_999] {
+    for row in [
+        1,
+        BLOCK - 1,
+        BLOCK,
+        BLOCK + 1,
+        1 << 17,
+        (1 << 18) + 1,
+        399_999,
+    ] {
         for (fall, expected) in [(0, Order::Strict), (1, Order::Sorted), (2, Order::Unsorted)] {
             let mut values: Vec<i32> = (0..400_000).collect();
             values[row] -= fall;
-            assert_eq!(Array::from_values(values).order(&mut Context::default()).unwrap(), expected, "at {row}");
+            assert_eq!(
+                Array::from_values(values)
+                    .order(&mut Context::default())
+                    .unwrap(),
+                expected,
+                "at {row}"
+            );
         }
     }
 }
@@ -61,8 +91,15 @@ fn a_break_is_found_at_the_borders_of_blocks_and_of_threads() {
 fn a_break_is_found_in_any_row_of_either_half() {
     for len in [2, 3, 4, 5, 512, 513, 514, 515, 1100] {
         for row in 1..len {
-            let values = (0..len).map(|at| if at == row { 0 } else { at + 1 }).collect::<Vec<u32>>();
-            assert!(!Array::from_values(values).is_sorted(&mut Context::default()).unwrap(), "{row} of {len}");
+            let values = (0..len)
+                .map(|at| if at == row { 0 } else { at + 1 })
+                .collect::<Vec<u32>>();
+            assert!(
+                !Array::from_values(values)
+                    .is_sorted(&mut Context::default())
+                    .unwrap(),
+                "{row} of {len}"
+            );
         }
     }
 }
@@ -78,10 +115,19 @@ impl Encoding for Counting {
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         self.0.fetch_add(frame.rows.len(), Relaxed);
-        Ok(Step::Become(frame.array.child(0).clone(), frame.rows.clone()))
+        Ok(Step::Become(
+            frame.array.child(0).clone(),
+            frame.rows.clone(),
+        ))
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         self.0.fetch_add(rows.len(), Relaxed);
         array.child(0).read(rows, out, cx)
     }
@@ -89,13 +135,22 @@ impl Encoding for Counting {
 
 fn counted(array: Array) -> (Array, Arc<AtomicUsize>) {
     let reads = Arc::<AtomicUsize>::default();
-    (Array::new(Counting(reads.clone()), array.dtype().clone(), array.len(), vec![array]), reads)
+    (
+        Array::new(
+            Counting(reads.clone()),
+            array.dtype().clone(),
+            array.len(),
+            vec![array],
+        ),
+        reads,
+    )
 }
 
 #[test]
 fn an_early_break_costs_one_block() -> Result<()> {
     let patch = |value: u64| Array::from_values(vec![value]);
-    let (array, reads) = counted(Array::counting(PType::U64, 10_000_000)?.patched(patch(99), patch(0))?);
+    let (array, reads) =
+        counted(Array::counting(PType::U64, 10_000_000)?.patched(patch(99), patch(0))?);
     assert!(!array.is_sorted(&mut Context::default())?);
     assert!(reads.load(Relaxed) <= BLOCK);
     Ok(())
@@ -103,10 +158,18 @@ fn an_early_break_costs_one_block() -> Result<()> {
 
 #[test]
 fn the_answer_survives_cloning_slicing_and_filtering() -> Result<()> {
-    let ((array, reads), cx) = (counted(Array::counting(PType::U32, 5000)?), &mut Context::default());
+    let ((array, reads), cx) = (
+        counted(Array::counting(PType::U32, 5000)?),
+        &mut Context::default(),
+    );
     assert!(array.clone().is_strictly_sorted(cx)?);
     reads.store(0, Relaxed);
-    assert!(array.slice(7..4000)?.filter(&(7..4000).map(|row| row % 3 == 0).collect())?.is_strictly_sorted(cx)?);
+    assert!(
+        array
+            .slice(7..4000)?
+            .filter(&(7..4000).map(|row| row % 3 == 0).collect())?
+            .is_strictly_sorted(cx)?
+    );
     assert_eq!(reads.load(Relaxed), 0);
     Ok(())
 }
@@ -114,8 +177,15 @@ fn the_answer_survives_cloning_slicing_and_filtering() -> Result<()> {
 #[test]
 fn formulas_and_runs_answer_without_decoding() -> Result<()> {
     let (len, cx) = (1 << 50, &mut Context::new(None, 1 << 20));
-    let runs = Array::run_end(Array::from_values(vec![5, len as u64]), Array::from_values(vec![0u8, 1]), len)?;
-    let sorted_dict = Array::dict(runs.slice(0..1 << 28)?, Array::from_values(vec![0.5f64, 1.5]))?;
+    let runs = Array::run_end(
+        Array::from_values(vec![5, len as u64]),
+        Array::from_values(vec![0u8, 1]),
+        len,
+    )?;
+    let sorted_dict = Array::dict(
+        runs.slice(0..1 << 28)?,
+        Array::from_values(vec![0.5f64, 1.5]),
+    )?;
     assert_eq!(sorted_dict.order(cx)?, Order::Sorted);
     assert_eq!(runs.order(cx)?, Order::Sorted);
     assert_eq!(Array::counting(PType::U64, len)?.order(cx)?, Order::Strict);

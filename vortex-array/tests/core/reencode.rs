@@ -6,20 +6,28 @@ use arrow_buffer::BooleanBuffer;
 use rand::prelude::*;
 use vortex_array::encodings::{ListView, plain};
 use vortex_array::serde::Loaders;
-use vortex_array::{Array, Canonical, Context, DType, Kind, Lists, PType, Registry, Result, Value, Values};
+use vortex_array::{
+    Array, Canonical, Context, DType, Kind, Lists, PType, Registry, Result, Value, Values,
+};
 
 /// An array with the type and the rows of `array`, in a random tree of the toolkit's own encodings.
 pub fn reencode(array: &Array, rng: &mut impl Rng) -> Result<Array> {
-    Encoder { rng, cx: Context::default() }.any(array, 3)
+    Encoder {
+        rng,
+        cx: Context::default(),
+    }
+    .any(array, 3)
 }
 
 /// `array` after it was serialized and parsed again.
 pub fn through_bytes(array: &Array, registry: &Registry) -> Result<Array> {
     let (mut ids, mut bytes) = (Vec::new(), Vec::<u8>::new());
-    array.serialize(&mut Context::default())?.write(&mut ids, |part| {
-        bytes.extend(part);
-        Ok(())
-    })?;
+    array
+        .serialize(&mut Context::default())?
+        .write(&mut ids, |part| {
+            bytes.extend(part);
+            Ok(())
+        })?;
     Loaders::new(ids, registry).deserialize(&bytes.into(), array.dtype(), array.len())
 }
 
@@ -55,8 +63,13 @@ impl Encoder<'_> {
     /// The numbers in any integer type that holds them.
     fn integers(&mut self, numbers: &[usize], depth: usize) -> Result<Array> {
         let greatest = numbers.iter().max().map_or(0, |&greatest| greatest as i128);
-        let types = [1, 2, 4, 8].into_iter().flat_map(|width| [false, false, true].map(|it| PType::integer(width, it)));
-        let ptype = types.filter(|ptype| ptype.range().contains(&greatest)).choose(self.rng).unwrap_or(PType::U64);
+        let types = [1, 2, 4, 8]
+            .into_iter()
+            .flat_map(|width| [false, false, true].map(|it| PType::integer(width, it)));
+        let ptype = types
+            .filter(|ptype| ptype.range().contains(&greatest))
+            .choose(self.rng)
+            .unwrap_or(PType::U64);
         let array = vortex_array::with_integer!(ptype, T => {
             Array::from_values(numbers.iter().map(|&number| number as T).collect())
         });
@@ -66,43 +79,77 @@ impl Encoder<'_> {
     /// For each row, the first row with the same bits.
     fn firsts(&mut self, array: &Array) -> Result<Vec<usize>> {
         let mut seen = HashMap::new();
-        let mut first = |row| Ok(*seen.entry(array.value(row, &mut self.cx)?.to_wire(array.dtype())).or_insert(row));
+        let mut first = |row| {
+            Ok(*seen
+                .entry(array.value(row, &mut self.cx)?.to_wire(array.dtype()))
+                .or_insert(row))
+        };
         (0..array.len()).map(&mut first).collect()
     }
 
     fn canonical(&mut self, decoded: Canonical, depth: usize) -> Result<Array> {
         let values = match decoded.values() {
-            Values::Struct(fields) => {
-                Values::Struct(fields.iter().map(|field| self.any(field, depth + 1)).collect::<Result<_>>()?)
-            }
+            Values::Struct(fields) => Values::Struct(
+                fields
+                    .iter()
+                    .map(|field| self.any(field, depth + 1))
+                    .collect::<Result<_>>()?,
+            ),
             Values::FixedList(elements) => Values::FixedList(self.any(elements, depth + 1)?),
-            Values::List(lists) => {
-                Values::List(Lists::new(lists.ranges().clone(), self.any(lists.elements(), depth)?)?)
-            }
+            Values::List(lists) => Values::List(Lists::new(
+                lists.ranges().clone(),
+                self.any(lists.elements(), depth)?,
+            )?),
             values => values.clone(),
         };
-        Canonical::new(decoded.dtype().clone(), decoded.len(), decoded.nulls().cloned(), values).map(Array::from)
+        Canonical::new(
+            decoded.dtype().clone(),
+            decoded.len(),
+            decoded.nulls().cloned(),
+            values,
+        )
+        .map(Array::from)
     }
 
     fn plain(&mut self, decoded: &Canonical, depth: usize) -> Result<Array> {
         if let (Values::List(lists), Kind::List(_), true) =
             (decoded.values(), decoded.dtype().kind(), self.rng.random())
         {
-            let (starts, sizes): (Vec<_>, Vec<_>) = lists.ranges().iter().map(|row| (row.start, row.len())).unzip();
-            let (starts, sizes) = (self.integers(&starts, depth)?, self.integers(&sizes, depth)?);
+            let (starts, sizes): (Vec<_>, Vec<_>) = lists
+                .ranges()
+                .iter()
+                .map(|row| (row.start, row.len()))
+                .unzip();
+            let (starts, sizes) = (
+                self.integers(&starts, depth)?,
+                self.integers(&sizes, depth)?,
+            );
             let elements = self.any(lists.elements(), depth)?;
-            return ListView::of(decoded.dtype().clone(), elements, starts, sizes)?.with_nulls(decoded.nulls());
+            return ListView::of(decoded.dtype().clone(), elements, starts, sizes)?
+                .with_nulls(decoded.nulls());
         }
         let array = plain(decoded, &mut self.cx)?;
-        let children = array.children().iter().map(|child| self.any(child, depth)).collect::<Result<_>>()?;
-        Ok(if self.rng.random() { array.with_children(children) } else { array })
+        let children = array
+            .children()
+            .iter()
+            .map(|child| self.any(child, depth))
+            .collect::<Result<_>>()?;
+        Ok(if self.rng.random() {
+            array.with_children(children)
+        } else {
+            array
+        })
     }
 
     fn chunked(&mut self, array: &Array, depth: usize) -> Result<Array> {
         let mut cuts = vec![0, array.len()];
-        cuts.extend((0..self.rng.random_range(0..5)).map(|_| self.rng.random_range(0..=array.len())));
+        cuts.extend(
+            (0..self.rng.random_range(0..5)).map(|_| self.rng.random_range(0..=array.len())),
+        );
         cuts.sort_unstable();
-        let chunks = cuts.windows(2).map(|cut| self.any(&array.slice(cut[0]..cut[1])?, depth));
+        let chunks = cuts
+            .windows(2)
+            .map(|cut| self.any(&array.slice(cut[0]..cut[1])?, depth));
         Array::chunked(array.dtype().clone(), chunks.collect::<Result<_>>()?)
     }
 
@@ -128,15 +175,28 @@ impl Encoder<'_> {
         }
         let code_of: HashMap<_, _> = entries.iter().copied().zip(0..).collect();
         let mut codes: Vec<usize> = firsts.iter().map(|first| code_of[first]).collect();
-        let nulls = array.execute(&mut self.cx)?.nulls().filter(|_| self.rng.random()).cloned();
+        let nulls = array
+            .execute(&mut self.cx)?
+            .nulls()
+            .filter(|_| self.rng.random())
+            .cloned();
         // The code of a null row may be out of range.
-        nulls.iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| codes[row] = row));
-        Array::dict(self.integers(&codes, depth)?.with_nulls(nulls.as_ref())?, self.any(&array.take(&entries)?, depth)?)
+        nulls.iter().for_each(|nulls| {
+            (!nulls.inner())
+                .set_indices()
+                .for_each(|row| codes[row] = row)
+        });
+        Array::dict(
+            self.integers(&codes, depth)?.with_nulls(nulls.as_ref())?,
+            self.any(&array.take(&entries)?, depth)?,
+        )
     }
 
     fn runs(&mut self, array: &Array, depth: usize) -> Result<Array> {
         let (firsts, len) = (self.firsts(array)?, array.len());
-        let ends: Vec<_> = (1..=len).filter(|&end| end == len || firsts[end - 1] != firsts[end]).collect();
+        let ends: Vec<_> = (1..=len)
+            .filter(|&end| end == len || firsts[end - 1] != firsts[end])
+            .collect();
         let values = array.take(&ends.iter().map(|end| end - 1).collect::<Vec<_>>())?;
         Array::run_end(self.integers(&ends, depth)?, self.any(&values, depth)?, len)
     }
@@ -145,25 +205,49 @@ impl Encoder<'_> {
     fn patched(&mut self, array: &Array, depth: usize) -> Result<Array> {
         let (firsts, len) = (self.firsts(array)?, array.len());
         let (fill, sparse) = (self.rng.random_range(0..len), self.rng.random());
-        let base: Vec<_> = (0..len).map(|row| if sparse || self.rng.random_bool(0.1) { fill } else { row }).collect();
-        let wrong: Vec<_> = (0..len).filter(|&row| firsts[base[row]] != firsts[row]).collect();
+        let base: Vec<_> = (0..len)
+            .map(|row| {
+                if sparse || self.rng.random_bool(0.1) {
+                    fill
+                } else {
+                    row
+                }
+            })
+            .collect();
+        let wrong: Vec<_> = (0..len)
+            .filter(|&row| firsts[base[row]] != firsts[row])
+            .collect();
         let base = match sparse {
             true => Array::constant(array.dtype().clone(), array.value(fill, &mut self.cx)?, len)?,
             false => self.any(&array.take(&base)?, depth)?,
         };
-        base.patched(self.integers(&wrong, depth)?, self.any(&array.take(&wrong)?, depth)?)
+        base.patched(
+            self.integers(&wrong, depth)?,
+            self.any(&array.take(&wrong)?, depth)?,
+        )
     }
 
     /// A validity over rows that have none.
     fn masked(&mut self, decoded: &Canonical, depth: usize) -> Result<Array> {
         let (array, len) = (Array::from(decoded.clone()), decoded.len());
-        let valid = decoded.nulls().map_or_else(|| BooleanBuffer::new_set(len), |nulls| nulls.inner().clone());
+        let valid = decoded.nulls().map_or_else(
+            || BooleanBuffer::new_set(len),
+            |nulls| nulls.inner().clone(),
+        );
         let fill = valid.set_indices().choose(self.rng);
-        let (Some(fill), true) = (fill, array.dtype().is_nullable()) else { return Ok(array) };
-        let rows: Vec<_> = (0..len).map(|row| if valid.value(row) { row } else { fill }).collect();
-        let inner = array.take(&rows)?.execute(&mut self.cx)?.with_dtype(array.dtype().with_nullable(false))?;
+        let (Some(fill), true) = (fill, array.dtype().is_nullable()) else {
+            return Ok(array);
+        };
+        let rows: Vec<_> = (0..len)
+            .map(|row| if valid.value(row) { row } else { fill })
+            .collect();
+        let inner = array
+            .take(&rows)?
+            .execute(&mut self.cx)?
+            .with_dtype(array.dtype().with_nullable(false))?;
         let validity = Canonical::new(DType::BOOL, len, None, Values::Bool(valid))?;
-        self.any(&inner.into(), depth)?.masked(self.any(&validity.into(), depth)?)
+        self.any(&inner.into(), depth)?
+            .masked(self.any(&validity.into(), depth)?)
     }
 
     /// A constant or a sequence, where the rows are one.
@@ -172,10 +256,15 @@ impl Encoder<'_> {
         if self.firsts(array)?.iter().all(|&first| first == 0) {
             return Array::constant(dtype, array.value(0, &mut self.cx)?, len);
         }
-        let values = (0..len).map(|row| array.value(row, &mut self.cx)).collect::<Result<Vec<_>>>()?;
+        let values = (0..len)
+            .map(|row| array.value(row, &mut self.cx))
+            .collect::<Result<Vec<_>>>()?;
         match values[..] {
             [Value::Int(first), Value::Int(second), ..]
-                if values.iter().zip(0..).all(|(value, row)| *value == Value::Int(first + row * (second - first))) =>
+                if values
+                    .iter()
+                    .zip(0..)
+                    .all(|(value, row)| *value == Value::Int(first + row * (second - first))) =>
             {
                 Array::sequence(dtype, first, second - first, len)
             }

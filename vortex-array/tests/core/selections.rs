@@ -17,7 +17,9 @@ fn selections_agree() {
                 _ if len == 0 => vec![],
                 0 => (rng.random_range(0..len)..rng.random_range(len / 2..=len)).collect(),
                 1 => (0..len).filter(|_| rng.random_bool(0.7)).collect(),
-                2 => (0..rng.random_range(0..2 * len)).map(|_| rng.random_range(0..len)).collect(),
+                2 => (0..rng.random_range(0..2 * len))
+                    .map(|_| rng.random_range(0..len))
+                    .collect(),
                 _ => {
                     array = through_bytes(&array, &Registry::default())?;
                     continue;

@@ -4,7 +4,10 @@ use vortex_array::expr::{Bounds, Expr, Literal, Predicate, Verdict, column, nest
 use vortex_array::{DType, ErrorKind, Field, Kind, PType, Result};
 
 fn bound(text: &str) -> Result<Predicate> {
-    let fields = [Field::new("a", DType::primitive(PType::I32, true)), Field::new("s", DType::new(Kind::Utf8, true))];
+    let fields = [
+        Field::new("a", DType::primitive(PType::I32, true)),
+        Field::new("s", DType::new(Kind::Utf8, true)),
+    ];
     Predicate::bind(&Expr::parse(text)?, &DType::structure(fields, false))
 }
 
@@ -14,24 +17,54 @@ fn text_means_what_is_built() {
     let cases = [
         ("a OR b AND NOT c = 1", a().or(b().and(!c().eq(1)))),
         ("(a OR b) and not (c) == +1", a().or(b()).and(!c().eq(1))),
-        ("a < b IS NULL OR c != -2", a().lt(b()).is_null().or(c().not_eq(-2))),
-        ("a NOT BETWEEN 1 AND 2 AND b <= c", (!a().between(1, 2)).and(b().lt_eq(c()))),
-        ("a IS NOT DISTINCT FROM b OR c >= 1", (!a().is_distinct_from(b())).or(c().gt_eq(1))),
-        ("a IS TRUE AND b IS NOT FALSE", (!a().is_distinct_from(true)).and(b().is_distinct_from(false))),
-        ("a IS NOT UNKNOWN AND b NOT NULL", (!a().is_null()).and(!b().is_null())),
+        (
+            "a < b IS NULL OR c != -2",
+            a().lt(b()).is_null().or(c().not_eq(-2)),
+        ),
+        (
+            "a NOT BETWEEN 1 AND 2 AND b <= c",
+            (!a().between(1, 2)).and(b().lt_eq(c())),
+        ),
+        (
+            "a IS NOT DISTINCT FROM b OR c >= 1",
+            (!a().is_distinct_from(b())).or(c().gt_eq(1)),
+        ),
+        (
+            "a IS TRUE AND b IS NOT FALSE",
+            (!a().is_distinct_from(true)).and(b().is_distinct_from(false)),
+        ),
+        (
+            "a IS NOT UNKNOWN AND b NOT NULL",
+            (!a().is_null()).and(!b().is_null()),
+        ),
         ("a NOT IN (b, (c)) -- a comment", !a().is_in([b(), c()])),
-        ("a NOT LIKE 'it''s%' OR b ILIKE '_'", (!a().like("it's%")).or(b().ilike("_"))),
+        (
+            "a NOT LIKE 'it''s%' OR b ILIKE '_'",
+            (!a().like("it's%")).or(b().ilike("_")),
+        ),
         ("a > -'inf'::DOUBLE PRECISION", a().gt(f64::NEG_INFINITY)),
-        ("a = CAST(-1 AS BIGINT) OR a = X'00ff'", a().eq(-1).or(a().eq(vec![0_u8, 255]))),
-        ("a = CAST(DATE '2026-01-01' AS DATE)", a().eq(Literal::Moment("2026-01-01".into()))),
+        (
+            "a = CAST(-1 AS BIGINT) OR a = X'00ff'",
+            a().eq(-1).or(a().eq(vec![0_u8, 255])),
+        ),
+        (
+            "a = CAST(DATE '2026-01-01' AS DATE)",
+            a().eq(Literal::Moment("2026-01-01".into())),
+        ),
         ("a.\"b c\".null = 1", nested(["a", "b c", "null"]).eq(1)),
         (
             "date > time AND cast = interval",
-            column("date").gt(column("time")).and(column("cast").eq(column("interval"))),
+            column("date")
+                .gt(column("time"))
+                .and(column("cast").eq(column("interval"))),
         ),
     ];
     for (text, built) in cases {
-        assert_eq!(format!("{:?}", Expr::parse(text).unwrap()), format!("{built:?}"), "{text}");
+        assert_eq!(
+            format!("{:?}", Expr::parse(text).unwrap()),
+            format!("{built:?}"),
+            "{text}"
+        );
     }
 }
 
@@ -45,7 +78,10 @@ fn other_sql_is_named() {
         ("a = '1'::UUID", "cannot have a cast to UUID"),
         ("s LIKE s", "must be a string"),
         ("s LIKE 'a' ESCAPE 'ab'", "must be one character"),
-        ("s > DATE '2026-01-01'", "cannot be compared with the date or time 2026-01-01"),
+        (
+            "s > DATE '2026-01-01'",
+            "cannot be compared with the date or time 2026-01-01",
+        ),
         ("a = 1 a", "found: a at Line: 1, Column: 7"),
         ("a IN ()", "found: )"),
         ("", "found: EOF"),
@@ -68,7 +104,11 @@ fn literals_compare_by_their_exact_values() {
         "TIME '9:00' < TIME '10:00'",
     ] {
         let verdict = |text: &str| bound(text).unwrap().verdict(&mut |_| Bounds::default());
-        assert_eq!([verdict(text), verdict(&format!("NOT ({text})"))], [Verdict::AllRows, Verdict::NoRows], "{text}");
+        assert_eq!(
+            [verdict(text), verdict(&format!("NOT ({text})"))],
+            [Verdict::AllRows, Verdict::NoRows],
+            "{text}"
+        );
     }
 }
 
@@ -76,21 +116,53 @@ fn literals_compare_by_their_exact_values() {
 #[test]
 fn malformed_text_is_read_once() {
     let long = format!("{}'{}' &", " ".repeat(200_000), "x".repeat(200_000));
-    for start in ["a.", "CAST(", "NOT(", "POSITION(", "a IN (", "(SELECT ", "a[", "DATE("] {
-        assert_eq!(bound(&(start.repeat(50) + &long)).unwrap_err().kind(), ErrorKind::Invalid, "{start}");
+    for start in [
+        "a.",
+        "CAST(",
+        "NOT(",
+        "POSITION(",
+        "a IN (",
+        "(SELECT ",
+        "a[",
+        "DATE(",
+    ] {
+        assert_eq!(
+            bound(&(start.repeat(50) + &long)).unwrap_err().kind(),
+            ErrorKind::Invalid,
+            "{start}"
+        );
     }
     for start in ["a::", "CAST(a AS ", "", "a IN (WITH t("] {
-        assert_eq!(bound(&(start.to_owned() + &"TABLE(a ".repeat(20_000))).unwrap_err().kind(), ErrorKind::Invalid);
+        assert_eq!(
+            bound(&(start.to_owned() + &"TABLE(a ".repeat(20_000)))
+                .unwrap_err()
+                .kind(),
+            ErrorKind::Invalid
+        );
     }
 }
 
 #[test]
 fn conditions_used_as_values_grow_within_bounds() {
-    let list = (0..5_000).map(|it| it.to_string()).collect::<Vec<_>>().join(",");
-    for inner in [format!("a IN ({list})"), format!("s = '{list}'"), "s LIKE '%a%b%'".into()] {
+    let list = (0..5_000)
+        .map(|it| it.to_string())
+        .collect::<Vec<_>>()
+        .join(",");
+    for inner in [
+        format!("a IN ({list})"),
+        format!("s = '{list}'"),
+        "s LIKE '%a%b%'".into(),
+    ] {
         assert!(bound(&format!("({inner}) IS TRUE IS NOT NULL")).is_ok());
-        for outer in [" IS NULL".repeat(30), " <= TRUE".repeat(30), format!(" IN ({}TRUE)", "TRUE,".repeat(5_000))] {
-            assert_eq!(bound(&format!("({inner}){outer}")).unwrap_err().kind(), ErrorKind::Limit);
+        for outer in [
+            " IS NULL".repeat(30),
+            " <= TRUE".repeat(30),
+            format!(" IN ({}TRUE)", "TRUE,".repeat(5_000)),
+        ] {
+            assert_eq!(
+                bound(&format!("({inner}){outer}")).unwrap_err().kind(),
+                ErrorKind::Limit
+            );
         }
     }
 }

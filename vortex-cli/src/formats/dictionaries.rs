@@ -30,7 +30,10 @@ impl Dictionaries {
 
     fn collect_within(&mut self, data: &ArrayData, position: &mut usize) -> Result<()> {
         let DataType::Dictionary(key_type, _) = data.data_type() else {
-            return data.child_data().iter().try_for_each(|child| self.collect_within(child, position));
+            return data
+                .child_data()
+                .iter()
+                .try_for_each(|child| self.collect_within(child, position));
         };
         let values = &data.child_data()[0];
         match self.0.get_mut(*position) {
@@ -43,26 +46,45 @@ impl Dictionaries {
 
     pub fn apply(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
         let mut position = 0;
-        let columns = batch.columns().iter().map(|column| self.apply_within(column.to_data(), &mut position));
-        let columns = columns.map(|data| data.map(make_array)).collect::<Result<_>>()?;
+        let columns = batch
+            .columns()
+            .iter()
+            .map(|column| self.apply_within(column.to_data(), &mut position));
+        let columns = columns
+            .map(|data| data.map(make_array))
+            .collect::<Result<_>>()?;
         Ok(RecordBatch::try_new(batch.schema(), columns)?)
     }
 
     fn apply_within(&mut self, data: ArrayData, position: &mut usize) -> Result<ArrayData> {
         let start = *position;
         let DataType::Dictionary(key_type, _) = data.data_type() else {
-            let children = data.child_data().iter().map(|child| self.apply_within(child.clone(), position));
+            let children = data
+                .child_data()
+                .iter()
+                .map(|child| self.apply_within(child.clone(), position));
             let children = children.collect::<Result<_>>()?;
-            return Ok(if *position == start { data } else { data.into_builder().child_data(children).build()? });
+            return Ok(if *position == start {
+                data
+            } else {
+                data.into_builder().child_data(children).build()?
+            });
         };
         *position += 1;
         let merged = &mut self.0[start];
         merged.absorb(&data.child_data()[0], key_type)?;
-        let mut keys = make_array(data.clone()).as_any_dictionary().keys().to_data();
+        let mut keys = make_array(data.clone())
+            .as_any_dictionary()
+            .keys()
+            .to_data();
         if let Some(new_keys) = &merged.new_keys {
             keys = take(new_keys, &make_array(keys), None)?.to_data();
         }
-        Ok(keys.into_builder().data_type(data.data_type().clone()).child_data(vec![merged.values()?]).build()?)
+        Ok(keys
+            .into_builder()
+            .data_type(data.data_type().clone())
+            .child_data(vec![merged.values()?])
+            .build()?)
     }
 }
 
@@ -87,13 +109,22 @@ impl Index {
         let converter = RowConverter::new(vec![SortField::new(values.data_type().clone())])?;
         let rows = converter.convert_columns(std::slice::from_ref(values))?;
         let positions = rows.iter().map(|row| row.data().into()).zip(0..).collect();
-        Ok(Self { converter, positions, length: values.len() as u64 })
+        Ok(Self {
+            converter,
+            positions,
+            length: values.len() as u64,
+        })
     }
 }
 
 impl Merged {
     fn new(values: &ArrayData) -> Self {
-        Self { parts: vec![make_array(values.clone())], index: None, latest: values.clone(), new_keys: None }
+        Self {
+            parts: vec![make_array(values.clone())],
+            index: None,
+            latest: values.clone(),
+            new_keys: None,
+        }
     }
 
     fn absorb(&mut self, values: &ArrayData, key_type: &DataType) -> Result<()> {
@@ -108,27 +139,43 @@ impl Merged {
         };
         let values = make_array(values.clone());
         let (mut new_keys, mut added) = (Vec::new(), Vec::new());
-        for (row, old_key) in index.converter.convert_columns(std::slice::from_ref(&values))?.iter().zip(0..) {
-            new_keys.push(*index.positions.entry(row.data().into()).or_insert_with(|| {
-                added.push(old_key);
-                index.length += 1;
-                index.length - 1
-            }));
+        for (row, old_key) in index
+            .converter
+            .convert_columns(std::slice::from_ref(&values))?
+            .iter()
+            .zip(0..)
+        {
+            new_keys.push(
+                *index.positions.entry(row.data().into()).or_insert_with(|| {
+                    added.push(old_key);
+                    index.length += 1;
+                    index.length - 1
+                }),
+            );
         }
         if !added.is_empty() {
-            self.parts.push(take(&values, &UInt64Array::from(added), None)?);
+            self.parts
+                .push(take(&values, &UInt64Array::from(added), None)?);
         }
-        let exact = CastOptions { safe: false, ..CastOptions::default() };
+        let exact = CastOptions {
+            safe: false,
+            ..CastOptions::default()
+        };
         let new_keys = cast_with_options(&UInt64Array::from(new_keys), key_type, &exact).ok();
         self.new_keys = Some(new_keys.with_context(|| {
-            format!("its dictionaries hold {} values in all, too many for the {key_type} keys of one", index.length)
+            format!(
+                "its dictionaries hold {} values in all, too many for the {key_type} keys of one",
+                index.length
+            )
         })?);
         Ok(())
     }
 
     fn values(&mut self) -> Result<ArrayData> {
         if self.parts.len() > 1 {
-            self.parts = vec![concat(&self.parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?];
+            self.parts = vec![concat(
+                &self.parts.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+            )?];
         }
         Ok(self.parts[0].to_data())
     }

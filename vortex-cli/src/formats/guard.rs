@@ -28,8 +28,14 @@ pub fn guard<T, E: Into<anyhow::Error>>(call: impl FnOnce() -> Result<T, E>) -> 
     match outcome {
         Ok(result) => result.map_err(Into::into),
         Err(panic) => {
-            let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(anyhow!("damaged or unsupported data: {}", cause.unwrap_or("no cause given")))
+            let cause = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
+            Err(anyhow!(
+                "damaged or unsupported data: {}",
+                cause.unwrap_or("no cause given")
+            ))
         }
     }
 }

@@ -19,13 +19,22 @@ pub fn open(mut input: Input) -> Result<Source> {
     let mut reader: Box<dyn RecordBatchReader + Send> = match input.peek(6)?.as_slice() {
         b"ARROW1" => {
             let file = input.into_file()?;
-            Box::new(guard(|| FileReader::try_new_buffered(file, None)).context("cut short or damaged")?)
+            Box::new(
+                guard(|| FileReader::try_new_buffered(file, None))
+                    .context("cut short or damaged")?,
+            )
         }
-        [0xff, 0xff, 0xff, 0xff, ..] => Box::new(guard(|| StreamReader::try_new(input.into_reader(), None))?),
+        [0xff, 0xff, 0xff, 0xff, ..] => {
+            Box::new(guard(|| StreamReader::try_new(input.into_reader(), None))?)
+        }
         _ => bail!("not an Arrow IPC file or stream"),
     };
     let schema = reader.schema();
-    Ok(Source::new(schema, None, std::iter::from_fn(move || guard(|| reader.next().transpose()).transpose())))
+    Ok(Source::new(
+        schema,
+        None,
+        std::iter::from_fn(move || guard(|| reader.next().transpose()).transpose()),
+    ))
 }
 
 pub struct IpcSink {
@@ -39,11 +48,21 @@ impl IpcSink {
     pub fn new(output: Output, schema: &Schema) -> Result<Self> {
         let is_dictionary = |data_type: &DataType| matches!(data_type, DataType::Dictionary(..));
         let mut waiting = None;
-        if schema.fields().iter().any(|field| find_type(field.data_type(), is_dictionary).is_some()) {
+        if schema
+            .fields()
+            .iter()
+            .any(|field| find_type(field.data_type(), is_dictionary).is_some())
+        {
             let file = tempfile::tempfile().context("creating a temporary file (see TMPDIR)")?;
-            waiting = Some((StreamWriter::try_new_buffered(file, schema)?, Dictionaries::default()));
+            waiting = Some((
+                StreamWriter::try_new_buffered(file, schema)?,
+                Dictionaries::default(),
+            ));
         }
-        Ok(Self { writer: FileWriter::try_new(output, schema)?, waiting })
+        Ok(Self {
+            writer: FileWriter::try_new(output, schema)?,
+            waiting,
+        })
     }
 }
 

@@ -44,18 +44,28 @@ impl Format {
     pub fn of(path: &Path, option: &str) -> Result<Self, WrongUsage> {
         let extension = path.extension().unwrap_or_default().to_string_lossy();
         Self::from_str(&extension, true).map_err(|_| {
-            let names: Vec<_> = Self::readable_names().map(|name| name.get_name().to_owned()).collect();
-            WrongUsage(format!("{}: no known extension; name the format: {option} {}", path.display(), names.join("|")))
+            let names: Vec<_> = Self::readable_names()
+                .map(|name| name.get_name().to_owned())
+                .collect();
+            WrongUsage(format!(
+                "{}: no known extension; name the format: {option} {}",
+                path.display(),
+                names.join("|")
+            ))
         })
     }
 
     /// Parses the name of a format that can be read.
     pub fn readable() -> impl TypedValueParser<Value = Self> {
-        PossibleValuesParser::new(Self::readable_names()).try_map(|name| Self::from_str(&name, true))
+        PossibleValuesParser::new(Self::readable_names())
+            .try_map(|name| Self::from_str(&name, true))
     }
 
     fn readable_names() -> impl Iterator<Item = clap::builder::PossibleValue> {
-        Self::value_variants().iter().filter(|format| **format != Self::Table).filter_map(Self::to_possible_value)
+        Self::value_variants()
+            .iter()
+            .filter(|format| **format != Self::Table)
+            .filter_map(Self::to_possible_value)
     }
 
     pub fn is_text(self) -> bool {
@@ -111,9 +121,15 @@ impl Source {
         rows: Option<u64>,
         batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
-        let batches = batches.map(|batch| batch.map_err(|error| ArrowError::ExternalError(error.into())));
+        let batches =
+            batches.map(|batch| batch.map_err(|error| ArrowError::ExternalError(error.into())));
         let reader = Box::new(RecordBatchIterator::new(batches, schema));
-        Self { reader, rows, metadata: BTreeMap::new(), stack_bytes: 2 << 20 }
+        Self {
+            reader,
+            rows,
+            metadata: BTreeMap::new(),
+            stack_bytes: 2 << 20,
+        }
     }
 }
 
@@ -130,12 +146,18 @@ fn find_type(data_type: &DataType, wanted: fn(&DataType) -> bool) -> Option<&Dat
     use DataType::*;
     match data_type {
         _ if wanted(data_type) => Some(data_type),
-        List(child) | LargeList(child) | ListView(child) | LargeListView(child) | FixedSizeList(child, _) => {
-            find_type(child.data_type(), wanted)
-        }
+        List(child)
+        | LargeList(child)
+        | ListView(child)
+        | LargeListView(child)
+        | FixedSizeList(child, _) => find_type(child.data_type(), wanted),
         Map(child, _) | RunEndEncoded(_, child) => find_type(child.data_type(), wanted),
-        Struct(fields) => fields.iter().find_map(|field| find_type(field.data_type(), wanted)),
-        Union(fields, _) => fields.iter().find_map(|(_, field)| find_type(field.data_type(), wanted)),
+        Struct(fields) => fields
+            .iter()
+            .find_map(|field| find_type(field.data_type(), wanted)),
+        Union(fields, _) => fields
+            .iter()
+            .find_map(|(_, field)| find_type(field.data_type(), wanted)),
         Dictionary(_, values) => find_type(values, wanted),
         _ => None,
     }

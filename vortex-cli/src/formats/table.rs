@@ -32,10 +32,25 @@ pub struct TableSink {
 
 impl TableSink {
     pub fn new(output: Output, schema: SchemaRef) -> Self {
-        let screen_width = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        let screen_width = screen_width.or_else(|| Some(Term::stdout().size_checked()?.1.into())).unwrap_or(usize::MAX);
-        let needed = schema.fields().iter().map(|field| measure_text_width(&cell(field.name())).max(1)).collect();
-        Self { output, schema, screen_width, page: Vec::new(), needed, shown: None }
+        let screen_width = std::env::var("COLUMNS")
+            .ok()
+            .and_then(|columns| columns.parse().ok());
+        let screen_width = screen_width
+            .or_else(|| Some(Term::stdout().size_checked()?.1.into()))
+            .unwrap_or(usize::MAX);
+        let needed = schema
+            .fields()
+            .iter()
+            .map(|field| measure_text_width(&cell(field.name())).max(1))
+            .collect();
+        Self {
+            output,
+            schema,
+            screen_width,
+            page: Vec::new(),
+            needed,
+            shown: None,
+        }
     }
 
     /// Widths for as many columns as fit. Only text gives way, since part of a number would mislead.
@@ -43,14 +58,25 @@ impl TableSink {
         let widths = |count: usize, text_width: usize| -> Vec<usize> {
             let columns = self.schema.fields().iter().zip(&self.needed).take(count);
             columns
-                .map(|(field, &width)| if field.data_type().is_primitive() { width } else { width.min(text_width) })
+                .map(|(field, &width)| {
+                    if field.data_type().is_primitive() {
+                        width
+                    } else {
+                        width.min(text_width)
+                    }
+                })
                 .collect()
         };
         let fits = |widths: &Vec<usize>| {
-            widths.iter().sum::<usize>() + GAP.len() * widths.len().saturating_sub(1) <= self.screen_width
+            widths.iter().sum::<usize>() + GAP.len() * widths.len().saturating_sub(1)
+                <= self.screen_width
         };
-        let count = (1..=self.needed.len()).take_while(|&count| fits(&widths(count, NARROWEST_TEXT))).last();
-        let mut choices = (1..=WIDEST_TEXT.min(self.screen_width)).rev().map(|width| widths(count.unwrap_or(1), width));
+        let count = (1..=self.needed.len())
+            .take_while(|&count| fits(&widths(count, NARROWEST_TEXT)))
+            .last();
+        let mut choices = (1..=WIDEST_TEXT.min(self.screen_width))
+            .rev()
+            .map(|width| widths(count.unwrap_or(1), width));
         choices.find(fits).unwrap_or_else(|| widths(1, 1))
     }
 
@@ -60,9 +86,20 @@ impl TableSink {
             if self.shown.is_some() {
                 writeln!(self.output)?;
             }
-            let names: Vec<_> = self.schema.fields().iter().map(|field| cell(field.name())).collect();
+            let names: Vec<_> = self
+                .schema
+                .fields()
+                .iter()
+                .map(|field| cell(field.name()))
+                .collect();
             self.print_row(&names, &widths)?;
-            self.print_row(&widths.iter().map(|&width| "─".repeat(width)).collect::<Vec<_>>(), &widths)?;
+            self.print_row(
+                &widths
+                    .iter()
+                    .map(|&width| "─".repeat(width))
+                    .collect::<Vec<_>>(),
+                &widths,
+            )?;
         }
         for row in std::mem::take(&mut self.page) {
             self.print_row(&row, &widths)?;
@@ -72,22 +109,45 @@ impl TableSink {
     }
 
     fn print_row(&mut self, cells: &[String], widths: &[usize]) -> Result<()> {
-        let cells = cells.iter().zip(widths).zip(self.schema.fields()).map(|((text, &width), field)| {
-            let alignment = if field.data_type().is_numeric() { Alignment::Right } else { Alignment::Left };
-            let text = if measure_text_width(text) > width { truncate_str(text, width, "…") } else { text.into() };
-            pad_str(&text, width, alignment, None).into_owned()
-        });
-        Ok(writeln!(self.output, "{}", cells.collect::<Vec<_>>().join(GAP).trim_end())?)
+        let cells =
+            cells
+                .iter()
+                .zip(widths)
+                .zip(self.schema.fields())
+                .map(|((text, &width), field)| {
+                    let alignment = if field.data_type().is_numeric() {
+                        Alignment::Right
+                    } else {
+                        Alignment::Left
+                    };
+                    let text = if measure_text_width(text) > width {
+                        truncate_str(text, width, "…")
+                    } else {
+                        text.into()
+                    };
+                    pad_str(&text, width, alignment, None).into_owned()
+                });
+        Ok(writeln!(
+            self.output,
+            "{}",
+            cells.collect::<Vec<_>>().join(GAP).trim_end()
+        )?)
     }
 }
 
 impl Sink for TableSink {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let options = FormatOptions::new().with_null("null");
-        let formatters = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
+        let formatters = batch
+            .columns()
+            .iter()
+            .map(|column| ArrayFormatter::try_new(column, &options));
         let formatters = formatters.collect::<Result<Vec<_>, _>>()?;
         for row in 0..batch.num_rows() {
-            let cells: Vec<_> = formatters.iter().map(|column| cell(&column.value(row).to_string())).collect();
+            let cells: Vec<_> = formatters
+                .iter()
+                .map(|column| cell(&column.value(row).to_string()))
+                .collect();
             for (needed, text) in self.needed.iter_mut().zip(&cells) {
                 *needed = measure_text_width(text).max(*needed);
             }
@@ -105,7 +165,11 @@ impl Sink for TableSink {
         if !hidden.is_empty() {
             let names: Vec<_> = hidden.iter().map(|field| cell(field.name())).collect();
             let line = format!("{} not shown: {}", hidden.len(), names.join(", "));
-            writeln!(self.output, "{}", truncate_str(&line, self.screen_width, "…"))?;
+            writeln!(
+                self.output,
+                "{}",
+                truncate_str(&line, self.screen_width, "…")
+            )?;
         }
         Ok(self.output)
     }

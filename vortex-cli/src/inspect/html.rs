@@ -36,9 +36,13 @@ fn height(value: &Value) -> Option<f64> {
         Value::F16(value) => Some(value.to_f64()),
         Value::F32(value) => Some((*value).into()),
         Value::F64(value) => Some(*value),
-        Value::Bytes(bytes) => {
-            Some(bytes.iter().take(6).rev().fold(0.0, |rest, &byte| (f64::from(byte) + rest) / 256.0))
-        }
+        Value::Bytes(bytes) => Some(
+            bytes
+                .iter()
+                .take(6)
+                .rev()
+                .fold(0.0, |rest, &byte| (f64::from(byte) + rest) / 256.0),
+        ),
         other => other.key()?.to_string().parse().ok(),
     }
     .filter(|height| height.is_finite())
@@ -47,8 +51,16 @@ fn height(value: &Value) -> Option<f64> {
 fn zone_chart(zones: &[(usize, Bounds)], dtype: &DType, colour: &str) -> Markup {
     let span = |bounds: &Bounds| height(bounds.min.as_ref()?).zip(height(bounds.max.as_ref()?));
     let spans = zones.iter().filter_map(|(_, bounds)| span(bounds));
-    let (low, high) = spans.fold((f64::INFINITY, f64::NEG_INFINITY), |all, own| (all.0.min(own.0), all.1.max(own.1)));
-    let down = |height: f64| if high > low { 94.0 * (high - height) / (high - low) } else { 47.0 };
+    let (low, high) = spans.fold((f64::INFINITY, f64::NEG_INFINITY), |all, own| {
+        (all.0.min(own.0), all.1.max(own.1))
+    });
+    let down = |height: f64| {
+        if high > low {
+            94.0 * (high - height) / (high - low)
+        } else {
+            47.0
+        }
+    };
     let text = |value: &Option<Value>| shown(value.as_ref(), dtype).unwrap_or_default();
     html! {
         @if low <= high {
@@ -66,13 +78,28 @@ fn zone_chart(zones: &[(usize, Bounds)], dtype: &DType, colour: &str) -> Markup 
 }
 
 pub fn page(report: &Report, file: &File) -> Result<Markup> {
-    let (mut charts, step) = (Vec::new(), file.rows().div_ceil(ZONE_ROWS * MOST_ZONES).max(1) * ZONE_ROWS);
+    let (mut charts, step) = (
+        Vec::new(),
+        file.rows().div_ceil(ZONE_ROWS * MOST_ZONES).max(1) * ZONE_ROWS,
+    );
     for (index, field) in file.dtype().fields().unwrap_or_default().iter().enumerate() {
-        let zones = (0..file.rows()).step_by(step).map(|row| Ok((row, file.zones(index, row..row + 1)?.remove(0))));
-        charts.push(zone_chart(&zones.collect::<Result<Vec<_>>>()?, &field.dtype, &colour(index)));
+        let zones = (0..file.rows())
+            .step_by(step)
+            .map(|row| Ok((row, file.zones(index, row..row + 1)?.remove(0))));
+        charts.push(zone_chart(
+            &zones.collect::<Result<Vec<_>>>()?,
+            &field.dtype,
+            &colour(index),
+        ));
     }
     let columns = || report.columns.iter().enumerate();
-    let largest = report.columns.iter().map(|column| column.bytes).max().unwrap_or(0).max(1);
+    let largest = report
+        .columns
+        .iter()
+        .map(|column| column.bytes)
+        .max()
+        .unwrap_or(0)
+        .max(1);
     let share = |bytes: u64, of: u64| 1000.0 * bytes as f64 / of as f64;
     let bar = |bytes: u64, index: usize| {
         html! { svg.share viewBox="0 0 1000 1" preserveAspectRatio="none" { rect width=(share(bytes, largest)) height="1" fill=(colour(index)) {} } }

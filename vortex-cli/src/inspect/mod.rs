@@ -18,7 +18,9 @@ use crate::input::{name_of, open_vortex};
 use crate::output::{Output, StandardOutput};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  vtx inspect flights.vortex\n  vtx inspect flights.vortex --html flights.html")]
+#[command(
+    after_help = "Examples:\n  vtx inspect flights.vortex\n  vtx inspect flights.vortex --html flights.html"
+)]
 pub struct Args {
     /// The Vortex file, a URL, or - for standard input
     file: PathBuf,
@@ -64,8 +66,10 @@ struct Column {
 }
 
 fn shown(value: Option<&Value>, dtype: &DType) -> Option<String> {
-    let array =
-        Array::constant(dtype.clone(), value?.clone(), 1).ok()?.to_arrow(&mut array::Context::default()).ok()?;
+    let array = Array::constant(dtype.clone(), value?.clone(), 1)
+        .ok()?
+        .to_arrow(&mut array::Context::default())
+        .ok()?;
     array_value_to_string(&array, 0).ok()
 }
 
@@ -82,28 +86,39 @@ fn label(segment: &Segment) -> String {
 impl Report {
     fn of(file: &File, name: String) -> Result<Self> {
         let (schema, fields) = (file.schema()?, file.dtype().fields().unwrap_or_default());
-        let columns = fields.iter().zip(file.statistics()).enumerate().map(|(index, (field, statistics))| {
-            let (segments, mut encodings) = (file.segments(index)?, IndexMap::new());
-            for segment in &segments {
-                *encodings.entry(label(segment)).or_default() += segment.bytes.end - segment.bytes.start;
-            }
-            encodings.sort_by(|_, left: &u64, _, right| right.cmp(left));
-            let bytes = encodings.values().sum();
-            let plain = statistics.plain_bytes.or(field.dtype.width().map(|width| (width * file.rows()) as u64));
-            Ok(Column {
-                name: field.name.clone(),
-                dtype: field.dtype.to_string(),
-                arrow_type: schema.field(index).data_type().to_string(),
-                bytes,
-                ratio: plain.filter(|_| bytes > 0).map(|plain| plain as f64 / bytes as f64),
-                nulls: statistics.bounds.nulls,
-                min: shown(statistics.bounds.min.as_ref(), &field.dtype),
-                max: shown(statistics.bounds.max.as_ref(), &field.dtype),
-                sorted: statistics.order.is_some(),
-                encodings,
-                segments,
-            })
-        });
+        let columns =
+            fields
+                .iter()
+                .zip(file.statistics())
+                .enumerate()
+                .map(|(index, (field, statistics))| {
+                    let (segments, mut encodings) = (file.segments(index)?, IndexMap::new());
+                    for segment in &segments {
+                        *encodings.entry(label(segment)).or_default() +=
+                            segment.bytes.end - segment.bytes.start;
+                    }
+                    encodings.sort_by(|_, left: &u64, _, right| right.cmp(left));
+                    let bytes = encodings.values().sum();
+                    let plain = statistics.plain_bytes.or(field
+                        .dtype
+                        .width()
+                        .map(|width| (width * file.rows()) as u64));
+                    Ok(Column {
+                        name: field.name.clone(),
+                        dtype: field.dtype.to_string(),
+                        arrow_type: schema.field(index).data_type().to_string(),
+                        bytes,
+                        ratio: plain
+                            .filter(|_| bytes > 0)
+                            .map(|plain| plain as f64 / bytes as f64),
+                        nulls: statistics.bounds.nulls,
+                        min: shown(statistics.bounds.min.as_ref(), &field.dtype),
+                        max: shown(statistics.bounds.max.as_ref(), &field.dtype),
+                        sorted: statistics.order.is_some(),
+                        encodings,
+                        segments,
+                    })
+                });
         Ok(Self {
             name,
             rows: file.rows(),
@@ -116,7 +131,10 @@ impl Report {
     }
 
     fn headline(&self) -> String {
-        let (rows, size) = (indicatif::HumanCount(self.rows as u64), indicatif::DecimalBytes(self.bytes));
+        let (rows, size) = (
+            indicatif::HumanCount(self.rows as u64),
+            indicatif::DecimalBytes(self.bytes),
+        );
         format!(
             "{rows} rows, {} columns, {size}, {} checksums",
             self.columns.len(),
@@ -130,11 +148,18 @@ pub fn run(args: &Args) -> Result<()> {
     let report = Report::of(&file, name_of(&args.file, "standard input"))?;
     if let Some(path) = &args.html {
         let page = html::page(&report, &file)?.into_string();
-        let write = |mut output: Output| output.write_all(page.as_bytes()).map(|()| output)?.commit();
-        Output::create(path, args.force).and_then(write).with_context(|| name_of(path, "standard output"))?;
+        let write =
+            |mut output: Output| output.write_all(page.as_bytes()).map(|()| output)?.commit();
+        Output::create(path, args.force)
+            .and_then(write)
+            .with_context(|| name_of(path, "standard output"))?;
     }
     match (args.json, &args.html) {
-        (true, _) => Ok(writeln!(StandardOutput, "{}", serde_json::to_string_pretty(&report)?)?),
+        (true, _) => Ok(writeln!(
+            StandardOutput,
+            "{}",
+            serde_json::to_string_pretty(&report)?
+        )?),
         (false, None) => text::print(&report),
         (false, Some(_)) => Ok(()),
     }

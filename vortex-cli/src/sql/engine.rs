@@ -15,7 +15,9 @@ const STACK_PER_BYTE: usize = 16 << 10;
 
 fn runtime() -> Builder {
     let mut builder = Builder::new_multi_thread();
-    builder.worker_threads(rayon::current_num_threads()).enable_all();
+    builder
+        .worker_threads(rayon::current_num_threads())
+        .enable_all();
     builder
 }
 
@@ -29,14 +31,19 @@ pub fn run(args: &Args) -> Result<()> {
 fn answer(args: &Args, runtime: &Runtime, stack_bytes: usize) -> Result<()> {
     let config = SessionConfig::new().with_information_schema(true);
     let mut batches = runtime.block_on(async {
-        let ctx = distributed::session(config.with_target_partitions(rayon::current_num_threads()), &args.workers)?;
+        let ctx = distributed::session(
+            config.with_target_partitions(rayon::current_num_threads()),
+            &args.workers,
+        )?;
         for (name, path) in &args.tables {
             register_table(&ctx, name, path).await?;
         }
         let mut statements = DFParser::parse_sql(&args.query)?;
         loop {
             let statement = statements.pop_front().context("the query is empty")?;
-            let frame = ctx.execute_logical_plan(ctx.state().statement_to_plan(statement).await?).await?;
+            let frame = ctx
+                .execute_logical_plan(ctx.state().statement_to_plan(statement).await?)
+                .await?;
             if statements.is_empty() {
                 // A distributed plan only borrows its session.
                 return anyhow::Ok((frame.execute_stream().await?, ctx));
@@ -49,13 +56,23 @@ fn answer(args: &Args, runtime: &Runtime, stack_bytes: usize) -> Result<()> {
         let (stream, _session) = &mut batches;
         handle.block_on(stream.next()).map(|batch| Ok(batch?))
     });
-    args.result.write("the query", || Ok(Source { stack_bytes, ..Source::new(schema, None, batches) }))
+    args.result.write("the query", || {
+        Ok(Source {
+            stack_bytes,
+            ..Source::new(schema, None, batches)
+        })
+    })
 }
 
 pub fn serve(args: &WorkerArgs) -> Result<()> {
     runtime().build()?.block_on(async {
-        let listener = tokio::net::TcpListener::bind(args.listen).await.context(args.listen)?;
-        report::say(format_args!("listening on http://{}", listener.local_addr()?));
+        let listener = tokio::net::TcpListener::bind(args.listen)
+            .await
+            .context(args.listen)?;
+        report::say(format_args!(
+            "listening on http://{}",
+            listener.local_addr()?
+        ));
         Ok(distributed::serve(listener).await?)
     })
 }

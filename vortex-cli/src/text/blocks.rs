@@ -31,20 +31,39 @@ pub struct Blocks<F> {
 
 impl<F: Fn(&[u8]) -> usize + Copy> Blocks<F> {
     /// Starts again at the top of `file`, and skips `skipped_lines`.
-    pub fn new(file: &File, options: &TextOptions, skipped_lines: usize, whole_records: F) -> Result<Self> {
+    pub fn new(
+        file: &File,
+        options: &TextOptions,
+        skipped_lines: usize,
+        whole_records: F,
+    ) -> Result<Self> {
         let mut file = file.try_clone()?;
         file.rewind()?;
         // UTF-8 is passed through and checked here, since the decoder would replace bad bytes without a word.
         let reader = DecodeReaderBytesBuilder::new()
-            .encoding(options.encoding.filter(|encoding| *encoding != encoding_rs::UTF_8))
+            .encoding(
+                options
+                    .encoding
+                    .filter(|encoding| *encoding != encoding_rs::UTF_8),
+            )
             .utf8_passthru(true)
             .strip_bom(true)
             .bom_override(true)
             .build(file);
-        let mut blocks = Self { reader, whole_records, rest: Vec::new(), line: 1 };
+        let mut blocks = Self {
+            reader,
+            whole_records,
+            rest: Vec::new(),
+            line: 1,
+        };
         while blocks.line <= skipped_lines {
-            let Some(block) = blocks.cut(whole_lines)? else { break };
-            let skipped = lines(&block.text).take(skipped_lines + 1 - block.first_line).map(str::len).sum();
+            let Some(block) = blocks.cut(whole_lines)? else {
+                break;
+            };
+            let skipped = lines(&block.text)
+                .take(skipped_lines + 1 - block.first_line)
+                .map(str::len)
+                .sum();
             blocks.rest.splice(..0, block.text[skipped..].bytes());
             blocks.line = blocks.line.min(skipped_lines + 1);
         }
@@ -55,10 +74,21 @@ impl<F: Fn(&[u8]) -> usize + Copy> Blocks<F> {
         let first_line = self.line;
         let mut bytes = std::mem::take(&mut self.rest);
         loop {
-            ensure!(bytes.len() < LONGEST_RECORD, "line {first_line}: a row of over 1 GiB; is a quote never closed?");
-            let wanted = BLOCK_BYTES.max(bytes.len()).min(LONGEST_RECORD - bytes.len());
+            ensure!(
+                bytes.len() < LONGEST_RECORD,
+                "line {first_line}: a row of over 1 GiB; is a quote never closed?"
+            );
+            let wanted = BLOCK_BYTES
+                .max(bytes.len())
+                .min(LONGEST_RECORD - bytes.len());
             bytes.reserve(wanted + 1);
-            if self.reader.by_ref().take(wanted as u64).read_to_end(&mut bytes)? < wanted {
+            if self
+                .reader
+                .by_ref()
+                .take(wanted as u64)
+                .read_to_end(&mut bytes)?
+                < wanted
+            {
                 match bytes.last() {
                     None => return Ok(None),
                     Some(b'\n' | b'\r') => {}
@@ -73,18 +103,28 @@ impl<F: Fn(&[u8]) -> usize + Copy> Blocks<F> {
         }
         self.line += line_breaks(&bytes);
         let text = String::from_utf8(bytes).map_err(|error| {
-            let line = first_line + line_breaks(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
+            let line =
+                first_line + line_breaks(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
             anyhow!("line {line}: not UTF-8 text; name its encoding, as in --encoding windows-1252")
         })?;
         let looks_like_utf16 = first_line == 1 && text.bytes().take(2).any(|byte| byte == 0);
-        ensure!(!looks_like_utf16, "line 1: not UTF-8 text; name its encoding, as in --encoding utf-16le");
+        ensure!(
+            !looks_like_utf16,
+            "line 1: not UTF-8 text; name its encoding, as in --encoding utf-16le"
+        );
         Ok(Some(Block { text, first_line }))
     }
 
     /// Maps the blocks a few at a time in parallel, and gives the results in order.
-    pub fn map_parallel<T: Send>(mut self, map: impl Fn(Block) -> Result<T> + Sync) -> impl Iterator<Item = Result<T>> {
+    pub fn map_parallel<T: Send>(
+        mut self,
+        map: impl Fn(Block) -> Result<T> + Sync,
+    ) -> impl Iterator<Item = Result<T>> {
         let wave = move || {
-            let blocks: Vec<_> = self.by_ref().take(4 * rayon::current_num_threads()).collect();
+            let blocks: Vec<_> = self
+                .by_ref()
+                .take(4 * rayon::current_num_threads())
+                .collect();
             let results: Vec<_> = blocks.into_par_iter().map(|block| map(block?)).collect();
             (!results.is_empty()).then_some(results)
         };
@@ -102,12 +142,16 @@ impl<F: Fn(&[u8]) -> usize + Copy> Iterator for Blocks<F> {
 
 /// Where the lines of `bytes` end. A line ends with LF, CRLF or CR.
 fn line_ends(bytes: &[u8]) -> impl Iterator<Item = usize> {
-    memchr::memchr2_iter(b'\n', b'\r', bytes).map(|at| at + 1).filter(|&end| !bytes[end - 1..].starts_with(b"\r\n"))
+    memchr::memchr2_iter(b'\n', b'\r', bytes)
+        .map(|at| at + 1)
+        .filter(|&end| !bytes[end - 1..].starts_with(b"\r\n"))
 }
 
 /// The lines of `text`, each with its line break.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
-    line_ends(text.as_bytes()).scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]))
+    line_ends(text.as_bytes()).scan(0, |start, end| {
+        Some(&text[std::mem::replace(start, end)..end])
+    })
 }
 
 pub fn line_breaks(bytes: &[u8]) -> usize {
@@ -118,5 +162,7 @@ pub fn line_breaks(bytes: &[u8]) -> usize {
 /// How much of `bytes` is whole lines. A CR at the very end doesn't count, since its LF may be still to come.
 pub fn whole_lines(bytes: &[u8]) -> usize {
     let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
-    memrchr(b'\n', bytes).or_else(|| memrchr(b'\r', bytes)).map_or(0, |at| at + 1)
+    memrchr(b'\n', bytes)
+        .or_else(|| memrchr(b'\r', bytes))
+        .map_or(0, |at| at + 1)
 }

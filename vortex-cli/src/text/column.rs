@@ -23,17 +23,27 @@ pub struct Cell<'a> {
 /// Whether `text` means null in any column that is not text.
 #[inline]
 pub fn is_missing(text: &str) -> bool {
-    matches!(text, "" | "NA" | "N/A" | "n/a" | "#N/A" | "NULL" | "null" | "Null" | "None" | "\\N")
+    matches!(
+        text,
+        "" | "NA" | "N/A" | "n/a" | "#N/A" | "NULL" | "null" | "Null" | "None" | "\\N"
+    )
 }
 
 pub fn boolean(text: &str) -> Option<bool> {
-    [("true", true), ("false", false)].into_iter().find(|(word, _)| text.eq_ignore_ascii_case(word)).map(|pair| pair.1)
+    [("true", true), ("false", false)]
+        .into_iter()
+        .find(|(word, _)| text.eq_ignore_ascii_case(word))
+        .map(|pair| pair.1)
 }
 
 /// Fails if text cannot be read as `data_type`.
 pub fn check_type(data_type: &DataType) -> Result<()> {
-    let plan = Plan { data_type: data_type.clone(), ..Plan::text("") };
-    plan.build(std::iter::empty(), &TextOptions::default()).map(drop)
+    let plan = Plan {
+        data_type: data_type.clone(),
+        ..Plan::text("")
+    };
+    plan.build(std::iter::empty(), &TextOptions::default())
+        .map(drop)
 }
 
 /// How to read a column.
@@ -46,14 +56,23 @@ pub struct Plan {
 
 impl Plan {
     pub fn text(name: &str) -> Self {
-        Self { name: name.into(), data_type: DataType::Utf8, mark: DecimalMark::Point, date_format: String::new() }
+        Self {
+            name: name.into(),
+            data_type: DataType::Utf8,
+            mark: DecimalMark::Point,
+            date_format: String::new(),
+        }
     }
 
     pub fn field(&self) -> Field {
         Field::new(&self.name, self.data_type.clone(), true)
     }
 
-    pub fn build<'a>(&self, cells: impl Iterator<Item = Option<Cell<'a>>>, options: &TextOptions) -> Result<ArrayRef> {
+    pub fn build<'a>(
+        &self,
+        cells: impl Iterator<Item = Option<Cell<'a>>>,
+        options: &TextOptions,
+    ) -> Result<ArrayRef> {
         let cells = cells.map(|cell| cell.filter(|cell| !options.is_null(cell.text)));
         if self.data_type.is_string() {
             let mut strings = StringBuilder::with_capacity(cells.size_hint().0, 0);
@@ -61,11 +80,17 @@ impl Plan {
             return Ok(arrow_cast::cast(&strings.finish(), &self.data_type)?);
         }
         let cells = cells.map(|cell| {
-            cell.map(|cell| Cell { text: cell.text.trim_ascii(), ..cell }).filter(|cell| !is_missing(cell.text))
+            cell.map(|cell| Cell {
+                text: cell.text.trim_ascii(),
+                ..cell
+            })
+            .filter(|cell| !is_missing(cell.text))
         });
         macro_rules! number {
             ($type:ty) => {
-                self.primitive::<$type>(cells, |text| <$type>::parse(text).or_else(|| self.number::<$type>(text)))
+                self.primitive::<$type>(cells, |text| {
+                    <$type>::parse(text).or_else(|| self.number::<$type>(text))
+                })
             };
         }
         downcast_integer! {
@@ -102,7 +127,8 @@ impl Plan {
     }
 
     fn ticks<T: TryFrom<i128>>(&self, text: &str, tick: i64, zoned: bool) -> Option<T> {
-        let moment = dates::moment(text, &self.date_format).filter(|moment| moment.has_zone == zoned)?;
+        let moment =
+            dates::moment(text, &self.date_format).filter(|moment| moment.has_zone == zoned)?;
         whole_ticks(moment.nanoseconds, tick)
     }
 
@@ -113,13 +139,19 @@ impl Plan {
         scale: i8,
     ) -> Result<ArrayRef> {
         validate_decimal_precision_and_scale::<T>(precision, scale)?;
-        let Ok(places) = usize::try_from(scale) else { bail!("text cannot be read with a negative scale") };
+        let Ok(places) = usize::try_from(scale) else {
+            bail!("text cannot be read with a negative scale")
+        };
         self.primitive::<T>(cells, |text| {
             let plain = numbers::plain(text, self.mark)?;
             // Arrow would drop the digits that don't fit.
-            let decimals = plain.split_once('.').map_or("", |(_, decimals)| decimals.trim_end_matches('0'));
+            let decimals = plain
+                .split_once('.')
+                .map_or("", |(_, decimals)| decimals.trim_end_matches('0'));
             let exact = decimals.len() <= places && !plain.contains(['e', 'E']);
-            parse_decimal::<T>(&plain, precision, scale).ok().filter(|_| exact)
+            parse_decimal::<T>(&plain, precision, scale)
+                .ok()
+                .filter(|_| exact)
         })
     }
 
@@ -128,7 +160,10 @@ impl Plan {
         cells: impl Iterator<Item = Option<Cell<'a>>>,
         parse: impl Fn(&str) -> Option<T::Native>,
     ) -> Result<ArrayRef> {
-        Ok(Arc::new(self.values::<T>(cells, parse)?.with_data_type(self.data_type.clone())))
+        Ok(Arc::new(
+            self.values::<T>(cells, parse)?
+                .with_data_type(self.data_type.clone()),
+        ))
     }
 
     fn values<'a, T: ArrowPrimitiveType>(
@@ -150,13 +185,25 @@ impl Plan {
 
     #[cold]
     fn misfit(&self, cell: Cell) -> anyhow::Error {
-        let Self { name, data_type, .. } = self;
-        let options = if data_type.is_temporal() { "--date-format, --null or --type" } else { "--null or --type" };
-        anyhow!("line {}, column {name:?}: {} does not fit {data_type}; use {options}", cell.line, excerpt(cell.text))
+        let Self {
+            name, data_type, ..
+        } = self;
+        let options = if data_type.is_temporal() {
+            "--date-format, --null or --type"
+        } else {
+            "--null or --type"
+        };
+        anyhow!(
+            "line {}, column {name:?}: {} does not fit {data_type}; use {options}",
+            cell.line,
+            excerpt(cell.text)
+        )
     }
 }
 
 fn whole_ticks<T: TryFrom<i128>>(nanoseconds: i128, tick: i64) -> Option<T> {
     let ticks = nanoseconds / i128::from(tick);
-    T::try_from(ticks).ok().filter(|_| ticks * i128::from(tick) == nanoseconds)
+    T::try_from(ticks)
+        .ok()
+        .filter(|_| ticks * i128::from(tick) == nanoseconds)
 }

@@ -44,7 +44,9 @@ pub fn moment(text: &str, format: &str) -> Option<Moment> {
                 return None;
             }
             let time = match parsed.hour_mod_12() {
-                Some(_) => Some((parsed.to_naive_time().ok()? - chrono::NaiveTime::MIN).num_nanoseconds()?),
+                Some(_) => Some(
+                    (parsed.to_naive_time().ok()? - chrono::NaiveTime::MIN).num_nanoseconds()?,
+                ),
                 None => None,
             };
             (parsed.to_naive_date().ok()?, time, parsed.offset(), rest)
@@ -52,7 +54,9 @@ pub fn moment(text: &str, format: &str) -> Option<Moment> {
     };
     if !rest.is_empty() {
         let rest = rest.strip_prefix(['T', ' ']).filter(|_| time.is_none())?;
-        let zone_start = rest.bytes().position(|byte| matches!(byte, b'Z' | b'U' | b'+' | b'-'));
+        let zone_start = rest
+            .bytes()
+            .position(|byte| matches!(byte, b'Z' | b'U' | b'+' | b'-'));
         let (clock, zone) = rest.split_at(zone_start.unwrap_or(rest.len()));
         time = Some(time_of_day(clock.trim_ascii_end())?);
         offset = match zone {
@@ -64,23 +68,46 @@ pub fn moment(text: &str, format: &str) -> Option<Moment> {
     let days = i128::from(date.num_days_from_ce() - NaiveDate::default().num_days_from_ce());
     let within_day = time.unwrap_or(0) - i64::from(offset.unwrap_or(0)) * SECOND;
     let nanoseconds = days * i128::from(DAY) + i128::from(within_day);
-    Some(Moment { nanoseconds, has_time: time.is_some(), has_zone: offset.is_some() })
+    Some(Moment {
+        nanoseconds,
+        has_time: time.is_some(),
+        has_zone: offset.is_some(),
+    })
 }
 
 /// Nanoseconds since midnight.
 pub fn time_of_day(text: &str) -> Option<i64> {
     // Arrow would drop digits beyond the nanosecond, and carry a leap second over.
-    let decimals = text.bytes().skip_while(|&byte| byte != b'.').skip(1).take_while(u8::is_ascii_digit).count();
+    let decimals = text
+        .bytes()
+        .skip_while(|&byte| byte != b'.')
+        .skip(1)
+        .take_while(u8::is_ascii_digit)
+        .count();
     let leap_second = text.as_bytes().windows(3).any(|part| part == b":60");
-    if decimals > 9 || leap_second { None } else { string_to_time_nanoseconds(text).ok() }
+    if decimals > 9 || leap_second {
+        None
+    } else {
+        string_to_time_nanoseconds(text).ok()
+    }
 }
 
 /// The commonest spelling, without the cost of interpreting a format.
 fn iso_date(text: &str) -> Option<NaiveDate> {
-    let number =
-        |digits: &[u8]| digits.iter().try_fold(0, |sum, &digit| Some(sum * 10 + char::from(digit).to_digit(10)?));
-    let date = text.as_bytes().get(..10).filter(|date| date[4] == b'-' && date[7] == b'-')?;
-    NaiveDate::from_ymd_opt(number(&date[..4])? as i32, number(&date[5..7])?, number(&date[8..])?)
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |sum, &digit| {
+            Some(sum * 10 + char::from(digit).to_digit(10)?)
+        })
+    };
+    let date = text
+        .as_bytes()
+        .get(..10)
+        .filter(|date| date[4] == b'-' && date[7] == b'-')?;
+    NaiveDate::from_ymd_opt(
+        number(&date[..4])? as i32,
+        number(&date[5..7])?,
+        number(&date[8..])?,
+    )
 }
 
 /// Seconds east of UTC, from +01, +0100 or +01:00.

@@ -30,7 +30,9 @@ fn write_rows(
     const SLICE_ROWS: usize = 2048;
     let starts: Vec<usize> = (0..batch.num_rows()).step_by(SLICE_ROWS).collect();
     for starts in starts.chunks(4 * rayon::current_num_threads()) {
-        let slices = starts.par_iter().map(|&start| batch.slice(start, SLICE_ROWS.min(batch.num_rows() - start)));
+        let slices = starts
+            .par_iter()
+            .map(|&start| batch.slice(start, SLICE_ROWS.min(batch.num_rows() - start)));
         for text in slices.map(|slice| encode(&slice)).collect::<Vec<_>>() {
             output.write_all(&text?)?;
         }
@@ -41,5 +43,9 @@ fn write_rows(
 /// A value as a message shows it: quoted, and cut if it is long.
 fn excerpt(text: &str) -> String {
     let end = text.floor_char_boundary(40);
-    format!("{:?}{}", &text[..end], if end < text.len() { "…" } else { "" })
+    format!(
+        "{:?}{}",
+        &text[..end],
+        if end < text.len() { "…" } else { "" }
+    )
 }

@@ -10,20 +10,35 @@ pub enum DecimalMark {
 
 /// Respells `text` with a decimal point, an ASCII minus and no thousands separators. It may still be no number.
 pub fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
-    let (point, separator) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
-    if text.bytes().all(|byte| byte < 0x80 && byte != b',' && byte != separator as u8) {
+    let (point, separator) = if mark == DecimalMark::Point {
+        ('.', ',')
+    } else {
+        (',', '.')
+    };
+    if text
+        .bytes()
+        .all(|byte| byte < 0x80 && byte != b',' && byte != separator as u8)
+    {
         return Some(text.into());
     }
-    let (sign, unsigned) = text.strip_prefix(['-', '−']).map_or(("", text), |unsigned| ("-", unsigned));
+    let (sign, unsigned) = text
+        .strip_prefix(['-', '−'])
+        .map_or(("", text), |unsigned| ("-", unsigned));
     let (whole, fraction) = unsigned.split_at(unsigned.find(point).unwrap_or(unsigned.len()));
     let groups: Vec<&str> = whole.split([separator, '\u{a0}', '\u{202f}']).collect();
     let well_grouped = match groups.as_slice() {
         [first, rest @ ..] if !rest.is_empty() => {
-            (1..=3).contains(&first.len()) && !first.starts_with('0') && rest.iter().all(|group| group.len() == 3)
+            (1..=3).contains(&first.len())
+                && !first.starts_with('0')
+                && rest.iter().all(|group| group.len() == 3)
         }
         _ => true,
     };
-    well_grouped.then(|| [sign, &groups.concat(), &fraction.replacen(point, ".", 1)].concat().into())
+    well_grouped.then(|| {
+        [sign, &groups.concat(), &fraction.replacen(point, ".", 1)]
+            .concat()
+            .into()
+    })
 }
 
 /// A short integer with nothing odd about it: by far the commonest cell.
@@ -62,17 +77,30 @@ impl Demands {
     /// Those of one [`plain`] number. `None` if it is no number, or is a code such as 00123 or +4930123.
     pub fn of(text: &str) -> Option<Self> {
         if is_non_finite(text) {
-            return Some(Self { float_only: true, ..Self::default() });
+            return Some(Self {
+                float_only: true,
+                ..Self::default()
+            });
         }
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
         let (whole, rest) = split_digits(unsigned);
         let fraction = rest.starts_with('.');
-        let (decimals, exponent) = if fraction { split_digits(&rest[1..]) } else { ("", rest) };
-        let is_code = (whole.len() > 1 && whole.starts_with('0')) || (text.starts_with('+') && !fraction);
+        let (decimals, exponent) = if fraction {
+            split_digits(&rest[1..])
+        } else {
+            ("", rest)
+        };
+        let is_code =
+            (whole.len() > 1 && whole.starts_with('0')) || (text.starts_with('+') && !fraction);
         if is_code || (decimals.is_empty() && (fraction || whole.is_empty())) {
             return None;
         }
-        let mut demands = Self { fraction, whole_digits: whole.len(), scale: decimals.len(), ..Self::default() };
+        let mut demands = Self {
+            fraction,
+            whole_digits: whole.len(),
+            scale: decimals.len(),
+            ..Self::default()
+        };
         let decimals = decimals.trim_end_matches('0');
         let digits = match whole {
             "" | "0" => decimals.trim_start_matches('0').len(),
@@ -87,7 +115,11 @@ impl Demands {
             demands.beyond_integer = text.parse::<i64>().is_err();
             // Up to 17 digits with a long fraction are how programs print floats. Amounts and ids must be exact.
             let printed_float = digits <= 17 && decimals.len() > 4;
-            let kept = || unsigned.parse().is_ok_and(|value: f64| format!("{value:.*}", demands.scale) == unsigned);
+            let kept = || {
+                unsigned
+                    .parse()
+                    .is_ok_and(|value: f64| format!("{value:.*}", demands.scale) == unsigned)
+            };
             demands.beyond_float = !printed_float && !kept();
         }
         Some(demands)

@@ -58,15 +58,24 @@ impl TextOptions {
     /// The type that the user gave for a column.
     pub fn type_of(&self, column: &str) -> Option<&DataType> {
         let find = |wanted| self.types.iter().rfind(|(name, _)| name == wanted);
-        find(column).or_else(|| find("*")).map(|(_, data_type)| data_type)
+        find(column)
+            .or_else(|| find("*"))
+            .map(|(_, data_type)| data_type)
     }
 
     /// Fails if a type was given for a column that is not among `columns`.
     pub fn check_typed_columns(&self, columns: &[&str]) -> Result<()> {
         for (name, _) in &self.types {
             if name != "*" && !columns.contains(&name.as_str()) {
-                let known: Vec<_> = columns.iter().take(20).map(|column| excerpt(column)).collect();
-                bail!(WrongUsage(format!("--type names {name:?}, but the columns start {}", known.join(", "))));
+                let known: Vec<_> = columns
+                    .iter()
+                    .take(20)
+                    .map(|column| excerpt(column))
+                    .collect();
+                bail!(WrongUsage(format!(
+                    "--type names {name:?}, but the columns start {}",
+                    known.join(", ")
+                )));
             }
         }
         Ok(())
@@ -88,7 +97,9 @@ fn parse_delimiter(text: &str) -> Result<u8> {
 }
 
 fn parse_column_type(text: &str) -> Result<(String, DataType)> {
-    let Some((column, name)) = text.rsplit_once('=') else { bail!("expected COLUMN=TYPE") };
+    let Some((column, name)) = text.rsplit_once('=') else {
+        bail!("expected COLUMN=TYPE")
+    };
     let data_type = match name.to_lowercase().as_str() {
         "text" | "string" => DataType::Utf8,
         "int" | "integer" => DataType::Int64,
@@ -98,17 +109,24 @@ fn parse_column_type(text: &str) -> Result<(String, DataType)> {
         "time" => DataType::Time64(TimeUnit::Microsecond),
         "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, None),
         "timestamptz" => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-        _ => name.replace("decimal(", "Decimal128(").replace("uint", "UInt").replace("int", "Int").parse()?,
+        _ => name
+            .replace("decimal(", "Decimal128(")
+            .replace("uint", "UInt")
+            .replace("int", "Int")
+            .parse()?,
     };
     column::check_type(&data_type)?;
     Ok((column.into(), data_type))
 }
 
 fn parse_date_format(format: &str) -> Result<String> {
-    StrftimeItems::new(format).parse().map_err(anyhow::Error::msg)?;
+    StrftimeItems::new(format)
+        .parse()
+        .map_err(anyhow::Error::msg)?;
     Ok(format.into())
 }
 
 fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or("expected a name such as windows-1252 or utf-16le")
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("expected a name such as windows-1252 or utf-16le")
 }

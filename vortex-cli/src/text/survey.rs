@@ -37,11 +37,18 @@ struct Example {
 
 impl Example {
     fn keep_first(example: &mut Option<Self>, text: &str, line: usize) {
-        example.get_or_insert_with(|| Self { line, text: text.into() });
+        example.get_or_insert_with(|| Self {
+            line,
+            text: text.into(),
+        });
     }
 
     fn describe(&self, column: &str) -> String {
-        format!("line {}, column {column:?}: {}", self.line, excerpt(&self.text))
+        format!(
+            "line {}, column {column:?}: {}",
+            self.line,
+            excerpt(&self.text)
+        )
     }
 }
 
@@ -100,14 +107,27 @@ pub fn decimal_mark(columns: &[Survey]) -> Option<DecimalMark> {
 }
 
 fn reading(mark: DecimalMark) -> Readings {
-    if mark == DecimalMark::Point { POINT } else { COMMA }
+    if mark == DecimalMark::Point {
+        POINT
+    } else {
+        COMMA
+    }
 }
 
 /// The date formats among `readings`. The user's own comes first, and replaces all but ISO 8601.
-fn date_formats(readings: Readings, options: &TextOptions) -> impl Iterator<Item = (Readings, &str)> {
+fn date_formats(
+    readings: Readings,
+    options: &TextOptions,
+) -> impl Iterator<Item = (Readings, &str)> {
     let own = options.date_format.as_deref();
-    let usual = if own.is_some() { &dates::FORMATS[..1] } else { &dates::FORMATS[..] };
-    let formats = (FIRST_DATE..).map(|bit| 1 << bit).zip(own.into_iter().chain(usual.iter().copied()));
+    let usual = if own.is_some() {
+        &dates::FORMATS[..1]
+    } else {
+        &dates::FORMATS[..]
+    };
+    let formats = (FIRST_DATE..)
+        .map(|bit| 1 << bit)
+        .zip(own.into_iter().chain(usual.iter().copied()));
     formats.filter(move |(reading, _)| readings & reading != 0)
 }
 
@@ -124,7 +144,11 @@ impl Survey {
     }
 
     fn demands(&self, mark: DecimalMark) -> Demands {
-        if mark == DecimalMark::Point { self.with_point } else { self.with_comma }
+        if mark == DecimalMark::Point {
+            self.with_point
+        } else {
+            self.with_comma
+        }
     }
 
     /// Takes in a value that may have the readings `allowed`.
@@ -165,11 +189,14 @@ impl Survey {
     /// Those of `readings` that `text` fits. Notes what it demands under each.
     fn try_readings(&mut self, text: &str, readings: Readings, options: &TextOptions) -> Readings {
         let mut fits = 0;
-        for (mark, demands) in [(DecimalMark::Point, &mut self.with_point), (DecimalMark::Comma, &mut self.with_comma)]
-        {
+        for (mark, demands) in [
+            (DecimalMark::Point, &mut self.with_point),
+            (DecimalMark::Comma, &mut self.with_comma),
+        ] {
             if readings & reading(mark) != 0
                 && options.decimal.is_none_or(|chosen| chosen == mark)
-                && let Some(found) = numbers::plain(text, mark).and_then(|plain| Demands::of(&plain))
+                && let Some(found) =
+                    numbers::plain(text, mark).and_then(|plain| Demands::of(&plain))
             {
                 demands.merge(found);
                 fits |= reading(mark);
@@ -228,48 +255,80 @@ impl Survey {
         let mut plan = Plan::text(name);
         let first = self.first_fitting.as_ref();
         if let (None, Some(stray)) = (given, &self.first_stray) {
-            if self.fitting > self.strays && (self.strays <= FEW_STRAYS || self.fitting > 100 * self.strays) {
+            if self.fitting > self.strays
+                && (self.strays <= FEW_STRAYS || self.fitting > 100 * self.strays)
+            {
                 let stray = stray.describe(name);
                 let advice = "see --null, --type, --ignore-line and --skip-rows";
-                note(format_args!("{stray} is unlike the other values, so the column is text; {advice}"));
+                note(format_args!(
+                    "{stray} is unlike the other values, so the column is text; {advice}"
+                ));
             }
             return Ok(plan);
         }
 
         let mut formats = date_formats(self.open(), options).map(|(_, format)| format);
         let date_format = formats.next();
-        plan.date_format = date_format.or(options.date_format.as_deref()).unwrap_or(dates::FORMATS[0]).into();
-        if let (Some(first), Some(one), Some(other), None) = (first, date_format, formats.next(), &options.date_format)
+        plan.date_format = date_format
+            .or(options.date_format.as_deref())
+            .unwrap_or(dates::FORMATS[0])
+            .into();
+        if let (Some(first), Some(one), Some(other), None) =
+            (first, date_format, formats.next(), &options.date_format)
             && given.is_none_or(DataType::is_temporal)
         {
             let value = first.describe(name);
-            bail!("{value} may have its day or its month first; use --date-format {one} or --date-format {other}");
+            bail!(
+                "{value} may have its day or its month first; use --date-format {one} or --date-format {other}"
+            );
         }
-        let mark = if given.is_none_or(DataType::is_numeric) { self.mark(name, locale, options)? } else { None };
-        plan.mark = mark.unwrap_or(if self.open() == COMMA { DecimalMark::Comma } else { DecimalMark::Point });
+        let mark = if given.is_none_or(DataType::is_numeric) {
+            self.mark(name, locale, options)?
+        } else {
+            None
+        };
+        plan.mark = mark.unwrap_or(if self.open() == COMMA {
+            DecimalMark::Comma
+        } else {
+            DecimalMark::Point
+        });
 
-        let unit = if self.clock.needs_nanoseconds { TimeUnit::Nanosecond } else { TimeUnit::Microsecond };
+        let unit = if self.clock.needs_nanoseconds {
+            TimeUnit::Nanosecond
+        } else {
+            TimeUnit::Microsecond
+        };
         let inferred = match (given, first) {
             (Some(given), _) => Ok(given.clone()),
             (_, None) => Ok(DataType::Utf8),
             _ if self.open() == BOOLEAN => Ok(DataType::Boolean),
             _ if self.open() == TIME => Ok(DataType::Time64(unit)),
             _ if date_format.is_some() => date_type(self.clock, unit),
-            _ => {
-                mark.ok_or("may be a number or a list; see --decimal").and_then(|mark| number_type(self.demands(mark)))
-            }
+            _ => mark
+                .ok_or("may be a number or a list; see --decimal")
+                .and_then(|mark| number_type(self.demands(mark))),
         };
         match (inferred, first) {
             (Ok(data_type), _) => plan.data_type = data_type,
-            (Err(why), Some(first)) => note(format_args!("{} and what follows stay text: {why}", first.describe(name))),
+            (Err(why), Some(first)) => note(format_args!(
+                "{} and what follows stay text: {why}",
+                first.describe(name)
+            )),
             (Err(_), None) => {}
         }
         Ok(plan)
     }
 
     /// The column's decimal mark, or `None` if its values are more likely lists or addresses than numbers.
-    fn mark(&self, name: &str, locale: Locale, options: &TextOptions) -> Result<Option<DecimalMark>> {
-        let of_file = locale.proven_mark.filter(|&mark| mark == DecimalMark::Point || locale.delimiter != Some(b','));
+    fn mark(
+        &self,
+        name: &str,
+        locale: Locale,
+        options: &TextOptions,
+    ) -> Result<Option<DecimalMark>> {
+        let of_file = locale
+            .proven_mark
+            .filter(|&mark| mark == DecimalMark::Point || locale.delimiter != Some(b','));
         let only = |mark| (self.demands(mark).fraction || of_file == Some(mark)).then_some(mark);
         Ok(match (self.open() & NUMBER, &self.two_way_number) {
             _ if options.decimal.is_some() => options.decimal,
@@ -280,7 +339,9 @@ impl Survey {
             // Only where semicolons part the cells is 1.234 likely to mean a thousand and more.
             (NUMBER, Some(value)) if self.with_comma.fraction || locale.delimiter == Some(b';') => {
                 let value = value.describe(name);
-                bail!("{value} may have decimals or thousands; use --decimal point or --decimal comma")
+                bail!(
+                    "{value} may have decimals or thousands; use --decimal point or --decimal comma"
+                )
             }
             _ => Some(DecimalMark::Point),
         })
@@ -295,10 +356,18 @@ fn number_type(demands: Demands) -> Result<DataType, &'static str> {
     Ok(match demands {
         _ if whole && !demands.beyond_integer => DataType::Int64,
         _ if !whole && !demands.beyond_float => DataType::Float64,
-        Demands { float_only: false, scale, .. } if digits <= DECIMAL128_MAX_PRECISION.into() => {
+        Demands {
+            float_only: false,
+            scale,
+            ..
+        } if digits <= DECIMAL128_MAX_PRECISION.into() => {
             DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale as i8)
         }
-        Demands { float_only: false, scale, .. } if digits <= DECIMAL256_MAX_PRECISION.into() => {
+        Demands {
+            float_only: false,
+            scale,
+            ..
+        } if digits <= DECIMAL256_MAX_PRECISION.into() => {
             DataType::Decimal256(DECIMAL256_MAX_PRECISION, scale as i8)
         }
         _ => return Err("no number type holds them all exactly; see --type"),
@@ -307,8 +376,16 @@ fn number_type(demands: Demands) -> Result<DataType, &'static str> {
 
 fn date_type(clock: Clock, unit: TimeUnit) -> Result<DataType, &'static str> {
     match clock {
-        Clock { zoned: true, local: true, .. } => Err("only some have a time zone"),
-        Clock { needs_nanoseconds: true, beyond_nanoseconds: true, .. } => Err("no timestamp holds them all exactly"),
+        Clock {
+            zoned: true,
+            local: true,
+            ..
+        } => Err("only some have a time zone"),
+        Clock {
+            needs_nanoseconds: true,
+            beyond_nanoseconds: true,
+            ..
+        } => Err("no timestamp holds them all exactly"),
         Clock { time: false, .. } => Ok(DataType::Date32),
         _ => Ok(DataType::Timestamp(unit, clock.zoned.then(|| "UTC".into()))),
     }

@@ -17,16 +17,31 @@ fn types_change_no_value() {
         (r#"1|null|"NA""#, "Int64: 1 | ∅ | ∅"),
         (r#""123"|"true"|"""#, "Utf8: 123 | true | "),
         (r#"1|"x\n"|1.50"#, "Utf8: 1 | x\n | 1.50"),
-        (r#"1|2.5|NaN|-Infinity|"inf""#, "Float64: 1.0 | 2.5 | NaN | -inf | inf"),
+        (
+            r#"1|2.5|NaN|-Infinity|"inf""#,
+            "Float64: 1.0 | 2.5 | NaN | -inf | inf",
+        ),
         (r#""a \" NaN""#, "Utf8: a \" NaN"),
-        ("123456789012345678901", "Decimal128(38, 0): 123456789012345678901"),
+        (
+            "123456789012345678901",
+            "Decimal128(38, 0): 123456789012345678901",
+        ),
         (r#""2024-01-31""#, "Date32: 2024-01-31"),
-        ("[1]|null|[]|[null,2.5]", "List(Float64): [1.0] | ∅ | [] | [∅, 2.5]"),
+        (
+            "[1]|null|[]|[null,2.5]",
+            "List(Float64): [1.0] | ∅ | [] | [∅, 2.5]",
+        ),
         (r#"[1]|{"b":2}|3"#, r#"Utf8: [1] | {"b":2} | 3"#),
         ("{}", "Utf8: {}"),
     ] {
-        let lines: String = values.split('|').map(|value| format!("{{\"a\": {value}}}\n")).collect();
-        assert_eq!(show(&Folder::with("in.jsonl", lines).read("in.jsonl"), 0), expected);
+        let lines: String = values
+            .split('|')
+            .map(|value| format!("{{\"a\": {value}}}\n"))
+            .collect();
+        assert_eq!(
+            show(&Folder::with("in.jsonl", lines).read("in.jsonl"), 0),
+            expected
+        );
     }
 }
 
@@ -39,14 +54,23 @@ fn keys_may_come_and_go() {
 
 #[test]
 fn a_late_row_decides_the_schema() {
-    let folder = Folder::with("in.ndjson", "{\"amount\":1}\n".repeat(90_000) + "{\"amount\":0.5,\"late\":[true]}");
+    let folder = Folder::with(
+        "in.ndjson",
+        "{\"amount\":1}\n".repeat(90_000) + "{\"amount\":0.5,\"late\":[true]}",
+    );
     let first = folder.read("in.ndjson").slice(0, 1);
-    assert_eq!([show(&first, 0), show(&first, 1)], ["Float64: 1.0", "List(Boolean): ∅"]);
+    assert_eq!(
+        [show(&first, 0), show(&first, 1)],
+        ["Float64: 1.0", "List(Boolean): ∅"]
+    );
 }
 
 #[test]
 fn types_can_be_given_by_path() {
-    let outcome = convert(r#"{"a":{"b":"07","c":[1]}}"#, "--type a.b=int --type a.c=text");
+    let outcome = convert(
+        r#"{"a":{"b":"07","c":[1]}}"#,
+        "--type a.b=int --type a.c=text",
+    );
     assert_eq!(outcome.ok().stdout.trim(), r#"{"a":{"b":7,"c":"[1]"}}"#);
 }
 
@@ -56,8 +80,17 @@ fn bad_lines_are_named() {
     convert("[{\"a\":1}]", "").fails(&["line 1", "one JSON object a line"]);
     convert("{\"a\":1,\"a\":2}", "").fails(&["line 1", "\"a\" twice"]);
     convert("{\"a\":\"01/02/2024\"}", "").fails(&["line 1", "--date-format"]);
-    convert(&format!("{{\"a\":{}{}}}", "[".repeat(1000), "]".repeat(1000)), "").fails(&["line 1", "--type"]);
-    assert_eq!(convert("# made by hand\n{\"a\":1}", "--ignore-line 1").ok().stdout, "{\"a\":1}\n");
+    convert(
+        &format!("{{\"a\":{}{}}}", "[".repeat(1000), "]".repeat(1000)),
+        "",
+    )
+    .fails(&["line 1", "--type"]);
+    assert_eq!(
+        convert("# made by hand\n{\"a\":1}", "--ignore-line 1")
+            .ok()
+            .stdout,
+        "{\"a\":1}\n"
+    );
 }
 
 #[test]
@@ -65,9 +98,19 @@ fn output_hides_no_null_and_no_error() {
     let values = Arc::new(StringArray::from(vec![Some("a"), None]));
     let dictionary = DictionaryArray::<Int8Type>::new(Int8Array::from(vec![0, 1]), values);
     let folder = Folder::with_batches(&[batch([("d", Arc::new(dictionary))])]);
-    assert_eq!(folder.run("convert in.arrow - --to jsonl").ok().stdout, "{\"d\":\"a\"}\n{\"d\":null}\n");
+    assert_eq!(
+        folder.run("convert in.arrow - --to jsonl").ok().stdout,
+        "{\"d\":\"a\"}\n{\"d\":null}\n"
+    );
 
-    let folder = Folder::with_batches(&[batch([("day", Arc::new(Date32Array::from(vec![i32::MAX])))])]);
-    folder.run("convert in.arrow out.jsonl").fails(&["out.jsonl", "2147483647"]);
-    folder.run("convert in.arrow out.csv").fails(&["out.csv", "2147483647"]);
+    let folder = Folder::with_batches(&[batch([(
+        "day",
+        Arc::new(Date32Array::from(vec![i32::MAX])),
+    )])]);
+    folder
+        .run("convert in.arrow out.jsonl")
+        .fails(&["out.jsonl", "2147483647"]);
+    folder
+        .run("convert in.arrow out.csv")
+        .fails(&["out.csv", "2147483647"]);
 }

@@ -12,16 +12,32 @@ struct Worker(Child, String);
 
 impl Worker {
     fn start(folder: &Folder) -> Self {
-        let (mut child, mut line) = (folder.command("worker --listen 127.0.0.1:0").spawn().unwrap(), String::new());
-        BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut line).unwrap();
-        Self(child, line.trim().strip_prefix("listening on ").unwrap().into())
+        let (mut child, mut line) = (
+            folder
+                .command("worker --listen 127.0.0.1:0")
+                .spawn()
+                .unwrap(),
+            String::new(),
+        );
+        BufReader::new(child.stderr.as_mut().unwrap())
+            .read_line(&mut line)
+            .unwrap();
+        Self(
+            child,
+            line.trim().strip_prefix("listening on ").unwrap().into(),
+        )
     }
 
     /// The bytes that it has read from files, which leaves out sockets.
     #[cfg(target_os = "linux")]
     fn bytes_read(&self) -> u64 {
         let counts = std::fs::read_to_string(format!("/proc/{}/io", self.0.id())).unwrap();
-        counts.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
+        counts
+            .lines()
+            .find_map(|line| line.strip_prefix("rchar: "))
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 }
 
@@ -50,7 +66,14 @@ fn a_path_is_a_table() {
     let folder = Folder::with("t.csv", "n\n1\n2\n");
     folder.run("convert t.csv t.vortex").ok();
     assert_eq!(
-        finish(folder.command("sql --format csv").arg("SELECT sum(n) AS total FROM 't.vortex'"), b"").ok().stdout,
+        finish(
+            folder
+                .command("sql --format csv")
+                .arg("SELECT sum(n) AS total FROM 't.vortex'"),
+            b""
+        )
+        .ok()
+        .stdout,
         "total\n3\n"
     );
     finish(folder.command("sql --table t=none/").arg("SELECT 1"), b"").fails(&["none/"]);
@@ -63,23 +86,40 @@ fn a_deep_query_does_not_overflow_the_stack() {
         finish(Folder::new().command("sql").arg(sql), b"").fails(&["Expected: a data type"]);
     }
     let sql = format!("SELECT 1::INT{} AS n", "[]".repeat(3000));
-    let shown = finish(Folder::new().command("sql --format csv --threads 2").arg(sql), b"").ok().stdout;
-    assert_eq!(shown, format!("n\n{}1{}\n", "[".repeat(3000), "]".repeat(3000)));
+    let shown = finish(
+        Folder::new()
+            .command("sql --format csv --threads 2")
+            .arg(sql),
+        b"",
+    )
+    .ok()
+    .stdout;
+    assert_eq!(
+        shown,
+        format!("n\n{}1{}\n", "[".repeat(3000), "]".repeat(3000))
+    );
 }
 
 #[test]
 fn two_workers_share_the_scan_and_a_dead_one_gives_no_short_result() {
     let folder = Folder::new();
     for (name, reader) in tpch::tables(0.02).into_iter().take(3) {
-        vortex_file::write(folder.path(&format!("{name}.vortex")), reader.schema(), reader.map(Result::unwrap))
-            .unwrap();
+        vortex_file::write(
+            folder.path(&format!("{name}.vortex")),
+            reader.schema(),
+            reader.map(Result::unwrap),
+        )
+        .unwrap();
     }
     let (first, second) = (Worker::start(&folder), Worker::start(&folder));
     let workers = format!("{},{}", first.1, second.1);
     #[cfg(target_os = "linux")]
     let before = [&first, &second].map(Worker::bytes_read);
     for sql in [1, 3, 6].map(tpch::query) {
-        assert_eq!(ask(&folder, &sql, Some(&workers)).ok().stdout, ask(&folder, &sql, None).ok().stdout);
+        assert_eq!(
+            ask(&folder, &sql, Some(&workers)).ok().stdout,
+            ask(&folder, &sql, None).ok().stdout
+        );
     }
     #[cfg(target_os = "linux")]
     assert!(first.bytes_read() > before[0] + 300_000 && second.bytes_read() > before[1] + 300_000);

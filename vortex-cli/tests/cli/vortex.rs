@@ -13,7 +13,9 @@ fn with_file(csv: &str) -> Folder {
 }
 
 fn numbers(rows: usize) -> String {
-    (0..rows).fold("n,word\n".into(), |text, n| text + &format!("{n},w{}\n", n * n % 1009))
+    (0..rows).fold("n,word\n".into(), |text, n| {
+        text + &format!("{n},w{}\n", n * n % 1009)
+    })
 }
 
 #[test]
@@ -21,8 +23,10 @@ fn tables_go_through_vortex_and_pipes_unchanged() {
     let folder = with_file(&numbers(3000));
     folder.run("convert t.vortex small.vortex --compact").ok();
     assert_eq!(folder.read("small.vortex"), folder.read("t.csv"));
-    let piped =
-        finish(&mut folder.command("convert - - --from vortex --to csv"), &fs::read(folder.path("t.vortex")).unwrap());
+    let piped = finish(
+        &mut folder.command("convert - - --from vortex --to csv"),
+        &fs::read(folder.path("t.vortex")).unwrap(),
+    );
     assert_eq!(piped.ok().stdout, numbers(3000));
     assert_eq!(folder.run("convert t.csv t.parquet --compact").status, 2);
 }
@@ -31,14 +35,26 @@ fn tables_go_through_vortex_and_pipes_unchanged() {
 fn scan_takes_all_its_options() {
     let folder = with_file(&numbers(100));
     assert_eq!(
-        folder.run("scan t.vortex --columns word,n --where n>3 --rows 5,1,5,7 --limit 2 --format csv").ok().stdout,
+        folder
+            .run("scan t.vortex --columns word,n --where n>3 --rows 5,1,5,7 --limit 2 --format csv")
+            .ok()
+            .stdout,
         "word,n\nw25,5\nw25,5\n"
     );
     folder.run("scan t.vortex --limit 1 -o one.jsonl").ok();
-    assert_eq!(fs::read_to_string(folder.path("one.jsonl")).unwrap(), "{\"n\":0,\"word\":\"w0\"}\n");
-    folder.run("scan t.vortex -o one.jsonl").fails(&["one.jsonl", "--force"]);
-    folder.run("scan t.vortex --columns wrod").fails(&["t.vortex", "the nearest is \"word\""]);
-    folder.run("scan t.vortex --rows 100").fails(&["row 100 is out of bounds"]);
+    assert_eq!(
+        fs::read_to_string(folder.path("one.jsonl")).unwrap(),
+        "{\"n\":0,\"word\":\"w0\"}\n"
+    );
+    folder
+        .run("scan t.vortex -o one.jsonl")
+        .fails(&["one.jsonl", "--force"]);
+    folder
+        .run("scan t.vortex --columns wrod")
+        .fails(&["t.vortex", "the nearest is \"word\""]);
+    folder
+        .run("scan t.vortex --rows 100")
+        .fails(&["row 100 is out of bounds"]);
 }
 
 #[test]
@@ -56,29 +72,57 @@ fn missing_cut_foreign_and_damaged_files_are_named_in_one_line() {
     ] {
         for command in ["scan", "verify"] {
             let outcome = folder.run(&format!("{command} {name}"));
-            assert_eq!(outcome.stderr.matches(name).count(), 1, "{}", outcome.stderr);
+            assert_eq!(
+                outcome.stderr.matches(name).count(),
+                1,
+                "{}",
+                outcome.stderr
+            );
             outcome.fails(&[cause]);
         }
     }
     let several = folder.run("verify damaged.vortex t.vortex");
-    assert!(several.status == 1 && several.stdout.starts_with("t.vortex: ok, 3,000 rows, every byte"));
-    let foreign =
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../vortex-file/tests/fixtures/reference/uuid.0.97.0.default.vortex");
-    assert!(finish(&mut folder.command("verify -"), &fs::read(foreign).unwrap()).ok().stdout.contains("no checksums"));
+    assert!(
+        several.status == 1
+            && several
+                .stdout
+                .starts_with("t.vortex: ok, 3,000 rows, every byte")
+    );
+    let foreign = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../vortex-file/tests/fixtures/reference/uuid.0.97.0.default.vortex"
+    );
+    assert!(
+        finish(&mut folder.command("verify -"), &fs::read(foreign).unwrap())
+            .ok()
+            .stdout
+            .contains("no checksums")
+    );
 }
 
 #[test]
 fn inspect_reports_and_hostile_text_stays_text() {
     let hostile = "</title><script>alert(1)</script>\u{1b}[2J";
-    let folder = with_file(
-        &(0..30_000)
-            .fold(format!("n,{hostile}\n"), |text, n| text + &format!("{n},<img src=x onerror={}>\n", n / 9000)),
-    );
-    let report: serde_json::Value = serde_json::from_str(&folder.run("inspect t.vortex --json").ok().stdout).unwrap();
+    let folder = with_file(&(0..30_000).fold(format!("n,{hostile}\n"), |text, n| {
+        text + &format!("{n},<img src=x onerror={}>\n", n / 9000)
+    }));
+    let report: serde_json::Value =
+        serde_json::from_str(&folder.run("inspect t.vortex --json").ok().stdout).unwrap();
     let (n, text) = (&report["columns"][0], &report["columns"][1]);
-    assert!(report["rows"] == 30_000 && n["max"] == "29999" && n["sorted"] == true && text["name"] == hostile);
+    assert!(
+        report["rows"] == 30_000
+            && n["max"] == "29999"
+            && n["sorted"] == true
+            && text["name"] == hostile
+    );
     assert!(n["encodings"]["sequence"].is_u64());
-    assert!(!folder.run("inspect t.vortex").ok().stdout.contains('\u{1b}'));
+    assert!(
+        !folder
+            .run("inspect t.vortex")
+            .ok()
+            .stdout
+            .contains('\u{1b}')
+    );
     folder.run("inspect t.vortex --html t.html").ok();
     let page = fs::read_to_string(folder.path("t.html")).unwrap();
     assert!(
@@ -93,18 +137,32 @@ fn inspect_reports_and_hostile_text_stays_text() {
 #[test]
 fn ctrl_c_leaves_the_old_file_and_no_other() {
     let folder = with_file(&numbers(3));
-    let (old, files) = (fs::read(folder.path("t.vortex")).unwrap(), || folder.path("").read_dir().unwrap().count());
-    let (mut child, started) =
-        (folder.command("convert - t.vortex --from csv --force").spawn().unwrap(), Instant::now());
+    let (old, files) = (fs::read(folder.path("t.vortex")).unwrap(), || {
+        folder.path("").read_dir().unwrap().count()
+    });
+    let (mut child, started) = (
+        folder
+            .command("convert - t.vortex --from csv --force")
+            .spawn()
+            .unwrap(),
+        Instant::now(),
+    );
     let mut input = child.stdin.take().unwrap();
     input.write_all(b"n\n1\n").unwrap();
     while files() == 2 && started.elapsed() < Duration::from_secs(60) {
         std::thread::sleep(Duration::from_millis(5));
     }
     assert_eq!(files(), 3);
-    std::process::Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap();
+    std::process::Command::new("sh")
+        .args(["-c", &format!("kill -INT {}", child.id())])
+        .status()
+        .unwrap();
     assert_eq!(
-        (child.wait().unwrap().code(), files(), fs::read(folder.path("t.vortex")).unwrap()),
+        (
+            child.wait().unwrap().code(),
+            files(),
+            fs::read(folder.path("t.vortex")).unwrap()
+        ),
         (Some(130), 2, old)
     );
 }
@@ -115,7 +173,11 @@ fn the_largest_stack_limit_does_no_harm() {
     let folder = Folder::with("t.csv", "n\n1\n");
     let script = r#"ulimit -s "$(ulimit -H -s)" && "$0" convert t.csv t.vortex --threads 2"#;
     let mut shell = std::process::Command::new("sh");
-    let output = shell.args(["-c", script, env!("CARGO_BIN_EXE_vtx")]).current_dir(folder.path("")).output().unwrap();
+    let output = shell
+        .args(["-c", script, env!("CARGO_BIN_EXE_vtx")])
+        .current_dir(folder.path(""))
+        .output()
+        .unwrap();
     assert!(output.status.success(), "{output:?}");
     assert_eq!(folder.read("t.vortex").num_rows(), 1);
 }
@@ -125,8 +187,22 @@ fn the_portable_path_writes_the_same_bytes() {
     let folder = with_file(&(0..20_000u64).fold("i,f,s\n".into(), |text: String, n| {
         text + &format!("{},{}.{},text {}\n", n * n % 4001, n % 977, n % 89, n * n)
     }));
-    finish(folder.command("convert t.csv portable.vortex --threads 1").env("VORTEX_SIMD", "off"), b"").ok();
-    assert!(fs::read(folder.path("t.vortex")).unwrap() == fs::read(folder.path("portable.vortex")).unwrap());
-    let portable = finish(folder.command("scan t.vortex --format csv").env("VORTEX_SIMD", "off"), b"");
+    finish(
+        folder
+            .command("convert t.csv portable.vortex --threads 1")
+            .env("VORTEX_SIMD", "off"),
+        b"",
+    )
+    .ok();
+    assert!(
+        fs::read(folder.path("t.vortex")).unwrap()
+            == fs::read(folder.path("portable.vortex")).unwrap()
+    );
+    let portable = finish(
+        folder
+            .command("scan t.vortex --format csv")
+            .env("VORTEX_SIMD", "off"),
+        b"",
+    );
     assert!(portable.ok().stdout == folder.run("scan t.vortex --format csv").stdout);
 }

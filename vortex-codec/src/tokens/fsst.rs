@@ -16,7 +16,11 @@ const MAX_LEN: usize = 8;
 const ESCAPE: u8 = 255;
 
 /// A symbol is stored as 8 bytes and a length.
-const COSTS: Costs = Costs { code: 8.0, token: 72.0, token_byte: 0.0 };
+const COSTS: Costs = Costs {
+    code: 8.0,
+    token: 72.0,
+    token_byte: 0.0,
+};
 
 /// A column as FSST codes, parsed greedily.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,7 +53,9 @@ fn slot(symbol: u64) -> usize {
 
 /// Picks symbols that the format allows together.
 pub(super) fn choose(candidates: &Candidates) -> Choice {
-    let mut pruner = Pruner::new(candidates, |token| token.len() <= MAX_LEN && !token.bytes().ends_with(&[0]));
+    let mut pruner = Pruner::new(candidates, |token| {
+        token.len() <= MAX_LEN && !token.bytes().ends_with(&[0])
+    });
     pruner.shrink(2 * MAX_SYMBOLS, COSTS);
     keep_one_per_slot(&mut pruner);
     pruner.drop_where(|pruner, id| pruner.gain(id, COSTS) <= 0.0);
@@ -57,10 +63,19 @@ pub(super) fn choose(candidates: &Candidates) -> Choice {
     // A single byte saves an escape at each use, and competes with the longer symbols for codes.
     let single_gain = |pruner: &Pruner, id: u16| pruner.uses(id) * COSTS.code - COSTS.token;
     let singles = loop {
-        let singles = (0..256).map(|id| (single_gain(&pruner, id), id)).filter(|&(gain, _)| gain > 0.0);
-        let mut ranked: Vec<_> = singles.chain(pruner.kept().iter().map(|&id| (pruner.gain(id, COSTS), id))).collect();
+        let singles = (0..256)
+            .map(|id| (single_gain(&pruner, id), id))
+            .filter(|&(gain, _)| gain > 0.0);
+        let mut ranked: Vec<_> = singles
+            .chain(pruner.kept().iter().map(|&id| (pruner.gain(id, COSTS), id)))
+            .collect();
         ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
-        let singles: Vec<u16> = ranked.iter().take(MAX_SYMBOLS).map(|&(_, id)| id).filter(|&id| id < 256).collect();
+        let singles: Vec<u16> = ranked
+            .iter()
+            .take(MAX_SYMBOLS)
+            .map(|&(_, id)| id)
+            .filter(|&id| id < 256)
+            .collect();
         if singles.len() + pruner.kept().len() <= MAX_SYMBOLS {
             break singles;
         }
@@ -68,23 +83,39 @@ pub(super) fn choose(candidates: &Candidates) -> Choice {
     };
 
     let escape_bits: f64 = (0..256).map(|id| pruner.uses(id) * COSTS.code).sum();
-    let bits = pruner.bits(COSTS) + escape_bits - singles.iter().map(|&id| single_gain(&pruner, id)).sum::<f64>();
-    let tokens = singles.iter().chain(pruner.kept()).map(|&id| pruner.token(id)).collect();
-    Choice { tokens, size: (bits / 8.0) as usize, matcher_bits: candidates.matcher_bits }
+    let bits = pruner.bits(COSTS) + escape_bits
+        - singles
+            .iter()
+            .map(|&id| single_gain(&pruner, id))
+            .sum::<f64>();
+    let tokens = singles
+        .iter()
+        .chain(pruner.kept())
+        .map(|&id| pruner.token(id))
+        .collect();
+    Choice {
+        tokens,
+        size: (bits / 8.0) as usize,
+        matcher_bits: candidates.matcher_bits,
+    }
 }
 
 fn keep_one_per_slot(pruner: &mut Pruner) {
     let slot_of = |token: Token| (token.len() >= 3).then(|| slot(token.word() as u64));
     let mut owners: HashMap<usize, (f64, u16)> = HashMap::new();
     for &id in pruner.kept() {
-        let Some(slot) = slot_of(pruner.token(id)) else { continue };
+        let Some(slot) = slot_of(pruner.token(id)) else {
+            continue;
+        };
         let claim = (pruner.uses(id) * (pruner.token(id).len() - 1) as f64, id);
         let owner = owners.entry(slot).or_insert(claim);
         if claim > *owner {
             *owner = claim;
         }
     }
-    pruner.drop_where(|pruner, id| slot_of(pruner.token(id)).is_some_and(|slot| owners[&slot].1 != id));
+    pruner.drop_where(|pruner, id| {
+        slot_of(pruner.token(id)).is_some_and(|slot| owners[&slot].1 != id)
+    });
 }
 
 /// Encodes with the symbols that [`choose`] picked.
@@ -92,7 +123,9 @@ pub(super) fn encode_with(choice: Choice, rows: Rows) -> Encoded {
     let mut symbols = choice.tokens;
     symbols.sort_unstable_by_key(|&symbol| (symbol.len() == 1, symbol.len(), symbol));
     // A token's id is its code bytes: a symbol's code, or the escape and a byte.
-    let mut ids: Vec<_> = (0..=255).map(|byte| (Token::single(byte), u16::from_le_bytes([ESCAPE, byte]))).collect();
+    let mut ids: Vec<_> = (0..=255)
+        .map(|byte| (Token::single(byte), u16::from_le_bytes([ESCAPE, byte])))
+        .collect();
     for (&symbol, code) in symbols.iter().zip(0..) {
         match symbol.bytes() {
             &[byte] => ids[usize::from(byte)].1 = code,
@@ -135,14 +168,25 @@ impl Table {
     /// Returns `None` unless there are at most 255 lengths of 1 to 8, and 8 bytes of `symbols` for each.
     pub fn new(symbols: &[u8], lengths: &[u8]) -> Option<Self> {
         let count = lengths.len();
-        let valid_lengths = lengths.iter().all(|&len| (1..=MAX_LEN).contains(&len.into()));
+        let valid_lengths = lengths
+            .iter()
+            .all(|&len| (1..=MAX_LEN).contains(&len.into()));
         if count > MAX_SYMBOLS || symbols.len() != count * MAX_LEN || !valid_lengths {
             return None;
         }
-        let mut table = Self { symbols: Box::new([[0; MAX_LEN]; 512]), lengths: Box::new([0; 512]), count };
-        table.symbols[..count].as_flattened_mut().copy_from_slice(symbols);
+        let mut table = Self {
+            symbols: Box::new([[0; MAX_LEN]; 512]),
+            lengths: Box::new([0; 512]),
+            count,
+        };
+        table.symbols[..count]
+            .as_flattened_mut()
+            .copy_from_slice(symbols);
         table.lengths[..count].copy_from_slice(lengths);
-        table.symbols[256..].iter_mut().zip(0u64..).for_each(|(symbol, byte)| *symbol = byte.to_le_bytes());
+        table.symbols[256..]
+            .iter_mut()
+            .zip(0u64..)
+            .for_each(|(symbol, byte)| *symbol = byte.to_le_bytes());
         table.lengths[256..].fill(1);
         Some(table)
     }
@@ -172,16 +216,23 @@ impl Table {
         while let Some((group, after)) = rest.split_first_chunk::<GROUP>()
             && len + GROUP * MAX_LEN <= out.len()
         {
-            if bank == 0 && group.iter().fold(true, |plain, &code| plain & (code < self.count as u8)) {
+            if bank == 0
+                && group
+                    .iter()
+                    .fold(true, |plain, &code| plain & (code < self.count as u8))
+            {
                 for code in group.map(usize::from) {
                     // SAFETY: there was room for `MAX_LEN` bytes per code, and none adds more than that to `len`.
-                    unsafe { out.get_unchecked_mut(len..len + MAX_LEN) }.copy_from_slice(&self.symbols[code]);
+                    unsafe { out.get_unchecked_mut(len..len + MAX_LEN) }
+                        .copy_from_slice(&self.symbols[code]);
                     len += usize::from(self.lengths[code]);
                 }
             } else {
                 for &code in group {
                     // SAFETY: as above.
-                    len += step(&mut bank, code, unsafe { out.get_unchecked_mut(len..len + MAX_LEN) });
+                    len += step(&mut bank, code, unsafe {
+                        out.get_unchecked_mut(len..len + MAX_LEN)
+                    });
                 }
             }
             rest = after;
@@ -198,16 +249,24 @@ impl Table {
     /// some writers match against the end of a row.
     pub fn parse(&self, mut value: &[u8]) -> Option<Vec<u8>> {
         let symbol = |code: usize| &self.symbols[code][..self.lengths[code].into()];
-        let mut sorted: Vec<(&[u8], u8)> = (0..self.count).map(|code| (symbol(code), code as u8)).collect();
+        let mut sorted: Vec<(&[u8], u8)> = (0..self.count)
+            .map(|code| (symbol(code), code as u8))
+            .collect();
         sorted.sort_unstable();
-        if sorted.windows(2).any(|pair| pair[0].0 == pair[1].0) || sorted.iter().any(|s| matches!(s.0, [_, .., 0])) {
+        if sorted.windows(2).any(|pair| pair[0].0 == pair[1].0)
+            || sorted.iter().any(|s| matches!(s.0, [_, .., 0]))
+        {
             return None;
         }
         let mut codes = Vec::new();
         while let Some(&first) = value.first() {
             let not_above = &sorted[..sorted.partition_point(|&(symbol, _)| symbol <= value)];
-            let mut same_first = not_above.iter().rev().take_while(|(symbol, _)| symbol[0] == first);
-            if let Some(&(symbol, code)) = same_first.find(|(symbol, _)| value.starts_with(symbol)) {
+            let mut same_first = not_above
+                .iter()
+                .rev()
+                .take_while(|(symbol, _)| symbol[0] == first);
+            if let Some(&(symbol, code)) = same_first.find(|(symbol, _)| value.starts_with(symbol))
+            {
                 codes.push(code);
                 value = &value[symbol.len()..];
             } else {

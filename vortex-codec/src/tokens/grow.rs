@@ -39,9 +39,18 @@ impl Candidates {
         let grow_bytes = rows.bytes.len().min((GROW_FACTOR * unit) as usize);
         let count_bytes = rows.bytes.len().min((COUNT_FACTOR * unit) as usize);
 
-        let matcher_bits = (grow_bytes / CAPACITY_DIVISOR).next_power_of_two().ilog2().clamp(10, 18);
+        let matcher_bits = (grow_bytes / CAPACITY_DIVISOR)
+            .next_power_of_two()
+            .ilog2()
+            .clamp(10, 18);
         let tokens = (0..=255).map(Token::single).collect();
-        let mut candidates = Self { tokens, parts: vec![[0; 2]; 256], uses: Vec::new(), scale: 1.0, matcher_bits };
+        let mut candidates = Self {
+            tokens,
+            parts: vec![[0; 2]; 256],
+            uses: Vec::new(),
+            scale: 1.0,
+            matcher_bits,
+        };
         let mut sampler = Sampler::new(rows);
         let mut block = Block::default();
         let mut matcher = Matcher::new(matcher_bits);
@@ -67,7 +76,9 @@ impl Candidates {
             let batch = sampler.draw(BLOCK_BYTES.min(count_bytes - drawn));
             drawn += batch.bytes.len();
             for matches in block.parse(&matcher, batch.bytes, batch.offsets) {
-                matches.iter().for_each(|found| candidates.uses[usize::from(found.id())] += 1);
+                matches
+                    .iter()
+                    .for_each(|found| candidates.uses[usize::from(found.id())] += 1);
             }
         }
         candidates.scale = rows.bytes.len() as f64 / drawn.max(1) as f64;
@@ -75,10 +86,14 @@ impl Candidates {
     }
 
     fn merge(&mut self, left: u16, right: u16, matcher: &mut Matcher) -> bool {
-        let Some(token) = self.tokens[usize::from(left)].join(self.tokens[usize::from(right)]) else { return false };
+        let Some(token) = self.tokens[usize::from(left)].join(self.tokens[usize::from(right)])
+        else {
+            return false;
+        };
         let lefts = std::iter::successors(Some(left), |&id| Some(self.parts[usize::from(id)][0]));
         let prefixes = lefts.map(|id| (self.tokens[usize::from(id)], id));
-        let is_new = u16::try_from(self.tokens.len()).is_ok_and(|id| matcher.insert(token, id, prefixes));
+        let is_new =
+            u16::try_from(self.tokens.len()).is_ok_and(|id| matcher.insert(token, id, prefixes));
         if is_new {
             self.tokens.push(token);
             self.parts.push([left, right]);
@@ -94,7 +109,9 @@ struct PairCounts {
 
 impl PairCounts {
     fn new(slots: usize) -> Self {
-        Self { slots: vec![0; slots.next_power_of_two()] }
+        Self {
+            slots: vec![0; slots.next_power_of_two()],
+        }
     }
 
     /// Counts the pair if `wanted`, and returns whether that made it frequent.

@@ -57,7 +57,12 @@ impl Matcher {
         for byte in 0..=255 {
             matches[usize::from(byte)] = Match::new(byte.into(), Token::single(byte));
         }
-        Self { bits, long_keys: vec![[0; 2]; 1 << bits], keys: from_fn(|_| vec![0; 1 << bits]), matches }
+        Self {
+            bits,
+            long_keys: vec![[0; 2]; 1 << bits],
+            keys: from_fn(|_| vec![0; 1 << bits]),
+            matches,
+        }
     }
 
     /// An exact matcher of tokens in ascending order, with their ids. They must include every single byte, and a
@@ -66,11 +71,17 @@ impl Matcher {
         let mut matcher = Self::new(bits);
         let mut prefixes: Vec<(Token, u16)> = Vec::new();
         for (token, id) in tokens {
-            while prefixes.pop_if(|(prefix, _)| !token.starts_with(*prefix)).is_some() {}
+            while prefixes
+                .pop_if(|(prefix, _)| !token.starts_with(*prefix))
+                .is_some()
+            {}
             if let &[byte] = token.bytes() {
                 matcher.matches[usize::from(byte)] = Match::new(id, token);
             } else {
-                assert!(matcher.insert(token, id, prefixes.iter().rev().copied()), "a trained token lost its slot");
+                assert!(
+                    matcher.insert(token, id, prefixes.iter().rev().copied()),
+                    "a trained token lost its slot"
+                );
             }
             prefixes.push((token, id));
         }
@@ -82,7 +93,12 @@ impl Matcher {
     /// `prefixes` are tokens that it starts with, from the longest down to a single byte. Matches stay the longest only
     /// if none is left out, and no earlier token starts with the new one. Otherwise they are merely valid, which is
     /// enough for training.
-    pub fn insert(&mut self, token: Token, id: u16, mut prefixes: impl Iterator<Item = (Token, u16)>) -> bool {
+    pub fn insert(
+        &mut self,
+        token: Token,
+        id: u16,
+        mut prefixes: impl Iterator<Item = (Token, u16)>,
+    ) -> bool {
         let mut path = [(0, [0; 2], 0); 4];
         let (mut steps, mut node, mut reached) = (0, u32::from(token.bytes()[0]), 1);
         while reached < token.len() {
@@ -91,7 +107,9 @@ impl Matcher {
             let key = self.key(level, node, [ahead as u32, (ahead >> 32) as u32]);
             node = level << self.bits | self.slot(node, key);
             reached += 8 >> level;
-            if key == [0; 2] || (self.matches[node as usize].len() != 0 && self.stored_key(node) != key) {
+            if key == [0; 2]
+                || (self.matches[node as usize].len() != 0 && self.stored_key(node) != key)
+            {
                 return false;
             }
             path[steps] = (node, key, reached);
@@ -129,7 +147,9 @@ impl Matcher {
 
     #[inline(always)]
     fn slot(&self, parent: u32, key: [u32; 2]) -> u32 {
-        let hash = key[0].wrapping_mul(HASH_LOW).wrapping_add(key[1].wrapping_mul(HASH_HIGH));
+        let hash = key[0]
+            .wrapping_mul(HASH_LOW)
+            .wrapping_add(key[1].wrapping_mul(HASH_HIGH));
         ((hash >> (32 - self.bits)) + parent) & ((1 << self.bits) - 1)
     }
 
@@ -159,7 +179,10 @@ impl Matcher {
             let slot = self.slot(node, key);
             let (stored, further) = match level {
                 0 => (self.long_keys[slot as usize], (window >> 72) as u64),
-                _ => ([self.keys[level as usize - 1][slot as usize], 0], ahead >> (8 * stride)),
+                _ => (
+                    [self.keys[level as usize - 1][slot as usize], 0],
+                    ahead >> (8 * stride),
+                ),
             };
             let found = (stored == key) & (key != [0; 2]) & (len + stride <= room);
             node = select_unpredictable(found, level << self.bits | slot, node);

@@ -69,9 +69,17 @@ struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     fn new(bytes: &'a [u8], offsets: &'a [u32]) -> Self {
-        let ascending = offsets.windows(2).fold(true, |ascending, row| ascending & (row[0] <= row[1]));
-        assert!(offsets.first() == Some(&0) && ascending, "offsets must start at 0 and never decrease");
-        Self { bytes: &bytes[..offsets[offsets.len() - 1] as usize], offsets }
+        let ascending = offsets
+            .windows(2)
+            .fold(true, |ascending, row| ascending & (row[0] <= row[1]));
+        assert!(
+            offsets.first() == Some(&0) && ascending,
+            "offsets must start at 0 and never decrease"
+        );
+        Self {
+            bytes: &bytes[..offsets[offsets.len() - 1] as usize],
+            offsets,
+        }
     }
 }
 

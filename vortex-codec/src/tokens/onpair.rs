@@ -44,7 +44,11 @@ pub fn encode(bytes: &[u8], offsets: &[u32]) -> Encoded {
 /// Picks the code width, and the tokens that fill it best.
 pub(super) fn choose(candidates: &Candidates) -> Choice {
     let mut pruner = Pruner::new(candidates, |_| true);
-    let costs = |width: u32| Costs { code: width.into(), token: OFFSET_BITS, token_byte: 8.0 };
+    let costs = |width: u32| Costs {
+        code: width.into(),
+        token: OFFSET_BITS,
+        token_byte: 8.0,
+    };
     let width_of = |pruner: &Pruner| (256 + pruner.kept().len()).next_power_of_two().ilog2();
     let widest = costs(width_of(&pruner));
     pruner.drop_where(|pruner, id| pruner.gain(id, widest) <= 0.0);
@@ -58,8 +62,15 @@ pub(super) fn choose(candidates: &Candidates) -> Choice {
         }
         (best_ids, best_bits) = (pruner.kept().to_vec(), bits);
     }
-    let tokens = (0..256).chain(best_ids).map(|id| pruner.token(id)).collect();
-    Choice { tokens, size: (best_bits / 8.0) as usize, matcher_bits: candidates.matcher_bits }
+    let tokens = (0..256)
+        .chain(best_ids)
+        .map(|id| pruner.token(id))
+        .collect();
+    Choice {
+        tokens,
+        size: (best_bits / 8.0) as usize,
+        matcher_bits: candidates.matcher_bits,
+    }
 }
 
 /// Encodes with the tokens that [`choose`] picked.
@@ -73,10 +84,20 @@ pub(super) fn encode_with(choice: Choice, rows: Rows) -> Encoded {
         token_offsets.push(tokens.len() as u32);
     }
     tokens.resize(token_offsets[dictionary.len() - 1] as usize + MAX_LEN, 0);
-    let matcher = Matcher::from_sorted(choice.matcher_bits, dictionary.into_iter().zip(0..=u16::MAX));
-    let append = |codes: &mut Vec<u16>, parsed: &[Parsed]| codes.extend(parsed.iter().map(|token| token.id()));
+    let matcher = Matcher::from_sorted(
+        choice.matcher_bits,
+        dictionary.into_iter().zip(0..=u16::MAX),
+    );
+    let append = |codes: &mut Vec<u16>, parsed: &[Parsed]| {
+        codes.extend(parsed.iter().map(|token| token.id()))
+    };
     let (codes, row_offsets) = parser::encode(&matcher, rows, append, |_| 1);
-    Encoded { tokens, token_offsets, codes, row_offsets }
+    Encoded {
+        tokens,
+        token_offsets,
+        codes,
+        row_offsets,
+    }
 }
 
 /// A validated dictionary. Building one costs a copy of it.
@@ -92,16 +113,30 @@ pub struct Table {
 impl Table {
     /// Returns `None` unless there are 1 to 65,536 tokens of 1 to 16 bytes, starting at 0 and padded as in [`Encoded`].
     pub fn new(tokens: &[u8], token_offsets: &[u32]) -> Option<Self> {
-        let &[.., last_start, _] = token_offsets else { return None };
+        let &[.., last_start, _] = token_offsets else {
+            return None;
+        };
         let ends = token_offsets[1..].iter().zip(token_offsets);
-        let length_bits = ends.fold(0, |bits, (end, &start)| bits | end.wrapping_sub(start).wrapping_sub(1));
-        if token_offsets[0] != 0 || token_offsets.len() > MAX_TOKENS + 1 || length_bits >= MAX_LEN as u32 {
+        let length_bits = ends.fold(0, |bits, (end, &start)| {
+            bits | end.wrapping_sub(start).wrapping_sub(1)
+        });
+        if token_offsets[0] != 0
+            || token_offsets.len() > MAX_TOKENS + 1
+            || length_bits >= MAX_LEN as u32
+        {
             return None;
         }
         let tokens = tokens.get(..last_start as usize + MAX_LEN)?.into();
-        let entries =
-            token_offsets.iter().zip(&token_offsets[1..]).map(|(start, end)| start << 8 | (end - start)).collect();
-        Some(Self { tokens, entries, is_searchable: OnceLock::new() })
+        let entries = token_offsets
+            .iter()
+            .zip(&token_offsets[1..])
+            .map(|(start, end)| start << 8 | (end - start))
+            .collect();
+        Some(Self {
+            tokens,
+            entries,
+            is_searchable: OnceLock::new(),
+        })
     }
 
     /// The bytes of a code, if it names a token.
@@ -116,13 +151,17 @@ impl Table {
     pub fn decode(&self, codes: &[u16], out: &mut [u8]) -> Option<usize> {
         const GROUP: usize = 8;
         // One vectorized pass over the codes is cheaper than a check on each lookup.
-        let greatest = crate::vectorized!(codes.iter().fold(0, |greatest, &code| code.max(greatest)));
+        let greatest =
+            crate::vectorized!(codes.iter().fold(0, |greatest, &code| code.max(greatest)));
         let (tokens, entries) = (&*self.tokens, self.entries.get(..=usize::from(greatest))?);
         let token = |code: u16| {
             // SAFETY: no code exceeds `greatest`, and `new` checked that every token has `MAX_LEN` bytes from its start.
             unsafe {
                 let entry = *entries.get_unchecked(usize::from(code)) as usize;
-                (tokens.get_unchecked(entry >> 8..(entry >> 8) + MAX_LEN), entry % 256)
+                (
+                    tokens.get_unchecked(entry >> 8..(entry >> 8) + MAX_LEN),
+                    entry % 256,
+                )
             }
         };
         let (mut rest, mut len) = (codes, 0);
@@ -148,7 +187,10 @@ impl Table {
     ///
     /// Returns `None` if the dictionary is not sorted or lacks a single byte, so that codes can't be compared.
     pub fn parse(&self, mut value: &[u8]) -> Option<Vec<u16>> {
-        if !*self.is_searchable.get_or_init(|| self.is_sorted_and_complete()) {
+        if !*self
+            .is_searchable
+            .get_or_init(|| self.is_sorted_and_complete())
+        {
             return None;
         }
         let mut codes = Vec::new();
@@ -162,7 +204,8 @@ impl Table {
 
     fn is_sorted_and_complete(&self) -> bool {
         let tokens = || (0..self.len()).map(|code| self.bytes(code));
-        tokens().filter(|token| token.len() == 1).count() == 256 && tokens().is_sorted_by(|a, b| a < b)
+        tokens().filter(|token| token.len() == 1).count() == 256
+            && tokens().is_sorted_by(|a, b| a < b)
     }
 
     /// The last token that is not above `value` either starts it, or shares with it every token that does.
@@ -182,7 +225,11 @@ impl Table {
         let mut range: Range<usize> = 0..self.len();
         while range.len() > 1 {
             let middle = range.start.midpoint(range.end);
-            range = if self.bytes(middle) <= value { middle..range.end } else { range.start..middle };
+            range = if self.bytes(middle) <= value {
+                middle..range.end
+            } else {
+                range.start..middle
+            };
         }
         range.start
     }

@@ -51,7 +51,12 @@ impl Lanes {
         for lane in (0..self.live).rev() {
             if self.position[lane] == self.stop[lane] {
                 self.live -= 1;
-                for field in [&mut self.position, &mut self.stop, &mut self.out, &mut self.stretch] {
+                for field in [
+                    &mut self.position,
+                    &mut self.stop,
+                    &mut self.out,
+                    &mut self.stretch,
+                ] {
                     field.swap(lane, self.live);
                 }
             }
@@ -81,7 +86,13 @@ impl Block {
         let rows = offsets.len() - 1;
         self.load(&bytes[offsets[0] as usize..offsets[rows] as usize], offsets);
         let count = rows.clamp(1, LANES);
-        let cut = |stretch: usize| if rows < LANES { stretch.min(rows) } else { rows * stretch / LANES };
+        let cut = |stretch: usize| {
+            if rows < LANES {
+                stretch.min(rows)
+            } else {
+                rows * stretch / LANES
+            }
+        };
         let cuts: [u32; LANES + 1] = from_fn(|stretch| offsets[cut(stretch)] - offsets[0]);
         let mut lanes = Lanes {
             position: from_fn(|lane| cuts[lane]),
@@ -96,7 +107,11 @@ impl Block {
             lanes.retire();
         }
         let mut ends = [0; LANES];
-        lanes.stretch.iter().zip(lanes.out).for_each(|(&stretch, end)| ends[stretch as usize] = end as usize);
+        lanes
+            .stretch
+            .iter()
+            .zip(lanes.out)
+            .for_each(|(&stretch, end)| ends[stretch as usize] = end as usize);
         let parsed = &self.parsed;
         (0..count).map(move |stretch| &parsed[cuts[stretch] as usize + stretch..ends[stretch]])
     }
@@ -113,7 +128,8 @@ impl Block {
         self.text.extend_from_slice(bytes);
         self.text.extend_from_slice(&[0; MAX_LEN]);
         self.room.clear();
-        self.room.resize(MAX_LEN + self.text.len(), MAX_LEN as u8 + 1);
+        self.room
+            .resize(MAX_LEN + self.text.len(), MAX_LEN as u8 + 1);
         // Backwards, so that each row overwrites what spilled from a short row after it.
         let room = &mut self.room[..];
         for &end in offsets.iter().rev() {
@@ -127,7 +143,10 @@ impl Block {
     /// Takes tokens in every live lane until one of them is finished.
     fn advance(&mut self, matcher: &Matcher, lanes: &mut Lanes) {
         #[cfg(target_arch = "x86_64")]
-        if lanes.live >= MIN_VECTOR_LANES && self.text.len() <= i32::MAX as usize && crate::cpu::has_avx2() {
+        if lanes.live >= MIN_VECTOR_LANES
+            && self.text.len() <= i32::MAX as usize
+            && crate::cpu::has_avx2()
+        {
             // SAFETY: the CPU has AVX2, and `parse` made the lanes for this block.
             return unsafe { super::avx2::advance(matcher, self, lanes) };
         }
@@ -136,7 +155,9 @@ impl Block {
         while !finished {
             for lane in 0..lanes.live {
                 let position = lanes.position[lane] as usize;
-                let window = u128::from_le_bytes(*text[position..].first_chunk().expect("the text is padded"));
+                let window = u128::from_le_bytes(
+                    *text[position..].first_chunk().expect("the text is padded"),
+                );
                 let found = matcher.longest(window, room[position].into());
                 let ends_row = found.len() == room[position].into();
                 parsed[lanes.out[lane] as usize] = Parsed(found.0 | u32::from(ends_row) << 31);

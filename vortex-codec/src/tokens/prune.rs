@@ -34,10 +34,20 @@ impl<'a> Pruner<'a> {
         for id in (256..uses.len()).rev() {
             is_kept[id] = allowed(candidates.tokens[id]) & (uses[id] > 0);
             let moved = uses[id] * u32::from(!is_kept[id]);
-            candidates.parts[id].iter().for_each(|&part| uses[usize::from(part)] += moved);
+            candidates.parts[id]
+                .iter()
+                .for_each(|&part| uses[usize::from(part)] += moved);
         }
-        let kept = (256..uses.len()).filter(|&id| is_kept[id]).map(|id| id as u16).collect();
-        Self { candidates, kept, is_kept, uses }
+        let kept = (256..uses.len())
+            .filter(|&id| is_kept[id])
+            .map(|id| id as u16)
+            .collect();
+        Self {
+            candidates,
+            kept,
+            is_kept,
+            uses,
+        }
     }
 
     pub fn kept(&self) -> &[u16] {
@@ -56,7 +66,12 @@ impl<'a> Pruner<'a> {
     /// The estimated bits of all codes, and of the kept tokens that are longer than a byte.
     pub fn bits(&self, costs: Costs) -> f64 {
         let singles: f64 = (0..256).map(|id| self.uses(id) * costs.code).sum();
-        singles + self.kept.iter().map(|&id| self.uses(id) * costs.code + self.stored_bits(id, costs)).sum::<f64>()
+        singles
+            + self
+                .kept
+                .iter()
+                .map(|&id| self.uses(id) * costs.code + self.stored_bits(id, costs))
+                .sum::<f64>()
     }
 
     fn stored_bits(&self, id: u16, costs: Costs) -> f64 {
@@ -70,7 +85,13 @@ impl<'a> Pruner<'a> {
 
     /// How many kept tokens would stand in for this one.
     fn pieces(&self, id: u16) -> u32 {
-        let pieces = |part: u16| if self.is_kept[usize::from(part)] { 1 } else { self.pieces(part) };
+        let pieces = |part: u16| {
+            if self.is_kept[usize::from(part)] {
+                1
+            } else {
+                self.pieces(part)
+            }
+        };
         let [left, right] = self.candidates.parts[usize::from(id)];
         pieces(left) + pieces(right)
     }
@@ -104,7 +125,12 @@ impl<'a> Pruner<'a> {
             // Each drop raises the gain of other tokens, so a round drops only a share. The bar comes from a sample,
             // and is set a little high so that the last rounds don't crawl.
             let step = self.kept.len().div_ceil(128);
-            let mut gains: Vec<f64> = self.kept.iter().step_by(step).map(|&id| self.gain(id, costs)).collect();
+            let mut gains: Vec<f64> = self
+                .kept
+                .iter()
+                .step_by(step)
+                .map(|&id| self.gain(id, costs))
+                .collect();
             let rank = (excess / step + gains.len() / 16).min(gains.len() / ROUND_DIVISOR);
             let bar = *gains.select_nth_unstable_by(rank, f64::total_cmp).1;
             self.drop_where(|pruner, id| {

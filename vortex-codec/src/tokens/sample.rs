@@ -28,7 +28,14 @@ impl<'a> Sampler<'a> {
         while gcd(step, pieces) > 1 {
             step += 1;
         }
-        Self { rows, pieces, step, piece: 0, bytes: Vec::new(), offsets: Vec::new() }
+        Self {
+            rows,
+            pieces,
+            step,
+            piece: 0,
+            bytes: Vec::new(),
+            offsets: Vec::new(),
+        }
     }
 
     /// The next `len` bytes or slightly more, or fewer if the column is smaller.
@@ -40,20 +47,33 @@ impl<'a> Sampler<'a> {
             self.append_piece();
             self.piece = (self.piece + self.step) % self.pieces;
         }
-        Rows { bytes: &self.bytes, offsets: &self.offsets }
+        Rows {
+            bytes: &self.bytes,
+            offsets: &self.offsets,
+        }
     }
 
     fn append_piece(&mut self) {
         let Rows { bytes, offsets } = self.rows;
-        let snap = |cut: usize, row_start: usize| if cut - row_start <= MAX_SNAP { row_start } else { cut };
+        let snap = |cut: usize, row_start: usize| {
+            if cut - row_start <= MAX_SNAP {
+                row_start
+            } else {
+                cut
+            }
+        };
         let from = self.piece * PIECE_BYTES;
         let to = bytes.len().min(from + PIECE_BYTES);
         let next_row = offsets.partition_point(|&offset| offset as usize <= from);
         let mut row_start = offsets[next_row - 1] as usize;
         let start = snap(from, row_start);
-        for &offset in offsets[next_row..].iter().take_while(|&&offset| offset as usize <= to) {
+        for &offset in offsets[next_row..]
+            .iter()
+            .take_while(|&&offset| offset as usize <= to)
+        {
             row_start = offset as usize;
-            self.offsets.push((self.bytes.len() + row_start - start) as u32);
+            self.offsets
+                .push((self.bytes.len() + row_start - start) as u32);
         }
         let end = snap(to, row_start);
         self.bytes.extend_from_slice(&bytes[start..end]);

@@ -23,8 +23,16 @@ fn all_bytes() -> Vec<u8> {
 }
 
 /// Rows of up to `max_words` words from a vocabulary, with a stray byte now and then.
-fn phrases(rng: &mut StdRng, rows: usize, max_words: usize, vocabulary: usize, alphabet: &[u8]) -> Vec<Vec<u8>> {
-    let words: Vec<_> = (0..vocabulary).map(|index| random_bytes(rng, 1 + (index + 6) % 20, alphabet)).collect();
+fn phrases(
+    rng: &mut StdRng,
+    rows: usize,
+    max_words: usize,
+    vocabulary: usize,
+    alphabet: &[u8],
+) -> Vec<Vec<u8>> {
+    let words: Vec<_> = (0..vocabulary)
+        .map(|index| random_bytes(rng, 1 + (index + 6) % 20, alphabet))
+        .collect();
     let mut phrase = || {
         let mut row = Vec::new();
         for _ in 0..rng.random_range(0..=max_words) {
@@ -38,7 +46,13 @@ fn phrases(rng: &mut StdRng, rows: usize, max_words: usize, vocabulary: usize, a
 
 fn columns() -> Vec<Vec<Vec<u8>>> {
     let mut rng = StdRng::seed_from_u64(1);
-    let mut columns = vec![vec![], vec![vec![]], vec![vec![]; 100], vec![vec![7]], vec![vec![0; 33]; 500]];
+    let mut columns = vec![
+        vec![],
+        vec![vec![]],
+        vec![vec![]; 100],
+        vec![vec![7]],
+        vec![vec![0; 33]; 500],
+    ];
     columns.push(vec![vec![255; 100_000]]);
     columns.push((0..20_000).map(|_| vec![rng.random()]).collect());
     for alphabet in [&b"ab"[..], &[0, 1, 255], b"etaoin shrdlu", &all_bytes()] {
@@ -52,10 +66,15 @@ fn columns() -> Vec<Vec<Vec<u8>>> {
 }
 
 /// The obvious parse: each piece with its code, or with `None` for a byte that starts no token.
-fn greedy<'a>(codes: &HashMap<&[u8], usize>, mut value: &'a [u8]) -> Vec<(&'a [u8], Option<usize>)> {
+fn greedy<'a>(
+    codes: &HashMap<&[u8], usize>,
+    mut value: &'a [u8],
+) -> Vec<(&'a [u8], Option<usize>)> {
     let mut pieces = Vec::new();
     while !value.is_empty() {
-        let len = (1..=value.len().min(16)).rfind(|&len| codes.contains_key(&value[..len])).unwrap_or(1);
+        let len = (1..=value.len().min(16))
+            .rfind(|&len| codes.contains_key(&value[..len]))
+            .unwrap_or(1);
         pieces.push((&value[..len], codes.get(&value[..len]).copied()));
         value = &value[len..];
     }
@@ -73,19 +92,29 @@ fn assert_decodes(expected: &[u8], decode: impl Fn(&mut [u8]) -> Option<usize>) 
 
 fn check_onpair(rows: &[Vec<u8>], encoded: &onpair::Encoded) {
     let bounds = encoded.token_offsets.windows(2);
-    let tokens: Vec<_> = bounds.map(|token| &encoded.tokens[token[0] as usize..token[1] as usize]).collect();
+    let tokens: Vec<_> = bounds
+        .map(|token| &encoded.tokens[token[0] as usize..token[1] as usize])
+        .collect();
     assert!(tokens.is_sorted_by(|a, b| a < b));
     assert!(tokens.iter().all(|token| (1..=16).contains(&token.len())));
     assert_eq!(tokens.iter().filter(|token| token.len() == 1).count(), 256);
     assert!(encoded.tokens.len() >= encoded.token_offsets[tokens.len() - 1] as usize + 16);
 
     let table = onpair::Table::new(&encoded.tokens, &encoded.token_offsets).unwrap();
-    assert!(tokens.iter().enumerate().all(|(code, &token)| table.token(code as u16) == Some(token)));
+    assert!(
+        tokens
+            .iter()
+            .enumerate()
+            .all(|(code, &token)| table.token(code as u16) == Some(token))
+    );
     let code_of = tokens.iter().copied().zip(0..).collect();
     assert_eq!(encoded.row_offsets.len(), rows.len() + 1);
     for (row, bounds) in rows.iter().zip(encoded.row_offsets.windows(2)) {
         let codes = &encoded.codes[bounds[0] as usize..bounds[1] as usize];
-        let expected: Vec<_> = greedy(&code_of, row).iter().map(|(_, code)| code.unwrap() as u16).collect();
+        let expected: Vec<_> = greedy(&code_of, row)
+            .iter()
+            .map(|(_, code)| code.unwrap() as u16)
+            .collect();
         assert_eq!(codes, expected);
         assert_eq!(table.parse(row), Some(expected));
         assert_decodes(row, |out| table.decode(codes, out));
@@ -94,8 +123,16 @@ fn check_onpair(rows: &[Vec<u8>], encoded: &onpair::Encoded) {
 }
 
 fn check_fsst(rows: &[Vec<u8>], encoded: &fsst::Encoded) {
-    let padded: Vec<_> = encoded.symbols.iter().flat_map(|symbol| symbol.to_le_bytes()).collect();
-    assert!(encoded.symbol_lengths.is_sorted_by_key(|&len| if len == 1 { 9 } else { len }));
+    let padded: Vec<_> = encoded
+        .symbols
+        .iter()
+        .flat_map(|symbol| symbol.to_le_bytes())
+        .collect();
+    assert!(
+        encoded
+            .symbol_lengths
+            .is_sorted_by_key(|&len| if len == 1 { 9 } else { len })
+    );
     let mut slots = HashSet::new();
     let mut code_of = HashMap::new();
     for (code, (bytes, &len)) in padded.chunks(8).zip(&encoded.symbol_lengths).enumerate() {
@@ -111,8 +148,13 @@ fn check_fsst(rows: &[Vec<u8>], encoded: &fsst::Encoded) {
     assert_eq!(encoded.row_offsets.len(), rows.len() + 1);
     for (index, (row, bounds)) in rows.iter().zip(encoded.row_offsets.windows(2)).enumerate() {
         let codes = &encoded.codes[bounds[0] as usize..bounds[1] as usize];
-        let to_codes = |(piece, code): (&[u8], Option<usize>)| code.map_or(vec![255, piece[0]], |c| vec![c as u8]);
-        let expected: Vec<_> = greedy(&code_of, row).into_iter().flat_map(to_codes).collect();
+        let to_codes = |(piece, code): (&[u8], Option<usize>)| {
+            code.map_or(vec![255, piece[0]], |c| vec![c as u8])
+        };
+        let expected: Vec<_> = greedy(&code_of, row)
+            .into_iter()
+            .flat_map(to_codes)
+            .collect();
         assert_eq!(codes, expected);
         if index < 50 {
             assert_eq!(table.parse(row), Some(expected));
@@ -159,12 +201,26 @@ fn compress_picks_from_the_data() {
     };
     assert_eq!(compress_rows(vec![b"short".to_vec(); 3]).0, None);
     for rows in [40, 5_000] {
-        assert_eq!(compress_rows((0..rows).map(|_| random_bytes(&mut rng, 16, &all_bytes())).collect()).0, None);
+        assert_eq!(
+            compress_rows(
+                (0..rows)
+                    .map(|_| random_bytes(&mut rng, 16, &all_bytes()))
+                    .collect()
+            )
+            .0,
+            None
+        );
     }
-    let (small, _) = compress_rows((0..100).map(|row| format!("item {}", row % 7).into_bytes()).collect());
+    let (small, _) = compress_rows(
+        (0..100)
+            .map(|row| format!("item {}", row % 7).into_bytes())
+            .collect(),
+    );
     assert!(matches!(small, Some(Coded::Fsst(_))));
     for alphabet in [&b"etaoin shrdlu"[..], &all_bytes()] {
-        let (Some(Coded::OnPair(large)), len) = compress_rows(phrases(&mut rng, 20_000, 6, 300, alphabet)) else {
+        let (Some(Coded::OnPair(large)), len) =
+            compress_rows(phrases(&mut rng, 20_000, 6, 300, alphabet))
+        else {
             panic!("a large vocabulary calls for OnPair");
         };
         assert!(large.codes.len() * 5 < len);
@@ -180,12 +236,29 @@ fn encoding_refuses_unordered_offsets() {
 #[test]
 fn onpair_rejects_bad_input() {
     let tokens = [b'a'; 40];
-    for offsets in [&[][..], &[0], &[1, 2], &[0, 0], &[0, 17], &[0, 2, 1], &[0, u32::MAX, 0], &[0, 16, 25, 26]] {
-        assert!(onpair::Table::new(&tokens, offsets).is_none(), "{offsets:?}");
+    for offsets in [
+        &[][..],
+        &[0],
+        &[1, 2],
+        &[0, 0],
+        &[0, 17],
+        &[0, 2, 1],
+        &[0, u32::MAX, 0],
+        &[0, 16, 25, 26],
+    ] {
+        assert!(
+            onpair::Table::new(&tokens, offsets).is_none(),
+            "{offsets:?}"
+        );
     }
     let offsets: Vec<u32> = (0..=65_537).collect();
     assert!(onpair::Table::new(&[0; 70_000], &offsets).is_none());
-    assert!(onpair::Table::new(&[0; 70_000], &offsets[..65_537]).unwrap().token(u16::MAX).is_some());
+    assert!(
+        onpair::Table::new(&[0; 70_000], &offsets[..65_537])
+            .unwrap()
+            .token(u16::MAX)
+            .is_some()
+    );
 
     let table = onpair::Table::new(&tokens, &[0, 16, 24, 25]).unwrap();
     assert_eq!(table.token(3), None);
@@ -198,7 +271,12 @@ fn onpair_rejects_bad_input() {
     let mut unsorted = all_bytes();
     unsorted.swap(3, 4);
     unsorted.extend([0; 15]);
-    assert_eq!(onpair::Table::new(&unsorted, &offsets[..257]).unwrap().parse(b"a"), None);
+    assert_eq!(
+        onpair::Table::new(&unsorted, &offsets[..257])
+            .unwrap()
+            .parse(b"a"),
+        None
+    );
 }
 
 #[test]
@@ -207,8 +285,16 @@ fn fsst_rejects_bad_tables() {
     assert!(fsst::Table::new(&[1; 8], &[9]).is_none());
     assert!(fsst::Table::new(&[1; 9], &[1]).is_none());
     assert!(fsst::Table::new(&[1; 2048], &[1; 256]).is_none());
-    assert_eq!(fsst::Table::new(&[1; 16], &[2, 2]).unwrap().parse(b"a"), None);
-    assert_eq!(fsst::Table::new(b"a\0\0\0\0\0\0\0", &[2]).unwrap().parse(b"a"), None);
+    assert_eq!(
+        fsst::Table::new(&[1; 16], &[2, 2]).unwrap().parse(b"a"),
+        None
+    );
+    assert_eq!(
+        fsst::Table::new(b"a\0\0\0\0\0\0\0", &[2])
+            .unwrap()
+            .parse(b"a"),
+        None
+    );
 }
 
 #[test]
@@ -229,7 +315,10 @@ fn fsst_decodes_any_codes_as_the_obvious_loop_does() {
     for round in 0..3_000 {
         let mut codes = random_bytes(&mut rng, round % 40, &[0, 0, 1, 1, 2, 2, 255]);
         if round % 3 == 0 {
-            codes.insert(rng.random_range(0..=codes.len()), *[3, 254].choose(&mut rng).unwrap());
+            codes.insert(
+                rng.random_range(0..=codes.len()),
+                *[3, 254].choose(&mut rng).unwrap(),
+            );
         }
         match obvious(&codes) {
             Some(expected) => assert_decodes(&expected, |out| table.decode(&codes, out)),

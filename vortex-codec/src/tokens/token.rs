@@ -14,14 +14,19 @@ pub(super) struct Token {
 
 impl Token {
     pub fn single(byte: u8) -> Self {
-        Self { padded: u128::from(byte).to_le_bytes(), len: 1 }
+        Self {
+            padded: u128::from(byte).to_le_bytes(),
+            len: 1,
+        }
     }
 
     /// This token followed by `next`, unless that is too long.
     pub fn join(self, next: Self) -> Option<Self> {
         let len = self.len + next.len;
-        (usize::from(len) <= MAX_LEN)
-            .then(|| Self { padded: (self.word() | next.word() << (8 * self.len)).to_le_bytes(), len })
+        (usize::from(len) <= MAX_LEN).then(|| Self {
+            padded: (self.word() | next.word() << (8 * self.len)).to_le_bytes(),
+            len,
+        })
     }
 
     pub fn len(self) -> usize {

@@ -3,7 +3,9 @@ use bytemuck::cast_slice_mut;
 use vortex_array::compute::float_key;
 use vortex_array::encodings::PatchesMessage;
 use vortex_array::filter::{Check, IntervalSet, Test};
-use vortex_array::{Array, Context, DType, Encoding, Frame, PType, Picks, Result, Step, Stored, Valid, Wire, ensure};
+use vortex_array::{
+    Array, Context, DType, Encoding, Frame, PType, Picks, Result, Step, Stored, Valid, Wire, ensure,
+};
 use vortex_codec::Integer;
 use vortex_codec::alp::{AlpFloat, Exponents};
 
@@ -32,17 +34,35 @@ impl Alp {
             PType::I64 => (PType::F64, f64::UP.len()),
             other => (other, 0),
         };
-        ensure!(exponents.up.max(exponents.down) < powers, Corrupt, "{exponents:?} do not suit {ptype}");
+        ensure!(
+            exponents.up.max(exponents.down) < powers,
+            Corrupt,
+            "{exponents:?} do not suit {ptype}"
+        );
         let dtype = DType::primitive(ptype, integers.dtype().is_nullable());
-        Ok(Array::new(Self(exponents), dtype, integers.len(), vec![integers]))
+        Ok(Array::new(
+            Self(exponents),
+            dtype,
+            integers.len(),
+            vec![integers],
+        ))
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
         let (ptype, message) = (node.ptype(PType::is_float)?, node.message::<Message>()?);
-        let dtype = DType::primitive(PType::integer(ptype.width(), true), node.dtype.is_nullable());
-        let exponents = Exponents { up: message.up as usize, down: message.down as usize };
+        let dtype = DType::primitive(
+            PType::integer(ptype.width(), true),
+            node.dtype.is_nullable(),
+        );
+        let exponents = Exponents {
+            up: message.up as usize,
+            down: message.down as usize,
+        };
         let array = Self::of(node.child(0, dtype, node.len)?, exponents)?;
-        message.patches.iter().try_fold(array, |array, patches| patches.apply(node, 1, array))
+        message
+            .patches
+            .iter()
+            .try_fold(array, |array, patches| patches.apply(node, 1, array))
     }
 
     /// The least integer whose float has an order key of `edge` or more.
@@ -50,9 +70,13 @@ impl Alp {
         let (mut low, mut high) = (-1i128 << (F::Int::BITS - 1), 1i128 << (F::Int::BITS - 1));
         while low < high {
             let middle = (low + high) >> 1;
-            let bits: F::Int = bytemuck::cast(self.0.decode_one::<F>(F::Int::truncate(middle as u64)));
-            (low, high) =
-                if i256::from_i128(float_key(bits).into()) < *edge { (middle + 1, high) } else { (low, middle) };
+            let bits: F::Int =
+                bytemuck::cast(self.0.decode_one::<F>(F::Int::truncate(middle as u64)));
+            (low, high) = if i256::from_i128(float_key(bits).into()) < *edge {
+                (middle + 1, high)
+            } else {
+                (low, middle)
+            };
         }
         i256::from_i128(low)
     }
@@ -64,15 +88,28 @@ impl Encoding for Alp {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        let message = Message { up: self.0.up as u32, down: self.0.down as u32, patches: None };
-        Ok(Some(Wire { patches_field: Some(3), ..Wire::of(array).message(&message) }))
+        let message = Message {
+            up: self.0.up as u32,
+            down: self.0.down as u32,
+            patches: None,
+        };
+        Ok(Some(Wire {
+            patches_field: Some(3),
+            ..Wire::of(array).message(&message)
+        }))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         frame.append_blocks()
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let valid = array.child(0).read(rows, out, cx)?;
         match out.len() / rows.len() {
             4 => self.0.decode::<f32>(cast_slice_mut(out)),
@@ -84,9 +121,15 @@ impl Encoding for Alp {
     fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
         let moved = match test.check() {
             Check::Numbers(set) if set.edges().len() <= MOST_EDGES => {
-                let reaching =
-                    if array.dtype().width() == Some(4) { Self::reaching::<f32> } else { Self::reaching::<f64> };
-                IntervalSet::from_edges(set.starts_inside(), set.edges().iter().map(|edge| reaching(self, edge)))
+                let reaching = if array.dtype().width() == Some(4) {
+                    Self::reaching::<f32>
+                } else {
+                    Self::reaching::<f64>
+                };
+                IntervalSet::from_edges(
+                    set.starts_inside(),
+                    set.edges().iter().map(|edge| reaching(self, edge)),
+                )
             }
             _ => return Ok(None),
         };

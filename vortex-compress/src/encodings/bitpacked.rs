@@ -1,7 +1,8 @@
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::PatchesMessage;
 use vortex_array::{
-    Array, BLOCK, Buffer, Context, DType, Encoding, Frame, Picks, Result, Step, Stored, Valid, Wire, ensure, with_word,
+    Array, BLOCK, Buffer, Context, DType, Encoding, Frame, Picks, Result, Step, Stored, Valid,
+    Wire, ensure, with_word,
 };
 use vortex_buffer::{BufferMut, Scratch};
 use vortex_codec::bitpack::{block_bytes, unpack_one};
@@ -30,20 +31,46 @@ struct Message {
 impl BitPacked {
     /// The low `width` bits of each value less `base`, as integers of `dtype`.
     pub fn of<V: Integer>(dtype: DType, values: &[V], base: V, width: usize) -> Result<Array> {
-        let bytes = dtype.ptype().filter(|ptype| !ptype.is_float()).map_or(0, |ptype| ptype.width());
-        ensure!(bytes > 0 && width <= 8 * bytes, Invalid, "{dtype} cannot be packed in {width} bits");
+        let bytes = dtype
+            .ptype()
+            .filter(|ptype| !ptype.is_float())
+            .map_or(0, |ptype| ptype.width());
+        ensure!(
+            bytes > 0 && width <= 8 * bytes,
+            Invalid,
+            "{dtype} cannot be packed in {width} bits"
+        );
         let mut packed = BufferMut::<u8>::new(values.len().div_ceil(BLOCK) * block_bytes(width))?;
         with_word!(bytes, T => pack::<V, T>(values, base, width, &mut packed));
-        Ok(Array::new(Self { packed: packed.freeze().into(), width }, dtype, values.len(), Vec::new()))
+        Ok(Array::new(
+            Self {
+                packed: packed.freeze().into(),
+                width,
+            },
+            dtype,
+            values.len(),
+            Vec::new(),
+        ))
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        let (ptype, message) = (node.ptype(|ptype| !ptype.is_float())?, node.message::<Message>()?);
-        let (packed, width, offset) = (node.buffer(0)?, message.width as usize, message.offset as usize);
+        let (ptype, message) = (
+            node.ptype(|ptype| !ptype.is_float())?,
+            node.message::<Message>()?,
+        );
+        let (packed, width, offset) = (
+            node.buffer(0)?,
+            message.width as usize,
+            message.offset as usize,
+        );
         let fits = width <= 8 * ptype.width() && offset < BLOCK;
         let len = offset + node.len;
-        node.check(fits && packed.len() == len.div_ceil(BLOCK) * block_bytes(width), "has a buffer of another size")?;
-        let array = Array::new(Self { packed, width }, node.dtype.clone(), len, Vec::new()).slice(offset..len)?;
+        node.check(
+            fits && packed.len() == len.div_ceil(BLOCK) * block_bytes(width),
+            "has a buffer of another size",
+        )?;
+        let array = Array::new(Self { packed, width }, node.dtype.clone(), len, Vec::new())
+            .slice(offset..len)?;
         match message.patches {
             Some(patches) => node.with_validity(patches.children(), patches.apply(node, 0, array)?),
             None => node.with_validity(0, array),
@@ -53,24 +80,46 @@ impl BitPacked {
     /// Decodes the wanted rows, plus `base`.
     pub(super) fn unpack<T: Word>(&self, rows: Picks<'_>, base: T, out: &mut [T]) -> Result<()> {
         let (width, size) = (self.width, block_bytes(self.width));
-        if let (Some(rows), ([whole], [])) = (rows.as_range().filter(|it| it.start % BLOCK == 0), out.as_chunks_mut()) {
-            T::unpack(&self.packed.read(rows.start / BLOCK * size..rows.end / BLOCK * size)?, width, base, whole);
+        if let (Some(rows), ([whole], [])) = (
+            rows.as_range().filter(|it| it.start % BLOCK == 0),
+            out.as_chunks_mut(),
+        ) {
+            T::unpack(
+                &self
+                    .packed
+                    .read(rows.start / BLOCK * size..rows.end / BLOCK * size)?,
+                width,
+                base,
+                whole,
+            );
             return Ok(());
         }
-        for (slots, near) in rows.clusters((self.packed.worthwhile_gap() / width.max(1)).saturating_mul(8).max(BLOCK)) {
+        for (slots, near) in rows.clusters(
+            (self.packed.worthwhile_gap() / width.max(1))
+                .saturating_mul(8)
+                .max(BLOCK),
+        ) {
             let (span, out) = (near.span(), &mut out[slots]);
             let first = span.start / BLOCK;
-            let bytes = self.packed.read(first * size..span.end.div_ceil(BLOCK) * size)?;
+            let bytes = self
+                .packed
+                .read(first * size..span.end.div_ceil(BLOCK) * size)?;
             let (bytes, near) = (&*bytes, near.counted_from(first * BLOCK));
             if near.len() * SPARSE < span.len().max(BLOCK) {
                 vectorized!(for (out, row) in out.iter_mut().zip(near.iter()) {
-                    *out = unpack_one::<T>(&bytes[row / BLOCK * size..], width, row % BLOCK).wrapping_add(&base);
+                    *out = unpack_one::<T>(&bytes[row / BLOCK * size..], width, row % BLOCK)
+                        .wrapping_add(&base);
                 });
                 continue;
             }
             for (block, slots, rows) in near.by_stored_block() {
                 let mut whole = Scratch::<T>::new(BLOCK);
-                T::unpack(&bytes[block * size..][..size], width, base, &mut whole.as_chunks_mut().0[0]);
+                T::unpack(
+                    &bytes[block * size..][..size],
+                    width,
+                    base,
+                    &mut whole.as_chunks_mut().0[0],
+                );
                 rows.copy(&whole, &mut out[slots]);
             }
         }
@@ -81,8 +130,16 @@ impl BitPacked {
 fn pack<V: Integer, T: Word>(values: &[V], base: V, width: usize, packed: &mut [u8]) {
     let (mut block, base) = (Scratch::<T>::new(BLOCK), T::truncate(base.widen()));
     let block = &mut block.as_chunks_mut::<BLOCK>().0[0];
-    for (values, packed) in values.chunks(BLOCK).zip(packed.chunks_mut(block_bytes(width).max(1))) {
-        vectorized!(block.iter_mut().zip(values).for_each(|(out, value)| *out = T::truncate(value.widen())));
+    for (values, packed) in values
+        .chunks(BLOCK)
+        .zip(packed.chunks_mut(block_bytes(width).max(1)))
+    {
+        vectorized!(
+            block
+                .iter_mut()
+                .zip(values)
+                .for_each(|(out, value)| *out = T::truncate(value.widen()))
+        );
         block[values.len()..].fill(base);
         T::pack(block, base, width, packed);
     }
@@ -94,9 +151,17 @@ impl Encoding for BitPacked {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        let wire = Wire::of(array).message(&Message { width: self.width as u32, ..Message::default() });
-        let wire = wire.buffer(self.packed.clone(), array.integer_type()?.width()).validity_last();
-        Ok(Some(Wire { patches_field: Some(3), ..wire }))
+        let wire = Wire::of(array).message(&Message {
+            width: self.width as u32,
+            ..Message::default()
+        });
+        let wire = wire
+            .buffer(self.packed.clone(), array.integer_type()?.width())
+            .validity_last();
+        Ok(Some(Wire {
+            patches_field: Some(3),
+            ..wire
+        }))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
@@ -104,6 +169,7 @@ impl Encoding for BitPacked {
     }
 
     fn read(&self, _: &Array, rows: Picks<'_>, out: &mut [u8], _: &mut Context) -> Result<Valid> {
-        with_word!(out.len() / rows.len(), T => self.unpack::<T>(rows, 0, cast_slice_mut(out))).map(|()| None)
+        with_word!(out.len() / rows.len(), T => self.unpack::<T>(rows, 0, cast_slice_mut(out)))
+            .map(|()| None)
     }
 }

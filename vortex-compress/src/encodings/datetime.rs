@@ -1,7 +1,8 @@
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::Constant;
 use vortex_array::{
-    Array, Context, DType, Encoding, Frame, Picks, Result, Step, Stored, Temporal, TimeUnit, Valid, Value, Wire, error,
+    Array, Context, DType, Encoding, Frame, Picks, Result, Step, Stored, Temporal, TimeUnit, Valid,
+    Value, Wire, error,
 };
 use vortex_buffer::Scratch;
 use vortex_codec::vectorized;
@@ -25,22 +26,44 @@ struct Message {
 impl DateTimeParts {
     /// The ticks in a second, if `dtype` is a timestamp.
     pub fn ticks_per_second(dtype: &DType) -> Option<i64> {
-        let Temporal::Timestamp(unit, _) = dtype.temporal()? else { return None };
+        let Temporal::Timestamp(unit, _) = dtype.temporal()? else {
+            return None;
+        };
         Some(TimeUnit::Second.nanoseconds() / unit.nanoseconds())
     }
 
     /// Timestamps from their parts. Other readers filter wrongly unless all three have the timestamp's sign.
     pub fn of(dtype: DType, parts: [Array; 3]) -> Result<Array> {
+        let ticks_per_second = Self::ticks_per_second(&dtype)
+            .filter(|_| parts.iter().all(|it| it.len() == parts[0].len()));
         let ticks_per_second =
-            Self::ticks_per_second(&dtype).filter(|_| parts.iter().all(|it| it.len() == parts[0].len()));
-        let ticks_per_second = ticks_per_second.ok_or_else(|| error!(Corrupt, "these parts do not make a {dtype}"))?;
-        Ok(Array::new(Self { ticks_per_second }, dtype, parts[0].len(), parts.into()))
+            ticks_per_second.ok_or_else(|| error!(Corrupt, "these parts do not make a {dtype}"))?;
+        Ok(Array::new(
+            Self { ticks_per_second },
+            dtype,
+            parts[0].len(),
+            parts.into(),
+        ))
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        let Message { days, seconds, ticks } = node.message()?;
-        let part = |index, ptype| node.integer_child(index, ptype, index == 0 && node.dtype.is_nullable(), node.len);
-        Self::of(node.dtype.clone(), [part(0, days)?, part(1, seconds)?, part(2, ticks)?])
+        let Message {
+            days,
+            seconds,
+            ticks,
+        } = node.message()?;
+        let part = |index, ptype| {
+            node.integer_child(
+                index,
+                ptype,
+                index == 0 && node.dtype.is_nullable(),
+                node.len,
+            )
+        };
+        Self::of(
+            node.dtype.clone(),
+            [part(0, days)?, part(1, seconds)?, part(2, ticks)?],
+        )
     }
 }
 
@@ -51,23 +74,51 @@ impl Encoding for DateTimeParts {
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
         let ptype = |index| array.child(index).integer_type().map(|ptype| ptype as u32);
-        Ok(Some(Wire::of(array).message(&Message { days: ptype(0)?, seconds: ptype(1)?, ticks: ptype(2)? })))
+        Ok(Some(Wire::of(array).message(&Message {
+            days: ptype(0)?,
+            seconds: ptype(1)?,
+            ticks: ptype(2)?,
+        })))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         frame.append_blocks()
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
-        let (out, mut part) = (cast_slice_mut::<_, i64>(out), Scratch::<i64>::new(rows.len()));
-        let (valid, per_second, part) = (array.child(0).read_as(rows, out, cx)?, self.ticks_per_second, &mut *part);
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
+        let (out, mut part) = (
+            cast_slice_mut::<_, i64>(out),
+            Scratch::<i64>::new(rows.len()),
+        );
+        let (valid, per_second, part) = (
+            array.child(0).read_as(rows, out, cx)?,
+            self.ticks_per_second,
+            &mut *part,
+        );
         array.child(1).read_as(rows, part, cx)?;
         vectorized!(for (out, seconds) in out.iter_mut().zip(&*part) {
-            *out = out.wrapping_mul(86_400).wrapping_add(*seconds).wrapping_mul(per_second);
+            *out = out
+                .wrapping_mul(86_400)
+                .wrapping_add(*seconds)
+                .wrapping_mul(per_second);
         });
-        if array.child(2).encoded_as::<Constant>().is_none_or(|ticks| *ticks.value() != Value::Int(0)) {
+        if array
+            .child(2)
+            .encoded_as::<Constant>()
+            .is_none_or(|ticks| *ticks.value() != Value::Int(0))
+        {
             array.child(2).read_as(rows, part, cx)?;
-            vectorized!(out.iter_mut().zip(&*part).for_each(|(out, ticks)| *out = out.wrapping_add(*ticks)));
+            vectorized!(
+                out.iter_mut()
+                    .zip(&*part)
+                    .for_each(|(out, ticks)| *out = out.wrapping_add(*ticks))
+            );
         }
         Ok(valid)
     }

@@ -2,7 +2,9 @@
 
 use bytemuck::cast_slice_mut;
 use vortex_array::serde::MAX_ROWS;
-use vortex_array::{Array, BLOCK, Context, Encoding, Frame, Mask, Picks, Result, Step, Stored, Valid, with_word};
+use vortex_array::{
+    Array, BLOCK, Context, Encoding, Frame, Mask, Picks, Result, Step, Stored, Valid, with_word,
+};
 use vortex_buffer::Scratch;
 use vortex_codec::Word;
 use vortex_codec::bitpack::{row_start, untransposed};
@@ -20,20 +22,39 @@ struct Message {
 }
 
 pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-    let (ptype, message) = (node.ptype(|ptype| !ptype.is_float())?, node.message::<Message>()?);
+    let (ptype, message) = (
+        node.ptype(|ptype| !ptype.is_float())?,
+        node.message::<Message>()?,
+    );
     let (len, offset) = (message.deltas as usize, message.offset as usize);
-    node.check(len <= MAX_ROWS && offset + node.len <= len, "has too few differences")?;
+    node.check(
+        len <= MAX_ROWS && offset + node.len <= len,
+        "has too few differences",
+    )?;
     let bases = len / BLOCK * (BLOCK / 8 / ptype.width()) + usize::from(!len.is_multiple_of(BLOCK));
-    let children = vec![node.child(0, node.dtype.clone(), bases)?, node.child(1, node.dtype.clone(), len)?];
-    node.with_validity(2, Array::new(Delta, node.dtype.clone(), len, children).slice(offset..offset + node.len)?)
+    let children = vec![
+        node.child(0, node.dtype.clone(), bases)?,
+        node.child(1, node.dtype.clone(), len)?,
+    ];
+    node.with_validity(
+        2,
+        Array::new(Delta, node.dtype.clone(), len, children).slice(offset..offset + node.len)?,
+    )
 }
 
 /// Decodes one stored block. Some releases keep the nulls in the differences.
 fn decode<T: Word>(array: &Array, block: usize, out: &mut [T], cx: &mut Context) -> Result<Valid> {
-    let (lanes, rows) = (BLOCK / T::BITS, block * BLOCK..array.len().min((block + 1) * BLOCK));
+    let (lanes, rows) = (
+        BLOCK / T::BITS,
+        block * BLOCK..array.len().min((block + 1) * BLOCK),
+    );
     let mut sums = Scratch::<T>::new(if rows.len() == BLOCK { lanes } else { 1 });
     let mut deltas = Scratch::<T>::new(rows.len());
-    array.child(0).read((block * lanes..block * lanes + sums.len()).into(), &mut sums, cx)?;
+    array.child(0).read(
+        (block * lanes..block * lanes + sums.len()).into(),
+        &mut sums,
+        cx,
+    )?;
     let valid = array.child(1).read(rows.clone().into(), &mut deltas, cx)?;
     if rows.len() < BLOCK {
         for (out, delta) in out.iter_mut().zip(deltas.iter()) {
@@ -60,7 +81,13 @@ impl Encoding for Delta {
         frame.append_blocks()
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let mut valid: Valid = None;
         with_word!(out.len() / rows.len(), T => for (block, slots, rows) in rows.by_stored_block() {
             let mut whole = Scratch::<T>::new(BLOCK);

@@ -2,8 +2,8 @@
 
 use bytemuck::cast_slice_mut;
 use vortex_array::{
-    Array, Context, DType, Encoding, Frame, Kind, PType, Picks, Result, Step, Stored, Valid, Value, Wire, ensure,
-    with_word,
+    Array, Context, DType, Encoding, Frame, Kind, PType, Picks, Result, Step, Stored, Valid, Value,
+    Wire, ensure, with_word,
 };
 use vortex_codec::{Integer, vectorized};
 
@@ -16,8 +16,18 @@ pub struct FrameOfReference(i128);
 impl FrameOfReference {
     /// `child` plus `base`. Other readers filter wrongly if a value is below the base.
     pub fn of(child: Array, base: i128) -> Result<Array> {
-        ensure!(child.integer_type()?.range().contains(&base), Invalid, "{base} is no {}", child.dtype());
-        Ok(Array::new(Self(base), child.dtype().clone(), child.len(), vec![child]))
+        ensure!(
+            child.integer_type()?.range().contains(&base),
+            Invalid,
+            "{base} is no {}",
+            child.dtype()
+        );
+        Ok(Array::new(
+            Self(base),
+            child.dtype().clone(),
+            child.len(),
+            vec![child],
+        ))
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
@@ -35,14 +45,23 @@ impl Encoding for FrameOfReference {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        Ok(Some(Wire { metadata: Value::Int(self.0).to_wire(array.dtype()), ..Wire::of(array) }))
+        Ok(Some(Wire {
+            metadata: Value::Int(self.0).to_wire(array.dtype()),
+            ..Wire::of(array)
+        }))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         frame.append_blocks()
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         with_word!(out.len() / rows.len(), T => {
             let (out, base) = (cast_slice_mut::<_, T>(out), T::truncate(self.0 as u64));
             if let Some(packed) = array.child(0).encoded_as::<BitPacked>() {
@@ -63,12 +82,25 @@ impl ZigZag {
     /// The signed integers that `child` stands for.
     pub fn of(child: Array) -> Result<Array> {
         let signed = PType::integer(child.integer_type()?.width(), true);
-        Ok(Array::new(Self, DType::primitive(signed, child.dtype().is_nullable()), child.len(), vec![child]))
+        Ok(Array::new(
+            Self,
+            DType::primitive(signed, child.dtype().is_nullable()),
+            child.len(),
+            vec![child],
+        ))
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        let unsigned = PType::integer(node.ptype(|ptype| ptype.is_signed() && !ptype.is_float())?.width(), false);
-        Self::of(node.child(0, DType::primitive(unsigned, node.dtype.is_nullable()), node.len)?)
+        let unsigned = PType::integer(
+            node.ptype(|ptype| ptype.is_signed() && !ptype.is_float())?
+                .width(),
+            false,
+        );
+        Self::of(node.child(
+            0,
+            DType::primitive(unsigned, node.dtype.is_nullable()),
+            node.len,
+        )?)
     }
 }
 
@@ -85,7 +117,13 @@ impl Encoding for ZigZag {
         frame.append_blocks()
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let valid = array.child(0).read(rows, out, cx)?;
         with_word!(out.len() / rows.len(), T => vectorized!(for value in cast_slice_mut::<_, T>(out) {
             *value = *value >> 1 ^ (*value & 1).wrapping_neg();
@@ -109,12 +147,29 @@ struct WidenMessage {
 pub(super) fn load_widen(node: &Stored<'_>) -> Result<Array> {
     let (message, nullable) = (node.message::<WidenMessage>()?, node.dtype.is_nullable());
     if let Kind::Decimal { precision, scale } = *node.dtype.kind() {
-        node.check((1..=precision.into()).contains(&message.precision), "is narrower than its child")?;
-        let narrow = DType::new(Kind::Decimal { precision: message.precision as u8, scale }, nullable);
-        return Ok(DecimalParts::widened(node.dtype.clone(), node.child(0, narrow, node.len)?));
+        node.check(
+            (1..=precision.into()).contains(&message.precision),
+            "is narrower than its child",
+        )?;
+        let narrow = DType::new(
+            Kind::Decimal {
+                precision: message.precision as u8,
+                scale,
+            },
+            nullable,
+        );
+        return Ok(DecimalParts::widened(
+            node.dtype.clone(),
+            node.child(0, narrow, node.len)?,
+        ));
     }
     node.ptype(|ptype| !ptype.is_float())?;
-    Ok(Array::new(Widen, node.dtype.clone(), node.len, vec![node.integer_child(0, message.ptype, nullable, node.len)?]))
+    Ok(Array::new(
+        Widen,
+        node.dtype.clone(),
+        node.len,
+        vec![node.integer_child(0, message.ptype, nullable, node.len)?],
+    ))
 }
 
 impl Encoding for Widen {
@@ -126,7 +181,13 @@ impl Encoding for Widen {
         frame.append_blocks()
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         with_word!(out.len() / rows.len(), T => array.child(0).read_as::<T>(rows, cast_slice_mut(out), cx))
     }
 }

@@ -46,5 +46,7 @@ pub(crate) fn register(registry: &mut Registry) {
         ("vortex.pco", pco::load),
         ("vortex.zstd", zstd::load),
     ];
-    loaders.into_iter().for_each(|(id, load)| registry.register_encoding(id, load));
+    loaders
+        .into_iter()
+        .for_each(|(id, load)| registry.register_encoding(id, load));
 }

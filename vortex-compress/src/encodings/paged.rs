@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_buffer::Buffer;
 use bytemuck::{cast_slice, cast_slice_mut};
-use vortex_array::{Array, BLOCK, Context, DType, Encoding, Frame, Picks, Result, Step, Valid, Wire, with_word};
+use vortex_array::{
+    Array, BLOCK, Context, DType, Encoding, Frame, Picks, Result, Step, Valid, Wire, with_word,
+};
 use vortex_buffer::Scratch;
 
 /// A page outlasts the block that needed it. This many are kept, for a few threads that read one array.
@@ -50,10 +52,19 @@ impl Starts {
     }
 
     /// Each page that has wanted rows, with their slots, and with the rows counted from its start.
-    pub fn split<'a>(&self, rows: Picks<'a>) -> impl Iterator<Item = (usize, std::ops::Range<usize>, Picks<'a>)> {
+    pub fn split<'a>(
+        &self,
+        rows: Picks<'a>,
+    ) -> impl Iterator<Item = (usize, std::ops::Range<usize>, Picks<'a>)> {
         let page_of = |rows: Picks<'_>| self.0.partition_point(|&start| start <= rows.get(0)) - 1;
         let groups = rows.groups(move |rest| rest.count_below(self.0[page_of(rest) + 1]));
-        groups.map(move |(slots, part)| (page_of(part), slots, part.counted_from(self.0[page_of(part)])))
+        groups.map(move |(slots, part)| {
+            (
+                page_of(part),
+                slots,
+                part.counted_from(self.0[page_of(part)]),
+            )
+        })
     }
 }
 
@@ -70,13 +81,24 @@ struct Pages<C: ?Sized> {
 impl Paged {
     pub fn of(dtype: DType, starts: Starts, codec: impl Codec) -> Array {
         let len = starts.rows();
-        Array::new(Self(Arc::new(Pages { starts, recent: Mutex::default(), codec })), dtype, len, Vec::new())
+        Array::new(
+            Self(Arc::new(Pages {
+                starts,
+                recent: Mutex::default(),
+                codec,
+            })),
+            dtype,
+            len,
+            Vec::new(),
+        )
     }
 
     /// At least the first `needed` rows of a page.
     fn page(&self, page: usize, needed: usize, width: usize, cx: &Context) -> Result<Buffer> {
-        let (recent, rows) =
-            (|| self.0.recent.lock().unwrap_or_else(PoisonError::into_inner), self.0.starts.rows_in(page));
+        let (recent, rows) = (
+            || self.0.recent.lock().unwrap_or_else(PoisonError::into_inner),
+            self.0.starts.rows_in(page),
+        );
         let needed = match recent().iter().find(|(own, _)| *own == page) {
             Some((_, values)) if values.len() >= needed * width => return Ok(values.clone()),
             // Whoever comes back for more will probably do so again.
@@ -112,9 +134,14 @@ impl Encoding for Paged {
     fn read(&self, _: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
         let width = out.len() / rows.len();
         for (page, slots, own) in self.0.starts.split(rows) {
-            let (out, len) = (&mut out[slots.start * width..slots.end * width], self.0.starts.rows_in(page));
+            let (out, len) = (
+                &mut out[slots.start * width..slots.end * width],
+                self.0.starts.rows_in(page),
+            );
             let needed = own.span().end.checked_next_multiple_of(self.0.codec.step());
-            let needed = needed.filter(|&needed| needed < len && own.len() < FEW_ROWS).unwrap_or(len);
+            let needed = needed
+                .filter(|&needed| needed < len && own.len() < FEW_ROWS)
+                .unwrap_or(len);
             if own.len() == len {
                 self.0.codec.decode(page, len, out)?;
             } else if slots.start > 0 && slots.end < rows.len() && len <= 4 * BLOCK {

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use arrow_buffer::NullBuffer;
 use bytemuck::{cast_slice, cast_slice_mut};
 use vortex_array::{
-    Array, Context, Encoding, Frame, Mask, Picks, Result, Rows, Step, Stored, Valid, ensure, with_word,
+    Array, Context, Encoding, Frame, Mask, Picks, Result, Rows, Step, Stored, Valid, ensure,
+    with_word,
 };
 use vortex_buffer::Scratch;
 
@@ -19,14 +20,23 @@ struct Spread {
 /// `values` over the valid rows of `node`, whose only child is the validity if it has one.
 pub(super) fn over_valid_rows(node: &Stored<'_>, values: Array) -> Result<Array> {
     Ok(match node.validity(0)? {
-        Some(validity) => Array::new(Spread::default(), node.dtype.clone(), node.len, vec![values, validity]),
+        Some(validity) => Array::new(
+            Spread::default(),
+            node.dtype.clone(),
+            node.len,
+            vec![values, validity],
+        ),
         None => values,
     })
 }
 
 impl Spread {
     /// Gives each row's place among the values, unless it is null.
-    fn places(&self, array: &Array, cx: &mut Context) -> Result<impl Fn(usize) -> Option<usize> + use<'_>> {
+    fn places(
+        &self,
+        array: &Array,
+        cx: &mut Context,
+    ) -> Result<impl Fn(usize) -> Option<usize> + use<'_>> {
         if self.words.get().is_none() {
             let (bits, mut count) = (array.child(1).trues((0..array.len()).into(), cx)?, 0);
             let mut words = cx.vec(bits.len() / 64 + 1)?;
@@ -34,7 +44,12 @@ impl Spread {
                 words.push((word, count));
                 count += word.count_ones() as usize;
             }
-            ensure!(count == array.child(0).len(), Corrupt, "{} values for {count} valid rows", array.child(0).len());
+            ensure!(
+                count == array.child(0).len(),
+                Corrupt,
+                "{} values for {count} valid rows",
+                array.child(0).len()
+            );
             self.words.get_or_init(|| words);
         }
         let words = self.words.get().map_or(&[][..], Vec::as_slice);
@@ -63,13 +78,23 @@ impl Encoding for Spread {
             ));
         };
         let nulls: NullBuffer = rows.iter().map(|row| place(row).is_some()).collect();
-        let codes =
-            nulls.iter().scan(0u64, |next, is_valid| Some(std::mem::replace(next, *next + u64::from(is_valid))));
+        let codes = nulls.iter().scan(0u64, |next, is_valid| {
+            Some(std::mem::replace(next, *next + u64::from(is_valid)))
+        });
         let codes = Array::from_values(codes.collect()).with_nulls(Some(&nulls))?;
-        Ok(Step::Become(Array::dict(codes, values.into())?, (0..rows.len()).into()))
+        Ok(Step::Become(
+            Array::dict(codes, values.into())?,
+            (0..rows.len()).into(),
+        ))
     }
 
-    fn read(&self, array: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        rows: Picks<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let (place, width) = (self.places(array, cx)?, out.len() / rows.len());
         let (mut places, mut count) = (Scratch::<usize>::new(rows.len()), 0);
         let valid = Mask::from_fn(rows.len(), |slot| {
@@ -79,7 +104,9 @@ impl Encoding for Spread {
             found.is_some()
         });
         let mut values = Scratch::<u8>::new(count * width);
-        array.child(0).read(Picks::from_sorted(&places[..count]), &mut values, cx)?;
+        array
+            .child(0)
+            .read(Picks::from_sorted(&places[..count]), &mut values, cx)?;
         out.fill(0);
         with_word!(width, T => {
             let out = cast_slice_mut::<_, T>(out);

@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use vortex_array::{
-    Array, Buffer, Context, DType, Encoding, Form, Frame, Result, Step, Stored, Strings, Values, Wire, ensure, error,
+    Array, Buffer, Context, DType, Encoding, Form, Frame, Result, Step, Stored, Strings, Values,
+    Wire, ensure, error,
 };
 use zstd::bulk::{Compressor, Decompressor};
 
@@ -46,18 +47,33 @@ struct Frames {
 struct ZstdStrings(Arc<(Frames, Starts)>);
 
 /// Compresses strings, none of them null, in frames of about `frame_bytes`.
-pub(crate) fn compress_strings(dtype: DType, strings: &Strings, level: i32, frame_bytes: usize) -> Result<Array> {
+pub(crate) fn compress_strings(
+    dtype: DType,
+    strings: &Strings,
+    level: i32,
+    frame_bytes: usize,
+) -> Result<Array> {
     let total = 4 * strings.len() + strings.bytes_in(0..strings.len());
     let frame_bytes = total.div_ceil(total.div_ceil(frame_bytes).max(1));
-    let (mut compressor, mut plain, mut values) = (Compressor::new(level)?, Vec::with_capacity(frame_bytes + 256), 0);
-    let mut frames = Frames { message: Message::default(), buffers: Vec::new() };
+    let (mut compressor, mut plain, mut values) = (
+        Compressor::new(level)?,
+        Vec::with_capacity(frame_bytes + 256),
+        0,
+    );
+    let mut frames = Frames {
+        message: Message::default(),
+        buffers: Vec::new(),
+    };
     for row in 0..strings.len() {
         plain.extend((strings.get(row).len() as u32).to_le_bytes());
         plain.extend_from_slice(strings.get(row));
         values += 1;
         if plain.len() >= frame_bytes || row + 1 == strings.len() {
             frames.buffers.push(compressor.compress(&plain)?.into());
-            frames.message.frames.push(FrameMessage { bytes: plain.len() as u64, values: std::mem::take(&mut values) });
+            frames.message.frames.push(FrameMessage {
+                bytes: plain.len() as u64,
+                values: std::mem::take(&mut values),
+            });
             plain.clear();
         }
     }
@@ -65,9 +81,17 @@ pub(crate) fn compress_strings(dtype: DType, strings: &Strings, level: i32, fram
 }
 
 pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-    let buffers = (0..node.buffer_count()).map(|index| node.buffer(index)).collect::<Result<_>>()?;
-    let frames = Frames { message: node.message()?, buffers };
-    let (listed, stored) = (&frames.message.frames, frames.buffers.get(frames.first()..).unwrap_or_default());
+    let buffers = (0..node.buffer_count())
+        .map(|index| node.buffer(index))
+        .collect::<Result<_>>()?;
+    let frames = Frames {
+        message: node.message()?,
+        buffers,
+    };
+    let (listed, stored) = (
+        &frames.message.frames,
+        frames.buffers.get(frames.first()..).unwrap_or_default(),
+    );
     let is_plausible = |(frame, stored): (&FrameMessage, &Buffer)| {
         frame.bytes <= MOST_RATIO * stored.len() as u64 && frame.values <= frame.bytes
     };
@@ -89,9 +113,19 @@ impl Frames {
     }
 
     fn into_strings(self, dtype: DType) -> Array {
-        let starts = Starts::new(self.message.frames.iter().map(|frame| frame.values as usize));
+        let starts = Starts::new(
+            self.message
+                .frames
+                .iter()
+                .map(|frame| frame.values as usize),
+        );
         let len = starts.rows();
-        Array::new(ZstdStrings(Arc::new((self, starts))), dtype, len, Vec::new())
+        Array::new(
+            ZstdStrings(Arc::new((self, starts))),
+            dtype,
+            len,
+            Vec::new(),
+        )
     }
 }
 
@@ -101,19 +135,36 @@ impl Codec for Frames {
     }
 
     fn wire(&self) -> Wire {
-        let buffers = self.buffers.iter().map(|buffer| (buffer.clone(), 1)).collect();
-        Wire { id: self.id(), buffers, ..Wire::default() }.message(&self.message)
+        let buffers = self
+            .buffers
+            .iter()
+            .map(|buffer| (buffer.clone(), 1))
+            .collect();
+        Wire {
+            id: self.id(),
+            buffers,
+            ..Wire::default()
+        }
+        .message(&self.message)
     }
 
     fn decode(&self, page: usize, _: usize, out: &mut [u8]) -> Result<()> {
-        let dictionary = self.buffers[..self.first()].first().map(Buffer::whole).transpose()?.unwrap_or_default();
+        let dictionary = self.buffers[..self.first()]
+            .first()
+            .map(Buffer::whole)
+            .transpose()?
+            .unwrap_or_default();
         let frame = self.buffers[self.first() + page].whole()?;
         let size = DECOMPRESSOR.with_borrow_mut(|it| {
             it.set_dictionary(&dictionary)?;
             it.decompress_to_buffer(&frame, out)
         });
         let size = size.map_err(|cause| error!(Corrupt, "vortex.zstd: {cause}"))?;
-        ensure!(size == out.len(), Corrupt, "a frame of vortex.zstd is too short");
+        ensure!(
+            size == out.len(),
+            Corrupt,
+            "a frame of vortex.zstd is too short"
+        );
         Ok(())
     }
 }
@@ -134,10 +185,16 @@ impl Encoding for ZstdStrings {
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         /// Short strings are copied as this many bytes, which takes no call.
         const SHORT: usize = 32;
-        let ((frames, starts), too_short) = (&*self.0, || error!(Corrupt, "a frame of vortex.zstd lacks a string"));
+        let ((frames, starts), too_short) = (&*self.0, || {
+            error!(Corrupt, "a frame of vortex.zstd lacks a string")
+        });
         for (page, _, rows) in starts.split(frame.rows.picks()) {
             let size = frames.message.frames[page].bytes as usize;
-            ensure!(size <= Strings::MAX_PACKED_BYTES, Limit, "a frame of vortex.zstd has {size} bytes");
+            ensure!(
+                size <= Strings::MAX_PACKED_BYTES,
+                Limit,
+                "a frame of vortex.zstd has {size} bytes"
+            );
             let mut scratch = frame.cx.sibling();
             let mut plain = scratch.allocate::<u8>(size + SHORT)?;
             frames.decode(page, 0, &mut plain[..size])?;
@@ -145,7 +202,10 @@ impl Encoding for ZstdStrings {
             for row in rows.iter() {
                 let mut start = 0;
                 for _ in next_row..=row {
-                    let len = plain[..size].get(at..).and_then(<[u8]>::first_chunk).ok_or_else(too_short)?;
+                    let len = plain[..size]
+                        .get(at..)
+                        .and_then(<[u8]>::first_chunk)
+                        .ok_or_else(too_short)?;
                     (start, at) = (at + 4, at + 4 + u32::from_le_bytes(*len) as usize);
                 }
                 spans.push((start as u32, (at - start) as u32));
@@ -154,10 +214,16 @@ impl Encoding for ZstdStrings {
             if at > size {
                 return Err(too_short());
             }
-            let (mut bytes, mut offsets) =
-                (frame.cx.allocate::<u8>(total + SHORT)?, frame.cx.allocate::<i32>(rows.len() + 1)?);
+            let (mut bytes, mut offsets) = (
+                frame.cx.allocate::<u8>(total + SHORT)?,
+                frame.cx.allocate::<i32>(rows.len() + 1)?,
+            );
             (offsets[0], at) = (0, 0);
-            for ((start, len), end) in spans.into_iter().map(|(a, b)| (a as usize, b as usize)).zip(&mut offsets[1..]) {
+            for ((start, len), end) in spans
+                .into_iter()
+                .map(|(a, b)| (a as usize, b as usize))
+                .zip(&mut offsets[1..])
+            {
                 match len {
                     ..=SHORT => bytes[at..][..SHORT].copy_from_slice(&plain[start..][..SHORT]),
                     _ => bytes[at..][..len].copy_from_slice(&plain[start..][..len]),
@@ -167,8 +233,19 @@ impl Encoding for ZstdStrings {
             }
             bytes.truncate(total);
             let dtype = frame.array.dtype();
-            let strings = Strings::packed(offsets.into_values(), bytes.freeze(), dtype.is_utf8(), None, frame.cx)?;
-            let piece = vortex_array::Canonical::new(dtype.clone(), rows.len(), None, Values::Strings(strings))?;
+            let strings = Strings::packed(
+                offsets.into_values(),
+                bytes.freeze(),
+                dtype.is_utf8(),
+                None,
+                frame.cx,
+            )?;
+            let piece = vortex_array::Canonical::new(
+                dtype.clone(),
+                rows.len(),
+                None,
+                Values::Strings(strings),
+            )?;
             frame.out.append(piece, frame.cx)?;
         }
         Ok(Step::Done)

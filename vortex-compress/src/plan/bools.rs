@@ -9,7 +9,11 @@ use super::{Effort, Plan};
 
 impl Effort {
     pub(super) fn bools(self, bits: &BooleanBuffer, nullable: bool) -> Plan {
-        let (dtype, len, trues) = (DType::BOOL.with_nullable(nullable), bits.len(), bits.count_set_bits());
+        let (dtype, len, trues) = (
+            DType::BOOL.with_nullable(nullable),
+            bits.len(),
+            bits.count_set_bits(),
+        );
         let constant = |bit: bool, len: usize| {
             let dtype = dtype.clone();
             Plan::new(16.0, move || Array::constant(dtype, Value::Bool(bit), len))
@@ -24,17 +28,26 @@ impl Effort {
         }
         let sparse = (rare * 12 < len).then(|| {
             let rows = if usual { !bits } else { bits.clone() };
-            self.patched(constant(usual, len), Numbers::unsigned(len, rows.set_indices()), constant(!usual, rare))
+            self.patched(
+                constant(usual, len),
+                Numbers::unsigned(len, rows.set_indices()),
+                constant(!usual, rare),
+            )
         });
         let changes = &bits.slice(0, len - 1) ^ &bits.slice(1, len - 1);
         let count = changes.count_set_bits() + 1;
         let runs = (count * 12 < len).then(|| {
-            let ends = Numbers::unsigned(len, changes.set_indices().map(|row| row + 1).chain([len]));
-            let values = plain(BooleanBuffer::collect_bool(count, |run| (run % 2 == 0) == bits.value(0)));
+            let ends =
+                Numbers::unsigned(len, changes.set_indices().map(|row| row + 1).chain([len]));
+            let values = plain(BooleanBuffer::collect_bool(count, |run| {
+                (run % 2 == 0) == bits.value(0)
+            }));
             let parts = [self.plan_with(ends, Allowed::LEAF), values];
-            Plan::over(parts, self.time(2.0 * count as f64 + 0.1 * len as f64), move |[ends, values]| {
-                Array::run_end(ends, values, len)
-            })
+            Plan::over(
+                parts,
+                self.time(2.0 * count as f64 + 0.1 * len as f64),
+                move |[ends, values]| Array::run_end(ends, values, len),
+            )
         });
         plain(bits.clone()).or(sparse).or(runs)
     }

@@ -26,7 +26,12 @@ const PATCH_NANOSECONDS: f64 = 1.2;
 /// A way to compress that the planner does not have. Its result is used where it is the smallest.
 pub trait Scheme: Debug + Send + Sync {
     /// `decoded` in this scheme, if that suits it. `compressor` has the built-in schemes alone, for the children.
-    fn compress(&self, decoded: &Canonical, compressor: &Compressor, cx: &mut Context) -> Result<Option<Array>>;
+    fn compress(
+        &self,
+        decoded: &Canonical,
+        compressor: &Compressor,
+        cx: &mut Context,
+    ) -> Result<Option<Array>>;
 }
 
 /// Compresses arrays. The result depends on their values alone, not on their encodings or on what lies under nulls.
@@ -59,7 +64,10 @@ struct Plan {
 impl Plan {
     /// A node that costs `bits` beyond its description.
     fn new(bits: f64, build: impl FnOnce() -> Result<Array> + 'static) -> Self {
-        Self { cost: bits + NODE_BITS, build: Box::new(build) }
+        Self {
+            cost: bits + NODE_BITS,
+            build: Box::new(build),
+        }
     }
 
     /// A node over these children.
@@ -68,10 +76,16 @@ impl Plan {
         bits: f64,
         build: impl FnOnce([Array; N]) -> Result<Array> + 'static,
     ) -> Self {
-        Self::new(children.iter().map(|child| child.cost).sum::<f64>() + bits, move || {
-            let built = children.into_iter().map(Self::build).collect::<Result<Vec<_>>>()?;
-            build(std::array::from_fn(|index| built[index].clone()))
-        })
+        Self::new(
+            children.iter().map(|child| child.cost).sum::<f64>() + bits,
+            move || {
+                let built = children
+                    .into_iter()
+                    .map(Self::build)
+                    .collect::<Result<Vec<_>>>()?;
+                build(std::array::from_fn(|index| built[index].clone()))
+            },
+        )
     }
 
     /// The cheaper of the two.
@@ -87,7 +101,10 @@ impl Plan {
 impl Compressor {
     /// One that aims at the smallest size, with pco and zstd throughout. Reading takes longer.
     pub fn compact() -> Self {
-        Self { effort: Effort::Compact, schemes: Vec::new() }
+        Self {
+            effort: Effort::Compact,
+            schemes: Vec::new(),
+        }
     }
 
     /// Offers it one more scheme.
@@ -101,7 +118,10 @@ impl Compressor {
         let decoded = array.execute(cx)?;
         let mut best = self.built_in(&decoded, cx)?;
         for scheme in &self.schemes {
-            let plain = Self { effort: self.effort, schemes: Vec::new() };
+            let plain = Self {
+                effort: self.effort,
+                schemes: Vec::new(),
+            };
             if let Some(offered) = scheme.compress(&decoded, &plain, cx)?
                 && offered.serialize(cx)?.data_bytes() < best.serialize(cx)?.data_bytes()
             {
@@ -112,7 +132,12 @@ impl Compressor {
     }
 
     fn built_in(&self, decoded: &Canonical, cx: &mut Context) -> Result<Array> {
-        let (dtype, len, nulls, effort) = (decoded.dtype().clone(), decoded.len(), decoded.nulls(), self.effort);
+        let (dtype, len, nulls, effort) = (
+            decoded.dtype().clone(),
+            decoded.len(),
+            decoded.nulls(),
+            self.effort,
+        );
         if len == 0 {
             return vortex_array::encodings::plain(decoded, cx);
         }
@@ -131,34 +156,63 @@ impl Compressor {
             Values::Null => return Array::constant(dtype, Value::Null, len),
             Values::Bool(bits) => {
                 let bits = nulls.map_or(bits.clone(), |nulls| bits & nulls.inner());
-                effort.bools(&bits, dtype.is_nullable() && nulls.is_none()).build()?
+                effort
+                    .bools(&bits, dtype.is_nullable() && nulls.is_none())
+                    .build()?
             }
             Values::Fixed(_) => return effort.fixed(decoded, cx),
             Values::Strings(strings) => return effort.strings(&dtype, strings, nulls, cx),
             Values::List(lists) => return self.lists(decoded, lists, false, cx),
             Values::Struct(fields) => {
-                let fields = fields.iter().map(|field| self.compress(&field.clone().blanked(nulls)?, cx));
+                let fields = fields
+                    .iter()
+                    .map(|field| self.compress(&field.clone().blanked(nulls)?, cx));
                 Struct::of(dtype, len, fields.collect::<Result<_>>()?)?
             }
             Values::FixedList(elements) => {
                 let hidden = nulls.map(|nulls| nulls.expand(elements.len() / len));
-                FixedList::of(dtype, len, self.compress(&elements.clone().blanked(hidden.as_ref())?, cx)?)?
+                FixedList::of(
+                    dtype,
+                    len,
+                    self.compress(&elements.clone().blanked(hidden.as_ref())?, cx)?,
+                )?
             }
         };
         effort.masked(array, nulls)
     }
 
-    fn lists(&self, decoded: &Canonical, lists: &Lists, as_views: bool, cx: &mut Context) -> Result<Array> {
+    fn lists(
+        &self,
+        decoded: &Canonical,
+        lists: &Lists,
+        as_views: bool,
+        cx: &mut Context,
+    ) -> Result<Array> {
         let (offsets, elements) = lists.end_to_end(decoded.nulls(), cx)?;
-        let (dtype, elements, effort) = (decoded.dtype().clone(), self.compress(&elements, cx)?, self.effort);
+        let (dtype, elements, effort) = (
+            decoded.dtype().clone(),
+            self.compress(&elements, cx)?,
+            self.effort,
+        );
         // Other readers add in the type of the offsets.
         let ptype = vortex_array::PType::holding(elements.len() as u64).max_width(2);
-        let numbers =
-            |values: &[i32]| effort.plan(numbers::Numbers::of(ptype, values.iter().map(|&it| it.into()))).build();
+        let numbers = |values: &[i32]| {
+            effort
+                .plan(numbers::Numbers::of(
+                    ptype,
+                    values.iter().map(|&it| it.into()),
+                ))
+                .build()
+        };
         let array = match as_views {
             true => {
                 let sizes: Vec<_> = offsets.lengths().map(|size| size as i32).collect();
-                ListView::of(dtype, elements, numbers(&offsets[..sizes.len()])?, numbers(&sizes)?)?
+                ListView::of(
+                    dtype,
+                    elements,
+                    numbers(&offsets[..sizes.len()])?,
+                    numbers(&sizes)?,
+                )?
             }
             false => List::of(dtype, elements, numbers(&offsets)?)?,
         };

@@ -19,8 +19,14 @@ pub(super) struct Allowed {
 }
 
 impl Allowed {
-    pub const ALL: Self = Self { repeats: true, dict: true };
-    pub const LEAF: Self = Self { repeats: false, dict: false };
+    pub const ALL: Self = Self {
+        repeats: true,
+        dict: true,
+    };
+    pub const LEAF: Self = Self {
+        repeats: false,
+        dict: false,
+    };
 }
 
 /// At least one number, and no nulls.
@@ -42,7 +48,11 @@ pub(super) struct Numbers {
 #[inline(always)]
 pub(super) fn flip(ptype: PType, bits: i64) -> i64 {
     let always = if ptype == PType::U64 { i64::MIN } else { 0 };
-    let if_negative = if ptype.is_float() { i64::MAX >> (64 - 8 * ptype.width()) } else { 0 };
+    let if_negative = if ptype.is_float() {
+        i64::MAX >> (64 - 8 * ptype.width())
+    } else {
+        0
+    };
     bits ^ always ^ (if bits < 0 { if_negative } else { 0 })
 }
 
@@ -64,19 +74,42 @@ pub(super) fn fill_nulls(keys: &mut [i64], nulls: &NullBuffer) {
 impl Numbers {
     pub fn new(ptype: PType, nullable: bool, keys: Vec<i64>) -> Rc<Self> {
         let blocks: Vec<_> = keys.chunks(BLOCK).map(vortex_codec::min_max).collect();
-        let (min, max) = blocks.iter().fold((i64::MAX, i64::MIN), |all, own| (all.0.min(own.0), all.1.max(own.1)));
-        let runs = 1 + vectorized!(keys.iter().zip(&keys[1..]).map(|(a, b)| usize::from(a != b)).sum::<usize>());
-        Rc::new(Self { ptype, nullable, keys, min, max, blocks, runs, sample: OnceCell::new() })
+        let (min, max) = blocks.iter().fold((i64::MAX, i64::MIN), |all, own| {
+            (all.0.min(own.0), all.1.max(own.1))
+        });
+        let runs = 1 + vectorized!(
+            keys.iter()
+                .zip(&keys[1..])
+                .map(|(a, b)| usize::from(a != b))
+                .sum::<usize>()
+        );
+        Rc::new(Self {
+            ptype,
+            nullable,
+            keys,
+            min,
+            max,
+            blocks,
+            runs,
+            sample: OnceCell::new(),
+        })
     }
 
     /// Integers of this type.
     pub fn of(ptype: PType, values: impl Iterator<Item = i64>) -> Rc<Self> {
-        Self::new(ptype, false, values.map(|value| flip(ptype, value)).collect())
+        Self::new(
+            ptype,
+            false,
+            values.map(|value| flip(ptype, value)).collect(),
+        )
     }
 
     /// Codes, lengths or positions up to `greatest`, in a narrow type that pco can hold.
     pub fn unsigned(greatest: usize, values: impl Iterator<Item = usize>) -> Rc<Self> {
-        Self::of(PType::holding(greatest as u64), values.map(|value| value as i64))
+        Self::of(
+            PType::holding(greatest as u64),
+            values.map(|value| value as i64),
+        )
     }
 
     /// Other keys of the same type.
@@ -98,7 +131,10 @@ impl Numbers {
     }
 
     pub fn value(&self, key: i64) -> Value {
-        Value::from_cell(&self.dtype(), &flip(self.ptype, key).to_le_bytes()[..self.ptype.width()])
+        Value::from_cell(
+            &self.dtype(),
+            &flip(self.ptype, key).to_le_bytes()[..self.ptype.width()],
+        )
     }
 
     /// The integer that has this key.
@@ -108,8 +144,13 @@ impl Numbers {
 
     /// Rows from all over, in order. Their uneven steps keep a period in the data from misleading.
     pub fn sample_rows(&self) -> impl Iterator<Item = usize> + use<> {
-        let (len, count) = (self.len(), (self.len() / 32).clamp(128, 1024).min(self.len()));
-        (0..count).map(move |at| at * len / count + (at.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) % (len / count))
+        let (len, count) = (
+            self.len(),
+            (self.len() / 32).clamp(128, 1024).min(self.len()),
+        );
+        (0..count).map(move |at| {
+            at * len / count + (at.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) % (len / count)
+        })
     }
 
     /// The keys of those rows, sorted.
@@ -139,12 +180,20 @@ impl Numbers {
 
     fn sequence(&self) -> Option<Plan> {
         let (first, len) = (self.keys[0], self.len());
-        let step = self.keys.get(1)?.checked_sub(first).filter(|_| !self.ptype.is_float())?;
-        let spans_all = u128::from(step.unsigned_abs()) * (len as u128 - 1) == self.max.abs_diff(self.min).into();
+        let step = self
+            .keys
+            .get(1)?
+            .checked_sub(first)
+            .filter(|_| !self.ptype.is_float())?;
+        let spans_all = u128::from(step.unsigned_abs()) * (len as u128 - 1)
+            == self.max.abs_diff(self.min).into();
         let (dtype, first) = (self.dtype(), self.integer(first));
         let is_sequence = spans_all
             && self.ptype.range().contains(&step.into())
-            && self.keys.windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(step));
+            && self
+                .keys
+                .windows(2)
+                .all(|pair| pair[1].checked_sub(pair[0]) == Some(step));
         is_sequence.then(|| Plan::new(0.0, move || Array::sequence(dtype, first, step.into(), len)))
     }
 }
@@ -163,7 +212,9 @@ impl Effort {
             return sequence;
         }
         let (own, bits) = (numbers.clone(), 8 * numbers.ptype.width() * numbers.len());
-        let mut best = Plan::new(bits as f64, move || Primitive::of(own.dtype(), own.cells()?.into()));
+        let mut best = Plan::new(bits as f64, move || {
+            Primitive::of(own.dtype(), own.cells()?.into())
+        });
         if best.cost < 3.0 * super::NODE_BITS {
             return best;
         }
@@ -190,16 +241,30 @@ impl Effort {
     }
 
     /// The cheapest cascade for keys with nulls, of which not all are null. The keys under nulls are filled.
-    pub(super) fn plan_nullable(self, dtype: &DType, keys: Vec<i64>, nulls: Option<&NullBuffer>) -> Plan {
+    pub(super) fn plan_nullable(
+        self,
+        dtype: &DType,
+        keys: Vec<i64>,
+        nulls: Option<&NullBuffer>,
+    ) -> Plan {
         let ptype = dtype.ptype().unwrap_or(PType::I64);
-        let Some(nulls) = nulls else { return self.plan(Numbers::new(ptype, dtype.is_nullable(), keys)) };
+        let Some(nulls) = nulls else {
+            return self.plan(Numbers::new(ptype, dtype.is_nullable(), keys));
+        };
         let (len, dtype) = (keys.len(), dtype.clone());
         let sparse = (nulls.null_count() * 4 > len).then(|| {
-            let values = self.plan(Numbers::new(ptype, false, nulls.valid_indices().map(|row| keys[row]).collect()));
+            let values = self.plan(Numbers::new(
+                ptype,
+                false,
+                nulls.valid_indices().map(|row| keys[row]).collect(),
+            ));
             let fill = Plan::new(0.0, move || Array::constant(dtype, Value::Null, len));
             self.patched(fill, Numbers::unsigned(len, nulls.valid_indices()), values)
         });
-        let parts = [self.plan(Numbers::new(ptype, false, keys)), self.bools(nulls.inner(), false)];
+        let parts = [
+            self.plan(Numbers::new(ptype, false, keys)),
+            self.bools(nulls.inner(), false),
+        ];
         Plan::over(parts, 0.0, |[values, validity]| values.masked(validity)).or(sparse)
     }
 
@@ -207,6 +272,8 @@ impl Effort {
     pub(super) fn patched(self, base: Plan, positions: Rc<Numbers>, values: Plan) -> Plan {
         let time = self.time(super::PATCH_NANOSECONDS * positions.len() as f64);
         let parts = [base, self.plan_with(positions, Allowed::LEAF), values];
-        Plan::over(parts, time, |[base, positions, values]| base.patched(positions, values))
+        Plan::over(parts, time, |[base, positions, values]| {
+            base.patched(positions, values)
+        })
     }
 }

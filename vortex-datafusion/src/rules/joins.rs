@@ -18,14 +18,21 @@ pub fn rewrite(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
         return Ok(None);
     }
     let unordered = plan.clone().transform_down(|plan| {
-        Ok(match VortexSource::of(&*plan).filter(|(config, _)| !config.output_ordering.is_empty()) {
-            Some((config, _)) => {
-                let config = FileScanConfigBuilder::from(config.clone()).with_output_ordering(Vec::new()).build();
-                Transformed::yes(DataSourceExec::from_data_source(config) as Plan)
-            }
-            None if plan.is::<SortExec>() => Transformed::new(plan, false, TreeNodeRecursion::Jump),
-            None => Transformed::no(plan),
-        })
+        Ok(
+            match VortexSource::of(&*plan).filter(|(config, _)| !config.output_ordering.is_empty())
+            {
+                Some((config, _)) => {
+                    let config = FileScanConfigBuilder::from(config.clone())
+                        .with_output_ordering(Vec::new())
+                        .build();
+                    Transformed::yes(DataSourceExec::from_data_source(config) as Plan)
+                }
+                None if plan.is::<SortExec>() => {
+                    Transformed::new(plan, false, TreeNodeRecursion::Jump)
+                }
+                None => Transformed::no(plan),
+            },
+        )
     })?;
     Ok(unordered.transformed.then_some(unordered.data))
 }

@@ -35,8 +35,10 @@ impl PhysicalOptimizerRule for Rule {
         if !(self.is_on)(&options) {
             return Ok(plan);
         }
-        plan.transform_up(|plan| Ok((self.rewrite)(&plan, &options)?.map_or(Transformed::no(plan), Transformed::yes)))
-            .data()
+        plan.transform_up(|plan| {
+            Ok((self.rewrite)(&plan, &options)?.map_or(Transformed::no(plan), Transformed::yes))
+        })
+        .data()
     }
 
     fn name(&self) -> &str {
@@ -52,15 +54,33 @@ impl PhysicalOptimizerRule for Rule {
 pub fn among(mut rules: Rules) -> Rules {
     rules.retain(|rule| !rule.name().starts_with("vortex_"));
     // Groups are narrowed before rows are shared out by their hashes, which narrowing changes.
-    if let Some(at) = rules.iter().position(|rule| rule.name() == "EnsureRequirements") {
+    if let Some(at) = rules
+        .iter()
+        .position(|rule| rule.name() == "EnsureRequirements")
+    {
         rules.insert(
             at,
-            Arc::new(Rule { name: "vortex_narrow_groups", is_on: |it| it.narrowing, rewrite: narrowing::groups }),
+            Arc::new(Rule {
+                name: "vortex_narrow_groups",
+                is_on: |it| it.narrowing,
+                rewrite: narrowing::groups,
+            }),
         );
-        rules.insert(at, Arc::new(Rule { name: "vortex_joins", is_on: |it| it.sortedness, rewrite: joins::rewrite }));
+        rules.insert(
+            at,
+            Arc::new(Rule {
+                name: "vortex_joins",
+                is_on: |it| it.sortedness,
+                rewrite: joins::rewrite,
+            }),
+        );
     }
     // Sorts are narrowed once those that are not needed are gone.
-    rules.push(Arc::new(Rule { name: "vortex_narrow_sorts", is_on: |it| it.narrowing, rewrite: narrowing::sorts }));
+    rules.push(Arc::new(Rule {
+        name: "vortex_narrow_sorts",
+        is_on: |it| it.narrowing,
+        rewrite: narrowing::sorts,
+    }));
     rules.push(Arc::new(Rule {
         name: "vortex_encoded_aggregates",
         is_on: |it| it.encoded_aggregates,

@@ -9,7 +9,9 @@ use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::functions_aggregate::{average::Avg, count::Count, min_max::Max, min_max::Min, sum::Sum};
+use datafusion::functions_aggregate::{
+    average::Avg, count::Count, min_max::Max, min_max::Min, sum::Sum,
+};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
@@ -40,14 +42,20 @@ impl States {
             return None;
         }
         for aggregate in plan.aggr_expr() {
-            let (function, [input]) = (aggregate.fun().inner(), &aggregate.expressions()[..]) else { return None };
+            let (function, [input]) = (aggregate.fun().inner(), &aggregate.expressions()[..])
+            else {
+                return None;
+            };
             let data_type = input.data_type(&schema).ok()?;
             let is_exact = data_type.is_integer() || matches!(data_type, DataType::Decimal128(..));
             let adds = is_exact || data_type == DataType::Float64;
-            let has_order = is_exact || matches!(data_type, DataType::Date32 | DataType::Timestamp(..));
+            let has_order =
+                is_exact || matches!(data_type, DataType::Date32 | DataType::Timestamp(..));
             let reductions: &[_] = match () {
                 _ if aggregate.is_distinct() || !aggregate.order_bys().is_empty() => return None,
-                _ if function.is::<Count>() && !matches!(data_type, DataType::Union(..)) => &[Aggregate::Count],
+                _ if function.is::<Count>() && !matches!(data_type, DataType::Union(..)) => {
+                    &[Aggregate::Count]
+                }
                 _ if function.is::<Sum>() && adds => &[Aggregate::Sum],
                 _ if function.is::<Avg>() && adds => &[Aggregate::Count, Aggregate::Sum],
                 _ if function.is::<Min>() && has_order => &[Aggregate::Min],
@@ -55,15 +63,25 @@ impl States {
                 _ => return None,
             };
             let fields = aggregate.state_fields().ok()?;
-            let last = fields.last().filter(|_| fields.len() == reductions.len())?.data_type();
-            if reductions != [Aggregate::Count] && std::mem::discriminant(last) != std::mem::discriminant(&data_type) {
+            let last = fields
+                .last()
+                .filter(|_| fields.len() == reductions.len())?
+                .data_type();
+            if reductions != [Aggregate::Count]
+                && std::mem::discriminant(last) != std::mem::discriminant(&data_type)
+            {
                 return None;
             }
             let counts_rows = reductions == [Aggregate::Count]
-                && input.downcast_ref::<Literal>().is_some_and(|it| !it.value().is_null());
-            let index =
-                (!counts_rows).then(|| position_or_push(&mut states.inputs, |known| known == input, || input.clone()));
-            states.reductions.extend(reductions.iter().map(|&reduction| (reduction, index)));
+                && input
+                    .downcast_ref::<Literal>()
+                    .is_some_and(|it| !it.value().is_null());
+            let index = (!counts_rows).then(|| {
+                position_or_push(&mut states.inputs, |known| known == input, || input.clone())
+            });
+            states
+                .reductions
+                .extend(reductions.iter().map(|&reduction| (reduction, index)));
         }
         Some(states)
     }
@@ -71,11 +89,23 @@ impl States {
 
 /// Our results with the types of the engine's states. A decimal's digits are not checked, as they are not there.
 pub fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>) -> Result<RecordBatch> {
-    let columns = columns.iter().zip(schema.fields()).map(|(column, field)| match field.data_type() {
-        to @ DataType::Decimal128(..) => column.to_data().into_builder().data_type(to.clone()).build().map(make_array),
-        to => cast(column, to),
-    });
-    Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_, _>>()?)?)
+    let columns =
+        columns
+            .iter()
+            .zip(schema.fields())
+            .map(|(column, field)| match field.data_type() {
+                to @ DataType::Decimal128(..) => column
+                    .to_data()
+                    .into_builder()
+                    .data_type(to.clone())
+                    .build()
+                    .map(make_array),
+                to => cast(column, to),
+            });
+    Ok(RecordBatch::try_new(
+        schema.clone(),
+        columns.collect::<Result<_, _>>()?,
+    )?)
 }
 
 /// Computes one partition of what the engine's own operator, which it is given, would.
@@ -98,7 +128,12 @@ struct PartialExec {
 }
 
 /// The aggregates of `plan` in another operator.
-pub fn rebuilt(plan: &AggregateExec, mode: AggregateMode, keys: PhysicalGroupBy, input: Plan) -> Result<AggregateExec> {
+pub fn rebuilt(
+    plan: &AggregateExec,
+    mode: AggregateMode,
+    keys: PhysicalGroupBy,
+    input: Plan,
+) -> Result<AggregateExec> {
     AggregateExec::try_new(
         mode,
         keys,
@@ -111,13 +146,31 @@ pub fn rebuilt(plan: &AggregateExec, mode: AggregateMode, keys: PhysicalGroupBy,
 
 /// `plan` with `stage` as its first stage.
 pub fn replaced(plan: &AggregateExec, stage: Arc<dyn Stage>) -> Result<Plan> {
-    let original = Arc::new(rebuilt(plan, AggregateMode::Partial, plan.group_expr().clone(), plan.input().clone())?);
+    let original = Arc::new(rebuilt(
+        plan,
+        AggregateMode::Partial,
+        plan.group_expr().clone(),
+        plan.input().clone(),
+    )?);
     // With the same properties, the operators above need not work out theirs again.
-    let properties =
-        if *plan.mode() == AggregateMode::Partial { plan.properties() } else { original.properties() }.clone();
-    let first: Plan = Arc::new(PartialExec { original, stage, properties });
+    let properties = if *plan.mode() == AggregateMode::Partial {
+        plan.properties()
+    } else {
+        original.properties()
+    }
+    .clone();
+    let first: Plan = Arc::new(PartialExec {
+        original,
+        stage,
+        properties,
+    });
     Ok(match plan.mode() {
-        AggregateMode::Single => Arc::new(rebuilt(plan, AggregateMode::Final, plan.group_expr().as_final(), first)?),
+        AggregateMode::Single => Arc::new(rebuilt(
+            plan,
+            AggregateMode::Final,
+            plan.group_expr().as_final(),
+            first,
+        )?),
         _ => first,
     })
 }
@@ -150,14 +203,21 @@ impl ExecutionPlan for PartialExec {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        let plan = self
-            .original
-            .clone()
-            .replace_children(children, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))?;
-        plan.downcast_ref::<AggregateExec>().map_or(Ok(plan.clone()), |original| replaced(original, self.stage.clone()))
+        let plan = self.original.clone().replace_children(
+            children,
+            ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute),
+        )?;
+        plan.downcast_ref::<AggregateExec>()
+            .map_or(Ok(plan.clone()), |original| {
+                replaced(original, self.stage.clone())
+            })
     }
 
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
         self.stage.execute(&self.original, partition, context)
     }
 }

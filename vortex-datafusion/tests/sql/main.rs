@@ -28,14 +28,29 @@ struct Twins {
 async fn rows(ctx: &SessionContext, sql: &str) -> Result<Vec<String>> {
     let batches = ctx.sql(sql).await?.collect().await?;
     let row = |batch: &RecordBatch, row| {
-        batch.columns().iter().map(|it| array_value_to_string(it, row).unwrap()).collect::<Vec<_>>().join("|")
+        batch
+            .columns()
+            .iter()
+            .map(|it| array_value_to_string(it, row).unwrap())
+            .collect::<Vec<_>>()
+            .join("|")
     };
-    Ok(batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |at| row(batch, at))).collect())
+    Ok(batches
+        .iter()
+        .flat_map(|batch| (0..batch.num_rows()).map(move |at| row(batch, at)))
+        .collect())
 }
 
 fn metric(plan: &Arc<dyn ExecutionPlan>, name: &str) -> usize {
-    let own = plan.metrics().and_then(|metrics| metrics.sum_by_name(name)).map_or(0, |it| it.as_usize());
-    own + plan.children().into_iter().map(|child| metric(child, name)).sum::<usize>()
+    let own = plan
+        .metrics()
+        .and_then(|metrics| metrics.sum_by_name(name))
+        .map_or(0, |it| it.as_usize());
+    own + plan
+        .children()
+        .into_iter()
+        .map(|child| metric(child, name))
+        .sum::<usize>()
 }
 
 impl Twins {
@@ -44,9 +59,15 @@ impl Twins {
     }
 
     fn with_partitions(partitions: usize) -> Self {
-        let config = SessionConfig::new().with_target_partitions(partitions).with_repartition_file_min_size(1000);
+        let config = SessionConfig::new()
+            .with_target_partitions(partitions)
+            .with_repartition_file_min_size(1000);
         let [ours, memory] = [(); 2].map(|()| SessionContext::new_with_config(config.clone()));
-        Self { folder: TempDir::new().unwrap(), ours: vortex_datafusion::register(ours).unwrap(), memory }
+        Self {
+            folder: TempDir::new().unwrap(),
+            ours: vortex_datafusion::register(ours).unwrap(),
+            memory,
+        }
     }
 
     fn path(&self, name: &str) -> String {
@@ -61,17 +82,27 @@ impl Twins {
 
     /// A table with a file for each batch.
     async fn add(&self, name: &str, files: &[RecordBatch]) {
-        files.iter().enumerate().for_each(|(index, batch)| self.write(&format!("{name}/{index:03}.vortex"), batch));
-        vortex_datafusion::register_table(&self.ours, name, &self.path(&format!("{name}/"))).await.unwrap();
+        files
+            .iter()
+            .enumerate()
+            .for_each(|(index, batch)| self.write(&format!("{name}/{index:03}.vortex"), batch));
+        vortex_datafusion::register_table(&self.ours, name, &self.path(&format!("{name}/")))
+            .await
+            .unwrap();
         self.memory
-            .register_table(name, Arc::new(MemTable::try_new(files[0].schema(), vec![files.to_vec()]).unwrap()))
+            .register_table(
+                name,
+                Arc::new(MemTable::try_new(files[0].schema(), vec![files.to_vec()]).unwrap()),
+            )
             .unwrap();
     }
 
     /// Checks that both give the same rows, in the same order if the query has one, and returns them.
     async fn agree(&self, sql: &str) -> Vec<String> {
-        let (mut ours, mut expected) =
-            (rows(&self.ours, sql).await.expect(sql), rows(&self.memory, sql).await.expect(sql));
+        let (mut ours, mut expected) = (
+            rows(&self.ours, sql).await.expect(sql),
+            rows(&self.memory, sql).await.expect(sql),
+        );
         if !sql.to_uppercase().contains("ORDER BY") {
             ours.sort();
             expected.sort();
@@ -79,17 +110,38 @@ impl Twins {
         assert!(
             ours == expected,
             "{sql}: {:?}",
-            ours.iter().zip(&expected).find(|(a, b)| a != b).ok_or((ours.len(), expected.len()))
+            ours.iter()
+                .zip(&expected)
+                .find(|(a, b)| a != b)
+                .ok_or((ours.len(), expected.len()))
         );
         ours
     }
 
     async fn plan(&self, sql: &str) -> String {
-        displayable(&*self.ours.sql(sql).await.unwrap().create_physical_plan().await.unwrap()).indent(false).to_string()
+        displayable(
+            &*self
+                .ours
+                .sql(sql)
+                .await
+                .unwrap()
+                .create_physical_plan()
+                .await
+                .unwrap(),
+        )
+        .indent(false)
+        .to_string()
     }
 
     async fn bytes_read(&self, sql: &str) -> usize {
-        let plan = self.ours.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
+        let plan = self
+            .ours
+            .sql(sql)
+            .await
+            .unwrap()
+            .create_physical_plan()
+            .await
+            .unwrap();
         collect(plan.clone(), self.ours.task_ctx()).await.unwrap();
         metric(&plan, "bytes_read")
     }

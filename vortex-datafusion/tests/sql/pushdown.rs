@@ -11,10 +11,19 @@ use crate::{Twins, rows};
 fn random_condition(rng: &mut StdRng, batch: &RecordBatch, depth: usize) -> String {
     if depth > 0 && rng.random() {
         let [left, right] = [(); 2].map(|()| random_condition(rng, batch, depth - 1));
-        return format!("({left}) {} ({right})", ["AND", "OR", "AND NOT", "IS NULL OR"].choose(rng).unwrap());
+        return format!(
+            "({left}) {} ({right})",
+            ["AND", "OR", "AND NOT", "IS NULL OR"].choose(rng).unwrap()
+        );
     }
-    let (field, values) =
-        *batch.schema_ref().fields().iter().zip(batch.columns()).collect::<Vec<_>>().choose(rng).unwrap();
+    let (field, values) = *batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .zip(batch.columns())
+        .collect::<Vec<_>>()
+        .choose(rng)
+        .unwrap();
     let (name, data_type, form) = (field.name(), field.data_type(), rng.random_range(0..10));
     let mut literal = || {
         let row = rng.random_range(0..values.len());
@@ -26,13 +35,19 @@ fn random_condition(rng: &mut StdRng, batch: &RecordBatch, depth: usize) -> Stri
         format!("arrow_cast({text}, '{data_type}')")
     };
     match form {
-        _ if !(data_type.is_numeric() || data_type.is_string()) || *data_type == DataType::Float16 => {
+        _ if !(data_type.is_numeric() || data_type.is_string())
+            || *data_type == DataType::Float16 =>
+        {
             format!("{name} IS NULL")
         }
         0 => format!("{name} IN ({})", [(); 5].map(|()| literal()).join(", ")),
         1 if data_type.is_string() => format!("{name} LIKE '%the _%'"),
         1 => format!("{name} > 2.5"),
-        _ => format!("{name} {} {}", ["=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM", "="][form - 2], literal()),
+        _ => format!(
+            "{name} {} {}",
+            ["=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM", "="][form - 2],
+            literal()
+        ),
     }
 }
 
@@ -43,9 +58,20 @@ async fn random_queries_agree_with_memory() {
         let (rng, twins) = (&mut StdRng::seed_from_u64(seed), Twins::new());
         let table = random_batch(rng, 0);
         let half = table.num_rows() / 2;
-        twins.add("t", &[table.slice(0, half), table.slice(half, table.num_rows() - half)]).await;
+        twins
+            .add(
+                "t",
+                &[
+                    table.slice(0, half),
+                    table.slice(half, table.num_rows() - half),
+                ],
+            )
+            .await;
         for _ in 0..if half == 0 { 0 } else { 6 } {
-            let sql = format!("SELECT count(*), count(a) FROM t WHERE {}", random_condition(rng, &table, 2));
+            let sql = format!(
+                "SELECT count(*), count(a) FROM t WHERE {}",
+                random_condition(rng, &table, 2)
+            );
             pushed += usize::from(twins.plan(&sql).await.contains("filter="));
             twins.agree(&sql).await;
         }
@@ -69,7 +95,14 @@ async fn large(twins: &Twins) -> usize {
 async fn joins_top_k_fields_and_statistics_spare_reads() {
     let twins = Twins::with_partitions(1);
     let all = large(&twins).await;
-    twins.add("keys", &[twins.table("SELECT value AS k FROM range(1500000, 1500100)").await]).await;
+    twins
+        .add(
+            "keys",
+            &[twins
+                .table("SELECT value AS k FROM range(1500000, 1500100)")
+                .await],
+        )
+        .await;
     let cases = [
         ("SELECT t.k, t.s FROM keys JOIN t USING (k)", all / 20),
         ("SELECT s FROM t ORDER BY k, s.y LIMIT 3", all / 5),
@@ -81,9 +114,14 @@ async fn joins_top_k_fields_and_statistics_spare_reads() {
         let bytes = twins.bytes_read(sql).await;
         assert!(bytes <= most, "{sql}: {bytes} of {all} bytes");
     }
-    let analysis = rows(&twins.ours, "EXPLAIN ANALYZE SELECT * FROM t WHERE k = 5").await.unwrap().concat();
+    let analysis = rows(&twins.ours, "EXPLAIN ANALYZE SELECT * FROM t WHERE k = 5")
+        .await
+        .unwrap()
+        .concat();
     assert!(
-        ["bytes_read=", "rows_pruned=2.99 M", "zones_pruned=366"].iter().all(|part| analysis.contains(part)),
+        ["bytes_read=", "rows_pruned=2.99 M", "zones_pruned=366"]
+            .iter()
+            .all(|part| analysis.contains(part)),
         "{analysis}"
     );
 }

@@ -9,13 +9,21 @@ async fn all_22_queries_agree_with_parquet() {
     let twins = Twins::new();
     for (name, reader) in tpch::tables(0.01) {
         let (schema, path) = (reader.schema(), twins.path(&format!("{name}.parquet")));
-        let batch =
-            datafusion::arrow::compute::concat_batches(&schema, &reader.map(Result::unwrap).collect::<Vec<_>>())
-                .unwrap();
+        let batch = datafusion::arrow::compute::concat_batches(
+            &schema,
+            &reader.map(Result::unwrap).collect::<Vec<_>>(),
+        )
+        .unwrap();
         twins.add(name, &[batch]).await;
-        rows(&twins.memory, &format!("COPY {name} TO '{path}'")).await.unwrap();
+        rows(&twins.memory, &format!("COPY {name} TO '{path}'"))
+            .await
+            .unwrap();
         twins.memory.deregister_table(name).unwrap();
-        twins.memory.register_parquet(name, path, Default::default()).await.unwrap();
+        twins
+            .memory
+            .register_parquet(name, path, Default::default())
+            .await
+            .unwrap();
     }
     for number in 1..=22 {
         twins.agree(&tpch::query(number)).await;

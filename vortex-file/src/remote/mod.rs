@@ -43,9 +43,8 @@ pub(crate) struct Object(Arc<(Arc<dyn ObjectStore>, ObjectMeta)>);
 fn store_error(error: object_store::Error) -> Error {
     let kind = match error {
         object_store::Error::NotFound { .. } => io::ErrorKind::NotFound,
-        object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. } => {
-            io::ErrorKind::PermissionDenied
-        }
+        object_store::Error::PermissionDenied { .. }
+        | object_store::Error::Unauthenticated { .. } => io::ErrorKind::PermissionDenied,
         _ => io::ErrorKind::Other,
     };
     Error::wrap(ErrorKind::Io(kind), error)
@@ -61,8 +60,14 @@ impl Object {
         if range.is_empty() {
             return Ok(Buffer::default());
         }
-        let options = GetOptions { range: Some(range.clone().into()), ..GetOptions::default() };
-        let answer = store.get_opts(&opened.location, options).await.map_err(store_error)?;
+        let options = GetOptions {
+            range: Some(range.clone().into()),
+            ..GetOptions::default()
+        };
+        let answer = store
+            .get_opts(&opened.location, options)
+            .await
+            .map_err(store_error)?;
         let is_same = match opened.e_tag.as_ref().zip(answer.meta.e_tag.as_ref()) {
             Some((opened, now)) => opened.trim_matches('"') == now.trim_matches('"'),
             None => opened.last_modified.timestamp() == answer.meta.last_modified.timestamp(),
@@ -72,7 +77,10 @@ impl Object {
         }
         let bytes = answer.bytes().await.map_err(store_error)?;
         if bytes.len() as u64 != range.end - range.start {
-            return Err(io_error(format!("the store sent {} bytes for bytes {range:?}", bytes.len())));
+            return Err(io_error(format!(
+                "the store sent {} bytes for bytes {range:?}",
+                bytes.len()
+            )));
         }
         Ok(bytes.into())
     }
@@ -85,10 +93,12 @@ impl<T> Future for Task<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(cx).map_err(|failure| match failure.try_into_panic() {
-            Ok(panic) => std::panic::resume_unwind(panic),
-            Err(_) => io_error("the runtime has shut down"),
-        })
+        Pin::new(&mut self.0)
+            .poll(cx)
+            .map_err(|failure| match failure.try_into_panic() {
+                Ok(panic) => std::panic::resume_unwind(panic),
+                Err(_) => io_error("the runtime has shut down"),
+            })
     }
 }
 
@@ -101,34 +111,65 @@ impl<T> Drop for Task<T> {
 /// The runtime behind the blocking calls.
 pub fn runtime() -> Result<&'static Handle> {
     static RUNTIME: PerProcess<Runtime> = PerProcess::new();
-    Ok(RUNTIME.get(|| Builder::new_multi_thread().enable_all().thread_name("vortex-io").build())?.handle())
+    Ok(RUNTIME
+        .get(|| {
+            Builder::new_multi_thread()
+                .enable_all()
+                .thread_name("vortex-io")
+                .build()
+        })?
+        .handle())
 }
 
-pub(crate) fn wait<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+pub(crate) fn wait<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
     futures::executor::block_on(Task(runtime()?.spawn(work)))?
 }
 
 impl OpenOptions {
     /// Opens an object. A small file takes two requests.
     pub async fn open_object(&self, store: Arc<dyn ObjectStore>, path: &Path) -> Result<File> {
-        let meta = store.head(path).await.map_err(|error| store_error(error).context(path))?;
+        let meta = store
+            .head(path)
+            .await
+            .map_err(|error| store_error(error).context(path))?;
         self.open_listed(store, meta).await
     }
 
     /// Opens an object whose size and version are known. A small file takes one request.
     pub async fn open_listed(&self, store: Arc<dyn ObjectStore>, meta: ObjectMeta) -> Result<File> {
-        self.open_named(meta.location.to_string(), store, meta).await
+        self.open_named(meta.location.to_string(), store, meta)
+            .await
     }
 
-    async fn open_named(&self, name: String, store: Arc<dyn ObjectStore>, meta: ObjectMeta) -> Result<File> {
-        let (size, object, metrics) = (meta.size, Object(Arc::new((store, meta))), Metrics::default());
+    async fn open_named(
+        &self,
+        name: String,
+        store: Arc<dyn ObjectStore>,
+        meta: ObjectMeta,
+    ) -> Result<File> {
+        let (size, object, metrics) = (
+            meta.size,
+            Object(Arc::new((store, meta))),
+            Metrics::default(),
+        );
         let mut start = size.saturating_sub(TAIL_BYTES);
         loop {
             let tail = object.clone().read(start..size).await;
-            match tail.and_then(|tail| self.parse(&tail, size, &metrics)).map_err(|error| error.context(&name))? {
+            match tail
+                .and_then(|tail| self.parse(&tail, size, &metrics))
+                .map_err(|error| error.context(&name))?
+            {
                 Opening::From(earlier) => start = earlier,
                 Opening::Done(footer) => {
-                    return Ok(self.assemble(*footer, Storage::Remote(object), size, name, metrics));
+                    return Ok(self.assemble(
+                        *footer,
+                        Storage::Remote(object),
+                        size,
+                        name,
+                        metrics,
+                    ));
                 }
             }
         }

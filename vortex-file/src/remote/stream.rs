@@ -56,24 +56,52 @@ struct Driver<S: Iterator> {
 impl Scan {
     /// Runs the query on the current Tokio runtime, a bounded way ahead of the consumer. Dropping the stream stops it.
     pub fn stream(self) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let runtime = Handle::try_current().map_err(|_| error!(Invalid, "a stream needs a Tokio runtime"))?;
+        let runtime =
+            Handle::try_current().map_err(|_| error!(Invalid, "a stream needs a Tokio runtime"))?;
         let (plan, reads) = self.plan(false)?;
-        Ok(stream(plan, reads, runtime).map(|batch| crate::batches::arrow(batch?)).boxed())
+        Ok(stream(plan, reads, runtime)
+            .map(|batch| crate::batches::arrow(batch?))
+            .boxed())
     }
 }
 
-pub(crate) fn blocking(plan: Arc<Plan>, reads: Arc<Reads>) -> Result<impl Iterator<Item = Result<Batch>>> {
-    Ok(futures::executor::block_on_stream(stream(plan, reads, super::runtime()?.clone())))
+pub(crate) fn blocking(
+    plan: Arc<Plan>,
+    reads: Arc<Reads>,
+) -> Result<impl Iterator<Item = Result<Batch>>> {
+    Ok(futures::executor::block_on_stream(stream(
+        plan,
+        reads,
+        super::runtime()?.clone(),
+    )))
 }
 
-fn stream(plan: Arc<Plan>, reads: Arc<Reads>, runtime: Handle) -> BoxStream<'static, Result<Batch>> {
-    let (splits, left) = (plan.splits(BATCHES_PER_SPLIT).peekable(), plan.query().limit);
+fn stream(
+    plan: Arc<Plan>,
+    reads: Arc<Reads>,
+    runtime: Handle,
+) -> BoxStream<'static, Result<Batch>> {
+    let (splits, left) = (
+        plan.splits(BATCHES_PER_SPLIT).peekable(),
+        plan.query().limit,
+    );
     let ahead = if left == usize::MAX { 4 } else { 1 };
-    let driver =
-        Driver { plan, reads, runtime, splits, running: VecDeque::new(), requests: Arc::default(), ahead, left };
+    let driver = Driver {
+        plan,
+        reads,
+        runtime,
+        splits,
+        running: VecDeque::new(),
+        requests: Arc::default(),
+        ahead,
+        left,
+    };
     let batches = futures::stream::unfold(driver, |mut driver| async move {
-        let batch =
-            driver.next().await?.and_then(|batch| batch.truncated(driver.left)).map_err(driver.reads.file.named());
+        let batch = driver
+            .next()
+            .await?
+            .and_then(|batch| batch.truncated(driver.left))
+            .map_err(driver.reads.file.named());
         driver.left = batch.as_ref().map_or(0, |batch| driver.left - batch.rows);
         Some((batch, driver))
     });
@@ -86,10 +114,14 @@ impl<S: Iterator<Item = Split>> Driver<S> {
             && let Some(split) = self.splits.peek()
         {
             let (span, segments, mut bytes) = (split.span(), &self.reads.file.0.footer.segments, 0);
-            self.plan
-                .parts(span.clone(), &mut |part| bytes += segments.get(part.segment as usize).map_or(0, |it| it.len));
-            let fits = self.running.iter().map(|it| it.bytes).sum::<usize>() + bytes <= PREFETCH_BYTES;
-            let Some(split) = self.splits.next_if(|_| fits || self.running.is_empty()) else { break };
+            self.plan.parts(span.clone(), &mut |part| {
+                bytes += segments.get(part.segment as usize).map_or(0, |it| it.len)
+            });
+            let fits =
+                self.running.iter().map(|it| it.bytes).sum::<usize>() + bytes <= PREFETCH_BYTES;
+            let Some(split) = self.splits.next_if(|_| fits || self.running.is_empty()) else {
+                break;
+            };
             let (sender, batches) = mpsc::channel(1);
             let (reads, requests, limit) = (self.reads.clone(), self.requests.clone(), self.left);
             let task = Task(self.runtime.spawn(async move {
@@ -97,7 +129,12 @@ impl<S: Iterator<Item = Split>> Driver<S> {
                     drop(sender.send(Err(error)).await);
                 }
             }));
-            self.running.push_back(Running { batches, task, bytes, end: span.end });
+            self.running.push_back(Running {
+                batches,
+                task,
+                bytes,
+                end: span.end,
+            });
         }
     }
 
@@ -112,7 +149,10 @@ impl<S: Iterator<Item = Split>> Driver<S> {
             if let Err(error) = task.await {
                 return Some(Err(error));
             }
-            self.reads.cache.iter().for_each(|cache| cache.forget_before(end));
+            self.reads
+                .cache
+                .iter()
+                .for_each(|cache| cache.forget_before(end));
             self.ahead = MOST_SPLITS.min(2 * self.ahead);
         }
         None
@@ -130,7 +170,10 @@ async fn run(
     let mut charge = Context::new(reads.budget.clone(), MAX_DECODED_BYTES);
     // Waiting for room first keeps a split from decoding a batch that nobody is ready for.
     while let Ok(room) = out.reserve().await {
-        let loader = Loader { reads, fetched: reads.file.is_remote().then_some(&fetched) };
+        let loader = Loader {
+            reads,
+            fetched: reads.file.is_remote().then_some(&fetched),
+        };
         match split.step(&loader, &|count, work| (0..count).for_each(work), limit)? {
             Stepped::Batch(batch) => room.send(Ok(batch)),
             Stepped::Done => break,
@@ -138,7 +181,11 @@ async fn run(
                 let lacking = std::mem::take(&mut *lock(&fetched.lacking));
                 let started = request(lacking, reads, requests, &mut charge)?;
                 held.extend(started.iter().cloned());
-                fetched.have.extend(try_join_all(started).await.map_err(|(kind, message)| Error::new(kind, message))?);
+                fetched.have.extend(
+                    try_join_all(started)
+                        .await
+                        .map_err(|(kind, message)| Error::new(kind, message))?,
+                );
             }
         }
     }
@@ -153,12 +200,22 @@ fn request(
     charge: &mut Context,
 ) -> Result<Vec<Shared<Fetch>>> {
     let (source, mut requests, mut started) = (&reads.file.0.source, lock(requests), Vec::new());
-    let Storage::Remote(object) = &source.storage else { return Err(error!(Invalid, "a local file lacks nothing")) };
+    let Storage::Remote(object) = &source.storage else {
+        return Err(error!(Invalid, "a local file lacks nothing"));
+    };
     requests.retain(|_, request| request.upgrade().is_some());
     lacking.sort_unstable_by_key(|range| range.start);
-    lacking.retain(|range| requests.get(range).and_then(WeakShared::upgrade).map(|it| started.push(it)).is_none());
-    let merged =
-        lacking.into_iter().map(|range| (range.clone(), vec![range])).coalesce(|(left, mut inside), (right, more)| {
+    lacking.retain(|range| {
+        requests
+            .get(range)
+            .and_then(WeakShared::upgrade)
+            .map(|it| started.push(it))
+            .is_none()
+    });
+    let merged = lacking
+        .into_iter()
+        .map(|range| (range.clone(), vec![range]))
+        .coalesce(|(left, mut inside), (right, more)| {
             if right.start > left.end + GAP_BYTES || right.end - left.start > REQUEST_BYTES {
                 return Err(((left, inside), (right, more)));
             }
@@ -169,12 +226,16 @@ fn request(
         charge.charge((range.end - range.start) as usize)?;
         source.count(&range, Some(&reads.metrics));
         let start = range.start;
-        let fetch = object
-            .clone()
-            .read(range)
-            .map(move |it| it.map(|bytes| (start, bytes)).map_err(|it| (it.kind(), it.to_string())));
+        let fetch = object.clone().read(range).map(move |it| {
+            it.map(|bytes| (start, bytes))
+                .map_err(|it| (it.kind(), it.to_string()))
+        });
         let fetch = fetch.boxed().shared();
-        requests.extend(inside.into_iter().filter_map(|range| Some((range, fetch.downgrade()?))));
+        requests.extend(
+            inside
+                .into_iter()
+                .filter_map(|range| Some((range, fetch.downgrade()?))),
+        );
         started.push(fetch);
     }
     Ok(started)

@@ -26,7 +26,13 @@ pub(crate) struct Upload {
 
 impl Upload {
     pub fn new(store: Arc<dyn ObjectStore>, path: Path) -> Self {
-        Self { store, path, part: Vec::new(), multipart: None, in_flight: VecDeque::new() }
+        Self {
+            store,
+            path,
+            part: Vec::new(),
+            multipart: None,
+            in_flight: VecDeque::new(),
+        }
     }
 
     pub fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
@@ -47,9 +53,13 @@ impl Upload {
         let multipart = self.multipart.take().map_or_else(start, Ok)?;
         let (runtime, multipart) = (runtime()?, self.multipart.insert(multipart));
         let _inside = runtime.enter();
-        self.in_flight.push_back(Task(runtime.spawn(multipart.put_part(std::mem::take(&mut self.part).into()))));
+        self.in_flight.push_back(Task(
+            runtime.spawn(multipart.put_part(std::mem::take(&mut self.part).into())),
+        ));
         let excess = self.in_flight.len().saturating_sub(most_in_flight);
-        self.in_flight.drain(..excess).try_for_each(|part| block_on(part)?.map_err(store_error))
+        self.in_flight
+            .drain(..excess)
+            .try_for_each(|part| block_on(part)?.map_err(store_error))
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -60,7 +70,11 @@ impl Upload {
         let (multipart, bytes) = (self.multipart.take(), std::mem::take(&mut self.part));
         wait(async move {
             let Some(mut multipart) = multipart else {
-                return store.put(&path, bytes.into()).await.map(drop).map_err(store_error);
+                return store
+                    .put(&path, bytes.into())
+                    .await
+                    .map(drop)
+                    .map_err(store_error);
             };
             let completed = multipart.complete().await.map(drop).map_err(store_error);
             if completed.is_err() {
@@ -76,7 +90,9 @@ impl Drop for Upload {
         self.in_flight.clear();
         if let Some(mut multipart) = self.multipart.take() {
             // The caller already has the error that matters.
-            drop(wait(async move { multipart.abort().await.map_err(store_error) }));
+            drop(wait(
+                async move { multipart.abort().await.map_err(store_error) },
+            ));
         }
     }
 }

@@ -14,8 +14,16 @@ fn every_flipped_bit_is_found_and_so_is_every_cut() {
     for bit in 0..8 * whole.len() {
         let mut bytes = whole.clone();
         bytes[bit / 8] ^= 1 << (bit % 8);
-        let Ok(file) = File::from_bytes(bytes) else { continue };
-        assert!(file.scan().into_batch().ok().is_none_or(|found| found == table), "bit {bit}");
+        let Ok(file) = File::from_bytes(bytes) else {
+            continue;
+        };
+        assert!(
+            file.scan()
+                .into_batch()
+                .ok()
+                .is_none_or(|found| found == table),
+            "bit {bit}"
+        );
         assert!(file.verify().is_err(), "bit {bit}");
     }
     assert!((0..whole.len()).all(|len| File::from_bytes(whole[..len].to_vec()).is_err()));
@@ -25,7 +33,12 @@ fn every_flipped_bit_is_found_and_so_is_every_cut() {
 fn damage_is_named_on_every_path_and_spares_other_columns() {
     let table = line_items(100_000).project(&[0, 15]).unwrap();
     let mut bytes = file_bytes(std::slice::from_ref(&table), WriteOptions::default());
-    let start = File::from_bytes(bytes.clone()).unwrap().segments(1).unwrap()[0].bytes.start;
+    let start = File::from_bytes(bytes.clone())
+        .unwrap()
+        .segments(1)
+        .unwrap()[0]
+        .bytes
+        .start;
     bytes[start as usize] ^= 1;
     let file = File::from_bytes(bytes).unwrap();
     let scans = [
@@ -41,7 +54,10 @@ fn damage_is_named_on_every_path_and_spares_other_columns() {
         );
         assert_eq!(scan.into_batch().unwrap_err().to_string(), expected);
     }
-    assert_eq!(file.scan().columns(["key"]).into_batch().unwrap(), table.project(&[0]).unwrap());
+    assert_eq!(
+        file.scan().columns(["key"]).into_batch().unwrap(),
+        table.project(&[0]).unwrap()
+    );
 }
 
 #[test]
@@ -51,7 +67,13 @@ fn a_file_that_is_cut_while_it_is_open_gives_an_error() {
     vortex_file::write(&path, table.schema(), [table]).unwrap();
     let file = File::open(&path).unwrap();
     std::fs::write(&path, b"VTXF").unwrap();
-    assert!(file.scan().into_batch().unwrap_err().to_string().contains("cut short"));
+    assert!(
+        file.scan()
+            .into_batch()
+            .unwrap_err()
+            .to_string()
+            .contains("cut short")
+    );
 }
 
 #[test]
@@ -62,7 +84,12 @@ fn what_is_lacking_is_named() {
             && missing.to_string().starts_with("no/such.vortex: ")
     );
     let bytes = file_bytes(&[line_items(5000)], WriteOptions::default());
-    let file = OpenOptions { registry: Default::default(), ..Default::default() }.open_bytes(bytes).unwrap();
+    let file = OpenOptions {
+        registry: Default::default(),
+        ..Default::default()
+    }
+    .open_bytes(bytes)
+    .unwrap();
     assert!(
         file.scan()
             .columns(["n5"])
@@ -72,7 +99,14 @@ fn what_is_lacking_is_named() {
             .ends_with("unsupported encoding fastlanes.bitpacked")
     );
     let foreign = read(&folder("reference")).remove(0).1;
-    assert!(OpenOptions { require_checksums: true, ..Default::default() }.open_bytes(foreign).is_err());
+    assert!(
+        OpenOptions {
+            require_checksums: true,
+            ..Default::default()
+        }
+        .open_bytes(foreign)
+        .is_err()
+    );
 }
 
 #[test]
@@ -89,7 +123,11 @@ fn files_without_checksums_give_values_or_errors() {
 /// The fuzzers start from these, and what they find is added.
 #[test]
 fn the_fuzz_seeds_pass() {
-    let seeds = |target: &str| read(&folder("../../../fuzz/seeds").join(target)).into_iter().map(|(_, bytes)| bytes);
+    let seeds = |target: &str| {
+        read(&folder("../../../fuzz/seeds").join(target))
+            .into_iter()
+            .map(|(_, bytes)| bytes)
+    };
     seeds("file").for_each(|bytes| any_file(&bytes));
     seeds("stream").for_each(|bytes| any_stream(&bytes));
     seeds("filter").for_each(|bytes| any_filter(&String::from_utf8_lossy(&bytes)));

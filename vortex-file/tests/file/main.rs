@@ -22,7 +22,11 @@ fn array(array: impl arrow_array::Array + 'static) -> ArrayRef {
 }
 
 fn file_of(batch: &RecordBatch) -> File {
-    File::from_bytes(file_bytes(std::slice::from_ref(batch), WriteOptions::default())).unwrap()
+    File::from_bytes(file_bytes(
+        std::slice::from_ref(batch),
+        WriteOptions::default(),
+    ))
+    .unwrap()
 }
 
 fn counting(rows: usize) -> ArrayRef {
@@ -32,22 +36,39 @@ fn counting(rows: usize) -> ArrayRef {
 /// A sorted `key`, a `comment` of free text, a `mode` of few values, and thirteen columns of numbers.
 fn line_items(rows: usize) -> RecordBatch {
     let rng = &mut StdRng::seed_from_u64(1);
-    let words: Vec<_> =
-        (0..300).map(|_| (0..6).map(|_| rng.random_range('a'..='z')).collect::<String>() + " ").collect();
+    let words: Vec<_> = (0..300)
+        .map(|_| {
+            (0..6)
+                .map(|_| rng.random_range('a'..='z'))
+                .collect::<String>()
+                + " "
+        })
+        .collect();
     let mut text = |words: &[String], count| {
-        array(StringArray::from_iter_values(
-            (0..rows).map(|_| (0..count).map(|_| &**words.choose(rng).unwrap()).collect::<String>()),
-        ))
+        array(StringArray::from_iter_values((0..rows).map(|_| {
+            (0..count)
+                .map(|_| &**words.choose(rng).unwrap())
+                .collect::<String>()
+        })))
     };
     let (comment, mode, mut key) = (text(&words, 4), text(&words[..7], 1), 0);
-    let mut numbers =
-        |next: &mut dyn FnMut(&mut StdRng) -> i64| array(Int64Array::from_iter_values((0..rows).map(|_| next(rng))));
+    let mut numbers = |next: &mut dyn FnMut(&mut StdRng) -> i64| {
+        array(Int64Array::from_iter_values((0..rows).map(|_| next(rng))))
+    };
     let key = numbers(&mut |rng| {
         key += i64::from(rng.random_ratio(1, 4));
         key
     });
     let names: Vec<_> = (0..13).map(|index| format!("n{index}")).collect();
-    let others =
-        names.iter().zip(0..).map(|(name, index)| (&**name, numbers(&mut |rng| rng.random_range(0..4 << (2 * index)))));
-    batch([("key", key), ("comment", comment), ("mode", mode)].into_iter().chain(others))
+    let others = names.iter().zip(0..).map(|(name, index)| {
+        (
+            &**name,
+            numbers(&mut |rng| rng.random_range(0..4 << (2 * index))),
+        )
+    });
+    batch(
+        [("key", key), ("comment", comment), ("mode", mode)]
+            .into_iter()
+            .chain(others),
+    )
 }

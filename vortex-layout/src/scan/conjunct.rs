@@ -27,10 +27,16 @@ impl Conjunct {
         let mut open = Vec::new();
         for predicate in predicate.conjuncts() {
             let columns = predicate.columns();
-            let dtypes = columns.iter().map(|path| table.dtype_at(path)).collect::<Result<Vec<_>>>()?;
+            let dtypes = columns
+                .iter()
+                .map(|path| table.dtype_at(path))
+                .collect::<Result<Vec<_>>>()?;
             let mut bounds = |path: &[usize]| match path {
                 &[column] => table.statistics()[column].bounds.clone(),
-                _ => Bounds { rows: table.rows(), ..Bounds::default() },
+                _ => Bounds {
+                    rows: table.rows(),
+                    ..Bounds::default()
+                },
             };
             match predicate.verdict(&mut bounds) {
                 Verdict::NoRows => return Ok(None),
@@ -38,7 +44,13 @@ impl Conjunct {
                 Verdict::SomeRows => {}
             }
             let is_light = dtypes.iter().all(|dtype| dtype.width().is_some());
-            open.push(Arc::new(Self { predicate, columns, is_light, nanoseconds: 0.into(), rows_dropped: 0.into() }));
+            open.push(Arc::new(Self {
+                predicate,
+                columns,
+                is_light,
+                nanoseconds: 0.into(),
+                rows_dropped: 0.into(),
+            }));
         }
         Ok(Some(open))
     }
@@ -61,10 +73,20 @@ impl Conjunct {
         segments: &dyn Segments,
         cx: &mut Context,
     ) -> Result<Option<Verdict>> {
-        let bounds = self.columns.iter().map(|path| table.bounds(path, rows.picks().span(), segments, cx));
-        let bounds = bounds.collect::<Result<Vec<_>>>()?.into_iter().collect::<Option<Vec<_>>>();
+        let bounds = self
+            .columns
+            .iter()
+            .map(|path| table.bounds(path, rows.picks().span(), segments, cx));
+        let bounds = bounds
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .collect::<Option<Vec<_>>>();
         Ok(bounds.map(|bounds| {
-            self.predicate.verdict(&mut |path| self.position(path).map(|at| bounds[at].clone()).unwrap_or_default())
+            self.predicate.verdict(&mut |path| {
+                self.position(path)
+                    .map(|at| bounds[at].clone())
+                    .unwrap_or_default()
+            })
         }))
     }
 
@@ -76,17 +98,23 @@ impl Conjunct {
         segments: &dyn Segments,
     ) -> Result<Option<BooleanBuffer>> {
         let (started, cx) = (Instant::now(), &mut inputs.context());
-        let Some(arrays) = inputs.read_tested(&self.columns, rows, segments, cx)? else { return Ok(None) };
+        let Some(arrays) = inputs.read_tested(&self.columns, rows, segments, cx)? else {
+            return Ok(None);
+        };
         let mut column = |path: &[usize]| {
-            self.position(path).map(|at| arrays[at].clone()).ok_or_else(|| error!(Invalid, "an unlisted column"))
+            self.position(path)
+                .map(|at| arrays[at].clone())
+                .ok_or_else(|| error!(Invalid, "an unlisted column"))
         };
         let passing = self.predicate.evaluate(rows.len(), &mut column, cx);
         let passing = match &self.columns[..] {
             [only] => passing.map_err(inputs.plan.table.in_column(only))?,
             _ => passing?,
         };
-        self.nanoseconds.fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
-        self.rows_dropped.fetch_add((rows.len() - passing.count_set_bits()) as u64, Relaxed);
+        self.nanoseconds
+            .fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
+        self.rows_dropped
+            .fetch_add((rows.len() - passing.count_set_bits()) as u64, Relaxed);
         Ok(Some(passing))
     }
 }

@@ -27,7 +27,10 @@ struct BatchBudget(Arc<MemoryLimit>, Option<Arc<dyn MemoryBudget>>);
 impl MemoryBudget for BatchBudget {
     fn reserve(&self, bytes: usize) -> Result<()> {
         self.0.reserve(bytes)?;
-        self.1.iter().try_for_each(|outer| outer.reserve(bytes)).inspect_err(|_| self.0.release(bytes))
+        self.1
+            .iter()
+            .try_for_each(|outer| outer.reserve(bytes))
+            .inspect_err(|_| self.0.release(bytes))
     }
 
     fn release(&self, bytes: usize) {
@@ -38,8 +41,16 @@ impl MemoryBudget for BatchBudget {
 
 impl Inputs {
     pub fn new(plan: Arc<Plan>, rows: usize) -> Self {
-        let limit = MemoryLimit::new(if rows > 1 { MOST_BATCH_BYTES } else { MAX_DECODED_BYTES });
-        Self { budget: Arc::new(BatchBudget(limit, plan.query.budget.clone())), plan, decoded: Vec::new() }
+        let limit = MemoryLimit::new(if rows > 1 {
+            MOST_BATCH_BYTES
+        } else {
+            MAX_DECODED_BYTES
+        });
+        Self {
+            budget: Arc::new(BatchBudget(limit, plan.query.budget.clone())),
+            plan,
+            decoded: Vec::new(),
+        }
     }
 
     pub fn context(&self) -> Context {
@@ -70,18 +81,25 @@ impl Inputs {
         cx: &mut Context,
     ) -> Result<Option<Vec<Array>>> {
         let arrays = columns.iter().map(|path| {
-            let Some(mut array) = self.read(path, rows, segments, cx)? else { return Ok(None) };
+            let Some(mut array) = self.read(path, rows, segments, cx)? else {
+                return Ok(None);
+            };
             let Plan { table, query, .. } = &*self.plan;
             if let Some(range) = rows.picks().as_range()
                 && !array.has_random_access()
                 && query.columns.iter().any(|column| column.path == *path)
             {
                 let mut charge = self.context();
-                array = array.execute(&mut charge).map_err(table.in_column(path))?.into();
-                self.decoded.push((path.clone(), range, array.clone(), charge));
+                array = array
+                    .execute(&mut charge)
+                    .map_err(table.in_column(path))?
+                    .into();
+                self.decoded
+                    .push((path.clone(), range, array.clone(), charge));
             }
             if let &[column] = &path[..]
-                && let Some(order @ (Order::Sorted | Order::Strict)) = table.statistics()[column].order
+                && let Some(order @ (Order::Sorted | Order::Strict)) =
+                    table.statistics()[column].order
             {
                 array.remember_order(order);
             }

@@ -61,14 +61,19 @@ impl Wanted {
     pub(super) fn slice(&self, slots: Range<usize>) -> Self {
         match self {
             Self::Ordered(rows) => Self::Ordered(rows.slice(slots)),
-            Self::Unordered(all, part) => {
-                Self::Unordered(all.clone(), part.start + slots.start..part.start + slots.end)
-            }
+            Self::Unordered(all, part) => Self::Unordered(
+                all.clone(),
+                part.start + slots.start..part.start + slots.end,
+            ),
         }
     }
 
     fn as_range(&self) -> Option<Range<usize>> {
-        if let Self::Ordered(rows) = self { rows.picks().as_range() } else { None }
+        if let Self::Ordered(rows) = self {
+            rows.picks().as_range()
+        } else {
+            None
+        }
     }
 }
 
@@ -152,7 +157,10 @@ fn usual_bytes(dtype: &DType) -> usize {
         Form::Null | Form::Bool => 1,
         Form::Fixed(width) => width,
         Form::Strings => 24,
-        Form::Struct(fields) => fields.iter().map(|field| usual_bytes(&field.dtype)).fold(0, usize::saturating_add),
+        Form::Struct(fields) => fields
+            .iter()
+            .map(|field| usual_bytes(&field.dtype))
+            .fold(0, usize::saturating_add),
         Form::FixedList(element, size) => usual_bytes(element).saturating_mul(size),
         Form::List(element) => usual_bytes(element).saturating_mul(2),
     }
@@ -166,10 +174,17 @@ impl Plan {
             Wanted::Unordered(all, part) => all[part.clone()].iter().copied().max(),
         };
         if let Some(row) = last.filter(|&row| row >= table.rows()) {
-            return Err(error!(OutOfBounds, "row {row} is out of bounds for {} rows", table.rows()));
+            return Err(error!(
+                OutOfBounds,
+                "row {row} is out of bounds for {} rows",
+                table.rows()
+            ));
         }
         let conjuncts = Conjunct::all(&query.filter, &table)?.unwrap_or_else(|| {
-            query.metrics.rows_pruned.fetch_add(query.wanted.len() as u64, Ordering::Relaxed);
+            query
+                .metrics
+                .rows_pruned
+                .fetch_add(query.wanted.len() as u64, Ordering::Relaxed);
             query.wanted = query.wanted.slice(0..0);
             Vec::new()
         });
@@ -182,7 +197,10 @@ impl Plan {
             row_bytes = row_bytes.saturating_add(usual_bytes(&table.dtype_at(&column.path)?));
         }
         let batch_rows = 1
-            << (BATCH_BYTES.max(query.columns.len() * BYTES_PER_COLUMN).min(8 * BATCH_BYTES) / row_bytes)
+            << (BATCH_BYTES
+                .max(query.columns.len() * BYTES_PER_COLUMN)
+                .min(8 * BATCH_BYTES)
+                / row_bytes)
                 .clamp(BATCH_ROWS.start, BATCH_ROWS.end)
                 .ilog2();
         let window = match query.wanted {
@@ -193,12 +211,24 @@ impl Plan {
         // Scattered rows cost by the row, and often in one column, so threads share the rows. Many columns they share instead.
         let is_shared = query.wanted.as_range().is_none() && query.columns.len() <= MANY_COLUMNS;
         let window = if is_shared {
-            window.min(query.wanted.len().div_ceil(query.threads).max(LEAST_SHARED_ROWS))
+            window.min(
+                query
+                    .wanted
+                    .len()
+                    .div_ceil(query.threads)
+                    .max(LEAST_SHARED_ROWS),
+            )
         } else {
             window
         };
         let window = query.batch_rows.map_or(window, |rows| rows.max(1));
-        Ok(Arc::new(Self { table, query, conjuncts, window, row_bytes }))
+        Ok(Arc::new(Self {
+            table,
+            query,
+            conjuncts,
+            window,
+            row_bytes,
+        }))
     }
 
     /// The query, with the rows that are left of it.
@@ -208,13 +238,18 @@ impl Plan {
 
     /// The number of rows, if it is known without reading any.
     pub fn known_rows(&self) -> Option<usize> {
-        let filters = !self.conjuncts.is_empty() || self.query.dynamic.is_some() || self.query.lookup.is_some();
+        let filters = !self.conjuncts.is_empty()
+            || self.query.dynamic.is_some()
+            || self.query.lookup.is_some();
         (!filters).then(|| self.query.wanted.len())
     }
 
     /// Whether it reads rows here and there, and not one range.
     pub fn is_scattered(&self) -> bool {
-        self.query.wanted.as_range().is_none_or(|range| range.len() <= 1)
+        self.query
+            .wanted
+            .as_range()
+            .is_none_or(|range| range.len() <= 1)
     }
 
     /// The usual decoded size of one projected row.
@@ -225,7 +260,13 @@ impl Plan {
     /// Calls `visit` for each segment that `rows` may need.
     pub fn parts(&self, rows: Range<usize>, visit: &mut dyn FnMut(&crate::Part)) {
         let filtered = self.conjuncts.iter().flat_map(|conjunct| &conjunct.columns);
-        for path in self.query.columns.iter().map(|column| &column.path).chain(filtered) {
+        for path in self
+            .query
+            .columns
+            .iter()
+            .map(|column| &column.path)
+            .chain(filtered)
+        {
             self.table.parts(path, rows.clone(), visit);
         }
     }
@@ -249,7 +290,14 @@ impl Plan {
                 len = len.min(segment_end - start);
             }
             done += len;
-            (len > 0).then(|| Split::new(plan.clone(), wanted.slice(done - len..done), number, done == wanted.len()))
+            (len > 0).then(|| {
+                Split::new(
+                    plan.clone(),
+                    wanted.slice(done - len..done),
+                    number,
+                    done == wanted.len(),
+                )
+            })
         })
     }
 }

@@ -44,9 +44,12 @@ impl Batch {
             self.keys.truncate(rows);
             self.columns = match self.columns {
                 Columns::Arrow(batch) => Columns::Arrow(batch.slice(0, rows)),
-                Columns::Encoded(arrays) => {
-                    Columns::Encoded(arrays.iter().map(|it| it.slice(0..rows)).collect::<Result<_>>()?)
-                }
+                Columns::Encoded(arrays) => Columns::Encoded(
+                    arrays
+                        .iter()
+                        .map(|it| it.slice(0..rows))
+                        .collect::<Result<_>>()?,
+                ),
             };
         }
         Ok(self)
@@ -96,7 +99,15 @@ enum Output {
 
 impl Split {
     pub(super) fn new(plan: Arc<Plan>, todo: Wanted, number: usize, is_last: bool) -> Self {
-        Self { window: plan.window, plan, todo, number, is_last, conjuncts: None, piece: None }
+        Self {
+            window: plan.window,
+            plan,
+            todo,
+            number,
+            is_last,
+            conjuncts: None,
+            piece: None,
+        }
     }
 
     /// The smallest range that holds the rows that it has yet to look at.
@@ -118,15 +129,24 @@ impl Split {
     }
 
     /// Works until it has a batch of at most `limit` rows, needs bytes, or is done. Rows past the limit are lost.
-    pub fn step(&mut self, segments: &dyn Segments, spread: Spread<'_>, limit: usize) -> Result<Stepped> {
+    pub fn step(
+        &mut self,
+        segments: &dyn Segments,
+        spread: Spread<'_>,
+        limit: usize,
+    ) -> Result<Stepped> {
         while self.todo.len() > 0 {
-            let Some(mut piece) =
-                self.piece.take().map_or_else(|| self.next_piece(segments), |piece| Ok(Some(piece)))?
+            let Some(mut piece) = self
+                .piece
+                .take()
+                .map_or_else(|| self.next_piece(segments), |piece| Ok(Some(piece)))?
             else {
                 return Ok(Stepped::Lacking);
             };
             match self.advance(&mut piece, segments, spread, limit) {
-                Err(error) if error.kind() == ErrorKind::Limit && piece.taken > 1 => self.window = piece.taken / 2,
+                Err(error) if error.kind() == ErrorKind::Limit && piece.taken > 1 => {
+                    self.window = piece.taken / 2
+                }
                 Err(error) => return Err(error),
                 Ok(Stepped::Lacking) => {
                     self.piece = Some(piece);
@@ -145,11 +165,21 @@ impl Split {
 
     fn conjuncts(&mut self) -> Result<Vec<Arc<Conjunct>>> {
         if self.conjuncts.is_none() {
-            let Plan { table, query, conjuncts, .. } = &*self.plan;
+            let Plan {
+                table,
+                query,
+                conjuncts,
+                ..
+            } = &*self.plan;
             let dynamic = query.dynamic.as_ref().and_then(|dynamic| dynamic());
-            let dynamic = dynamic.map_or(Ok(Some(Vec::new())), |predicate| Conjunct::all(&predicate, table))?;
+            let dynamic = dynamic.map_or(Ok(Some(Vec::new())), |predicate| {
+                Conjunct::all(&predicate, table)
+            })?;
             if dynamic.is_none() {
-                query.metrics.rows_pruned.fetch_add(self.todo.len() as u64, Relaxed);
+                query
+                    .metrics
+                    .rows_pruned
+                    .fetch_add(self.todo.len() as u64, Relaxed);
                 self.todo = self.todo.slice(0..0);
             }
             self.conjuncts = Some([conjuncts.clone(), dynamic.unwrap_or_default()].concat());
@@ -165,17 +195,29 @@ impl Split {
             Wanted::Unordered(all, part) => Rows::from_any_order(&all[part.start..][..taken]).0,
             Wanted::Ordered(rows) if conjuncts.is_empty() => rows.slice(0..taken),
             Wanted::Ordered(rows) => {
-                let (mut run, mut needed, cx) = (0..0, vec![false; conjuncts.len()], &mut Context::default());
-                for (slots, _) in
-                    rows.picks().groups(|rest| rest.count_below((rest.get(0) / ZONE_ROWS + 1) * ZONE_ROWS))
+                let (mut run, mut needed, cx) =
+                    (0..0, vec![false; conjuncts.len()], &mut Context::default());
+                for (slots, _) in rows
+                    .picks()
+                    .groups(|rest| rest.count_below((rest.get(0) / ZONE_ROWS + 1) * ZONE_ROWS))
                 {
                     let zone = rows.slice(slots.clone());
-                    let verdicts = conjuncts.iter().map(|conjunct| conjunct.verdict(&plan.table, &zone, segments, cx));
-                    let verdicts = verdicts.collect::<Result<Vec<_>>>()?.into_iter().collect::<Option<Vec<_>>>();
-                    let Some(verdicts) = verdicts else { return Ok(None) };
+                    let verdicts = conjuncts
+                        .iter()
+                        .map(|conjunct| conjunct.verdict(&plan.table, &zone, segments, cx));
+                    let verdicts = verdicts
+                        .collect::<Result<Vec<_>>>()?
+                        .into_iter()
+                        .collect::<Option<Vec<_>>>();
+                    let Some(verdicts) = verdicts else {
+                        return Ok(None);
+                    };
                     if !verdicts.contains(&Verdict::NoRows) {
                         run.end = slots.end.min(run.start + self.window);
-                        needed.iter_mut().zip(verdicts).for_each(|(needed, it)| *needed |= it == Verdict::SomeRows);
+                        needed
+                            .iter_mut()
+                            .zip(verdicts)
+                            .for_each(|(needed, it)| *needed |= it == Verdict::SomeRows);
                     } else if run.is_empty() {
                         metrics.zones_pruned.fetch_add(1, Relaxed);
                         metrics.rows_pruned.fetch_add(slots.len() as u64, Relaxed);
@@ -195,10 +237,24 @@ impl Split {
         conjuncts.sort_by_cached_key(|conjunct| conjunct.rank());
         conjuncts.reverse();
         let inputs = Inputs::new(self.plan.clone(), taken);
-        Ok(Some(Piece { taken, rows, keep: None, conjuncts, keys: None, columns: Vec::new(), inputs }))
+        Ok(Some(Piece {
+            taken,
+            rows,
+            keep: None,
+            conjuncts,
+            keys: None,
+            columns: Vec::new(),
+            inputs,
+        }))
     }
 
-    fn advance(&self, piece: &mut Piece, segments: &dyn Segments, spread: Spread<'_>, limit: usize) -> Result<Stepped> {
+    fn advance(
+        &self,
+        piece: &mut Piece,
+        segments: &dyn Segments,
+        spread: Spread<'_>,
+        limit: usize,
+    ) -> Result<Stepped> {
         let Plan { table, query, .. } = &*self.plan;
         if !piece.filter(&self.plan, segments)? {
             return Ok(Stepped::Lacking);
@@ -208,8 +264,9 @@ impl Split {
             Wanted::Ordered(_) => None,
             Wanted::Unordered(all, part) => {
                 let rows = piece.rows.picks();
-                let slot =
-                    |&row: &usize| Some(rows.count_below(row)).filter(|&at| at < rows.len() && rows.get(at) == row);
+                let slot = |&row: &usize| {
+                    Some(rows.count_below(row)).filter(|&at| at < rows.len() && rows.get(at) == row)
+                };
                 Some(
                     all[part.start..][..piece.taken]
                         .iter()
@@ -224,7 +281,11 @@ impl Split {
         if len == 0 {
             return Ok(Stepped::Done);
         }
-        let rows = if order.is_some() { piece.rows.clone() } else { piece.rows.slice(0..len) };
+        let rows = if order.is_some() {
+            piece.rows.clone()
+        } else {
+            piece.rows.slice(0..len)
+        };
         let codes = order.clone().map(Array::from_values);
 
         let count = query.columns.len();
@@ -235,8 +296,14 @@ impl Split {
             let index = (first + turn) % count;
             let (column, mut cx) = (&query.columns[index], piece.inputs.context());
             let mut produce = || {
-                let Some(array) = piece.inputs.read(&column.path, &rows, segments, &mut cx)? else { return Ok(None) };
-                let array = if let Some(codes) = &codes { Array::dict(codes.clone(), array)? } else { array };
+                let Some(array) = piece.inputs.read(&column.path, &rows, segments, &mut cx)? else {
+                    return Ok(None);
+                };
+                let array = if let Some(codes) = &codes {
+                    Array::dict(codes.clone(), array)?
+                } else {
+                    array
+                };
                 if query.encoded {
                     return Ok(Some(Output::Encoded(array)));
                 }
@@ -252,12 +319,16 @@ impl Split {
                 piece.columns[index].get_or_init(|| output.map(|output| (output, cx)));
             }
         });
-        let failed = piece.columns.iter().any(|column| matches!(column.get(), Some(Err(_))));
+        let failed = piece
+            .columns
+            .iter()
+            .any(|column| matches!(column.get(), Some(Err(_))));
         if !failed && piece.columns.iter().any(|column| column.get().is_none()) {
             return Ok(Stepped::Lacking);
         }
 
-        let (mut arrow, mut encoded, mut charges) = (Vec::new(), Vec::new(), Vec::with_capacity(count));
+        let (mut arrow, mut encoded, mut charges) =
+            (Vec::new(), Vec::new(), Vec::with_capacity(count));
         for column in piece.columns.drain(..).filter_map(OnceLock::into_inner) {
             let (output, cx) = column?;
             charges.push(cx);
@@ -270,15 +341,29 @@ impl Split {
             Columns::Encoded(encoded)
         } else {
             let options = RecordBatchOptions::new().with_row_count(Some(len));
-            Columns::Arrow(RecordBatch::try_new_with_options(query.schema.clone(), arrow, &options)?)
+            Columns::Arrow(RecordBatch::try_new_with_options(
+                query.schema.clone(),
+                arrow,
+                &options,
+            )?)
         };
-        query.metrics.values_scanned.fetch_add((len * count) as u64, Relaxed);
+        query
+            .metrics
+            .values_scanned
+            .fetch_add((len * count) as u64, Relaxed);
         let mut keys = piece.keys.take().unwrap_or_default();
         match order {
-            Some(order) if !keys.is_empty() => keys = order.iter().map(|&slot| keys[slot as usize]).collect(),
+            Some(order) if !keys.is_empty() => {
+                keys = order.iter().map(|&slot| keys[slot as usize]).collect()
+            }
             _ => keys.truncate(len),
         }
-        Ok(Stepped::Batch(Batch { rows: len, columns, keys, _charges: charges }))
+        Ok(Stepped::Batch(Batch {
+            rows: len,
+            columns,
+            keys,
+            _charges: charges,
+        }))
     }
 }
 
@@ -286,7 +371,10 @@ impl Piece {
     fn drop_unkept(&mut self, plan: &Plan) {
         if let Some(keep) = self.keep.take() {
             self.rows = self.rows.filter(&keep);
-            plan.query.metrics.rows_filtered.fetch_add((keep.len() - self.rows.len()) as u64, Relaxed);
+            plan.query
+                .metrics
+                .rows_filtered
+                .fetch_add((keep.len() - self.rows.len()) as u64, Relaxed);
         }
     }
 
@@ -295,21 +383,38 @@ impl Piece {
         while let Some(conjunct) = self.conjuncts.last().cloned() {
             // Until few rows are left, whole blocks compare faster than the rows that matter can be picked out.
             let few = self.rows.len() / if conjunct.is_light { 32 } else { 4 };
-            if self.keep.as_ref().is_some_and(|keep| keep.count_set_bits() <= few) {
+            if self
+                .keep
+                .as_ref()
+                .is_some_and(|keep| keep.count_set_bits() <= few)
+            {
                 self.drop_unkept(plan);
             }
             if !self.rows.is_empty() {
-                let Some(passing) = conjunct.evaluate(&mut self.inputs, &self.rows, segments)? else {
+                let Some(passing) = conjunct.evaluate(&mut self.inputs, &self.rows, segments)?
+                else {
                     return Ok(false);
                 };
-                self.keep = Some(self.keep.take().map_or(passing.clone(), |keep| &keep & &passing));
+                self.keep = Some(
+                    self.keep
+                        .take()
+                        .map_or(passing.clone(), |keep| &keep & &passing),
+                );
             }
             self.conjuncts.pop();
         }
         self.drop_unkept(plan);
-        if let Some(lookup) = plan.query.lookup.as_ref().filter(|_| self.keys.is_none() && !self.rows.is_empty()) {
+        if let Some(lookup) = plan
+            .query
+            .lookup
+            .as_ref()
+            .filter(|_| self.keys.is_none() && !self.rows.is_empty())
+        {
             let cx = &mut self.inputs.context();
-            let Some(columns) = self.inputs.read_tested(&lookup.columns, &self.rows, segments, cx)? else {
+            let Some(columns) =
+                self.inputs
+                    .read_tested(&lookup.columns, &self.rows, segments, cx)?
+            else {
                 return Ok(false);
             };
             let found = lookup.keys.find(&columns, cx)?;

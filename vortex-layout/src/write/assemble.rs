@@ -58,19 +58,26 @@ fn flat(array: &Serialized, rows: usize, store: Store<'_>) -> Result<Layout> {
 impl Leaf {
     fn push(&mut self, chunk: Chunk, rows: usize, store: Store<'_>) -> Result<()> {
         let (message, values, value_count, codes) = match chunk {
-            Chunk::Dict { message, values, value_count, codes } => (message, values, value_count, codes),
+            Chunk::Dict {
+                message,
+                values,
+                value_count,
+                codes,
+            } => (message, values, value_count, codes),
             Chunk::Flat(array) => {
                 self.close_dict()?;
                 return flat(&array, rows, store).map(|chunk| self.chunks.push(chunk));
             }
         };
-        let mut stored_values = (values.data_bytes() <= MOST_SHARED_DICT_BYTES).then(<(Vec<_>, Vec<u8>)>::default);
+        let mut stored_values =
+            (values.data_bytes() <= MOST_SHARED_DICT_BYTES).then(<(Vec<_>, Vec<u8>)>::default);
         if let Some((ids, bytes)) = &mut stored_values {
             values.write(ids, |piece| Ok(std::io::Write::write_all(bytes, piece)?))?;
         }
         let is_same = |open: &OpenDict| {
             stored_values.is_some()
-                && (&open.message, open.values.rows, &open.stored_values) == (&message, value_count, &stored_values)
+                && (&open.message, open.values.rows, &open.stored_values)
+                    == (&message, value_count, &stored_values)
         };
         if !self.dict.as_ref().is_some_and(is_same) {
             self.close_dict()?;
@@ -82,14 +89,27 @@ impl Leaf {
             });
         }
         let codes = flat(&codes, rows, store)?;
-        self.dict.iter_mut().zip([codes]).for_each(|(open, codes)| open.codes.push(codes));
+        self.dict
+            .iter_mut()
+            .zip([codes])
+            .for_each(|(open, codes)| open.codes.push(codes));
         Ok(())
     }
 
     fn close_dict(&mut self) -> Result<()> {
-        if let Some(OpenDict { message, values, codes, .. }) = self.dict.take() {
+        if let Some(OpenDict {
+            message,
+            values,
+            codes,
+            ..
+        }) = self.dict.take()
+        {
             let codes = Layout::chunked(codes)?;
-            self.chunks.push(Layout::new(Shape::Dict(message), codes.rows, vec![values, codes])?);
+            self.chunks.push(Layout::new(
+                Shape::Dict(message),
+                codes.rows,
+                vec![values, codes],
+            )?);
         }
         Ok(())
     }
@@ -103,7 +123,15 @@ impl Leaf {
 impl Assembler {
     /// For rows of this struct type.
     pub fn new(dtype: DType) -> Self {
-        Self { columns: dtype.fields().unwrap_or_default().iter().map(|_| Column::default()).collect(), dtype }
+        Self {
+            columns: dtype
+                .fields()
+                .unwrap_or_default()
+                .iter()
+                .map(|_| Column::default())
+                .collect(),
+            dtype,
+        }
     }
 
     /// Stores a job's result. Results come in the order of their jobs.
@@ -123,7 +151,8 @@ impl Assembler {
         column.order = match (column.order.take(), done.order) {
             (_, Some((order, _, last))) if done.first_row == 0 => Some((order, last)),
             (Some((so_far, end)), Some((order, first, last))) => {
-                Some((so_far.min(order).min(Order::of_values(&end, &first)), last)).filter(|it| it.0 != Order::Unsorted)
+                Some((so_far.min(order).min(Order::of_values(&end, &first)), last))
+                    .filter(|it| it.0 != Order::Unsorted)
             }
             _ => None,
         };
@@ -134,14 +163,31 @@ impl Assembler {
     }
 
     /// Stores the zone tables, and returns the root of the layout and each column's statistics.
-    pub fn finish(self, rows: usize, store: Store<'_>, cx: &Context) -> Result<(Layout, Vec<ColumnStatistics>)> {
+    pub fn finish(
+        self,
+        rows: usize,
+        store: Store<'_>,
+        cx: &Context,
+    ) -> Result<(Layout, Vec<ColumnStatistics>)> {
         let (mut layouts, mut statistics) = (Vec::new(), Vec::new());
-        for (column, field) in self.columns.into_iter().zip(self.dtype.fields().unwrap_or_default()) {
+        for (column, field) in self
+            .columns
+            .into_iter()
+            .zip(self.dtype.fields().unwrap_or_default())
+        {
             let own_zones = column.zones.first().filter(|_| has_bounds(&field.dtype));
-            let bounds = own_zones.and_then(|zones| zones.iter().cloned().reduce(merge)).unwrap_or_default();
+            let bounds = own_zones
+                .and_then(|zones| zones.iter().cloned().reduce(merge))
+                .unwrap_or_default();
             let (min, min_is_exact) = shortened(bounds.min.as_ref(), &field.dtype, false);
             let (max, max_is_exact) = shortened(bounds.max.as_ref(), &field.dtype, true);
-            let bounds = Bounds { rows, min, max, nulls: Some(column.nulls), nans: bounds.nans };
+            let bounds = Bounds {
+                rows,
+                min,
+                max,
+                nulls: Some(column.nulls),
+                nans: bounds.nans,
+            };
             let (order, longest) = (column.order.map(|(order, _)| order), column.longest);
             statistics.push(ColumnStatistics {
                 bounds,
@@ -152,9 +198,18 @@ impl Assembler {
                 plain_bytes: Some(column.plain_bytes),
             });
 
-            let mut parts =
-                Parts { leaves: column.leaves.into_iter(), zones: column.zones.into_iter(), rows, store, cx };
-            layouts.push(if rows == 0 { Layout::chunked(Vec::new()) } else { parts.layout(&field.dtype, true) }?);
+            let mut parts = Parts {
+                leaves: column.leaves.into_iter(),
+                zones: column.zones.into_iter(),
+                rows,
+                store,
+                cx,
+            };
+            layouts.push(if rows == 0 {
+                Layout::chunked(Vec::new())
+            } else {
+                parts.layout(&field.dtype, true)
+            }?);
         }
         Ok((Layout::new(Shape::Struct, rows, layouts)?, statistics))
     }
@@ -172,18 +227,38 @@ struct Parts<'a> {
 impl Parts<'_> {
     fn layout(&mut self, dtype: &DType, zoned: bool) -> Result<Layout> {
         if let Some(fields) = dtype.fields().filter(|_| is_split(dtype)) {
-            let (validity, zoned) = (dtype.is_nullable().then_some(&DType::BOOL), zoned && !dtype.is_nullable());
-            let children = validity.into_iter().chain(fields.iter().map(|field| &field.dtype));
-            let children = children.map(|child| self.layout(child, zoned)).collect::<Result<_>>()?;
+            let (validity, zoned) = (
+                dtype.is_nullable().then_some(&DType::BOOL),
+                zoned && !dtype.is_nullable(),
+            );
+            let children = validity
+                .into_iter()
+                .chain(fields.iter().map(|field| &field.dtype));
+            let children = children
+                .map(|child| self.layout(child, zoned))
+                .collect::<Result<_>>()?;
             return Layout::new(Shape::Struct, self.rows, children);
         }
-        let data =
-            self.leaves.next().ok_or_else(|| error!(Invalid, "a column of {dtype} has too few parts"))?.finish()?;
-        let zones = if zoned && has_bounds(dtype) { self.zones.next() } else { None };
-        let Some(zones) = zones.filter(|zones| zones.len() >= LEAST_ZONES) else { return Ok(data) };
+        let data = self
+            .leaves
+            .next()
+            .ok_or_else(|| error!(Invalid, "a column of {dtype} has too few parts"))?
+            .finish()?;
+        let zones = if zoned && has_bounds(dtype) {
+            self.zones.next()
+        } else {
+            None
+        };
+        let Some(zones) = zones.filter(|zones| zones.len() >= LEAST_ZONES) else {
+            return Ok(data);
+        };
         let cx = &mut self.cx.sibling();
         let (map, table) = zone_table(&zones, dtype, cx)?;
-        let table = flat(&Compressor::default().compress(&table, cx)?.serialize(cx)?, zones.len(), self.store)?;
+        let table = flat(
+            &Compressor::default().compress(&table, cx)?.serialize(cx)?,
+            zones.len(),
+            self.store,
+        )?;
         Layout::new(Shape::Zoned(map), self.rows, vec![data, table])
     }
 }

@@ -41,7 +41,12 @@ pub struct Compressed {
 
 pub(super) enum Chunk {
     Flat(Serialized),
-    Dict { message: DictMessage, values: Serialized, value_count: usize, codes: Serialized },
+    Dict {
+        message: DictMessage,
+        values: Serialized,
+        value_count: usize,
+        codes: Serialized,
+    },
 }
 
 /// Whether a type is laid out field by field.
@@ -63,33 +68,87 @@ impl Job {
     /// Takes the statistics and compresses.
     pub fn run(self, compressor: &Compressor, mut cx: Context) -> Result<Compressed> {
         let decoded = self.array.execute(&mut cx)?;
-        let (array, rows, nulls) = (Array::from(decoded.clone()), decoded.len(), decoded.null_count());
+        let (array, rows, nulls) = (
+            Array::from(decoded.clone()),
+            decoded.len(),
+            decoded.null_count(),
+        );
         let (mut chunks, mut zones) = (Vec::new(), Vec::new());
         zone_bounds(&decoded, self.first_row, &mut zones, &mut cx)?;
-        let order = match if has_bounds(array.dtype()) { array.order(&mut cx)? } else { Order::Unsorted } {
+        let order = match if has_bounds(array.dtype()) {
+            array.order(&mut cx)?
+        } else {
+            Order::Unsorted
+        } {
             Order::Unsorted => None,
-            order => Some((order, decoded.value(0, &mut cx)?, decoded.value(rows - 1, &mut cx)?)),
+            order => Some((
+                order,
+                decoded.value(0, &mut cx)?,
+                decoded.value(rows - 1, &mut cx)?,
+            )),
         };
-        let longest =
-            if let Values::Strings(strings) = decoded.values() { Some(strings.longest(decoded.nulls())) } else { None };
-        into_chunks(compressor.compress(&array, &mut cx)?, compressor, &mut chunks, &mut cx)?;
-        let Self { column, first_row, bytes: plain_bytes, .. } = self;
-        Ok(Compressed { column, first_row, rows, chunks, zones, order, longest, nulls, plain_bytes, _charge: cx })
+        let longest = if let Values::Strings(strings) = decoded.values() {
+            Some(strings.longest(decoded.nulls()))
+        } else {
+            None
+        };
+        into_chunks(
+            compressor.compress(&array, &mut cx)?,
+            compressor,
+            &mut chunks,
+            &mut cx,
+        )?;
+        let Self {
+            column,
+            first_row,
+            bytes: plain_bytes,
+            ..
+        } = self;
+        Ok(Compressed {
+            column,
+            first_row,
+            rows,
+            chunks,
+            zones,
+            order,
+            longest,
+            nulls,
+            plain_bytes,
+            _charge: cx,
+        })
     }
 }
 
-fn zone_bounds(decoded: &Canonical, first_row: usize, out: &mut Vec<Vec<Bounds>>, cx: &mut Context) -> Result<()> {
+fn zone_bounds(
+    decoded: &Canonical,
+    first_row: usize,
+    out: &mut Vec<Vec<Bounds>>,
+    cx: &mut Context,
+) -> Result<()> {
     let dtype = decoded.dtype();
-    if let (Values::Struct(fields), true) = (decoded.values(), is_split(dtype) && !dtype.is_nullable()) {
-        return fields.iter().try_for_each(|field| zone_bounds(&field.execute(cx)?, first_row, out, cx));
+    if let (Values::Struct(fields), true) =
+        (decoded.values(), is_split(dtype) && !dtype.is_nullable())
+    {
+        return fields
+            .iter()
+            .try_for_each(|field| zone_bounds(&field.execute(cx)?, first_row, out, cx));
     }
     if has_bounds(dtype) {
         let (mut zones, mut start) = (Vec::new(), 0);
         while start < decoded.len() {
-            let end = decoded.len().min(start + ZONE_ROWS - (first_row + start) % ZONE_ROWS);
+            let end = decoded
+                .len()
+                .min(start + ZONE_ROWS - (first_row + start) % ZONE_ROWS);
             let summary = Array::from(decoded.slice(start..end)?).summary(cx)?;
-            let [min, max] = [summary.min, summary.max].map(|value| Some(value).filter(|value| !value.is_null()));
-            let bounds = Bounds { rows: end - start, min, max, nulls: Some(summary.nulls), nans: Some(summary.nans) };
+            let [min, max] = [summary.min, summary.max]
+                .map(|value| Some(value).filter(|value| !value.is_null()));
+            let bounds = Bounds {
+                rows: end - start,
+                min,
+                max,
+                nulls: Some(summary.nulls),
+                nans: Some(summary.nans),
+            };
             zones.push(super::zone_table::clipped(bounds));
             start = end;
         }
@@ -98,28 +157,63 @@ fn zone_bounds(decoded: &Canonical, first_row: usize, out: &mut Vec<Vec<Bounds>>
     Ok(())
 }
 
-fn into_chunks(array: Array, compressor: &Compressor, out: &mut Vec<Chunk>, cx: &mut Context) -> Result<()> {
+fn into_chunks(
+    array: Array,
+    compressor: &Compressor,
+    out: &mut Vec<Chunk>,
+    cx: &mut Context,
+) -> Result<()> {
     let dtype = array.dtype();
     if is_split(dtype) {
         let is_constant = array.encoded_as::<Constant>().is_some();
-        let (nulls, Values::Struct(fields)) = array.execute(cx)?.into_parts() else { return Ok(()) };
+        let (nulls, Values::Struct(fields)) = array.execute(cx)?.into_parts() else {
+            return Ok(());
+        };
         if dtype.is_nullable() {
-            let validity =
-                nulls.map(|nulls| Canonical::new(DType::BOOL, array.len(), None, Values::Bool(nulls.into_inner())));
-            let validity = validity.transpose()?.map_or_else(|| Array::all(true, array.len()), Array::from);
-            out.push(Chunk::Flat(compressor.compress(&validity, cx)?.serialize(cx)?));
+            let validity = nulls.map(|nulls| {
+                Canonical::new(
+                    DType::BOOL,
+                    array.len(),
+                    None,
+                    Values::Bool(nulls.into_inner()),
+                )
+            });
+            let validity = validity
+                .transpose()?
+                .map_or_else(|| Array::all(true, array.len()), Array::from);
+            out.push(Chunk::Flat(
+                compressor.compress(&validity, cx)?.serialize(cx)?,
+            ));
         }
         return fields.into_iter().try_for_each(|field| {
-            let field = if is_constant { compressor.compress(&field, cx)? } else { field };
+            let field = if is_constant {
+                compressor.compress(&field, cx)?
+            } else {
+                field
+            };
             into_chunks(field, compressor, out, cx)
         });
     }
     let is_dict = array.encoded_as::<Dict>().is_some() && dtype.form() == Form::Strings;
     out.push(match array.children() {
         [codes, values] if is_dict && array.len() >= LEAST_ROWS_FOR_DICT_LAYOUT => {
-            let (codes_ptype, codes_nullable) = (codes.integer_type()? as u32, Some(codes.dtype().is_nullable()));
-            let (message, value_count) = (DictMessage { codes_ptype, codes_nullable }, values.len());
-            Chunk::Dict { message, values: values.serialize(cx)?, value_count, codes: codes.serialize(cx)? }
+            let (codes_ptype, codes_nullable) = (
+                codes.integer_type()? as u32,
+                Some(codes.dtype().is_nullable()),
+            );
+            let (message, value_count) = (
+                DictMessage {
+                    codes_ptype,
+                    codes_nullable,
+                },
+                values.len(),
+            );
+            Chunk::Dict {
+                message,
+                values: values.serialize(cx)?,
+                value_count,
+                codes: codes.serialize(cx)?,
+            }
         }
         _ => Chunk::Flat(array.serialize(cx)?),
     });

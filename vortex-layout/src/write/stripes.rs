@@ -43,15 +43,25 @@ fn weigh(array: &Array, cx: &mut Context) -> Result<usize> {
     Ok(match decoded.values() {
         Values::Strings(strings) => match nulls {
             Some(nulls) => {
-                4 * len + nulls.valid_slices().map(|(start, end)| strings.bytes_in(start..end)).sum::<usize>()
+                4 * len
+                    + nulls
+                        .valid_slices()
+                        .map(|(start, end)| strings.bytes_in(start..end))
+                        .sum::<usize>()
             }
             None => 4 * len + strings.bytes_in(0..len),
         },
-        Values::Struct(fields) => {
-            fields.iter().map(|field| weigh(&field.clone().with_nulls(nulls)?, cx)).sum::<Result<_>>()?
-        }
+        Values::Struct(fields) => fields
+            .iter()
+            .map(|field| weigh(&field.clone().with_nulls(nulls)?, cx))
+            .sum::<Result<_>>()?,
         Values::FixedList(elements) => match nulls.filter(|_| elements.dtype().width().is_none()) {
-            Some(nulls) => weigh(&elements.clone().with_nulls(Some(&nulls.expand(elements.len() / len)))?, cx)?,
+            Some(nulls) => weigh(
+                &elements
+                    .clone()
+                    .with_nulls(Some(&nulls.expand(elements.len() / len)))?,
+                cx,
+            )?,
             None => weigh(elements, cx)?,
         },
         Values::List(lists) => 4 * len + weigh(&lists.end_to_end(nulls, cx)?.1, cx)?,
@@ -67,13 +77,17 @@ impl Pending {
             start += piece.len();
             let own = start - piece.len()..start;
             let shared = own.start.max(rows.start)..own.end.min(rows.end);
-            (!shared.is_empty()).then(|| piece.slice(shared.start - own.start..shared.end - own.start))
+            (!shared.is_empty())
+                .then(|| piece.slice(shared.start - own.start..shared.end - own.start))
         });
         inside.collect()
     }
 
     fn weigh(&self, rows: Range<usize>, cx: &Context) -> Result<usize> {
-        self.pieces_in(rows)?.iter().map(|piece| weigh(piece, &mut cx.sibling())).sum()
+        self.pieces_in(rows)?
+            .iter()
+            .map(|piece| weigh(piece, &mut cx.sibling()))
+            .sum()
     }
 }
 
@@ -81,9 +95,20 @@ impl Stripes {
     /// For rows of this struct type.
     pub fn new(dtype: &DType) -> Self {
         let fields = dtype.fields().unwrap_or_default();
-        let columns = fields.iter().map(|field| Pending { dtype: field.dtype.clone(), pieces: Vec::new(), bytes: 0 });
-        let most_bytes = (fields.len() * STRIPE_BYTES_PER_COLUMN).clamp(STRIPE_BYTES, MOST_STRIPE_BYTES);
-        Self { columns: columns.collect(), most_bytes, first_row: 0, rows: 0, tiny_pieces: 0 }
+        let columns = fields.iter().map(|field| Pending {
+            dtype: field.dtype.clone(),
+            pieces: Vec::new(),
+            bytes: 0,
+        });
+        let most_bytes =
+            (fields.len() * STRIPE_BYTES_PER_COLUMN).clamp(STRIPE_BYTES, MOST_STRIPE_BYTES);
+        Self {
+            columns: columns.collect(),
+            most_bytes,
+            first_row: 0,
+            rows: 0,
+            tiny_pieces: 0,
+        }
     }
 
     /// The number of rows so far.
@@ -142,17 +167,25 @@ impl Stripes {
     /// Makes a stripe of all the rows that wait.
     pub fn finish(&mut self, submit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()> {
         let bytes = self.columns.iter().map(|column| column.bytes).collect();
-        if self.rows > 0 { self.cut(self.rows, bytes, submit) } else { Ok(()) }
+        if self.rows > 0 {
+            self.cut(self.rows, bytes, submit)
+        } else {
+            Ok(())
+        }
     }
 
     fn join_tiny_pieces(&mut self, cx: &Context) -> Result<()> {
         for column in &mut self.columns {
-            let tiny = column.pieces.split_off(column.pieces.len() - self.tiny_pieces);
+            let tiny = column
+                .pieces
+                .split_off(column.pieces.len() - self.tiny_pieces);
             let joined = Array::chunked(column.dtype.clone(), tiny)?;
-            column.pieces.push(match joined.execute_until(Target::Flat, &mut cx.sibling())? {
-                vortex_array::Executed::Canonical(flat) => flat.into(),
-                _ => joined,
-            });
+            column.pieces.push(
+                match joined.execute_until(Target::Flat, &mut cx.sibling())? {
+                    vortex_array::Executed::Canonical(flat) => flat.into(),
+                    _ => joined,
+                },
+            );
         }
         self.tiny_pieces = 0;
         Ok(())
@@ -160,11 +193,19 @@ impl Stripes {
 
     /// The greatest power of two of rows that fit a stripe, or one row, and their size in each column.
     fn rows_that_fit(&self, cx: &Context) -> Result<(usize, Vec<usize>)> {
-        let weigh =
-            |rows: Range<usize>| self.columns.iter().map(|it| it.weigh(rows.clone(), cx)).collect::<Result<Vec<_>>>();
+        let weigh = |rows: Range<usize>| {
+            self.columns
+                .iter()
+                .map(|it| it.weigh(rows.clone(), cx))
+                .collect::<Result<Vec<_>>>()
+        };
         let (mut rows, mut bytes) = (1, weigh(0..1)?);
         while 2 * rows < self.rows {
-            let doubled: Vec<_> = weigh(rows..2 * rows)?.iter().zip(&bytes).map(|(more, bytes)| more + bytes).collect();
+            let doubled: Vec<_> = weigh(rows..2 * rows)?
+                .iter()
+                .zip(&bytes)
+                .map(|(more, bytes)| more + bytes)
+                .collect();
             if doubled.iter().sum::<usize>() > self.most_bytes {
                 break;
             }
@@ -173,7 +214,12 @@ impl Stripes {
         Ok((rows, bytes))
     }
 
-    fn cut(&mut self, rows: usize, bytes: Vec<usize>, submit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()> {
+    fn cut(
+        &mut self,
+        rows: usize,
+        bytes: Vec<usize>,
+        submit: &mut dyn FnMut(Job) -> Result<()>,
+    ) -> Result<()> {
         for (index, (column, bytes)) in self.columns.iter_mut().zip(bytes).enumerate() {
             let even = rows.div_ceil(bytes.div_ceil(JOB_BYTES).max(1));
             let step = [ZONE_ROWS, BLOCK]
@@ -181,7 +227,10 @@ impl Stripes {
                 .find(|&unit| even >= unit)
                 .map_or(even, |unit| even.next_multiple_of(unit));
             for start in (0..rows).step_by(step) {
-                let array = Array::chunked(column.dtype.clone(), column.pieces_in(start..rows.min(start + step))?)?;
+                let array = Array::chunked(
+                    column.dtype.clone(),
+                    column.pieces_in(start..rows.min(start + step))?,
+                )?;
                 submit(Job {
                     column: index,
                     first_row: self.first_row + start,
@@ -192,7 +241,8 @@ impl Stripes {
             column.pieces = column.pieces_in(rows..self.rows)?;
             column.bytes -= bytes;
         }
-        (self.first_row, self.rows, self.tiny_pieces) = (self.first_row + rows, self.rows - rows, 0);
+        (self.first_row, self.rows, self.tiny_pieces) =
+            (self.first_row + rows, self.rows - rows, 0);
         Ok(())
     }
 }

@@ -48,7 +48,12 @@ pub(super) struct Digits {
 
 impl Digits {
     pub(super) fn new(key: DenseKey) -> Self {
-        Self { key, known: HashMap::default(), entries: Vec::new(), last: None }
+        Self {
+            key,
+            known: HashMap::default(),
+            entries: Vec::new(),
+            last: None,
+        }
     }
 
     pub(super) fn radix(&self) -> u32 {
@@ -56,17 +61,32 @@ impl Digits {
     }
 
     /// Appends each row's digit to its place.
-    pub(super) fn push(&mut self, column: &dyn Array, places: &mut [u32], cx: &mut Context) -> Result<()> {
+    pub(super) fn push(
+        &mut self,
+        column: &dyn Array,
+        places: &mut [u32],
+        cx: &mut Context,
+    ) -> Result<()> {
         let radix = self.radix();
         match &self.key {
-            DenseKey::Range(narrowing) => narrowing.distances(column, cx, &mut |rows, distances| {
-                let rows = places[rows].iter_mut().zip(distances);
-                vectorized!(rows.for_each(move |(place, &distance)| *place = *place * radix + distance as u32 + 1));
-            })?,
+            DenseKey::Range(narrowing) => {
+                narrowing.distances(column, cx, &mut |rows, distances| {
+                    let rows = places[rows].iter_mut().zip(distances);
+                    vectorized!(rows.for_each(
+                        move |(place, &distance)| *place = *place * radix + distance as u32 + 1
+                    ));
+                })?
+            }
             DenseKey::Dictionary { data_type, .. } => {
-                let dictionary = column.as_any_dictionary_opt().filter(|_| column.data_type() == data_type);
+                let dictionary = column
+                    .as_any_dictionary_opt()
+                    .filter(|_| column.data_type() == data_type);
                 let Some(dictionary) = dictionary else {
-                    return Err(crate::error!(Invalid, "{} where {data_type} belongs", column.data_type()));
+                    return Err(crate::error!(
+                        Invalid,
+                        "{} where {data_type} belongs",
+                        column.data_type()
+                    ));
                 };
                 let digits = self.digits_of(dictionary.values())?;
                 places.iter_mut().for_each(|place| *place *= radix);
@@ -79,35 +99,55 @@ impl Digits {
             }
         }
         if let Some(nulls) = column.nulls() {
-            (!nulls.inner()).set_indices().for_each(|row| places[row] -= places[row] % radix);
+            (!nulls.inner())
+                .set_indices()
+                .for_each(|row| places[row] -= places[row] % radix);
         }
         Ok(())
     }
 
     fn digits_of(&mut self, dictionary: &ArrayRef) -> Result<&[u32]> {
-        let last = self.last.take().filter(|(last, _)| last.to_data().ptr_eq(&dictionary.to_data()));
+        let last = self
+            .last
+            .take()
+            .filter(|(last, _)| last.to_data().ptr_eq(&dictionary.to_data()));
         let digits = last.map_or_else(|| self.learn(dictionary), |(_, digits)| Ok(digits))?;
         Ok(&self.last.insert((dictionary.clone(), digits)).1)
     }
 
     fn learn(&mut self, dictionary: &ArrayRef) -> Result<Vec<u32>> {
         let converter = RowConverter::new(vec![SortField::new(dictionary.data_type().clone())])?;
-        let (rows, most) = (converter.convert_columns(std::slice::from_ref(dictionary))?, self.radix() - 1);
-        let digits = rows.iter().enumerate().map(|(code, row)| match self.known.get(row.data()) {
-            _ if dictionary.is_null(code) => Ok(0),
-            Some(&digit) => Ok(digit),
-            None => {
-                ensure!(self.entries.len() < most as usize, Limit, "more than the {most} dictionary entries stated");
-                self.entries.extend(converter.convert_rows([row])?);
-                self.known.insert(row.data().into(), self.entries.len() as u32);
-                Ok(self.entries.len() as u32)
-            }
-        });
+        let (rows, most) = (
+            converter.convert_columns(std::slice::from_ref(dictionary))?,
+            self.radix() - 1,
+        );
+        let digits = rows
+            .iter()
+            .enumerate()
+            .map(|(code, row)| match self.known.get(row.data()) {
+                _ if dictionary.is_null(code) => Ok(0),
+                Some(&digit) => Ok(digit),
+                None => {
+                    ensure!(
+                        self.entries.len() < most as usize,
+                        Limit,
+                        "more than the {most} dictionary entries stated"
+                    );
+                    self.entries.extend(converter.convert_rows([row])?);
+                    self.known
+                        .insert(row.data().into(), self.entries.len() as u32);
+                    Ok(self.entries.len() as u32)
+                }
+            });
         digits.collect()
     }
 
     /// The key that each digit stands for.
-    pub(super) fn values(&self, digits: impl Iterator<Item = u32>, cx: &mut Context) -> Result<ArrayRef> {
+    pub(super) fn values(
+        &self,
+        digits: impl Iterator<Item = u32>,
+        cx: &mut Context,
+    ) -> Result<ArrayRef> {
         let indices: UInt32Array = digits.map(|digit| digit.checked_sub(1)).collect();
         match &self.key {
             DenseKey::Range(narrowing) => narrowing.widen(&indices, cx),
@@ -115,9 +155,13 @@ impl Digits {
                 Ok(arrow_array::new_null_array(data_type, indices.len()))
             }
             DenseKey::Dictionary { data_type, .. } => {
-                let entries =
-                    arrow_select::concat::concat(&self.entries.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
-                Ok(arrow_cast::cast(&arrow_select::take::take(&entries, &indices, None)?, data_type)?)
+                let entries = arrow_select::concat::concat(
+                    &self.entries.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
+                )?;
+                Ok(arrow_cast::cast(
+                    &arrow_select::take::take(&entries, &indices, None)?,
+                    data_type,
+                )?)
             }
         }
     }

@@ -3,9 +3,15 @@
 /// Whether `text` gets an apostrophe. Apostrophes that it already has are looked past, so that reading can always
 /// remove exactly one.
 pub fn needs_guard(text: &str) -> bool {
-    match text.trim_start_matches('\'').trim_start_matches(' ').as_bytes() {
+    match text
+        .trim_start_matches('\'')
+        .trim_start_matches(' ')
+        .as_bytes()
+    {
         // A lone sign, or a signed number, does nothing.
-        [b'+' | b'-', rest @ ..] => !rest.iter().all(|byte| byte.is_ascii_digit() || *byte == b'.'),
+        [b'+' | b'-', rest @ ..] => !rest
+            .iter()
+            .all(|byte| byte.is_ascii_digit() || *byte == b'.'),
         [b'=' | b'@' | b'\t' | b'\r' | b'\n', ..] => true,
         _ => false,
     }
@@ -13,5 +19,7 @@ pub fn needs_guard(text: &str) -> bool {
 
 #[inline]
 pub fn unguard(text: &str) -> &str {
-    text.strip_prefix('\'').filter(|rest| needs_guard(rest)).unwrap_or(text)
+    text.strip_prefix('\'')
+        .filter(|rest| needs_guard(rest))
+        .unwrap_or(text)
 }

@@ -27,10 +27,18 @@ pub struct Layout {
 impl Layout {
     pub fn detect(file: &File, usual_delimiter: u8, options: &TextOptions) -> Result<Self> {
         let mut blocks = Blocks::new(file, options, options.skip_rows.unwrap_or(0), whole_lines)?;
-        let mut block = blocks.next().context("there is no header row: the input is empty")??;
+        let mut block = blocks
+            .next()
+            .context("there is no header row: the input is empty")??;
         let announced = take_sep_line(&mut block);
-        let delimiter = options.delimiter.or(announced).unwrap_or_else(|| sniff_delimiter(&block, usual_delimiter));
-        let mut dialect = Dialect { delimiter, padded: false };
+        let delimiter = options
+            .delimiter
+            .or(announced)
+            .unwrap_or_else(|| sniff_delimiter(&block, usual_delimiter));
+        let mut dialect = Dialect {
+            delimiter,
+            padded: false,
+        };
         let mut sample = Records::split(&block, dialect, SAMPLE_ROWS);
 
         let header = find_header(&sample, options)?;
@@ -40,7 +48,10 @@ impl Layout {
             dialect.padded = true;
             sample = Records::split(&block, dialect, SAMPLE_ROWS);
         }
-        let header = sample.rows.get(header).context("the header's quotes are never closed")?;
+        let header = sample
+            .rows
+            .get(header)
+            .context("the header's quotes are never closed")?;
 
         let cells = header.cells.clone();
         if options.no_header {
@@ -54,20 +65,35 @@ impl Layout {
             });
         }
         let names = unique_names(cells.clone().map(|cell| {
-            let name = if sample.is_quoted(cell) { sample.text(cell) } else { sample.text(cell).trim() };
-            if options.no_formula_guard { name } else { formula::unguard(name) }
+            let name = if sample.is_quoted(cell) {
+                sample.text(cell)
+            } else {
+                sample.text(cell).trim()
+            };
+            if options.no_formula_guard {
+                name
+            } else {
+                formula::unguard(name)
+            }
         }));
-        let is_word =
-            |text: &str| text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let is_word = |text: &str| {
+            text.starts_with(char::is_alphabetic)
+                && text.chars().all(|c| c.is_alphanumeric() || c == '_')
+        };
         Ok(Self {
             dialect,
             names,
             named: sample.extent(header).max(1),
             lines_above_data: header.line
-                + cells.clone().map(|cell| line_breaks(sample.text(cell).as_bytes())).sum::<usize>(),
-            quotes_needlessly: cells
-                .clone()
-                .any(|cell| sample.is_quoted(cell) && is_word(sample.text(cell)) && !looks_typed(sample.text(cell))),
+                + cells
+                    .clone()
+                    .map(|cell| line_breaks(sample.text(cell).as_bytes()))
+                    .sum::<usize>(),
+            quotes_needlessly: cells.clone().any(|cell| {
+                sample.is_quoted(cell)
+                    && is_word(sample.text(cell))
+                    && !looks_typed(sample.text(cell))
+            }),
         })
     }
 }
@@ -75,7 +101,13 @@ impl Layout {
 /// Removes the first line if it is Excel's `sep=;`, and gives its delimiter.
 fn take_sep_line(block: &mut Block) -> Option<u8> {
     let line = lines(&block.text).next()?;
-    let &[delimiter] = line.strip_prefix("sep=")?.trim_end_matches(['\r', '\n']).as_bytes() else { return None };
+    let &[delimiter] = line
+        .strip_prefix("sep=")?
+        .trim_end_matches(['\r', '\n'])
+        .as_bytes()
+    else {
+        return None;
+    };
     block.text.drain(..line.len());
     block.first_line += 1;
     Some(delimiter)
@@ -84,15 +116,33 @@ fn take_sep_line(block: &mut Block) -> Option<u8> {
 /// The delimiter that splits the most rows into one same number of cells.
 fn sniff_delimiter(block: &Block, usual: u8) -> u8 {
     let scores = DELIMITERS.into_iter().filter_map(|delimiter| {
-        let sample = Records::split(block, Dialect { delimiter, padded: false }, SAMPLE_ROWS);
-        let widths: Vec<_> = sample.rows.iter().map(|row| row.cells.len()).filter(|&width| width > 1).collect();
+        let sample = Records::split(
+            block,
+            Dialect {
+                delimiter,
+                padded: false,
+            },
+            SAMPLE_ROWS,
+        );
+        let widths: Vec<_> = sample
+            .rows
+            .iter()
+            .map(|row| row.cells.len())
+            .filter(|&width| width > 1)
+            .collect();
         let count = |width| widths.iter().filter(|&&other| other == width).count();
         let (rows, width) = widths.iter().map(|&width| (count(width), width)).max()?;
         // A character that turns up in a row here and there is part of the values.
-        let filled = sample.rows.iter().filter(|row| sample.extent(row) > 0).count();
+        let filled = sample
+            .rows
+            .iter()
+            .filter(|row| sample.extent(row) > 0)
+            .count();
         (delimiter == usual || 3 * rows >= filled).then_some(((rows, width), delimiter))
     });
-    scores.max_by_key(|(score, _)| *score).map_or(usual, |(_, delimiter)| delimiter)
+    scores
+        .max_by_key(|(score, _)| *score)
+        .map_or(usual, |(_, delimiter)| delimiter)
 }
 
 /// The position of the header among the rows: the first that is about as wide as the table.
@@ -109,13 +159,22 @@ fn find_header(sample: &Records, options: &TextOptions) -> Result<usize> {
         return Ok(first);
     }
 
-    let mut extents: Vec<_> = rows.iter().map(|row| sample.extent(row)).filter(|&extent| extent > 0).collect();
+    let mut extents: Vec<_> = rows
+        .iter()
+        .map(|row| sample.extent(row))
+        .filter(|&extent| extent > 0)
+        .collect();
     extents.sort_unstable();
     // The upper quartile, since a few rows may be too long and many may end in empty cells.
     let width = extents.get(extents.len() * 3 / 4).copied().unwrap_or(0);
-    let is_comment = |row: &Row| sample.text(row.cells.start).starts_with('#') && row.cells.len() < width;
+    let is_comment =
+        |row: &Row| sample.text(row.cells.start).starts_with('#') && row.cells.len() < width;
     let is_title = |row: &Row| is_comment(row) || sample.extent(row) < width.min(2);
-    let mut header = first + rows[first..].iter().position(|row| !is_title(row)).unwrap_or(0);
+    let mut header = first
+        + rows[first..]
+            .iter()
+            .position(|row| !is_title(row))
+            .unwrap_or(0);
     // Details such as "Exported,2024-05-01" are told from a header by the blank row that sets them off.
     if let Some(wide) = rows.iter().position(|row| sample.extent(row) >= width)
         && wide > header
@@ -129,11 +188,20 @@ fn find_header(sample: &Records, options: &TextOptions) -> Result<usize> {
     let skip = line - 1;
     if header == first {
         let advice = format!("use --no-header, or --skip-rows {skip} if they are names");
-        ensure!(!cells.clone().all(is_value), "line {line}: the first row holds values, not column names; {advice}");
+        ensure!(
+            !cells.clone().all(is_value),
+            "line {line}: the first row holds values, not column names; {advice}"
+        );
     } else {
-        let advice = format!("use --skip-rows {skip} if so, or else the number of lines above the header");
-        ensure!(!cells.clone().skip(1).all(is_value), "line {line}: this may be a header under a title; {advice}");
-        note(format_args!("took line {line} for the header and skipped what is above it; see --skip-rows"));
+        let advice =
+            format!("use --skip-rows {skip} if so, or else the number of lines above the header");
+        ensure!(
+            !cells.clone().skip(1).all(is_value),
+            "line {line}: this may be a header under a title; {advice}"
+        );
+        note(format_args!(
+            "took line {line} for the header and skipped what is above it; see --skip-rows"
+        ));
     }
     Ok(header)
 }
@@ -143,12 +211,18 @@ fn unique_names<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Vec<String>
     let in_header: HashSet<&str> = names.clone().collect();
     let mut taken = HashSet::new();
     let unique = names.zip(1..).map(|(name, position)| {
-        let mut unique = if name.is_empty() { format!("column_{position}") } else { name.to_owned() };
+        let mut unique = if name.is_empty() {
+            format!("column_{position}")
+        } else {
+            name.to_owned()
+        };
         while taken.contains(&unique) || (unique != name && in_header.contains(unique.as_str())) {
             unique = format!("{unique}_{position}");
         }
         if !name.is_empty() && unique != name {
-            note(format_args!("two columns are named {name:?}, so column {position} is now {unique:?}"));
+            note(format_args!(
+                "two columns are named {name:?}, so column {position} is now {unique:?}"
+            ));
         }
         taken.insert(unique.clone());
         unique

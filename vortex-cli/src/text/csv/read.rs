@@ -21,25 +21,50 @@ pub fn open(file: File, usual_delimiter: u8, options: &TextOptions) -> Result<So
     let layout = Layout::detect(&file, usual_delimiter, options)?;
     options.check_typed_columns(&layout.names.iter().map(String::as_str).collect::<Vec<_>>())?;
     let (dialect, skipped) = (layout.dialect, layout.lines_above_data);
-    let blocks = || Blocks::new(&file, options, skipped, move |bytes: &[u8]| dialect.whole_records(bytes));
-    let reader = Reader { layout, options: options.clone() };
+    let blocks = || {
+        Blocks::new(&file, options, skipped, move |bytes: &[u8]| {
+            dialect.whole_records(bytes)
+        })
+    };
+    let reader = Reader {
+        layout,
+        options: options.clone(),
+    };
 
-    let mut found = Findings { columns: vec![Survey::default(); reader.layout.names.len()], ..Findings::default() };
+    let mut found = Findings {
+        columns: vec![Survey::default(); reader.layout.names.len()],
+        ..Findings::default()
+    };
     for later in blocks()?.map_parallel(|block| reader.survey(&block)) {
         found.merge(later?);
     }
     if let Some(line) = found.first_empty_row {
-        note(format_args!("skipped rows of empty cells, the first on line {line}; see --keep-empty-rows"));
+        note(format_args!(
+            "skipped rows of empty cells, the first on line {line}; see --keep-empty-rows"
+        ));
     }
-    let locale = Locale { proven_mark: survey::decimal_mark(&found.columns), delimiter: Some(dialect.delimiter) };
-    let columns = reader.layout.names.iter().zip(&found.columns).take(found.extent.max(reader.layout.named));
-    let plans = columns.map(|(name, column)| column.plan(name, locale, options)).collect::<Result<Vec<_>>>()?;
+    let locale = Locale {
+        proven_mark: survey::decimal_mark(&found.columns),
+        delimiter: Some(dialect.delimiter),
+    };
+    let columns = reader
+        .layout
+        .names
+        .iter()
+        .zip(&found.columns)
+        .take(found.extent.max(reader.layout.named));
+    let plans = columns
+        .map(|(name, column)| column.plan(name, locale, options))
+        .collect::<Result<Vec<_>>>()?;
 
-    let schema = Arc::new(Schema::new(plans.iter().map(Plan::field).collect::<Vec<_>>()));
+    let schema = Arc::new(Schema::new(
+        plans.iter().map(Plan::field).collect::<Vec<_>>(),
+    ));
     // A program that quotes every cell has no other way to write a null than "".
     let empty_is_null = reader.layout.quotes_needlessly && !found.has_bare_cell;
     let batch_schema = schema.clone();
-    let batches = blocks()?.map_parallel(move |block| reader.build(&block, &batch_schema, &plans, empty_is_null));
+    let batches = blocks()?
+        .map_parallel(move |block| reader.build(&block, &batch_schema, &plans, empty_is_null));
     Ok(Source::new(schema, Some(found.rows), batches))
 }
 
@@ -55,7 +80,10 @@ struct Findings {
 
 impl Findings {
     fn merge(&mut self, later: Self) {
-        self.columns.iter_mut().zip(later.columns).for_each(|(column, later)| column.merge(later));
+        self.columns
+            .iter_mut()
+            .zip(later.columns)
+            .for_each(|(column, later)| column.merge(later));
         self.rows += later.rows;
         self.extent = self.extent.max(later.extent);
         self.has_bare_cell |= later.has_bare_cell;
@@ -89,8 +117,7 @@ impl Reader {
                     continue;
                 }
             } else if extent > width {
-                let advice =
-                    "quote the values that hold the delimiter, or use --delimiter, --skip-rows or --ignore-line";
+                let advice = "quote the values that hold the delimiter, or use --delimiter, --skip-rows or --ignore-line";
                 bail!("line {line}: {count} cells where the header has {width}; {advice}");
             } else if count < named && !self.options.fill_short_rows {
                 bail!(
@@ -100,14 +127,20 @@ impl Reader {
             records.rows.push(row);
         }
         if let Some(line) = records.open_quote {
-            bail!("line {line}: a quote is never closed; write a quote inside a quoted value twice");
+            bail!(
+                "line {line}: a quote is never closed; write a quote inside a quoted value twice"
+            );
         }
         Ok((records, first_empty_row))
     }
 
     /// Whether a row of empty cells is a spreadsheet's spacing. Deliberate quotes make it data.
     fn is_filler(&self, records: &Records, row: &Row) -> bool {
-        let quoted = row.cells.clone().filter(|&cell| records.is_quoted(cell)).count();
+        let quoted = row
+            .cells
+            .clone()
+            .filter(|&cell| records.is_quoted(cell))
+            .count();
         quoted == 0 || (quoted == row.cells.len() && self.layout.quotes_needlessly)
     }
 
@@ -116,30 +149,61 @@ impl Reader {
         let mut columns = vec![Survey::default(); self.layout.names.len()];
         for row in &records.rows {
             for (column, cell) in columns.iter_mut().zip(row.cells.clone()) {
-                column.observe(Cell { text: records.text(cell), line: row.line }, survey::ANY, &self.options);
+                column.observe(
+                    Cell {
+                        text: records.text(cell),
+                        line: row.line,
+                    },
+                    survey::ANY,
+                    &self.options,
+                );
             }
         }
         Ok(Findings {
             columns,
             rows: records.rows.len() as u64,
-            extent: records.rows.iter().map(|row| records.extent(row)).max().unwrap_or(0),
-            has_bare_cell: records.rows.iter().any(|row| row.cells.clone().any(|cell| !records.is_quoted(cell))),
+            extent: records
+                .rows
+                .iter()
+                .map(|row| records.extent(row))
+                .max()
+                .unwrap_or(0),
+            has_bare_cell: records
+                .rows
+                .iter()
+                .any(|row| row.cells.clone().any(|cell| !records.is_quoted(cell))),
             first_empty_row,
         })
     }
 
-    fn build(&self, block: &Block, schema: &SchemaRef, plans: &[Plan], empty_is_null: bool) -> Result<RecordBatch> {
+    fn build(
+        &self,
+        block: &Block,
+        schema: &SchemaRef,
+        plans: &[Plan],
+        empty_is_null: bool,
+    ) -> Result<RecordBatch> {
         let (records, _) = self.split(block)?;
         let columns = plans.iter().enumerate().map(|(position, plan)| {
             let cells = records.rows.iter().map(|row| {
                 let cell = row.cells.clone().nth(position)?;
                 let text = records.text(cell);
-                let text = if self.options.no_formula_guard { text } else { formula::unguard(text) };
+                let text = if self.options.no_formula_guard {
+                    text
+                } else {
+                    formula::unguard(text)
+                };
                 let is_null = text.is_empty() && (empty_is_null || !records.is_quoted(cell));
-                (!is_null).then_some(Cell { text, line: row.line })
+                (!is_null).then_some(Cell {
+                    text,
+                    line: row.line,
+                })
             });
             plan.build(cells, &self.options)
         });
-        Ok(RecordBatch::try_new(schema.clone(), columns.collect::<Result<_>>()?)?)
+        Ok(RecordBatch::try_new(
+            schema.clone(),
+            columns.collect::<Result<_>>()?,
+        )?)
     }
 }

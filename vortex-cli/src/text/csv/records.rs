@@ -20,11 +20,17 @@ impl Dialect {
         let (mut end, mut outside) = (0, 0);
         loop {
             let quotes = memchr::memchr_iter(b'"', &bytes[outside..]);
-            let opening = quotes.map(|at| outside + at).find(|&at| self.opens_quote(&bytes[..at], outside));
-            if let length @ 1.. = whole_lines(&bytes[outside..opening.map_or(bytes.len(), |at| at + 1)]) {
+            let opening = quotes
+                .map(|at| outside + at)
+                .find(|&at| self.opens_quote(&bytes[..at], outside));
+            if let length @ 1.. =
+                whole_lines(&bytes[outside..opening.map_or(bytes.len(), |at| at + 1)])
+            {
                 end = outside + length;
             }
-            let Some(closing) = opening.and_then(|at| Some(at + 1 + memchr(b'"', &bytes[at + 1..])?)) else {
+            let Some(closing) =
+                opening.and_then(|at| Some(at + 1 + memchr(b'"', &bytes[at + 1..])?))
+            else {
                 return end;
             };
             outside = closing + 1;
@@ -84,9 +90,19 @@ impl<'a> Records<'a> {
                 (length, span)
             } else {
                 let ends_cell = |&byte| byte == dialect.delimiter || byte == b'\n' || byte == b'\r';
-                (input.iter().position(ends_cell).expect("a block ends with a line break"), None)
+                (
+                    input
+                        .iter()
+                        .position(ends_cell)
+                        .expect("a block ends with a line break"),
+                    None,
+                )
             };
-            cells.push(span.unwrap_or(Span { start: start as u32, end: (start + length) as u32, quoted: false }));
+            cells.push(span.unwrap_or(Span {
+                start: start as u32,
+                end: (start + length) as u32,
+                quoted: false,
+            }));
 
             let after = &input[length..];
             start += length + 1;
@@ -96,10 +112,22 @@ impl<'a> Records<'a> {
                 start += usize::from(after.starts_with(b"\r\n"));
                 line += 1;
                 row.cells.end = cells.len();
-                rows.push(std::mem::replace(&mut row, Row { line, cells: cells.len()..cells.len() }));
+                rows.push(std::mem::replace(
+                    &mut row,
+                    Row {
+                        line,
+                        cells: cells.len()..cells.len(),
+                    },
+                ));
             }
         }
-        Self { block: &block.text, unquoted: quoted_cells.into_text(), cells, rows, open_quote }
+        Self {
+            block: &block.text,
+            unquoted: quoted_cells.into_text(),
+            cells,
+            rows,
+            open_quote,
+        }
     }
 
     #[inline]
@@ -114,7 +142,10 @@ impl<'a> Records<'a> {
 
     /// The number of cells up to the last that holds anything.
     pub fn extent(&self, row: &Row) -> usize {
-        row.cells.clone().rposition(|cell| !self.text(cell).trim_ascii().is_empty()).map_or(0, |last| last + 1)
+        row.cells
+            .clone()
+            .rposition(|cell| !self.text(cell).trim_ascii().is_empty())
+            .map_or(0, |last| last + 1)
     }
 }
 
@@ -127,7 +158,11 @@ struct QuotedCells {
 
 impl QuotedCells {
     fn new(dialect: Dialect) -> Self {
-        Self { parser: ReaderBuilder::new().delimiter(dialect.delimiter).build(), text: Vec::new(), length: 0 }
+        Self {
+            parser: ReaderBuilder::new().delimiter(dialect.delimiter).build(),
+            text: Vec::new(),
+            length: 0,
+        }
     }
 
     /// Reads the cell that starts `input`, and gives its length there, or `None` if its quote is never closed. It has no
@@ -147,7 +182,11 @@ impl QuotedCells {
         let span = trimmed.ends_with(b"\"").then(|| {
             let start = self.length as u32;
             self.length += written - (cell.len() - trimmed.len());
-            Span { start, end: self.length as u32, quoted: true }
+            Span {
+                start,
+                end: self.length as u32,
+                quoted: true,
+            }
         });
         Some((cell.len(), span))
     }

@@ -23,11 +23,20 @@ pub struct CsvSink {
 }
 
 impl CsvSink {
-    pub fn new(mut output: Output, schema: &Schema, usual_delimiter: u8, options: &TextOptions) -> Result<Self> {
-        ensure!(!schema.fields().is_empty(), "a table without columns is unsupported in CSV");
+    pub fn new(
+        mut output: Output,
+        schema: &Schema,
+        usual_delimiter: u8,
+        options: &TextOptions,
+    ) -> Result<Self> {
+        ensure!(
+            !schema.fields().is_empty(),
+            "a table without columns is unsupported in CSV"
+        );
         let delimiter = options.out_delimiter.unwrap_or(usual_delimiter);
         // Every delimiter that a reader might try is quoted, so that none can split a formula off the end of a value.
-        let is_special = |byte| byte == delimiter || DELIMITERS.contains(&byte) || b"\"\r\n".contains(&byte);
+        let is_special =
+            |byte| byte == delimiter || DELIMITERS.contains(&byte) || b"\"\r\n".contains(&byte);
         let encoder = Encoder {
             delimiter,
             needs_quotes: std::array::from_fn(|byte| is_special(byte as u8)),
@@ -37,7 +46,12 @@ impl CsvSink {
         };
         let mut header = Vec::new();
         for name in schema.fields().iter().map(|field| field.name()) {
-            encoder.push_cell(name, true, name.trim() != name || looks_typed(name), &mut header);
+            encoder.push_cell(
+                name,
+                true,
+                name.trim() != name || looks_typed(name),
+                &mut header,
+            );
             header.push(delimiter);
         }
         header.pop();
@@ -53,15 +67,22 @@ impl Sink for CsvSink {
         let marked = batch.columns().iter().position(|column| {
             let data_type = column.data_type();
             let is_typed = data_type.is_numeric()
-                || matches!(data_type, DataType::Boolean | DataType::Date32 | DataType::Timestamp(..));
+                || matches!(
+                    data_type,
+                    DataType::Boolean | DataType::Date32 | DataType::Timestamp(..)
+                );
             is_typed && column.null_count() < column.len()
         });
-        write_rows(&mut self.output, batch, |slice| self.encoder.encode(slice, marked))
+        write_rows(&mut self.output, batch, |slice| {
+            self.encoder.encode(slice, marked)
+        })
     }
 
     fn finish(self: Box<Self>) -> Result<Output> {
         if self.encoder.wrote_guard.into_inner() {
-            note("text that a spreadsheet would run as a formula got an apostrophe; see --no-formula-guard");
+            note(
+                "text that a spreadsheet would run as a formula got an apostrophe; see --no-formula-guard",
+            );
         }
         if self.encoder.wrote_empty_row.into_inner() {
             note("some rows hold only nulls; read them back with --keep-empty-rows");
@@ -95,7 +116,9 @@ impl Encoder {
             }
             for (position, column) in columns.iter_mut().enumerate() {
                 if !column.is_null(row) {
-                    column.spell(row, &mut text).with_context(|| context(position))?;
+                    column
+                        .spell(row, &mut text)
+                        .with_context(|| context(position))?;
                     self.push_cell(&text, column.is_text, false, &mut out);
                 } else if only_nulls && marked == Some(position) {
                     out.extend(b"\"\"");
@@ -139,7 +162,11 @@ enum Spelling<'a> {
 }
 
 impl<'a> Column<'a> {
-    fn new(field: &'a FieldRef, array: &'a ArrayRef, json_options: &'a EncoderOptions) -> Result<Self> {
+    fn new(
+        field: &'a FieldRef,
+        array: &'a ArrayRef,
+        json_options: &'a EncoderOptions,
+    ) -> Result<Self> {
         let value_type = match field.data_type() {
             DataType::Dictionary(_, values) => values,
             DataType::RunEndEncoded(_, values) => values.data_type(),
@@ -150,9 +177,16 @@ impl<'a> Column<'a> {
                 make_encoder(field, array, json_options)
                     .with_context(|| format!("{value_type} is unsupported in CSV"))?,
             ),
-            false => Spelling::Plain(ArrayFormatter::try_new(array, &const { FormatOptions::new() })?),
+            false => Spelling::Plain(ArrayFormatter::try_new(
+                array,
+                &const { FormatOptions::new() },
+            )?),
         };
-        Ok(Self { spelling, nulls: array.logical_nulls(), is_text: !value_type.is_primitive() })
+        Ok(Self {
+            spelling,
+            nulls: array.logical_nulls(),
+            is_text: !value_type.is_primitive(),
+        })
     }
 
     fn is_null(&self, row: usize) -> bool {

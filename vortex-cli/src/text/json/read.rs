@@ -24,17 +24,26 @@ const MOST_KEYS: usize = 10_000;
 
 pub fn open(file: File, options: &TextOptions) -> Result<Source> {
     // JSON has one way to spell a number, whatever was asked for CSV.
-    let options = TextOptions { decimal: None, ..options.clone() };
+    let options = TextOptions {
+        decimal: None,
+        ..options.clone()
+    };
     let blocks = || Blocks::new(&file, &options, options.skip_rows.unwrap_or(0), whole_lines);
     let surveys = blocks()?.map_parallel(|block| {
         let block = values::quote_non_finite(block);
         let rows = values::rows(&block, &options.ignored_lines);
-        Ok((rows.len() as u64, Shape::of_members(&rows, None, 0, &options)?))
+        Ok((
+            rows.len() as u64,
+            Shape::of_members(&rows, None, 0, &options)?,
+        ))
     });
     let (mut rows, mut root) = (0, Shape::default());
     for survey in surveys {
         let (count, members) = survey?;
-        root.merge(Shape { members, ..Shape::default() })?;
+        root.merge(Shape {
+            members,
+            ..Shape::default()
+        })?;
         rows += count;
     }
 
@@ -48,7 +57,11 @@ pub fn open(file: File, options: &TextOptions) -> Result<Source> {
         let rows = values::rows(&block, &options.ignored_lines);
         let arrays = build_members(&columns, &rows, rows.len(), &options)?;
         let row_count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        Ok(RecordBatch::try_new_with_options(batch_schema.clone(), arrays, &row_count)?)
+        Ok(RecordBatch::try_new_with_options(
+            batch_schema.clone(),
+            arrays,
+            &row_count,
+        )?)
     });
     Ok(Source::new(schema, Some(rows), batches))
 }
@@ -82,19 +95,38 @@ impl Shape {
                 let text = value.text()?;
                 // The quotes of "123" say that it is text. Dates and NaN have no other way to be written.
                 let quoted = value.is_string() && !numbers::is_non_finite(&text);
-                let readings = if quoted { survey::TEMPORAL } else { survey::LITERAL };
-                shape.scalars.observe(Cell { text: &text, line: value.line }, readings, options);
+                let readings = if quoted {
+                    survey::TEMPORAL
+                } else {
+                    survey::LITERAL
+                };
+                shape.scalars.observe(
+                    Cell {
+                        text: &text,
+                        line: value.line,
+                    },
+                    readings,
+                    options,
+                );
             }
         }
         if let Some(Value { line, .. }) = objects.first().or(lists.first()) {
-            ensure!(depth < DEEPEST, "line {line}: nested over {DEEPEST} deep; --type COLUMN=text keeps it as JSON");
+            ensure!(
+                depth < DEEPEST,
+                "line {line}: nested over {DEEPEST} deep; --type COLUMN=text keeps it as JSON"
+            );
         }
         shape.first_lines[0] = objects.first().map(|object| object.line);
         shape.first_lines[1] = lists.first().map(|list| list.line);
         shape.members = Self::of_members(&objects, Some(path), depth + 1, options)?;
         if !lists.is_empty() {
             let (items, _) = values::items(&lists)?;
-            shape.items = Some(Box::new(Self::of(&items, &format!("{path}[]"), depth + 1, options)?));
+            shape.items = Some(Box::new(Self::of(
+                &items,
+                &format!("{path}[]"),
+                depth + 1,
+                options,
+            )?));
         }
         Ok(shape)
     }
@@ -121,7 +153,10 @@ impl Shape {
             self.members.entry(key).or_default().merge(shape)?;
             if let Some(line) = line {
                 let advice = "--type COLUMN=text keeps such objects as JSON";
-                ensure!(self.members.len() <= MOST_KEYS, "line {line}: over {MOST_KEYS} different keys; {advice}");
+                ensure!(
+                    self.members.len() <= MOST_KEYS,
+                    "line {line}: over {MOST_KEYS} different keys; {advice}"
+                );
             }
         }
         if let Some(items) = later.items {
@@ -135,22 +170,37 @@ impl Shape {
     fn plan(&self, path: &str, paths: &mut Vec<String>, options: &TextOptions) -> Result<Node> {
         paths.push(path.into());
         Ok(match (self.first_lines, &self.items) {
-            ([None, None, _], _) => Node::Scalar(self.scalars.plan(path, Locale::default(), options)?),
-            ([None, _, None], Some(items)) => Node::List(Box::new(items.plan(&format!("{path}[]"), paths, options)?)),
+            ([None, None, _], _) => {
+                Node::Scalar(self.scalars.plan(path, Locale::default(), options)?)
+            }
+            ([None, _, None], Some(items)) => Node::List(Box::new(items.plan(
+                &format!("{path}[]"),
+                paths,
+                options,
+            )?)),
             // Few formats can hold a struct without fields.
             ([_, None, None], _) if self.members.is_empty() => Node::Scalar(Plan::text(path)),
             ([_, None, None], _) => Node::Struct(self.plan_members(Some(path), paths, options)?),
             (lines, _) => {
                 let line = lines.into_iter().flatten().max().unwrap_or_default();
-                note(format_args!("line {line}, column {path:?}: another kind of value, so the column is JSON text"));
+                note(format_args!(
+                    "line {line}, column {path:?}: another kind of value, so the column is JSON text"
+                ));
                 Node::Scalar(Plan::text(path))
             }
         })
     }
 
-    fn plan_members(&self, path: Option<&str>, paths: &mut Vec<String>, options: &TextOptions) -> Result<Members> {
+    fn plan_members(
+        &self,
+        path: Option<&str>,
+        paths: &mut Vec<String>,
+        options: &TextOptions,
+    ) -> Result<Members> {
         let members = self.members.iter();
-        members.map(|(key, shape)| Ok((key.clone(), shape.plan(&join(path, key), paths, options)?))).collect()
+        members
+            .map(|(key, shape)| Ok((key.clone(), shape.plan(&join(path, key), paths, options)?)))
+            .collect()
     }
 }
 
@@ -164,13 +214,24 @@ enum Node {
 type Members = Vec<(String, Node)>;
 
 fn fields(members: &Members) -> Fields {
-    members.iter().map(|(key, node)| Field::new(key, node.data_type(), true)).collect()
+    members
+        .iter()
+        .map(|(key, node)| Field::new(key, node.data_type(), true))
+        .collect()
 }
 
-fn build_members(members: &Members, objects: &[Value], length: usize, options: &TextOptions) -> Result<Vec<ArrayRef>> {
+fn build_members(
+    members: &Members,
+    objects: &[Value],
+    length: usize,
+    options: &TextOptions,
+) -> Result<Vec<ArrayRef>> {
     let values = values::members(objects)?;
     let values_of = |key: &str| values.get(key).map_or(&[][..], Vec::as_slice);
-    members.iter().map(|(key, node)| node.build(values_of(key), length, options)).collect()
+    members
+        .iter()
+        .map(|(key, node)| node.build(values_of(key), length, options))
+        .collect()
 }
 
 impl Node {
@@ -184,11 +245,22 @@ impl Node {
 
     /// An array of `length` slots, null where there is no value.
     fn build(&self, values: &[Value], length: usize, options: &TextOptions) -> Result<ArrayRef> {
-        let nulls = || Some(NullBuffer::from(spread(values, length, std::iter::repeat(true))));
+        let nulls = || {
+            Some(NullBuffer::from(spread(
+                values,
+                length,
+                std::iter::repeat(true),
+            )))
+        };
         Ok(match self {
             Self::Scalar(plan) => {
                 let texts = values.iter().map(Value::text).collect::<Result<Vec<_>>>()?;
-                let cells = texts.iter().zip(values).map(|(text, value)| Some(Cell { text, line: value.line }));
+                let cells = texts.iter().zip(values).map(|(text, value)| {
+                    Some(Cell {
+                        text,
+                        line: value.line,
+                    })
+                });
                 plan.build(spread(values, length, cells).into_iter(), options)?
             }
             Self::List(node) => {
@@ -207,7 +279,11 @@ impl Node {
 }
 
 /// Puts each of `parts` in its value's slot, and the default in the other slots.
-fn spread<T: Clone + Default>(values: &[Value], length: usize, parts: impl IntoIterator<Item = T>) -> Vec<T> {
+fn spread<T: Clone + Default>(
+    values: &[Value],
+    length: usize,
+    parts: impl IntoIterator<Item = T>,
+) -> Vec<T> {
     let mut slots = vec![T::default(); length];
     for (value, part) in values.iter().zip(parts) {
         slots[value.slot] = part;

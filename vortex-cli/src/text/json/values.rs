@@ -39,27 +39,45 @@ impl<'a> Value<'a> {
     pub fn text(&self) -> Result<Cow<'a, str>> {
         Ok(match self.is_string() {
             false => self.json.into(),
-            true if self.json.bytes().all(|byte| byte != b'\\') => self.json[1..self.json.len() - 1].into(),
-            true => serde_json::from_str::<String>(self.json).map_err(|error| self.invalid(&error))?.into(),
+            true if self.json.bytes().all(|byte| byte != b'\\') => {
+                self.json[1..self.json.len() - 1].into()
+            }
+            true => serde_json::from_str::<String>(self.json)
+                .map_err(|error| self.invalid(&error))?
+                .into(),
         })
     }
 
     fn child(&self, json: &'a RawValue, slot: usize) -> Option<Self> {
-        (json.get() != "null").then(|| Self { json: json.get(), line: self.line, slot })
+        (json.get() != "null").then(|| Self {
+            json: json.get(),
+            line: self.line,
+            slot,
+        })
     }
 
     fn invalid(&self, error: &serde_json::Error) -> anyhow::Error {
         // The parser saw only this line, so its line number would mislead.
-        let cause = error.to_string().replace(" at line 1 column ", " at character ");
-        anyhow!("line {}: expected one JSON object a line: {cause}; see --ignore-line", self.line)
+        let cause = error
+            .to_string()
+            .replace(" at line 1 column ", " at character ");
+        anyhow!(
+            "line {}: expected one JSON object a line: {cause}; see --ignore-line",
+            self.line
+        )
     }
 }
 
 /// The lines that are neither blank nor ignored.
 pub fn rows<'a>(block: &'a Block, ignored_lines: &[usize]) -> Vec<Value<'a>> {
-    let lines = lines(&block.text).map(str::trim_ascii).zip(block.first_line..);
+    let lines = lines(&block.text)
+        .map(str::trim_ascii)
+        .zip(block.first_line..);
     let lines = lines.filter(|(json, line)| !json.is_empty() && !ignored_lines.contains(line));
-    lines.enumerate().map(|(slot, (json, line))| Value { json, line, slot }).collect()
+    lines
+        .enumerate()
+        .map(|(slot, (json, line))| Value { json, line, slot })
+        .collect()
 }
 
 /// The values of each key of `objects`, with the keys in the order in which they first appear.
@@ -68,17 +86,28 @@ pub fn members<'a>(objects: &[Value<'a>]) -> Result<IndexMap<Cow<'a, str>, Vec<V
     let mut entries = Vec::new();
     for object in objects {
         let mut parser = serde_json::Deserializer::from_str(object.json);
-        let parsed = parser.deserialize_map(Entries(&mut entries)).and_then(|()| parser.end());
+        let parsed = parser
+            .deserialize_map(Entries(&mut entries))
+            .and_then(|()| parser.end());
         parsed.map_err(|error| object.invalid(&error))?;
         for (position, (key, json)) in entries.drain(..).enumerate() {
-            let key = Value { json: key.get(), ..*object }.text()?;
+            let key = Value {
+                json: key.get(),
+                ..*object
+            }
+            .text()?;
             // Objects mostly list their keys in one order, which saves hashing them.
             let values = match members.get_index(position) {
                 Some((expected, _)) if *expected == key => &mut members[position],
                 _ => members.entry(key.clone()).or_default(),
             };
             let repeated = values.last().is_some_and(|last| last.slot == object.slot);
-            ensure!(!repeated, "line {}: an object has the key {} twice", object.line, excerpt(&key));
+            ensure!(
+                !repeated,
+                "line {}: an object has the key {} twice",
+                object.line,
+                excerpt(&key)
+            );
             values.extend(object.child(json, object.slot));
         }
     }
@@ -89,8 +118,14 @@ pub fn members<'a>(objects: &[Value<'a>]) -> Result<IndexMap<Cow<'a, str>, Vec<V
 pub fn items<'a>(lists: &[Value<'a>]) -> Result<(Vec<Value<'a>>, Vec<usize>)> {
     let (mut items, mut lengths, mut slots) = (Vec::new(), Vec::new(), 0);
     for list in lists {
-        let parsed: Vec<&RawValue> = serde_json::from_str(list.json).map_err(|error| list.invalid(&error))?;
-        items.extend(parsed.iter().zip(slots..).filter_map(|(json, slot)| list.child(json, slot)));
+        let parsed: Vec<&RawValue> =
+            serde_json::from_str(list.json).map_err(|error| list.invalid(&error))?;
+        items.extend(
+            parsed
+                .iter()
+                .zip(slots..)
+                .filter_map(|(json, slot)| list.child(json, slot)),
+        );
         lengths.push(parsed.len());
         slots += parsed.len();
     }

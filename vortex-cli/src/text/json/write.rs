@@ -23,9 +23,16 @@ impl JsonSink {
         let mut names = HashSet::new();
         for field in schema.fields() {
             let (name, data_type) = (field.name(), field.data_type());
-            ensure!(names.insert(name), "two columns are named {name:?}, which is unsupported in JSON");
-            let supported = make_encoder(field, &new_empty_array(data_type), &encoder_options()).is_ok();
-            ensure!(supported, "column {name:?}: the type {data_type} is unsupported in JSON");
+            ensure!(
+                names.insert(name),
+                "two columns are named {name:?}, which is unsupported in JSON"
+            );
+            let supported =
+                make_encoder(field, &new_empty_array(data_type), &encoder_options()).is_ok();
+            ensure!(
+                supported,
+                "column {name:?}: the type {data_type} is unsupported in JSON"
+            );
         }
         Ok(Self { output })
     }
@@ -52,7 +59,9 @@ impl Sink for JsonSink {
 }
 
 pub fn encoder_options() -> EncoderOptions {
-    EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Lossless))
+    EncoderOptions::default()
+        .with_explicit_nulls(true)
+        .with_encoder_factory(Arc::new(Lossless))
 }
 
 /// Steps in where Arrow's own encoders would change a value: they write NaN and infinity as null, a date out of range
@@ -71,12 +80,23 @@ impl EncoderFactory for Lossless {
         let encoder: Box<dyn Encoder> = match array.as_any_dictionary_opt() {
             Some(dictionary) if dictionary.values().logical_null_count() > 0 => {
                 let values = make_encoder(field, dictionary.values(), options)?;
-                Box::new(Lookup { keys: dictionary.normalized_keys(), values })
+                Box::new(Lookup {
+                    keys: dictionary.normalized_keys(),
+                    values,
+                })
             }
             None if data_type.is_floating() || data_type.is_temporal() => {
-                let exact = CastOptions { safe: false, ..CastOptions::default() };
-                let texts = cast_with_options(array, &arrow_schema::DataType::Utf8, &exact)?.as_string().clone();
-                Box::new(Spelled { texts, are_numbers: data_type.is_floating() })
+                let exact = CastOptions {
+                    safe: false,
+                    ..CastOptions::default()
+                };
+                let texts = cast_with_options(array, &arrow_schema::DataType::Utf8, &exact)?
+                    .as_string()
+                    .clone();
+                Box::new(Spelled {
+                    texts,
+                    are_numbers: data_type.is_floating(),
+                })
             }
             _ => return Ok(None),
         };
