@@ -176,7 +176,7 @@ impl Array {
 
     /// The wanted rows, still encoded.
     pub fn select(&self, rows: &Rows) -> Result<Self> {
-        self.check_rows(rows.picks().span())?;
+        self.check_rows(rows.selection().span())?;
         if rows.len() == self.len() {
             return Ok(self.clone());
         }

@@ -2,7 +2,7 @@
 
 use arrow_buffer::{Buffer, NullBuffer};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use vortex_buffer::{BLOCK, BufferMut, Mask, Picks, Result, Scratch, Valid, ensure, error};
+use vortex_buffer::{BLOCK, BufferMut, Mask, Result, Scratch, Selection, Valid, ensure, error};
 use vortex_codec::{Integer, bits, gather::gather, vectorized};
 
 use crate::builder::NullsBuilder;
@@ -15,7 +15,7 @@ use crate::{
 const DENSE: usize = 4;
 
 impl Array {
-    fn check_block(&self, rows: Picks<'_>, bytes: usize) -> Result<()> {
+    fn check_block(&self, rows: Selection<'_>, bytes: usize) -> Result<()> {
         let fits = rows.len() <= BLOCK
             && self
                 .dtype()
@@ -34,7 +34,12 @@ impl Array {
     /// Decodes up to a block of rows into `out`, which has one value of the type's [width](crate::DType::width) for
     /// each, at that width's alignment. Values at null rows are arbitrary.
     #[inline]
-    pub fn read<T: Pod>(&self, rows: Picks<'_>, out: &mut [T], cx: &mut Context) -> Result<Valid> {
+    pub fn read<T: Pod>(
+        &self,
+        rows: Selection<'_>,
+        out: &mut [T],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let out = cast_slice_mut(out);
         self.check_block(rows, out.len())?;
         match self.depth() {
@@ -50,7 +55,7 @@ impl Array {
     }
 
     /// Decodes the rows between the wanted ones too, and then picks.
-    fn read_dense(&self, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read_dense(&self, rows: Selection<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
         let (width, mut valid) = (out.len() / rows.len(), None);
         for (block, slots, own) in rows.by_stored_block() {
             let (span, out) = (own.span(), &mut out[slots.start * width..slots.end * width]);
@@ -60,7 +65,7 @@ impl Array {
             );
             if let Some(mask) = self.encoding().read(
                 self,
-                Picks::from(span).shifted(block * BLOCK),
+                Selection::from(span).shifted(block * BLOCK),
                 &mut all,
                 cx,
             )? {
@@ -74,7 +79,7 @@ impl Array {
     }
 
     /// [`Array::read`] for bools, as bits.
-    pub fn read_bits(&self, rows: Picks<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
+    pub fn read_bits(&self, rows: Selection<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
         self.check_block(rows, rows.len())?;
         match self.depth() {
             0..=MAX_FUSED_DEPTH if !rows.is_empty() => self.encoding().read_bits(self, rows, cx),
@@ -91,7 +96,7 @@ impl Array {
     /// [`Array::read`] for integers of any type, converted as by `as`.
     pub fn read_as<T: Integer>(
         &self,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [T],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -109,7 +114,11 @@ impl Array {
     }
 
     /// Any number of rows of an integer array, converted as by `as`. Nulls are ignored.
-    pub fn integers<T: Integer>(&self, rows: Picks<'_>, cx: &mut Context) -> Result<BufferMut<T>> {
+    pub fn integers<T: Integer>(
+        &self,
+        rows: Selection<'_>,
+        cx: &mut Context,
+    ) -> Result<BufferMut<T>> {
         let mut out = cx.allocate(rows.len())?;
         for (slots, block) in rows.blocks() {
             self.read_as(block, &mut out[slots], cx)?;
@@ -118,7 +127,11 @@ impl Array {
     }
 
     /// The rows that are true, for a bool array. Null counts as false.
-    pub fn trues(&self, rows: Picks<'_>, cx: &mut Context) -> Result<arrow_buffer::BooleanBuffer> {
+    pub fn trues(
+        &self,
+        rows: Selection<'_>,
+        cx: &mut Context,
+    ) -> Result<arrow_buffer::BooleanBuffer> {
         let decoded = self.execute_rows(rows.to_rows(), cx)?;
         match (decoded.values(), decoded.nulls()) {
             (Values::Bool(bits), None) => Ok(bits.clone()),
@@ -139,7 +152,7 @@ impl Array {
 
 pub(crate) fn read_by_executing(
     array: &Array,
-    rows: Picks<'_>,
+    rows: Selection<'_>,
     out: &mut [u8],
     cx: &mut Context,
 ) -> Result<Valid> {
@@ -150,7 +163,7 @@ pub(crate) fn read_by_executing(
 
 pub(crate) fn read_bits_as_bytes(
     array: &Array,
-    rows: Picks<'_>,
+    rows: Selection<'_>,
     cx: &mut Context,
 ) -> Result<(Mask, Valid)> {
     let (mut bytes, mut mask) = (Scratch::<u8>::new(rows.len()), Mask::NONE);
@@ -162,7 +175,7 @@ pub(crate) fn read_bits_as_bytes(
 /// [`Encoding::read`] for an encoding that has its own [`Encoding::read_bits`].
 pub(crate) fn read_bytes_as_bits(
     array: &Array,
-    rows: Picks<'_>,
+    rows: Selection<'_>,
     out: &mut [u8],
     cx: &mut Context,
 ) -> Result<Valid> {
@@ -172,7 +185,7 @@ pub(crate) fn read_bytes_as_bits(
 }
 
 /// The validity of one block of rows.
-pub(crate) fn valid_at(nulls: Option<&NullBuffer>, rows: Picks<'_>) -> Valid {
+pub(crate) fn valid_at(nulls: Option<&NullBuffer>, rows: Selection<'_>) -> Valid {
     nulls.map(|nulls| Mask::from_bitmap(nulls.validity(), rows.shifted(nulls.offset())))
 }
 
@@ -228,7 +241,7 @@ impl Cells {
     pub fn look_up(
         &self,
         codes: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -257,7 +270,7 @@ impl Cells {
     pub(crate) fn look_up_all(
         &self,
         codes: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         cx: &mut Context,
     ) -> Result<(Buffer, Option<NullBuffer>)> {
         let mut out = cx.allocate::<u8>(rows.len().saturating_mul(self.width))?;

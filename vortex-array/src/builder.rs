@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
-use vortex_buffer::{BufferMut, Picks, Result, Rows, Valid, ensure, error};
+use vortex_buffer::{BufferMut, Result, Rows, Selection, Valid, ensure, error};
 
 use crate::lists::ListsBuilder;
 use crate::strings::StringsBuilder;
@@ -178,7 +178,7 @@ impl Builder {
     pub(crate) fn append_blocks(
         &mut self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         cx: &mut Context,
     ) -> Result<()> {
         let first = self.advance(rows.len(), cx)?.start;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use vortex_buffer::{Mask, Picks, Result, Rows, Valid, ensure};
+use vortex_buffer::{Mask, Result, Rows, Selection, Valid, ensure};
 
 use crate::block::valid_at;
 use crate::builder::{NullsBuilder, bitmap};
@@ -300,22 +300,26 @@ impl Canonical {
     /// The values of the wanted rows, for the forms that are not read by blocks.
     fn pick(&self, rows: &Rows, cx: &mut Context) -> Result<Values> {
         Ok(match (&self.values, self.dtype.form()) {
-            (Values::Strings(strings), _) => Values::Strings(strings.pick(rows.picks(), cx)?),
+            (Values::Strings(strings), _) => Values::Strings(strings.pick(rows.selection(), cx)?),
             (Values::Struct(fields), _) => Values::Struct(
                 fields
                     .iter()
                     .map(|field| field.select(rows))
                     .collect::<Result<_>>()?,
             ),
-            (Values::FixedList(elements), Form::FixedList(_, size)) => {
-                Values::FixedList(elements.join_ranges(
-                    rows.picks().iter().map(|row| row * size..(row + 1) * size),
+            (Values::FixedList(elements), Form::FixedList(_, size)) => Values::FixedList(
+                elements.join_ranges(
+                    rows.selection()
+                        .iter()
+                        .map(|row| row * size..(row + 1) * size),
                     cx,
-                )?)
-            }
+                )?,
+            ),
             (Values::List(lists), _) => {
-                let ranges =
-                    Ranges::collect(rows.picks().iter().map(|row| lists.ranges().get(row)), cx)?;
+                let ranges = Ranges::collect(
+                    rows.selection().iter().map(|row| lists.ranges().get(row)),
+                    cx,
+                )?;
                 Values::List(Lists::new(ranges, lists.elements().clone())?)
             }
             _ => Values::Null,
@@ -355,10 +359,10 @@ impl Cells {
         let source = self.canonical();
         if let Values::Strings(strings) = source.values() {
             return strings
-                .look_up(self, codes, rows.picks(), cx)
+                .look_up(self, codes, rows.selection(), cx)
                 .map(|(nulls, taken)| (nulls, Values::Strings(taken)));
         }
-        let (cells, nulls) = self.look_up_all(codes, rows.picks(), cx)?;
+        let (cells, nulls) = self.look_up_all(codes, rows.selection(), cx)?;
         let values = match (source.values(), source.dtype().form()) {
             (Values::List(lists), _) => {
                 let ranges = cast_slice::<_, [usize; 2]>(&cells)
@@ -375,7 +379,7 @@ impl Cells {
             }
             (values, form) => {
                 // Codes at null rows may be anything, and the children must not be null there.
-                let mut indices = codes.integers::<u64>(rows.picks(), cx)?;
+                let mut indices = codes.integers::<u64>(rows.selection(), cx)?;
                 indices
                     .iter_mut()
                     .for_each(|index| *index = (*index).min(source.len() as u64 - 1));
@@ -425,7 +429,7 @@ impl Encoding for Canonical {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let rows = frame.rows.picks();
+        let rows = frame.rows.selection();
         if let Some(range) = rows.as_range() {
             return frame
                 .out
@@ -443,7 +447,13 @@ impl Encoding for Canonical {
         frame.finish(nulls.finish(), values)
     }
 
-    fn read(&self, _: &Array, rows: Picks<'_>, out: &mut [u8], _: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        _: &Array,
+        rows: Selection<'_>,
+        out: &mut [u8],
+        _: &mut Context,
+    ) -> Result<Valid> {
         match &self.values {
             Values::Bool(bits) => {
                 let mask = Mask::from_bitmap(bits.values(), rows.shifted(bits.offset()));
@@ -456,7 +466,12 @@ impl Encoding for Canonical {
         Ok(valid_at(self.nulls(), rows))
     }
 
-    fn read_bits(&self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
+    fn read_bits(
+        &self,
+        array: &Array,
+        rows: Selection<'_>,
+        cx: &mut Context,
+    ) -> Result<(Mask, Valid)> {
         let Values::Bool(bits) = &self.values else {
             return crate::block::read_bits_as_bytes(array, rows, cx);
         };

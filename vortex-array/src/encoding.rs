@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::fmt::Debug;
 
-use vortex_buffer::{Buffer, Mask, Picks, Result, Rows, Valid};
+use vortex_buffer::{Buffer, Mask, Result, Rows, Selection, Valid};
 
-use crate::filter::Test;
+use crate::filter::ValuePredicate;
 use crate::{Array, Builder, Canonical, Context, block};
 
 /// A way to store values. It holds the buffers and parameters; the [`Array`] holds the dtype, length and children.
@@ -26,7 +26,7 @@ pub trait Encoding: Any + Debug + Send + Sync + Rebuild {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -34,7 +34,12 @@ pub trait Encoding: Any + Debug + Send + Sync + Rebuild {
     }
 
     /// [`Encoding::read`] for bools, as bits.
-    fn read_bits(&self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
+    fn read_bits(
+        &self,
+        array: &Array,
+        rows: Selection<'_>,
+        cx: &mut Context,
+    ) -> Result<(Mask, Valid)> {
         block::read_bits_as_bytes(array, rows, cx)
     }
 
@@ -44,7 +49,12 @@ pub trait Encoding: Any + Debug + Send + Sync + Rebuild {
     }
 
     /// A cheaper way to [`Array::matches`] than decoding, if there is one.
-    fn matches(&self, _array: &Array, _test: &Test, _cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        _array: &Array,
+        _test: &ValuePredicate,
+        _cx: &mut Context,
+    ) -> Result<Option<Array>> {
         Ok(None)
     }
 
@@ -98,7 +108,7 @@ impl Frame<'_> {
     /// The whole of `execute` for an encoding that has its own [`Encoding::read`].
     pub fn append_blocks(&mut self) -> Result<Step> {
         self.out
-            .append_blocks(self.array, self.rows.picks(), self.cx)
+            .append_blocks(self.array, self.rows.selection(), self.cx)
             .map(|()| Step::Done)
     }
 

@@ -104,7 +104,7 @@ struct Task {
 
 impl Task {
     fn new(array: Array, rows: Rows, needed: bool) -> Result<Self> {
-        array.check_rows(rows.picks().span())?;
+        array.check_rows(rows.selection().span())?;
         Ok(Self {
             array,
             rows,

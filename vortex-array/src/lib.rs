@@ -47,6 +47,6 @@ pub use scalar::{Native, Scalar, Value};
 pub use serde::Stored;
 pub use strings::Strings;
 pub use vortex_buffer::{
-    BLOCK, Buffer, Error, ErrorKind, Mask, MemoryBudget, MemoryLimit, Picks, Result, Rows, Valid,
-    ensure, error,
+    BLOCK, Buffer, Error, ErrorKind, Mask, MemoryBudget, MemoryLimit, Result, Rows, Selection,
+    Valid, ensure, error,
 };

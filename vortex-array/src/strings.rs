@@ -14,7 +14,7 @@ use arrow_array::{
 };
 use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_schema::DataType;
-use vortex_buffer::{BufferMut, Picks, Result, ensure, error};
+use vortex_buffer::{BufferMut, Result, Selection, ensure, error};
 use vortex_codec::{vectorized, views};
 
 use crate::{Array, Cells, Context};
@@ -431,7 +431,7 @@ impl Strings {
         ))
     }
 
-    pub(crate) fn pick(&self, rows: Picks<'_>, cx: &mut Context) -> Result<Self> {
+    pub(crate) fn pick(&self, rows: Selection<'_>, cx: &mut Context) -> Result<Self> {
         let mut out = cx.allocate::<u128>(rows.len())?;
         match &self.layout {
             Layout::Views(views, _) => rows.copy(views, &mut out),
@@ -457,7 +457,7 @@ impl Strings {
         &self,
         cells: &Cells,
         codes: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         cx: &mut Context,
     ) -> Result<(Option<NullBuffer>, Self)> {
         let (views, nulls) = cells.look_up_all(codes, rows, cx)?;

@@ -13,7 +13,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use mask::{Mask, Valid};
 pub use memory::{MemoryBudget, MemoryLimit, Reservation};
 pub use pool::BufferMut;
-pub use rows::{Picks, Rows};
+pub use rows::{Rows, Selection};
 pub use scratch::Scratch;
 
 /// Values are decoded this many at a time, so that a block stays in the first-level cache.

@@ -4,7 +4,7 @@ use arrow_buffer::bit_chunk_iterator::BitChunks;
 use arrow_buffer::bit_iterator::BitIndexIterator;
 use arrow_buffer::bit_util;
 
-use crate::{BLOCK, Picks};
+use crate::{BLOCK, Selection};
 
 /// Which rows of a block hold a value. `None` means all.
 pub type Valid = Option<Mask>;
@@ -20,7 +20,7 @@ impl Mask {
     pub const NONE: Self = Self([0; BLOCK / 64]);
 
     /// The bits of `bitmap` at one block of `rows`.
-    pub fn from_bitmap(bitmap: &[u8], rows: Picks<'_>) -> Self {
+    pub fn from_bitmap(bitmap: &[u8], rows: Selection<'_>) -> Self {
         let Some(range) = rows.as_range() else {
             let mut mask = Self::NONE;
             for (word, start) in mask.0.iter_mut().zip((0..rows.len()).step_by(64)) {

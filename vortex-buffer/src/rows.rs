@@ -19,7 +19,7 @@ pub struct Rows {
 
 /// A borrowed [`Rows`]. A position in it is a *slot*: the place that the row takes in the output.
 #[derive(Clone, Copy, Debug)]
-pub struct Picks<'a> {
+pub struct Selection<'a> {
     list: Option<&'a [usize]>,
     len: usize,
     /// Added to each entry of the list, wrapping, or without a list the first row.
@@ -41,7 +41,7 @@ impl Rows {
     /// The rows in `list`, which must be strictly increasing.
     pub fn from_sorted(list: Vec<usize>) -> Self {
         debug_assert!(list.is_sorted_by(|a, b| a < b));
-        match Picks::from_sorted(&list).as_range() {
+        match Selection::from_sorted(&list).as_range() {
             Some(range) => range.into(),
             None => Self {
                 part: 0..list.len(),
@@ -71,9 +71,9 @@ impl Rows {
 
     /// A borrowed view, which has the accessors.
     #[inline]
-    pub fn picks(&self) -> Picks<'_> {
+    pub fn selection(&self) -> Selection<'_> {
         match &self.list {
-            Some(list) => Picks {
+            Some(list) => Selection {
                 list: Some(&list[self.part.clone()]),
                 len: self.part.len(),
                 shift: self.shift,
@@ -105,7 +105,7 @@ impl Rows {
 
     /// The rows that lie in `range`, counted from its start.
     pub fn within(&self, range: Range<usize>) -> Self {
-        let inside = self.slice(self.picks().slots_in(range.clone()));
+        let inside = self.slice(self.selection().slots_in(range.clone()));
         if inside.is_empty() {
             Self::default()
         } else {
@@ -124,12 +124,12 @@ impl Rows {
 
     /// The rows in the slots that `slots` names.
     pub fn select(&self, slots: &Self) -> Self {
-        let own = self.picks();
-        match (own.as_range(), slots.picks().as_range()) {
+        let own = self.selection();
+        match (own.as_range(), slots.selection().as_range()) {
             (_, Some(range)) => self.slice(range),
             (Some(range), None) => slots.clone().shifted(range.start),
             (None, None) => {
-                Self::from_sorted(slots.picks().iter().map(|slot| own.get(slot)).collect())
+                Self::from_sorted(slots.selection().iter().map(|slot| own.get(slot)).collect())
             }
         }
     }
@@ -141,7 +141,7 @@ impl Rows {
         if kept == self.len() {
             return self.clone();
         }
-        let (own, mut list) = (self.picks(), Vec::with_capacity(kept));
+        let (own, mut list) = (self.selection(), Vec::with_capacity(kept));
         for (index, word) in keep.bit_chunks().iter_padded().enumerate() {
             if let (u64::MAX, None) = (word, own.list) {
                 list.extend(own.get(index * 64)..own.get(index * 64) + 64);
@@ -158,7 +158,7 @@ impl Rows {
     }
 }
 
-impl From<Range<usize>> for Picks<'_> {
+impl From<Range<usize>> for Selection<'_> {
     #[inline]
     fn from(range: Range<usize>) -> Self {
         Self {
@@ -169,7 +169,7 @@ impl From<Range<usize>> for Picks<'_> {
     }
 }
 
-impl<'a> Picks<'a> {
+impl<'a> Selection<'a> {
     /// The rows in `list`, which must be strictly increasing.
     #[inline]
     pub fn from_sorted(list: &'a [usize]) -> Self {
@@ -357,7 +357,7 @@ mod tests {
     use super::*;
 
     fn listed(rows: &Rows) -> Vec<usize> {
-        rows.picks().iter().collect()
+        rows.selection().iter().collect()
     }
 
     #[test]
@@ -389,7 +389,7 @@ mod tests {
             Rows::from(1000..5000),
             Rows::from_sorted((0..9000).filter(|row| row % 7 != 3).collect()),
         ] {
-            let blocks: Vec<_> = rows.picks().blocks().map(|(_, block)| block).collect();
+            let blocks: Vec<_> = rows.selection().blocks().map(|(_, block)| block).collect();
             assert!(
                 blocks
                     .iter()

@@ -1,4 +1,4 @@
-//! Picks the instruction set at run time. `VORTEX_SIMD=off` in the environment forces the portable path.
+//! Selection the instruction set at run time. `VORTEX_SIMD=off` in the environment forces the portable path.
 #![allow(unsafe_code)]
 
 /// Evaluates the expression in a copy compiled for the best instruction set that this CPU has.

@@ -15,12 +15,12 @@ pub struct Layout {
     pub(crate) rows: usize,
     /// The first row, among the chunks of its parent.
     pub(crate) start: usize,
-    pub(crate) shape: Shape,
+    pub(crate) kind: LayoutKind,
     pub(crate) children: Vec<Layout>,
 }
 
 #[derive(Debug)]
-pub(crate) enum Shape {
+pub(crate) enum LayoutKind {
     /// One segment holds one array.
     Flat(u32),
     /// The children are consecutive rows.
@@ -83,17 +83,17 @@ pub struct Part {
 }
 
 impl Layout {
-    pub(crate) fn new(shape: Shape, rows: usize, mut children: Vec<Self>) -> Result<Self> {
+    pub(crate) fn new(kind: LayoutKind, rows: usize, mut children: Vec<Self>) -> Result<Self> {
         ensure!(rows <= MAX_ROWS, Corrupt, "a layout claims {rows} rows");
         let has_all_rows =
             |index: usize| children.get(index).is_some_and(|child| child.rows == rows);
-        let agree = match shape {
-            Shape::Flat(_) | Shape::Unsupported(_) => true,
-            Shape::Struct => (0..children.len()).all(has_all_rows),
-            Shape::Dict(_) => has_all_rows(1),
-            Shape::Zoned(_) => has_all_rows(0) && children.len() == 2,
-            Shape::Indexed => has_all_rows(0),
-            Shape::Chunked => {
+        let agree = match kind {
+            LayoutKind::Flat(_) | LayoutKind::Unsupported(_) => true,
+            LayoutKind::Struct => (0..children.len()).all(has_all_rows),
+            LayoutKind::Dict(_) => has_all_rows(1),
+            LayoutKind::Zoned(_) => has_all_rows(0) && children.len() == 2,
+            LayoutKind::Indexed => has_all_rows(0),
+            LayoutKind::Chunked => {
                 let place = |start: usize, chunk: &mut Self| {
                     chunk.start = start;
                     start.saturating_add(chunk.rows)
@@ -109,7 +109,7 @@ impl Layout {
         Ok(Self {
             rows,
             start: 0,
-            shape,
+            kind,
             children,
         })
     }
@@ -119,7 +119,7 @@ impl Layout {
         match chunks.len() {
             1 => Ok(chunks.remove(0)),
             _ => Self::new(
-                Shape::Chunked,
+                LayoutKind::Chunked,
                 chunks.iter().map(|chunk| chunk.rows).sum(),
                 chunks,
             ),
@@ -168,28 +168,30 @@ impl Layout {
             .get(usize::from(table.encoding()))
             .ok_or_else(|| error!(Corrupt, "an unlisted layout"))?;
         let metadata = flat::bytes(table.metadata());
-        let shape = match id {
+        let kind = match id {
             "vortex.flat" => {
                 let segment = table.segments().and_then(|segments| segments.iter().next());
-                Shape::Flat(
+                LayoutKind::Flat(
                     segment.ok_or_else(|| error!(Corrupt, "a flat layout without a segment"))?,
                 )
             }
-            "vortex.chunked" => Shape::Chunked,
-            "vortex.struct" => Shape::Struct,
-            "vortex.dict" => Shape::Dict(flat::message(metadata, id)?),
+            "vortex.chunked" => LayoutKind::Chunked,
+            "vortex.struct" => LayoutKind::Struct,
+            "vortex.dict" => LayoutKind::Dict(flat::message(metadata, id)?),
             "vortex.stats" | "vortex.zoned" => {
-                Shape::Zoned(ZoneMap::new(id == "vortex.stats", metadata.to_vec()))
+                LayoutKind::Zoned(ZoneMap::new(id == "vortex.stats", metadata.to_vec()))
             }
-            "vortex.indexed" => Shape::Indexed,
-            _ => Shape::Unsupported(id.chars().take(100).flat_map(char::escape_debug).collect()),
+            "vortex.indexed" => LayoutKind::Indexed,
+            _ => {
+                LayoutKind::Unsupported(id.chars().take(100).flat_map(char::escape_debug).collect())
+            }
         };
         let mut children =
             Vec::with_capacity(table.children().map_or(0, |children| children.len()));
         for child in table.children().into_iter().flatten() {
             children.push(Self::from_table(child, ids)?);
         }
-        Self::new(shape, table.row_count() as usize, children)
+        Self::new(kind, table.row_count() as usize, children)
     }
 
     /// The flatbuffer, and the ids that it numbers its nodes by.
@@ -216,18 +218,18 @@ impl Layout {
             "a file's layout may take at most 1 GiB"
         );
         let (mut metadata, mut segments) = (None, None);
-        let id = match &self.shape {
-            Shape::Flat(segment) => {
+        let id = match &self.kind {
+            LayoutKind::Flat(segment) => {
                 segments = Some(builder.create_vector(&[*segment]));
                 "vortex.flat"
             }
-            Shape::Chunked => "vortex.chunked",
-            Shape::Struct => "vortex.struct",
-            Shape::Dict(message) => {
+            LayoutKind::Chunked => "vortex.chunked",
+            LayoutKind::Struct => "vortex.struct",
+            LayoutKind::Dict(message) => {
                 metadata = Some(builder.create_vector(&message.encode_to_vec()));
                 "vortex.dict"
             }
-            Shape::Zoned(map) if map.is_bitset => {
+            LayoutKind::Zoned(map) if map.is_bitset => {
                 metadata = Some(builder.create_vector(&map.metadata));
                 "vortex.stats"
             }
@@ -267,18 +269,18 @@ impl Layout {
                 visit,
             );
         };
-        match &self.shape {
-            Shape::Flat(segment) => visit(&Part {
+        match &self.kind {
+            LayoutKind::Flat(segment) => visit(&Part {
                 segment: *segment,
                 len: self.rows,
                 ..place.clone()
             }),
-            Shape::Chunked if place.purpose == Purpose::Values => {
+            LayoutKind::Chunked if place.purpose == Purpose::Values => {
                 self.children
                     .iter()
                     .for_each(|chunk| chunk.parts(place, path, rows, visit));
             }
-            Shape::Chunked if self.rows > 0 => {
+            LayoutKind::Chunked if self.rows > 0 => {
                 let (origin, chunks) = (place.rows.start, &self.children);
                 let chunks = chunks[self.chunk_of(rows.start.saturating_sub(origin))..].iter();
                 for chunk in chunks
@@ -297,7 +299,7 @@ impl Layout {
                     );
                 }
             }
-            Shape::Struct => {
+            LayoutKind::Struct => {
                 let Ok((validity, children, fields)) = self.fields(&place.dtype) else {
                     return;
                 };
@@ -321,7 +323,7 @@ impl Layout {
                     )
                 });
             }
-            Shape::Dict(message) => {
+            LayoutKind::Dict(message) => {
                 enter(&self.children[0], place.dtype.clone(), Purpose::Values, &[]);
                 let purpose = if place.purpose == Purpose::Values {
                     Purpose::Values
@@ -333,8 +335,10 @@ impl Layout {
                     .into_iter()
                     .for_each(|it| enter(&self.children[1], it, purpose, &[]));
             }
-            Shape::Zoned(_) | Shape::Indexed => self.children[0].parts(place, path, rows, visit),
-            Shape::Chunked | Shape::Unsupported(_) => {}
+            LayoutKind::Zoned(_) | LayoutKind::Indexed => {
+                self.children[0].parts(place, path, rows, visit)
+            }
+            LayoutKind::Chunked | LayoutKind::Unsupported(_) => {}
         }
     }
 }

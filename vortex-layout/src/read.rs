@@ -3,7 +3,7 @@
 use vortex_array::encodings::Struct;
 use vortex_array::{Array, BLOCK, Context, DType, Result, Rows, error};
 
-use crate::layout::{Layout, Shape};
+use crate::layout::{Layout, LayoutKind};
 
 /// A segment that a read needs.
 #[derive(Clone, Copy, Debug)]
@@ -61,9 +61,9 @@ impl Reader<'_> {
         cx: &mut Context,
     ) -> Result<Option<Array>> {
         let Self { layout, dtype, .. } = self;
-        let array = match &layout.shape {
-            Shape::Flat(segment) => {
-                let touched = if rows.picks().as_range().is_some() {
+        let array = match &layout.kind {
+            LayoutKind::Flat(segment) => {
+                let touched = if rows.selection().as_range().is_some() {
                     rows.len().div_ceil(BLOCK)
                 } else {
                     rows.len()
@@ -88,9 +88,9 @@ impl Reader<'_> {
                     .map(|array| array.select(rows))
                     .transpose()?
             }
-            Shape::Chunked => return self.read_chunks(path, rows, cx),
-            Shape::Struct => return self.read_fields(path, rows, cx),
-            Shape::Dict(message) => {
+            LayoutKind::Chunked => return self.read_chunks(path, rows, cx),
+            LayoutKind::Struct => return self.read_fields(path, rows, cx),
+            LayoutKind::Dict(message) => {
                 let (values, codes) = (&layout.children[0], &layout.children[1]);
                 let looked_up = self.codes.or(Some((rows.len(), self.origin + layout.rows)));
                 let values = Self {
@@ -110,14 +110,14 @@ impl Reader<'_> {
                     .map(|(codes, values)| Array::dict(codes, values))
                     .transpose()?
             }
-            Shape::Zoned(_) | Shape::Indexed => {
+            LayoutKind::Zoned(_) | LayoutKind::Indexed => {
                 return Self {
                     layout: &layout.children[0],
                     ..self
                 }
                 .read(path, rows, cx);
             }
-            Shape::Unsupported(id) => return Err(error!(Unsupported, "layout {id}")),
+            LayoutKind::Unsupported(id) => return Err(error!(Unsupported, "layout {id}")),
         };
         array
             .map(|array| {
@@ -130,7 +130,7 @@ impl Reader<'_> {
     fn read_chunks(self, path: &[usize], rows: &Rows, cx: &mut Context) -> Result<Option<Array>> {
         let (mut parts, mut done) = (Vec::new(), 0);
         while done < rows.len() {
-            let chunk = &self.layout.children[self.layout.chunk_of(rows.picks().get(done))];
+            let chunk = &self.layout.children[self.layout.chunk_of(rows.selection().get(done))];
             let (inside, origin) = (
                 rows.within(chunk.start..chunk.start + chunk.rows),
                 self.origin + chunk.start,

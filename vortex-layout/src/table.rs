@@ -5,7 +5,7 @@ use arrow_buffer::Buffer;
 use vortex_array::expr::Bounds;
 use vortex_array::{Array, Context, DType, Error, ErrorKind, Field, Result, Rows, flat};
 
-use crate::layout::{Layout, Part, Purpose, Shape};
+use crate::layout::{Layout, LayoutKind, Part, Purpose};
 use crate::read::{Reader, Segments, dtype_at};
 use crate::{ColumnFacts, ColumnStatistics};
 
@@ -31,7 +31,7 @@ impl Table {
             Some(_) if !root.is_nullable() => (root, layout, statistics),
             fields => {
                 let statistics = statistics.filter(|_| fields.is_none());
-                let layout = Layout::new(Shape::Struct, layout.rows, vec![layout])?;
+                let layout = Layout::new(LayoutKind::Struct, layout.rows, vec![layout])?;
                 (
                     DType::structure([Field::new("value", root)], false),
                     layout,

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use vortex_array::expr::Bounds;
 use vortex_array::{Canonical, Context, DType, Field, Form, Kind, PType, Result, Value};
 
-use crate::layout::Shape;
+use crate::layout::LayoutKind;
 use crate::read::Reader;
 
 /// The rows in a zone of our own files, and the grain at which any file is pruned.
@@ -270,8 +270,8 @@ impl Reader<'_> {
                 ..Bounds::default()
             })),
         );
-        match (&layout.shape, path.split_first()) {
-            (Shape::Zoned(map), None) => {
+        match (&layout.kind, path.split_first()) {
+            (LayoutKind::Zoned(map), None) => {
                 let Some(zones) = map.zones(self, cx)? else {
                     return Ok(None);
                 };
@@ -284,12 +284,14 @@ impl Reader<'_> {
                 })
                 .map(Some)
             }
-            (Shape::Zoned(_) | Shape::Indexed, _) => Self {
+            (LayoutKind::Zoned(_) | LayoutKind::Indexed, _) => Self {
                 layout: &layout.children[0],
                 ..self
             }
             .bounds(path, rows, cx),
-            (Shape::Chunked, _) if layout.chunk_of(rows.start) == layout.chunk_of(rows.end - 1) => {
+            (LayoutKind::Chunked, _)
+                if layout.chunk_of(rows.start) == layout.chunk_of(rows.end - 1) =>
+            {
                 let chunk = &layout.children[layout.chunk_of(rows.start)];
                 Self {
                     layout: chunk,
@@ -297,7 +299,7 @@ impl Reader<'_> {
                 }
                 .bounds(path, rows.start - chunk.start..rows.end - chunk.start, cx)
             }
-            (Shape::Struct, Some((&index, rest))) => {
+            (LayoutKind::Struct, Some((&index, rest))) => {
                 let (_, children, fields) = layout.fields(self.dtype)?;
                 let field = Self {
                     layout: &children[index],

@@ -7,7 +7,7 @@ use arrow_buffer::{Buffer, NullBuffer};
 use arrow_data::ArrayData;
 use arrow_schema::DataType;
 use bytemuck::{Pod, cast_slice};
-use vortex_buffer::{Picks, Result, Scratch, ensure};
+use vortex_buffer::{Result, Scratch, Selection, ensure};
 use vortex_codec::{Integer, vectorized};
 
 use crate::block::valid_at;
@@ -161,7 +161,7 @@ impl Narrowing {
             Source::Strings { .. } => Strings::from_arrow(wide, cx)?.views(cx)?.0.into_inner(),
             _ => fixed_cells(wide),
         };
-        for (rows, block) in Picks::from(0..wide.len()).blocks() {
+        for (rows, block) in Selection::from(0..wide.len()).blocks() {
             let out = &mut *Scratch::<u64>::new(rows.len());
             match self.source {
                 Source::Integer(ptype) => with_integer!(ptype, T => {

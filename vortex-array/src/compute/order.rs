@@ -120,10 +120,12 @@ fn order_of(array: &Array, rows: Rows, cx: &mut Context) -> Result<Order> {
         }
         let (piece, mut order) = (&pieces[index], piece_order(&pieces[index], &broken, cx)?);
         if let Some(next) = pieces.get(index + 1).filter(|_| order != Order::Unsorted) {
-            let last = piece.array.value(piece.rows.picks().span().end - 1, cx)?;
+            let last = piece
+                .array
+                .value(piece.rows.selection().span().end - 1, cx)?;
             order = order.min(Order::of_values(
                 &last,
-                &next.array.value(next.rows.picks().get(0), cx)?,
+                &next.array.value(next.rows.selection().get(0), cx)?,
             ));
         }
         broken.fetch_or(order == Order::Unsorted, Relaxed);
@@ -163,7 +165,9 @@ fn without_decoding(Piece { array, rows }: &Piece, cx: &mut Context) -> Result<O
     if array.encoded_as::<Constant>().is_some() {
         return Ok(Some(Order::of_repeats(rows.len())));
     }
-    if let (Some(run_end), Some(range)) = (array.encoded_as::<RunEnd>(), rows.picks().as_range()) {
+    if let (Some(run_end), Some(range)) =
+        (array.encoded_as::<RunEnd>(), rows.selection().as_range())
+    {
         let runs = run_end.runs(array, range, cx)?.0;
         let at_best = if runs.len() < rows.len() {
             Order::Sorted
@@ -191,14 +195,15 @@ fn numbers_order<T: Pod, K: Ord>(
     cx: &mut Context,
     key: impl Fn(T) -> K + Copy,
 ) -> Result<Order> {
-    if let (Some(decoded), Some(range)) = (array.encoded_as::<Canonical>(), rows.picks().as_range())
+    if let (Some(decoded), Some(range)) =
+        (array.encoded_as::<Canonical>(), rows.selection().as_range())
         && let (Values::Fixed(_), None) = (decoded.values(), decoded.nulls())
     {
         return Ok(block_order(&decoded.fixed()[range], Order::Strict, key));
     }
     // `None` is null, which sorts first.
     let (mut order, mut last) = (Order::Strict, None::<Option<K>>);
-    for (_, block) in rows.picks().blocks() {
+    for (_, block) in rows.selection().blocks() {
         with_block(array, block, cx, |values: &[T], valid| {
             let Some(nulls) = leading_nulls(valid, values.len()) else {
                 return order = Order::Unsorted;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::Pod;
-use vortex_buffer::{Picks, Result, Rows, Scratch, Valid};
+use vortex_buffer::{Result, Rows, Scratch, Selection, Valid};
 
 use crate::block::valid_at;
 use crate::encodings::{Chunked, Constant, RunEnd, Select};
@@ -122,7 +122,7 @@ fn rows_per_value(array: &Array) -> usize {
 #[inline]
 pub(super) fn with_block<T: Pod, R>(
     array: &Array,
-    rows: Picks<'_>,
+    rows: Selection<'_>,
     cx: &mut Context,
     look: impl FnOnce(&[T], Valid) -> R,
 ) -> Result<R> {

@@ -6,7 +6,7 @@ use arrow_buffer::i256;
 use bytemuck::Pod;
 use half::f16;
 use num_traits::ToPrimitive;
-use vortex_buffer::{Mask, Picks, Result, Rows, Scratch, Valid, ensure, error};
+use vortex_buffer::{Mask, Result, Rows, Scratch, Selection, Valid, ensure, error};
 use vortex_codec::{Integer, Word, bits, vectorized};
 
 use super::pieces::{Piece, with_block};
@@ -279,10 +279,10 @@ impl Totals {
             return self.add_rows(array, (0..1).into(), Some(&[rows.len() as u64]), cx);
         }
         if let (Some(run_end), Some(range)) =
-            (array.encoded_as::<RunEnd>(), rows.picks().as_range())
+            (array.encoded_as::<RunEnd>(), rows.selection().as_range())
         {
             let (runs, ends) = run_end.runs(array, range.clone(), cx)?;
-            for (slots, block) in Picks::from(runs).blocks() {
+            for (slots, block) in Selection::from(runs).blocks() {
                 let start = slots
                     .start
                     .checked_sub(1)
@@ -315,7 +315,7 @@ impl Totals {
     ) -> Result<()> {
         let blocks = Blocks {
             array,
-            rows: rows.picks(),
+            rows: rows.selection(),
             weights,
         };
         match (array.dtype().form(), array.dtype().ptype()) {
@@ -361,14 +361,14 @@ impl Totals {
         cx: &mut Context,
     ) -> Result<()> {
         let decoded = array.execute_rows(rows, cx)?;
-        let counted = |block: Picks<'_>| {
+        let counted = |block: Selection<'_>| {
             Counted::new(
                 block.len(),
                 valid_at(decoded.nulls(), block),
                 weights.map(|all| &all[block.span()]),
             )
         };
-        self.count += Picks::from(0..decoded.len())
+        self.count += Selection::from(0..decoded.len())
             .blocks()
             .map(|(_, block)| counted(block).rows())
             .sum::<usize>();
@@ -450,7 +450,7 @@ impl Totals {
 /// Fixed-width rows, with a weight for each if they have any.
 struct Blocks<'a> {
     array: &'a Array,
-    rows: Picks<'a>,
+    rows: Selection<'a>,
     weights: Option<&'a [u64]>,
 }
 
@@ -479,7 +479,7 @@ const TALLIES: usize = 4;
 fn uses<C: Word>(codes: &Array, rows: &Rows, len: usize, cx: &mut Context) -> Result<Vec<u64>> {
     let mut tallies = cx.vec::<[u32; TALLIES]>(len)?;
     tallies.resize(len, [0; TALLIES]);
-    for (_, block) in rows.picks().blocks() {
+    for (_, block) in rows.selection().blocks() {
         let in_range = with_block(codes, block, cx, |codes: &[C], valid| {
             let mut count = |code: C, tally: usize| {
                 tallies

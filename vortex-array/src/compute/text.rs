@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use bytemuck::cast_slice;
-use vortex_buffer::{Mask, Picks, Result, Scratch, Valid};
+use vortex_buffer::{Mask, Result, Scratch, Selection, Valid};
 use vortex_codec::{bits, vectorized};
 
 use super::numbers;
@@ -39,7 +39,7 @@ pub(super) fn compare(left: &[u8], right: &[u8]) -> Ordering {
 /// Each string's first bytes and length make an integer key. Only the strings that tie for the best key are read.
 pub(super) fn extremes(
     strings: &Strings,
-    valid: impl Fn(Picks<'_>) -> Valid,
+    valid: impl Fn(Selection<'_>) -> Valid,
     cx: &mut Context,
 ) -> Result<Option<[usize; 2]>> {
     let views = strings
@@ -57,7 +57,7 @@ pub(super) fn extremes(
         LONGER_THAN_PREFIX
     };
     let mut best = None::<[(u64, usize); 2]>;
-    for (rows, block) in Picks::from(0..strings.len()).blocks() {
+    for (rows, block) in Selection::from(0..strings.len()).blocks() {
         let (mut keys, valid) = (Scratch::<u64>::new(rows.len()), valid(block));
         if let Some(views) = &views {
             view_keys(cast_slice(&views[rows.clone()]), &mut keys);

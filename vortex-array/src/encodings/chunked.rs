@@ -1,6 +1,6 @@
-use vortex_buffer::{Mask, Picks, Result, Rows, Valid, ensure};
+use vortex_buffer::{Mask, Result, Rows, Selection, Valid, ensure};
 
-use crate::filter::Test;
+use crate::filter::ValuePredicate;
 use crate::serde::MAX_ROWS;
 use crate::{Array, Canonical, Context, DType, Encoding, Frame, PType, Step, Stored, Wire};
 
@@ -57,7 +57,7 @@ impl Chunked {
     /// Each chunk that has wanted rows, by its index, with those rows counted from its start.
     pub(crate) fn split(&self, rows: &Rows) -> impl Iterator<Item = (usize, Rows)> {
         let groups = rows
-            .picks()
+            .selection()
             .groups(|rest| rest.count_below(self.offsets[self.chunk_of(rest.get(0)) + 1]));
         groups.map(|(slots, part)| {
             let index = self.chunk_of(part.get(0));
@@ -91,7 +91,7 @@ impl Encoding for Chunked {
 
     /// The cursor counts the wanted rows that are appended.
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let rows = frame.rows.picks();
+        let rows = frame.rows.selection();
         if *frame.cursor == 0 {
             let span = rows.span();
             frame.out.expect_pieces(
@@ -137,7 +137,7 @@ impl Encoding for Chunked {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -159,7 +159,12 @@ impl Encoding for Chunked {
         Ok(valid)
     }
 
-    fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         let chunks = array
             .children()
             .iter()

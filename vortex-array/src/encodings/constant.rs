@@ -1,7 +1,7 @@
-use vortex_buffer::{Mask, Picks, Result, Valid, ensure};
+use vortex_buffer::{Mask, Result, Selection, Valid, ensure};
 
 use crate::canonical::fill;
-use crate::filter::Test;
+use crate::filter::ValuePredicate;
 use crate::{
     Array, Canonical, Context, DType, Encoding, Frame, Kind, Scalar, Step, Stored, Value, Wire,
 };
@@ -88,11 +88,17 @@ impl Encoding for Constant {
         frame.out.append(run, frame.cx).map(|()| Step::Done)
     }
 
-    fn read(&self, array: &Array, _: Picks<'_>, out: &mut [u8], _: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        array: &Array,
+        _: Selection<'_>,
+        out: &mut [u8],
+        _: &mut Context,
+    ) -> Result<Valid> {
         fill(array.dtype(), &self.0, out).map(|()| self.valid(array))
     }
 
-    fn read_bits(&self, array: &Array, _: Picks<'_>, _: &mut Context) -> Result<(Mask, Valid)> {
+    fn read_bits(&self, array: &Array, _: Selection<'_>, _: &mut Context) -> Result<(Mask, Valid)> {
         Ok((
             if self.0 == Value::Bool(true) {
                 Mask::ALL
@@ -103,7 +109,12 @@ impl Encoding for Constant {
         ))
     }
 
-    fn matches(&self, array: &Array, test: &Test, _: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        _: &mut Context,
+    ) -> Result<Option<Array>> {
         Ok((!self.is_filler(array)).then(|| Array::all(test.passes(&self.0), array.len())))
     }
 }

@@ -1,5 +1,5 @@
 use arrow_buffer::i256;
-use vortex_buffer::{Buffer, Mask, Picks, Result, Scratch, Valid, ensure};
+use vortex_buffer::{Buffer, Mask, Result, Scratch, Selection, Valid, ensure};
 
 use super::{Bool, read_cells};
 use crate::scalar::sign_extended;
@@ -102,7 +102,7 @@ impl Encoding for Decimal {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {

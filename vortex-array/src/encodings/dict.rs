@@ -1,7 +1,7 @@
 use arrow_buffer::i256;
-use vortex_buffer::{BLOCK, Picks, Result, Rows, Valid, ensure};
+use vortex_buffer::{BLOCK, Result, Rows, Selection, Valid, ensure};
 
-use crate::filter::{IntervalSet, Test};
+use crate::filter::{IntervalSet, ValuePredicate};
 use crate::{Array, Canonical, Cells, Context, Encoding, Frame, Step, Stored, Wire};
 
 /// Each row is a code that names one of the values. The children are the codes and the values.
@@ -103,7 +103,7 @@ impl Encoding for Dict {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -113,7 +113,12 @@ impl Encoding for Dict {
             .look_up(array.child(0), rows, out, cx)
     }
 
-    fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         let (codes, values) = (array.child(0), array.child(1));
         if values.len() > array.len().max(1 << 16) {
             return Array::dict(codes.clone(), values.matches(test, cx)?).map(Some);
@@ -123,8 +128,8 @@ impl Encoding for Dict {
         let passing = verdicts
             .set_slices()
             .map(|(start, end)| [start, end].map(|code| i256::from_i128(code as i128)));
-        let passing: Vec<_> = passing.take(Test::FEW_INTERVALS + 1).collect();
-        if passing.len() <= Test::FEW_INTERVALS {
+        let passing: Vec<_> = passing.take(ValuePredicate::FEW_INTERVALS + 1).collect();
+        if passing.len() <= ValuePredicate::FEW_INTERVALS {
             return codes
                 .matches(&IntervalSet::from_edges(false, passing.concat()).into(), cx)
                 .map(Some);

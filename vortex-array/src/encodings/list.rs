@@ -89,7 +89,7 @@ impl Encoding for List {
         let (elements, offsets, rows) = (
             frame.array.child(0),
             frame.array.child(1),
-            frame.rows.picks(),
+            frame.rows.selection(),
         );
         let ranges = match rows.as_range() {
             Some(rows)
@@ -166,12 +166,12 @@ impl Encoding for ListView {
         let starts = frame
             .array
             .child(1)
-            .integers(frame.rows.picks(), frame.cx)?
+            .integers(frame.rows.selection(), frame.cx)?
             .into_values();
         let sizes = frame
             .array
             .child(2)
-            .integers(frame.rows.picks(), frame.cx)?
+            .integers(frame.rows.selection(), frame.cx)?
             .into_values();
         frame.finish(
             None,

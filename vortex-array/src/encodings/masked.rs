@@ -1,8 +1,8 @@
 use arrow_buffer::NullBuffer;
-use vortex_buffer::{Mask, Picks, Result, Rows, Valid, ensure};
+use vortex_buffer::{Mask, Result, Rows, Selection, Valid, ensure};
 
 use super::Bool;
-use crate::filter::Test;
+use crate::filter::ValuePredicate;
 use crate::{
     Array, Context, DType, Encoding, Frame, Kind, Step, Stored, ValiditySlot, Values, Wire,
 };
@@ -65,7 +65,7 @@ pub(crate) fn nulls_at(
     cx: &mut Context,
 ) -> Result<Option<NullBuffer>> {
     validity
-        .map(|validity| Ok(NullBuffer::new(validity.trues(rows.picks(), cx)?)))
+        .map(|validity| Ok(NullBuffer::new(validity.trues(rows.selection(), cx)?)))
         .transpose()
 }
 
@@ -74,7 +74,7 @@ impl Masked {
         node.with_validity(1, node.child(0, node.dtype.clone(), node.len)?)
     }
 
-    fn valid(array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<Valid> {
+    fn valid(array: &Array, rows: Selection<'_>, cx: &mut Context) -> Result<Valid> {
         array
             .child(1)
             .read_bits(rows, cx)
@@ -122,7 +122,7 @@ impl Encoding for Masked {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -132,12 +132,22 @@ impl Encoding for Masked {
         ))
     }
 
-    fn read_bits(&self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
+    fn read_bits(
+        &self,
+        array: &Array,
+        rows: Selection<'_>,
+        cx: &mut Context,
+    ) -> Result<(Mask, Valid)> {
         let (bits, valid) = array.child(0).read_bits(rows, cx)?;
         Ok((bits, Mask::both(valid, Self::valid(array, rows, cx)?)))
     }
 
-    fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         array
             .child(0)
             .matches(test, cx)?

@@ -1,8 +1,8 @@
 //! Structs, fixed-size lists, and the nodes that only give their child another type.
 
-use vortex_buffer::{Picks, Result, Valid, ensure, error};
+use vortex_buffer::{Result, Selection, Valid, ensure, error};
 
-use crate::filter::Test;
+use crate::filter::ValuePredicate;
 use crate::{
     Array, Context, DType, Encoding, Form, Frame, Kind, Step, Stored, ValiditySlot, Values, Wire,
 };
@@ -126,7 +126,7 @@ impl Encoding for FixedList {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let (elements, rows, size) = (frame.array.child(0), frame.rows.picks(), self.size);
+        let (elements, rows, size) = (frame.array.child(0), frame.rows.selection(), self.size);
         let elements = match rows.as_range() {
             Some(rows) => elements.slice(rows.start * size..rows.end * size)?,
             None => elements.join_ranges(
@@ -212,14 +212,19 @@ impl Encoding for Wrapper {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
         array.child(0).read(rows, out, cx)
     }
 
-    fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         array.child(0).matches(test, cx).map(Some)
     }
 }

@@ -1,10 +1,10 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use prost::Message;
-use vortex_buffer::{Mask, Picks, Result, Scratch, Valid, ensure};
+use vortex_buffer::{Mask, Result, Scratch, Selection, Valid, ensure};
 
 use super::Constant;
 use super::positions::Positions;
-use crate::filter::Test;
+use crate::filter::ValuePredicate;
 use crate::serde::MAX_ROWS;
 use crate::{Array, Context, DType, Encoding, Frame, PType, Step, Stored, Value, Wire, with_cell};
 
@@ -181,7 +181,7 @@ impl Encoding for Patched {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -209,7 +209,7 @@ impl Encoding for Patched {
                 .zip(inside)
                 .map(|(slot, &at)| *slot = (at as usize - range.start) as u16)
                 .count();
-            Picks::from(first..first + count)
+            Selection::from(first..first + count)
         } else {
             let mut count = 0;
             self.positions.seek(
@@ -222,7 +222,7 @@ impl Encoding for Patched {
                     count += usize::from(position == targets.get(slot) as u64);
                 },
             )?;
-            Picks::from_sorted(&hits[..count])
+            Selection::from_sorted(&hits[..count])
         };
         if patches.is_empty() {
             return Ok(valid);
@@ -252,7 +252,12 @@ impl Encoding for Patched {
         Ok(valid)
     }
 
-    fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         if self.keeps_nulls {
             // A verdict does not tell a null from a value that fails.
             return Ok(None);

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use arrow_buffer::ScalarBuffer;
-use vortex_buffer::{BLOCK, Picks, Result, Scratch, ensure};
+use vortex_buffer::{BLOCK, Result, Scratch, Selection, ensure};
 use vortex_codec::vectorized;
 
 use crate::{Array, Context};
@@ -38,7 +38,7 @@ impl Positions {
     }
 
     /// Whether these rows are so few that searching the encoded child for each beats decoding it.
-    pub(super) fn are_few(&self, child: &Array, rows: Picks<'_>) -> bool {
+    pub(super) fn are_few(&self, child: &Array, rows: Selection<'_>) -> bool {
         self.0.get().is_none() && rows.len() * 2 * BLOCK < child.len()
     }
 
@@ -47,7 +47,7 @@ impl Positions {
     pub(super) fn seek(
         &self,
         child: &Array,
-        targets: Picks<'_>,
+        targets: Selection<'_>,
         greatest: usize,
         cx: &mut Context,
         mut found: impl FnMut(usize, usize, u64),

@@ -1,7 +1,7 @@
 //! Uncompressed numbers and bools.
 
 use arrow_buffer::BooleanBuffer;
-use vortex_buffer::{Buffer, Mask, Picks, Result, Valid, ensure};
+use vortex_buffer::{Buffer, Mask, Result, Selection, Valid, ensure};
 
 use crate::block::read_bytes_as_bits;
 use crate::{Array, Context, DType, Encoding, Frame, Kind, Step, Stored, Values, Wire, with_cell};
@@ -11,7 +11,7 @@ use crate::{Array, Context, DType, Encoding, Frame, Kind, Step, Stored, Values, 
 pub struct Primitive(Buffer);
 
 /// Copies the wanted cells of `buffer` to `out`, whose size gives their width.
-pub(crate) fn read_cells(buffer: &Buffer, rows: Picks<'_>, out: &mut [u8]) -> Result<()> {
+pub(crate) fn read_cells(buffer: &Buffer, rows: Selection<'_>, out: &mut [u8]) -> Result<()> {
     let width = out.len() / rows.len();
     for (slots, near) in rows.clusters(buffer.worthwhile_gap() / width) {
         let span = near.span();
@@ -80,9 +80,10 @@ impl Encoding for Primitive {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        if let (Some(rows), Some(ptype)) =
-            (frame.rows.picks().as_range(), frame.array.dtype().ptype())
-        {
+        if let (Some(rows), Some(ptype)) = (
+            frame.rows.selection().as_range(),
+            frame.array.dtype().ptype(),
+        ) {
             let bytes = self
                 .0
                 .share(rows.start * ptype.width()..rows.end * ptype.width())?;
@@ -96,7 +97,7 @@ impl Encoding for Primitive {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         _: &mut Context,
     ) -> Result<Valid> {
@@ -166,7 +167,7 @@ impl Encoding for Bool {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let Some(bits) = frame.rows.picks().shifted(self.offset).as_range() else {
+        let Some(bits) = frame.rows.selection().shifted(self.offset).as_range() else {
             return frame.append_blocks();
         };
         let bytes = self.bitmap.share(bits.start / 8..bits.end.div_ceil(8))?;
@@ -179,14 +180,14 @@ impl Encoding for Bool {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
         read_bytes_as_bits(array, rows, out, cx)
     }
 
-    fn read_bits(&self, _: &Array, rows: Picks<'_>, _: &mut Context) -> Result<(Mask, Valid)> {
+    fn read_bits(&self, _: &Array, rows: Selection<'_>, _: &mut Context) -> Result<(Mask, Valid)> {
         let bits = rows.shifted(self.offset);
         let bytes = bits.span().start / 8..bits.span().end.div_ceil(8);
         Ok((

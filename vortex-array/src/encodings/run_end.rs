@@ -1,11 +1,11 @@
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use vortex_buffer::{Mask, Picks, Result, Scratch, Valid, ensure};
+use vortex_buffer::{Mask, Result, Scratch, Selection, Valid, ensure};
 use vortex_codec::gather::expand_runs;
 
 use super::positions::Positions;
-use crate::filter::Test;
+use crate::filter::ValuePredicate;
 use crate::serde::MAX_ROWS;
 use crate::{Array, Context, Encoding, Frame, PType, Step, Stored, Wire, with_cell};
 
@@ -89,7 +89,7 @@ impl RunEnd {
     /// Decodes the values of `runs`, and gives each the slots up to its entry in `ends`, counted from `first`.
     fn expand(
         array: &Array,
-        runs: Picks<'_>,
+        runs: Selection<'_>,
         ends: &[u64],
         first: u64,
         out: &mut [u8],
@@ -136,7 +136,7 @@ impl Encoding for RunEnd {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -162,7 +162,7 @@ impl Encoding for RunEnd {
         );
         Self::expand(
             array,
-            Picks::from_sorted(&runs[..count]),
+            Selection::from_sorted(&runs[..count]),
             &slot_ends[..count],
             0,
             out,
@@ -170,7 +170,12 @@ impl Encoding for RunEnd {
         )
     }
 
-    fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         let verdicts = array.child(1).matches(test, cx)?;
         let dtype = verdicts.dtype().clone();
         Ok(Some(Array::new(

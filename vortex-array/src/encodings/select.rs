@@ -1,8 +1,8 @@
 //! Some rows of another array. Slices and filters are this, so no encoding needs its own. It is never stored.
 
-use vortex_buffer::{Picks, Result, Rows, Scratch, Valid};
+use vortex_buffer::{Result, Rows, Scratch, Selection, Valid};
 
-use crate::filter::Test;
+use crate::filter::ValuePredicate;
 use crate::{Array, Context, Encoding, Frame, Step};
 
 #[derive(Clone, Debug)]
@@ -34,11 +34,11 @@ impl Encoding for Select {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
-        let own = self.0.picks();
+        let own = self.0.selection();
         match (own.as_range(), rows.as_range()) {
             (_, Some(slots)) => array.child(0).read(own.slice(slots), out, cx),
             (Some(range), None) => array.child(0).read(rows.shifted(range.start), out, cx),
@@ -48,12 +48,19 @@ impl Encoding for Select {
                     .iter_mut()
                     .zip(rows.iter())
                     .for_each(|(row, slot)| *row = own.get(slot));
-                array.child(0).read(Picks::from_sorted(&composed), out, cx)
+                array
+                    .child(0)
+                    .read(Selection::from_sorted(&composed), out, cx)
             }
         }
     }
 
-    fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         array.child(0).matches(test, cx)?.select(&self.0).map(Some)
     }
 }

@@ -1,4 +1,4 @@
-use vortex_buffer::{Picks, Result, Valid, ensure};
+use vortex_buffer::{Result, Selection, Valid, ensure};
 use vortex_codec::{Integer, vectorized};
 
 use crate::compute::Order;
@@ -85,7 +85,13 @@ impl Encoding for Sequence {
         frame.append_blocks()
     }
 
-    fn read(&self, _: &Array, rows: Picks<'_>, out: &mut [u8], _: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        _: &Array,
+        rows: Selection<'_>,
+        out: &mut [u8],
+        _: &mut Context,
+    ) -> Result<Valid> {
         let at = |row: usize| {
             (self.first as u64).wrapping_add((row as u64).wrapping_mul(self.step as u64))
         };

@@ -1,7 +1,7 @@
 //! Uncompressed strings.
 
 use arrow_buffer::Buffer as ArrowBuffer;
-use vortex_buffer::{Buffer, BufferMut, Picks, Result, Rows, ensure};
+use vortex_buffer::{Buffer, BufferMut, Result, Rows, Selection, ensure};
 
 use super::{nulls_at, read_cells};
 use crate::{Array, Context, DType, Encoding, Form, Frame, Step, Stored, Strings, Values, Wire};
@@ -20,7 +20,7 @@ struct Message {
 /// checked never to go backwards, nor past `limit`.
 pub fn bounds_at(
     offsets: &Array,
-    rows: Picks<'_>,
+    rows: Selection<'_>,
     limit: usize,
     cx: &mut Context,
 ) -> Result<BufferMut<[usize; 2]>> {
@@ -36,7 +36,7 @@ pub fn bounds_at(
             });
             Rows::from_sorted(wanted)
         });
-    let found = offsets.integers::<u64>(wanted.picks(), cx)?;
+    let found = offsets.integers::<u64>(wanted.selection(), cx)?;
     let sound = found.is_sorted() && found.last().is_none_or(|&last| last <= limit as u64);
     ensure!(sound, Corrupt, "offsets out of order or out of bounds");
     let (mut at, mut next_row) = (0, rows.span().start);
@@ -106,7 +106,7 @@ impl Encoding for VarBin {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let (array, rows, cx) = (frame.array, frame.rows.picks(), &mut *frame.cx);
+        let (array, rows, cx) = (frame.array, frame.rows.selection(), &mut *frame.cx);
         let bounds = bounds_at(array.child(0), rows, self.0.len(), cx)?;
         let (mut offsets, mut total) = (cx.allocate::<i32>(rows.len() + 1)?, 0);
         offsets[0] = 0;
@@ -175,7 +175,7 @@ impl Encoding for VarBinView {
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         let mut views = frame.cx.allocate::<u8>(16 * frame.rows.len())?;
-        read_cells(&self.views, frame.rows.picks(), &mut views)?;
+        read_cells(&self.views, frame.rows.selection(), &mut views)?;
         let data = self
             .data
             .iter()

@@ -134,7 +134,7 @@ impl Comparison {
     fn integers(&self, left: &Array, right: &Array, cx: &mut Context) -> Result<BooleanBuffer> {
         let mut passing = bitmap(left.len(), cx)?;
         let [less, same, greater, _] = self.passes;
-        for (_, rows) in crate::Picks::from(0..left.len()).blocks() {
+        for (_, rows) in crate::Selection::from(0..left.len()).blocks() {
             let (mut a, mut b) = (
                 Scratch::<i64>::new(rows.len()),
                 Scratch::<i64>::new(rows.len()),

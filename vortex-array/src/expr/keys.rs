@@ -12,12 +12,12 @@ use vortex_buffer::{Result, ensure, error};
 use super::compare::family;
 use super::literal::nearest;
 use super::{Grain, Literal};
-use crate::filter::{Check, IntervalSet, Test};
+use crate::filter::{Check, IntervalSet, ValuePredicate};
 use crate::{Array, Canonical, Context, DType, Form, PType, Value, Values};
 
 /// Distinct keys of one or more columns. A null key matches nothing, the two zeros match, and so do all NaNs.
 pub struct Keys {
-    tests: Vec<Test>,
+    tests: Vec<ValuePredicate>,
     /// Each distinct key's columns, end to end.
     packed: Vec<u8>,
     ends: Vec<usize>,
@@ -100,7 +100,7 @@ struct Seen {
 }
 
 impl Seen {
-    fn into_test(self, dtype: &DType) -> Test {
+    fn into_test(self, dtype: &DType) -> ValuePredicate {
         if dtype.form() == Form::Strings {
             let text = Bytes::from(self.text);
             let ranges = self
@@ -228,7 +228,7 @@ impl Keys {
     }
 
     /// For each column, a test that the rows with a key pass. It prunes zones and probes dictionaries.
-    pub fn tests(&self) -> &[Test] {
+    pub fn tests(&self) -> &[ValuePredicate] {
         &self.tests
     }
 

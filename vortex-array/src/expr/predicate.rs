@@ -10,7 +10,7 @@ use vortex_buffer::Result;
 
 use super::FieldPath;
 use super::compare::Comparison;
-use crate::filter::{Check, IntervalSet, Test};
+use crate::filter::{Check, IntervalSet, ValuePredicate};
 use crate::{Array, Context, Value};
 
 /// Says of each row whether it passes. There is no third answer. Cloning is cheap.
@@ -19,7 +19,7 @@ pub struct Predicate(Node);
 
 #[derive(Clone, Debug)]
 enum Node {
-    Test(FieldPath, Test),
+    Values(FieldPath, ValuePredicate),
     Compare(Arc<([FieldPath; 2], Comparison)>),
     Not(Arc<Predicate>),
     /// AND if true, and else OR. Without terms it is that constant.
@@ -72,8 +72,8 @@ impl Predicate {
     }
 
     /// The rows in which the field at `path` passes `test`.
-    pub fn test(path: FieldPath, test: Test) -> Self {
-        Self(Node::Test(path, test))
+    pub fn test(path: FieldPath, test: ValuePredicate) -> Self {
+        Self(Node::Values(path, test))
     }
 
     pub(super) fn compare(paths: [FieldPath; 2], comparison: Comparison) -> Self {
@@ -103,7 +103,7 @@ impl Predicate {
         for term in terms.iter().flat_map(|term| term.terms(is_and)) {
             let group = match &term.0 {
                 Node::Junction(_, terms) if terms.is_empty() => return term.clone(),
-                Node::Test(path, test)
+                Node::Values(path, test)
                     if matches!(test.check(), Check::Numbers(_) | Check::Bytes(_)) =>
                 {
                     *group_of.entry(path).or_insert(groups.len())
@@ -125,7 +125,7 @@ impl Predicate {
     }
 
     fn merge(is_and: bool, mut group: Vec<Self>) -> Self {
-        let [Self(Node::Test(path, _)), _, ..] = &group[..] else {
+        let [Self(Node::Values(path, _)), _, ..] = &group[..] else {
             return group.remove(0);
         };
         let (mut numbers, mut bytes) = (
@@ -133,7 +133,7 @@ impl Predicate {
             Vec::<IntervalSet<Bytes>>::new(),
         );
         for term in &group {
-            let Node::Test(_, test) = &term.0 else {
+            let Node::Values(_, test) = &term.0 else {
                 continue;
             };
             match test.check() {
@@ -165,7 +165,7 @@ impl Predicate {
     /// The fields that it reads, each once.
     pub fn columns(&self) -> Vec<FieldPath> {
         match &self.0 {
-            Node::Test(path, _) => vec![path.clone()],
+            Node::Values(path, _) => vec![path.clone()],
             Node::Compare(sides) => sides.0.iter().unique().cloned().collect(),
             Node::Not(inner) => inner.columns(),
             Node::Junction(_, terms) => terms.iter().flat_map(Self::columns).unique().collect(),
@@ -180,7 +180,7 @@ impl Predicate {
         cx: &mut Context,
     ) -> Result<BooleanBuffer> {
         match &self.0 {
-            Node::Test(path, test) => column(path)?.matches(test, cx)?.trues((0..len).into(), cx),
+            Node::Values(path, test) => column(path)?.matches(test, cx)?.trues((0..len).into(), cx),
             Node::Compare(sides) => {
                 sides
                     .1
@@ -213,7 +213,7 @@ impl Predicate {
     /// What can be said of rows whose fields have these bounds.
     pub fn verdict(&self, bounds: &mut dyn FnMut(&[usize]) -> Bounds) -> Verdict {
         match &self.0 {
-            Node::Test(path, test) => bounds(path).verdict(test.check()),
+            Node::Values(path, test) => bounds(path).verdict(test.check()),
             Node::Compare(_) => Verdict::SomeRows,
             Node::Not(inner) => [Verdict::AllRows, Verdict::SomeRows, Verdict::NoRows]
                 [inner.verdict(bounds) as usize],

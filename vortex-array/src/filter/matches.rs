@@ -2,10 +2,10 @@
 
 use arrow_buffer::{BooleanBuffer, i256};
 use bytes::Bytes;
-use vortex_buffer::{Mask, Picks, Result, Scratch, Valid, ensure};
+use vortex_buffer::{Mask, Result, Scratch, Selection, Valid, ensure};
 use vortex_codec::{Integer, bits, min_max, vectorized};
 
-use super::{Check, IntervalSet, Test};
+use super::{Check, IntervalSet, ValuePredicate};
 use crate::block::read_bytes_as_bits;
 use crate::compute::Order;
 use crate::execute::MAX_FUSED_DEPTH;
@@ -15,11 +15,11 @@ use crate::{
 
 /// Whether each row of the only child passes a test. It is never stored.
 #[derive(Clone, Debug)]
-struct Matches(Test);
+struct Matches(ValuePredicate);
 
 impl Array {
     /// Bools, still to be executed, that are true where a row passes `test`, and false or null elsewhere.
-    pub fn matches(&self, test: &Test, cx: &mut Context) -> Result<Self> {
+    pub fn matches(&self, test: &ValuePredicate, cx: &mut Context) -> Result<Self> {
         let (applies, is_empty) = match test.check() {
             Check::Valid => (true, false),
             Check::Numbers(set) => (
@@ -54,7 +54,7 @@ impl Array {
     }
 
     /// [`Array::matches`] by decoding this array, whatever its encoding offers.
-    pub fn matches_decoded(&self, test: &Test) -> Self {
+    pub fn matches_decoded(&self, test: &ValuePredicate) -> Self {
         Self::new(
             Matches(test.clone()),
             DType::BOOL.with_nullable(true),
@@ -89,7 +89,7 @@ impl Encoding for Matches {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -99,7 +99,12 @@ impl Encoding for Matches {
         }
     }
 
-    fn read_bits(&self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<(Mask, Valid)> {
+    fn read_bits(
+        &self,
+        array: &Array,
+        rows: Selection<'_>,
+        cx: &mut Context,
+    ) -> Result<(Mask, Valid)> {
         let source = array.child(0);
         let Some(width) = source.dtype().width() else {
             return crate::block::read_bits_as_bytes(array, rows, cx);
@@ -150,12 +155,14 @@ fn keys_in<K: Integer>(set: &IntervalSet<i256>, keys: &[K], sorted: bool) -> Mas
     let narrow = |edge: &i256| K::truncate(edge.as_i128() as u64);
     let (min, max) = match keys {
         [first, .., last] if sorted => (*first, *last),
-        _ if set.edges().len() <= 2 * Test::FEW_INTERVALS => (K::min_value(), K::max_value()),
+        _ if set.edges().len() <= 2 * ValuePredicate::FEW_INTERVALS => {
+            (K::min_value(), K::max_value())
+        }
         _ => min_max(keys),
     };
     let (starts_inside, edges) = set.between(Some(&wide(min)), Some(&wide(max)));
     let mut flipped = Mask::NONE;
-    if edges.len() <= 2 * Test::FEW_INTERVALS {
+    if edges.len() <= 2 * ValuePredicate::FEW_INTERVALS {
         for pair in edges.chunks(2) {
             let (low, high) = (
                 narrow(&pair[0]),

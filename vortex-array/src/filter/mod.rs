@@ -1,11 +1,11 @@
 //! Filters on encoded data.
 //!
-//! A comparison with literals becomes a [`Test`] once. [`Array::matches`](crate::Array::matches) then hands it down the
+//! A comparison with literals becomes a [`ValuePredicate`] once. [`Array::matches`](crate::Array::matches) then hands it down the
 //! cascade: ALP moves its bounds, a dictionary asks its values, and what is left compares blocks.
 
 mod intervals;
 mod matches;
-mod test;
+mod predicate;
 
 pub use intervals::IntervalSet;
-pub use test::{Check, Pattern, Test};
+pub use predicate::{Check, Pattern, ValuePredicate};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use rand::prelude::*;
 use vortex_array::compute::Order;
 use vortex_array::{
-    Array, BLOCK, Context, Encoding, Frame, PType, Picks, Result, Step, Valid, Value,
+    Array, BLOCK, Context, Encoding, Frame, PType, Result, Selection, Step, Valid, Value,
 };
 
 use crate::model::{array_of, for_seeds, random_dtype, random_values};
@@ -124,7 +124,7 @@ impl Encoding for Counting {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {

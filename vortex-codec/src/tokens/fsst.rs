@@ -51,7 +51,7 @@ fn slot(symbol: u64) -> usize {
     ((prefix.wrapping_mul(2_971_215_073) ^ (prefix >> 15)) % 2048) as usize
 }
 
-/// Picks symbols that the format allows together.
+/// Selection symbols that the format allows together.
 pub(super) fn choose(candidates: &Candidates) -> Choice {
     let mut pruner = Pruner::new(candidates, |token| {
         token.len() <= MAX_LEN && !token.bytes().ends_with(&[0])

@@ -41,7 +41,7 @@ pub fn encode(bytes: &[u8], offsets: &[u32]) -> Encoded {
     encode_with(choose(&Candidates::grow(rows)), rows)
 }
 
-/// Picks the code width, and the tokens that fill it best.
+/// Selection the code width, and the tokens that fill it best.
 pub(super) fn choose(candidates: &Candidates) -> Choice {
     let mut pruner = Pruner::new(candidates, |_| true);
     let costs = |width: u32| Costs {

@@ -2,9 +2,10 @@ use arrow_buffer::i256;
 use bytemuck::cast_slice_mut;
 use vortex_array::compute::float_key;
 use vortex_array::encodings::PatchesMessage;
-use vortex_array::filter::{Check, IntervalSet, Test};
+use vortex_array::filter::{Check, IntervalSet, ValuePredicate};
 use vortex_array::{
-    Array, Context, DType, Encoding, Frame, PType, Picks, Result, Step, Stored, Valid, Wire, ensure,
+    Array, Context, DType, Encoding, Frame, PType, Result, Selection, Step, Stored, Valid, Wire,
+    ensure,
 };
 use vortex_codec::Integer;
 use vortex_codec::alp::{AlpFloat, Exponents};
@@ -106,7 +107,7 @@ impl Encoding for Alp {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -118,7 +119,12 @@ impl Encoding for Alp {
         Ok(valid)
     }
 
-    fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         let moved = match test.check() {
             Check::Numbers(set) if set.edges().len() <= MOST_EDGES => {
                 let reaching = if array.dtype().width() == Some(4) {

@@ -1,8 +1,8 @@
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::{Patched, PatchesMessage};
 use vortex_array::{
-    Array, Context, DType, Encoding, Frame, Mask, PType, Picks, Result, Step, Stored, Valid, Wire,
-    ensure,
+    Array, Context, DType, Encoding, Frame, Mask, PType, Result, Selection, Step, Stored, Valid,
+    Wire, ensure,
 };
 use vortex_buffer::Scratch;
 use vortex_codec::{Word, vectorized};
@@ -137,7 +137,7 @@ impl Encoding for AlpRd {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -166,7 +166,7 @@ impl Encoding for LeftParts {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {

@@ -1,7 +1,7 @@
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::PatchesMessage;
 use vortex_array::{
-    Array, BLOCK, Buffer, Context, DType, Encoding, Frame, Picks, Result, Step, Stored, Valid,
+    Array, BLOCK, Buffer, Context, DType, Encoding, Frame, Result, Selection, Step, Stored, Valid,
     Wire, ensure, with_word,
 };
 use vortex_buffer::{BufferMut, Scratch};
@@ -78,7 +78,12 @@ impl BitPacked {
     }
 
     /// Decodes the wanted rows, plus `base`.
-    pub(super) fn unpack<T: Word>(&self, rows: Picks<'_>, base: T, out: &mut [T]) -> Result<()> {
+    pub(super) fn unpack<T: Word>(
+        &self,
+        rows: Selection<'_>,
+        base: T,
+        out: &mut [T],
+    ) -> Result<()> {
         let (width, size) = (self.width, block_bytes(self.width));
         if let (Some(rows), ([whole], [])) = (
             rows.as_range().filter(|it| it.start % BLOCK == 0),
@@ -168,7 +173,13 @@ impl Encoding for BitPacked {
         frame.append_blocks()
     }
 
-    fn read(&self, _: &Array, rows: Picks<'_>, out: &mut [u8], _: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        _: &Array,
+        rows: Selection<'_>,
+        out: &mut [u8],
+        _: &mut Context,
+    ) -> Result<Valid> {
         with_word!(out.len() / rows.len(), T => self.unpack::<T>(rows, 0, cast_slice_mut(out)))
             .map(|()| None)
     }

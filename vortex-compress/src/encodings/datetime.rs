@@ -1,8 +1,8 @@
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::Constant;
 use vortex_array::{
-    Array, Context, DType, Encoding, Frame, Picks, Result, Step, Stored, Temporal, TimeUnit, Valid,
-    Value, Wire, error,
+    Array, Context, DType, Encoding, Frame, Result, Selection, Step, Stored, Temporal, TimeUnit,
+    Valid, Value, Wire, error,
 };
 use vortex_buffer::Scratch;
 use vortex_codec::vectorized;
@@ -88,7 +88,7 @@ impl Encoding for DateTimeParts {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {

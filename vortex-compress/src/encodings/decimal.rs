@@ -1,10 +1,10 @@
 use arrow_buffer::i256;
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::check_digits;
-use vortex_array::filter::Test;
+use vortex_array::filter::ValuePredicate;
 use vortex_array::{
-    Array, Context, DType, Encoding, Frame, Kind, Mask, PType, Picks, Result, Step, Stored, Valid,
-    Value, Wire, ensure,
+    Array, Context, DType, Encoding, Frame, Kind, Mask, PType, Result, Selection, Step, Stored,
+    Valid, Value, Wire, ensure,
 };
 use vortex_buffer::Scratch;
 use vortex_codec::{Integer, min_max, vectorized};
@@ -72,7 +72,7 @@ impl DecimalParts {
     /// One part into 128 bits, which is nearly every case.
     fn read_narrow<T: Integer>(
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [[i64; 2]],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -129,7 +129,7 @@ impl Encoding for DecimalParts {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -178,7 +178,12 @@ impl Encoding for DecimalParts {
         Ok(valid)
     }
 
-    fn matches(&self, array: &Array, test: &Test, cx: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
         (array.children().len() == 1)
             .then(|| array.child(0).matches(test, cx))
             .transpose()

@@ -3,7 +3,7 @@
 use bytemuck::cast_slice_mut;
 use vortex_array::serde::MAX_ROWS;
 use vortex_array::{
-    Array, BLOCK, Context, Encoding, Frame, Mask, Picks, Result, Step, Stored, Valid, with_word,
+    Array, BLOCK, Context, Encoding, Frame, Mask, Result, Selection, Step, Stored, Valid, with_word,
 };
 use vortex_buffer::Scratch;
 use vortex_codec::Word;
@@ -84,7 +84,7 @@ impl Encoding for Delta {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {

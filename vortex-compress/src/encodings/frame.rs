@@ -2,8 +2,8 @@
 
 use bytemuck::cast_slice_mut;
 use vortex_array::{
-    Array, Context, DType, Encoding, Frame, Kind, PType, Picks, Result, Step, Stored, Valid, Value,
-    Wire, ensure, with_word,
+    Array, Context, DType, Encoding, Frame, Kind, PType, Result, Selection, Step, Stored, Valid,
+    Value, Wire, ensure, with_word,
 };
 use vortex_codec::{Integer, vectorized};
 
@@ -58,7 +58,7 @@ impl Encoding for FrameOfReference {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -120,7 +120,7 @@ impl Encoding for ZigZag {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -184,7 +184,7 @@ impl Encoding for Widen {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow_buffer::Buffer;
 use bytemuck::{cast_slice, cast_slice_mut};
 use vortex_array::{
-    Array, BLOCK, Context, DType, Encoding, Frame, Picks, Result, Step, Valid, Wire, with_word,
+    Array, BLOCK, Context, DType, Encoding, Frame, Result, Selection, Step, Valid, Wire, with_word,
 };
 use vortex_buffer::Scratch;
 
@@ -54,9 +54,10 @@ impl Starts {
     /// Each page that has wanted rows, with their slots, and with the rows counted from its start.
     pub fn split<'a>(
         &self,
-        rows: Picks<'a>,
-    ) -> impl Iterator<Item = (usize, std::ops::Range<usize>, Picks<'a>)> {
-        let page_of = |rows: Picks<'_>| self.0.partition_point(|&start| start <= rows.get(0)) - 1;
+        rows: Selection<'a>,
+    ) -> impl Iterator<Item = (usize, std::ops::Range<usize>, Selection<'a>)> {
+        let page_of =
+            |rows: Selection<'_>| self.0.partition_point(|&start| start <= rows.get(0)) - 1;
         let groups = rows.groups(move |rest| rest.count_below(self.0[page_of(rest) + 1]));
         groups.map(move |(slots, part)| {
             (
@@ -131,7 +132,13 @@ impl Encoding for Paged {
         frame.append_blocks()
     }
 
-    fn read(&self, _: &Array, rows: Picks<'_>, out: &mut [u8], cx: &mut Context) -> Result<Valid> {
+    fn read(
+        &self,
+        _: &Array,
+        rows: Selection<'_>,
+        out: &mut [u8],
+        cx: &mut Context,
+    ) -> Result<Valid> {
         let width = out.len() / rows.len();
         for (page, slots, own) in self.0.starts.split(rows) {
             let (out, len) = (

@@ -1,8 +1,8 @@
 use bytemuck::cast_slice_mut;
 use vortex_array::serde::MAX_ROWS;
 use vortex_array::{
-    Array, BLOCK, Context, Encoding, Frame, Mask, Picks, Result, Step, Stored, Valid, Wire, ensure,
-    with_word,
+    Array, BLOCK, Context, Encoding, Frame, Mask, Result, Selection, Step, Stored, Valid, Wire,
+    ensure, with_word,
 };
 use vortex_buffer::Scratch;
 use vortex_codec::gather::gather;
@@ -118,7 +118,7 @@ impl Encoding for Rle {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {

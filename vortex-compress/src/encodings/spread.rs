@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use arrow_buffer::NullBuffer;
 use bytemuck::{cast_slice, cast_slice_mut};
 use vortex_array::{
-    Array, Context, Encoding, Frame, Mask, Picks, Result, Rows, Step, Stored, Valid, ensure,
+    Array, Context, Encoding, Frame, Mask, Result, Rows, Selection, Step, Stored, Valid, ensure,
     with_word,
 };
 use vortex_buffer::Scratch;
@@ -69,7 +69,7 @@ impl Encoding for Spread {
         if frame.array.dtype().width().is_some() {
             return frame.append_blocks();
         }
-        let (place, rows) = (self.places(frame.array, frame.cx)?, frame.rows.picks());
+        let (place, rows) = (self.places(frame.array, frame.cx)?, frame.rows.selection());
         frame.cx.charge(16 * rows.len())?;
         let Some(values) = frame.input.take() else {
             return Ok(Step::Need(
@@ -91,7 +91,7 @@ impl Encoding for Spread {
     fn read(
         &self,
         array: &Array,
-        rows: Picks<'_>,
+        rows: Selection<'_>,
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
@@ -106,7 +106,7 @@ impl Encoding for Spread {
         let mut values = Scratch::<u8>::new(count * width);
         array
             .child(0)
-            .read(Picks::from_sorted(&places[..count]), &mut values, cx)?;
+            .read(Selection::from_sorted(&places[..count]), &mut values, cx)?;
         out.fill(0);
         with_word!(width, T => {
             let out = cast_slice_mut::<_, T>(out);

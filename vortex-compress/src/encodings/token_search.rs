@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
-use vortex_array::filter::{Check, IntervalSet, Test};
+use vortex_array::filter::{Check, IntervalSet, ValuePredicate};
 use vortex_array::{
     Array, BLOCK, Context, DType, Encoding, Frame, Mask, Result, Rows, Step, Values, ensure,
 };
@@ -14,9 +14,9 @@ use super::tokens::{Table, Tokens};
 
 /// Whether each row of the only child is in a set of strings. It is never stored.
 #[derive(Clone, Debug)]
-struct Search(Test);
+struct Search(ValuePredicate);
 
-pub(super) fn matches(array: &Array, test: &Test) -> Option<Array> {
+pub(super) fn matches(array: &Array, test: &ValuePredicate) -> Option<Array> {
     let search = || {
         Array::new(
             Search(test.clone()),
@@ -39,7 +39,7 @@ impl Encoding for Search {
         let (Check::Bytes(set), Some(tokens), Some(rows)) = (
             self.0.check(),
             array.encoded_as::<Tokens>(),
-            frame.rows.picks().as_range(),
+            frame.rows.selection().as_range(),
         ) else {
             return Ok(Step::Become(
                 array.matches_decoded(&self.0),
@@ -77,7 +77,7 @@ fn equal_to(
         Tokens::offset(array, rows.end, cx)?,
     );
     let (mut found, mut window) = (Vec::new(), Vec::<u16>::new());
-    for (_, block) in vortex_array::Picks::from(start..end.max(start)).blocks() {
+    for (_, block) in vortex_array::Selection::from(start..end.max(start)).blocks() {
         // The end of the last block stays, for a match that crosses the border.
         window.drain(..window.len().saturating_sub(needle.len() - 1));
         let kept = window.len();
@@ -132,7 +132,7 @@ fn by_first_token(
     table: &Table,
     rows: Range<usize>,
     set: &IntervalSet<bytes::Bytes>,
-    test: &Test,
+    test: &ValuePredicate,
     cx: &mut Context,
 ) -> Result<BooleanBuffer> {
     let mut known = vec![
@@ -155,7 +155,7 @@ fn by_first_token(
             .then_some(inside)
     };
     let (mut verdicts, mut unsettled) = (BooleanBufferBuilder::new(rows.len()), Vec::new());
-    for (_, block) in vortex_array::Picks::from(rows.clone()).blocks() {
+    for (_, block) in vortex_array::Selection::from(rows.clone()).blocks() {
         let span = block.span();
         let offsets = array
             .child(1)
@@ -168,9 +168,11 @@ fn by_first_token(
             .map(|it| it[0] as usize)
             .collect();
         let mut firsts = Scratch::<u16>::new(places.len());
-        array
-            .child(0)
-            .read_as(vortex_array::Picks::from_sorted(&places), &mut firsts, cx)?;
+        array.child(0).read_as(
+            vortex_array::Selection::from_sorted(&places),
+            &mut firsts,
+            cx,
+        )?;
         let mut firsts = firsts.iter();
         for (row, ends) in span.zip(offsets.windows(2)) {
             let verdict = match if ends[0] < ends[1] {
@@ -188,10 +190,10 @@ fn by_first_token(
     let unsettled = Rows::from_sorted(unsettled);
     for slot in array
         .matches_decoded(test)
-        .trues(unsettled.picks(), cx)?
+        .trues(unsettled.selection(), cx)?
         .set_indices()
     {
-        verdicts.set_bit(unsettled.picks().get(slot) - rows.start, true);
+        verdicts.set_bit(unsettled.selection().get(slot) - rows.start, true);
     }
     Ok(verdicts.finish())
 }

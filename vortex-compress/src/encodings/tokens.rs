@@ -3,10 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use vortex_array::encodings::{Primitive, VarBin, bounds_at};
-use vortex_array::filter::Test;
+use vortex_array::filter::ValuePredicate;
 use vortex_array::{
-    Array, Buffer, Canonical, Context, DType, Encoding, Form, Frame, Kind, PType, Picks, Result,
-    Rows, Step, Stored, Strings, Values, Wire, ensure, error,
+    Array, Buffer, Canonical, Context, DType, Encoding, Form, Frame, Kind, PType, Result, Rows,
+    Selection, Step, Stored, Strings, Values, Wire, ensure, error,
 };
 use vortex_buffer::Scratch;
 use vortex_codec::tokens::{SLACK, fsst, onpair};
@@ -194,7 +194,7 @@ impl Tokens {
     }
 
     /// The places of the wanted rows' codes.
-    fn codes_of(array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<Rows> {
+    fn codes_of(array: &Array, rows: Selection<'_>, cx: &mut Context) -> Result<Rows> {
         if let Some(rows) = rows.as_range() {
             let (start, end) = (
                 Self::offset(array, rows.start, cx)?,
@@ -210,7 +210,7 @@ impl Tokens {
         Ok(Rows::from_sorted(places))
     }
 
-    fn decode(&self, array: &Array, rows: Picks<'_>, cx: &mut Context) -> Result<Strings> {
+    fn decode(&self, array: &Array, rows: Selection<'_>, cx: &mut Context) -> Result<Strings> {
         let mut scratch = cx.sibling();
         let (places, mut offsets, mut total) = (
             Self::codes_of(array, rows, &mut scratch)?,
@@ -252,7 +252,7 @@ impl Tokens {
                     .ok_or_else(wrong)?;
             }
             Table::OnPair(table) => {
-                for (_, block) in places.picks().blocks() {
+                for (_, block) in places.selection().blocks() {
                     let mut codes = Scratch::<u16>::new(block.len());
                     array.child(0).read_as(block, &mut codes, cx)?;
                     len += table.decode(&codes, &mut bytes[len..]).ok_or_else(wrong)?;
@@ -321,7 +321,7 @@ impl Encoding for Tokens {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        let (rows, span) = (frame.rows.picks(), frame.rows.picks().span());
+        let (rows, span) = (frame.rows.selection(), frame.rows.selection().span());
         if rows.len() == span.len() || rows.len() * DENSE < span.len() {
             let strings = self.decode(frame.array, rows, frame.cx)?;
             return frame.finish(None, Values::Strings(strings));
@@ -331,7 +331,12 @@ impl Encoding for Tokens {
         Ok(Step::Become(all.into(), frame.rows.within(span)))
     }
 
-    fn matches(&self, array: &Array, test: &Test, _: &mut Context) -> Result<Option<Array>> {
+    fn matches(
+        &self,
+        array: &Array,
+        test: &ValuePredicate,
+        _: &mut Context,
+    ) -> Result<Option<Array>> {
         Ok(super::token_search::matches(array, test))
     }
 }

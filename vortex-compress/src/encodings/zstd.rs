@@ -188,7 +188,7 @@ impl Encoding for ZstdStrings {
         let ((frames, starts), too_short) = (&*self.0, || {
             error!(Corrupt, "a frame of vortex.zstd lacks a string")
         });
-        for (page, _, rows) in starts.split(frame.rows.picks()) {
+        for (page, _, rows) in starts.split(frame.rows.selection()) {
             let size = frames.message.frames[page].bytes as usize;
             ensure!(
                 size <= Strings::MAX_PACKED_BYTES,

@@ -76,7 +76,7 @@ impl Conjunct {
         let bounds = self
             .columns
             .iter()
-            .map(|path| table.bounds(path, rows.picks().span(), segments, cx));
+            .map(|path| table.bounds(path, rows.selection().span(), segments, cx));
         let bounds = bounds
             .collect::<Result<Vec<_>>>()?
             .into_iter()

@@ -85,7 +85,7 @@ impl Inputs {
                 return Ok(None);
             };
             let Plan { table, query, .. } = &*self.plan;
-            if let Some(range) = rows.picks().as_range()
+            if let Some(range) = rows.selection().as_range()
                 && !array.has_random_access()
                 && query.columns.iter().any(|column| column.path == *path)
             {

@@ -70,7 +70,7 @@ impl Wanted {
 
     fn as_range(&self) -> Option<Range<usize>> {
         if let Self::Ordered(rows) = self {
-            rows.picks().as_range()
+            rows.selection().as_range()
         } else {
             None
         }
@@ -170,7 +170,7 @@ impl Plan {
     /// Checks the query, and prunes it by the file's statistics.
     pub fn new(table: Arc<Table>, mut query: Query) -> Result<Arc<Self>> {
         let last = match &query.wanted {
-            Wanted::Ordered(rows) => rows.picks().span().last(),
+            Wanted::Ordered(rows) => rows.selection().span().last(),
             Wanted::Unordered(all, part) => all[part.clone()].iter().copied().max(),
         };
         if let Some(row) = last.filter(|&row| row >= table.rows()) {

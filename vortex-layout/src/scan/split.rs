@@ -113,7 +113,7 @@ impl Split {
     /// The smallest range that holds the rows that it has yet to look at.
     pub fn span(&self) -> Range<usize> {
         match &self.todo {
-            Wanted::Ordered(rows) => rows.picks().span(),
+            Wanted::Ordered(rows) => rows.selection().span(),
             Wanted::Unordered(..) => 0..self.plan.table.rows(),
         }
     }
@@ -198,7 +198,7 @@ impl Split {
                 let (mut run, mut needed, cx) =
                     (0..0, vec![false; conjuncts.len()], &mut Context::default());
                 for (slots, _) in rows
-                    .picks()
+                    .selection()
                     .groups(|rest| rest.count_below((rest.get(0) / ZONE_ROWS + 1) * ZONE_ROWS))
                 {
                     let zone = rows.slice(slots.clone());
@@ -263,7 +263,7 @@ impl Split {
         let order: Option<Vec<u64>> = match &self.todo {
             Wanted::Ordered(_) => None,
             Wanted::Unordered(all, part) => {
-                let rows = piece.rows.picks();
+                let rows = piece.rows.selection();
                 let slot = |&row: &usize| {
                     Some(rows.count_below(row)).filter(|&at| at < rows.len() && rows.get(at) == row)
                 };

@@ -8,7 +8,7 @@ use vortex_compress::Compressor;
 
 use super::job::{Chunk, Compressed, is_split};
 use super::zone_table::{shortened, zone_table};
-use crate::layout::{DictMessage, Layout, Shape};
+use crate::layout::{DictMessage, Layout, LayoutKind};
 use crate::zones::{has_bounds, merge};
 use crate::{ColumnStatistics, ZONE_ROWS};
 
@@ -52,7 +52,7 @@ struct OpenDict {
 }
 
 fn flat(array: &Serialized, rows: usize, store: Store<'_>) -> Result<Layout> {
-    Layout::new(Shape::Flat(store(array)?), rows, Vec::new())
+    Layout::new(LayoutKind::Flat(store(array)?), rows, Vec::new())
 }
 
 impl Leaf {
@@ -106,7 +106,7 @@ impl Leaf {
         {
             let codes = Layout::chunked(codes)?;
             self.chunks.push(Layout::new(
-                Shape::Dict(message),
+                LayoutKind::Dict(message),
                 codes.rows,
                 vec![values, codes],
             )?);
@@ -211,7 +211,7 @@ impl Assembler {
                 parts.layout(&field.dtype, true)
             }?);
         }
-        Ok((Layout::new(Shape::Struct, rows, layouts)?, statistics))
+        Ok((Layout::new(LayoutKind::Struct, rows, layouts)?, statistics))
     }
 }
 
@@ -237,7 +237,7 @@ impl Parts<'_> {
             let children = children
                 .map(|child| self.layout(child, zoned))
                 .collect::<Result<_>>()?;
-            return Layout::new(Shape::Struct, self.rows, children);
+            return Layout::new(LayoutKind::Struct, self.rows, children);
         }
         let data = self
             .leaves
@@ -259,6 +259,6 @@ impl Parts<'_> {
             zones.len(),
             self.store,
         )?;
-        Layout::new(Shape::Zoned(map), self.rows, vec![data, table])
+        Layout::new(LayoutKind::Zoned(map), self.rows, vec![data, table])
     }
 }

@@ -17,7 +17,7 @@ pub trait Pattern: Debug + Send + Sync {
     fn passing(&self, strings: &Strings) -> BooleanBuffer;
 }
 
-/// What a [`Test`] asks of a value that is not null.
+/// What a [`ValuePredicate`] asks of a value that is not null.
 #[derive(Debug)]
 pub enum Check {
     /// Nothing more.
@@ -32,24 +32,24 @@ pub enum Check {
 
 /// A condition on single values, which null never passes. Clones share what it has learnt about dictionaries.
 #[derive(Clone, Debug)]
-pub struct Test(Arc<(Check, Mutex<Vec<Verdicts>>)>);
+pub struct ValuePredicate(Arc<(Check, Mutex<Vec<Verdicts>>)>);
 
 /// The values of a dictionary, and which of them pass.
 type Verdicts = (Array, BooleanBuffer);
 
-impl From<Check> for Test {
+impl From<Check> for ValuePredicate {
     fn from(check: Check) -> Self {
         Self(Arc::new((check, Mutex::default())))
     }
 }
 
-impl From<IntervalSet<i256>> for Test {
+impl From<IntervalSet<i256>> for ValuePredicate {
     fn from(set: IntervalSet<i256>) -> Self {
         Check::Numbers(set).into()
     }
 }
 
-impl Test {
+impl ValuePredicate {
     /// Up to this many intervals, comparing a block with each in turn beats a search for each value.
     pub const FEW_INTERVALS: usize = 4;
 
