@@ -94,7 +94,7 @@ impl Strings {
     }
 
     /// Checks Arrow views, which may be unaligned, and anything at null rows.
-    pub(crate) fn from_views(
+    pub fn from_views(
         views: &[u8],
         buffers: Arc<[Buffer]>,
         utf8: bool,

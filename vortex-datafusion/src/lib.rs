@@ -18,6 +18,7 @@ mod convert;
 pub mod distributed;
 mod footers;
 mod format;
+pub mod kernels;
 mod opener;
 mod rules;
 mod schema;

@@ -17,10 +17,10 @@ use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, Push
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
 use object_store::ObjectStore;
-use vortex_array::compute::Narrowing;
 
 use crate::convert;
 use crate::footers::Footers;
+use crate::kernels::Narrowing;
 use crate::opener::Opener;
 
 #[derive(Clone)]

@@ -3,9 +3,10 @@
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::stats::Precision;
 use datafusion::common::{ColumnStatistics, ScalarValue, Statistics};
-use vortex_array::compute::Narrowing;
 use vortex_array::{Array, Context, DType, Value};
 use vortex_file::File;
+
+use crate::kernels::Narrowing;
 
 pub fn scalar(value: &Value, dtype: &DType) -> Option<ScalarValue> {
     let array = Array::constant(dtype.with_nullable(true), value.clone(), 1).ok()?;

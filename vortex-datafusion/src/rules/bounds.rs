@@ -11,10 +11,10 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{StatisticsArgs, StatisticsContext};
-use vortex_array::compute::Narrowing;
 
 use super::Plan;
 use super::narrow_expr::Resized;
+use crate::kernels::Narrowing;
 use crate::source::VortexSource;
 
 fn with_columns(

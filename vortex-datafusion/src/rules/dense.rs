@@ -9,11 +9,11 @@ use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
 use futures::TryStreamExt;
-use vortex_array::compute::{DenseGroups, DenseKey};
 use vortex_array::{Context, MAX_DECODED_BYTES};
 
 use super::partial::{Stage, States, batch_of, replaced};
 use super::{Plan, bounds};
+use crate::kernels::{DenseGroups, DenseKey};
 use crate::{VortexOptions, arithmetic, budget, engine_error};
 
 /// An array this small costs nothing, however few rows come.

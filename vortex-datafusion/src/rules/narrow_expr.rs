@@ -10,7 +10,8 @@ use datafusion::logical_expr::ColumnarValue;
 use datafusion::logical_expr::sort_properties::ExprProperties;
 use datafusion::physical_expr::PhysicalExpr;
 use vortex_array::Context;
-use vortex_array::compute::Narrowing;
+
+use crate::kernels::Narrowing;
 
 #[derive(Debug, Eq, Hash)]
 #[allow(

@@ -13,12 +13,12 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
-use vortex_array::compute::Narrowing;
 
 use super::narrow_expr::Resized;
 use super::partial::rebuilt;
 use super::{Plan, bounds, dense};
 use crate::VortexOptions;
+use crate::kernels::Narrowing;
 use crate::source::VortexSource;
 
 /// Fewer rows are sorted or grouped within the caches anyway.

@@ -1,6 +1,8 @@
 //! SQL on our files gives what it gives on tables in memory.
 
+mod dense;
 mod files;
+mod narrow;
 mod pitfalls;
 mod pushdown;
 mod rules;
@@ -15,6 +17,7 @@ use datafusion::common::Result;
 use datafusion::datasource::MemTable;
 use datafusion::physical_plan::{ExecutionPlan, collect, displayable};
 use datafusion::prelude::{SessionConfig, SessionContext};
+use rand::prelude::*;
 use tempfile::TempDir;
 
 /// The same tables twice: as our files, and in memory under an engine that has none of our rules.
@@ -22,6 +25,15 @@ struct Twins {
     folder: TempDir,
     ours: SessionContext,
     memory: SessionContext,
+}
+
+/// Runs a random check once for each seed, and names the seed that fails.
+fn for_seeds(seeds: u64, check: impl Fn(&mut StdRng) -> vortex_array::Result<()>) {
+    for seed in 0..seeds {
+        // The output is shown only if the test fails.
+        println!("seed {seed}");
+        check(&mut StdRng::seed_from_u64(seed)).unwrap();
+    }
 }
 
 /// Each row as text.

@@ -1,19 +1,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Float64Type, Int16Type, Int64Type};
-use arrow_array::{
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::array::{
     ArrayRef, Decimal128Array, DictionaryArray, Float64Array, Int8Array, Int16Array, Int64Array,
     StringArray, StringViewArray,
 };
-use arrow_schema::DataType::{self, Decimal128, Float64, Int8, Int16, Int64, Utf8, Utf8View};
+use datafusion::arrow::datatypes::DataType::{
+    self, Decimal128, Float64, Int8, Int16, Int64, Utf8, Utf8View,
+};
+use datafusion::arrow::datatypes::{Decimal128Type, Float64Type, Int16Type, Int64Type};
 use rand::prelude::*;
 use vortex_array::compute::Aggregate::{Count, Max, Mean, Min, Sum};
-use vortex_array::compute::{DenseGroups, DenseKey, Narrowing};
 use vortex_array::{Context, ErrorKind, MemoryLimit};
+use vortex_datafusion::kernels::{DenseGroups, DenseKey, Narrowing};
 
-use crate::model::for_seeds;
+use crate::for_seeds;
 
 fn range(min: i128, max: i128) -> DenseKey {
     DenseKey::Range(Narrowing::integers(&Int16, min, max).unwrap())
@@ -108,7 +110,7 @@ fn groups_agree_with_a_map() {
             [found[8].data_type(), found[9].data_type()],
             [&Decimal128(29, 2), &Decimal128(23, 6)]
         );
-        let colours = arrow_cast::cast(&found[2], &Utf8)?;
+        let colours = datafusion::arrow::compute::cast(&found[2], &Utf8)?;
         let keys = itertools::izip!(
             found[0].as_primitive::<Int16Type>(),
             found[1].as_string_view(),

@@ -1,15 +1,17 @@
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt64Type;
-use arrow_array::{Array, ArrayRef, BinaryArray, Decimal128Array, Int32Array, StringViewArray};
-use arrow_cast::cast;
-use arrow_schema::{DataType, TimeUnit};
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::array::{
+    Array, ArrayRef, BinaryArray, Decimal128Array, Int32Array, StringViewArray,
+};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::UInt64Type;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use rand::prelude::*;
-use vortex_array::compute::Narrowing;
 use vortex_array::{Context, ErrorKind, PType, Result};
+use vortex_datafusion::kernels::Narrowing;
 
-use crate::model::for_seeds;
+use crate::for_seeds;
 
 /// Checks that `wide`, which holds `rows`, comes back, and that its distances compare as the rows do.
 fn check<T: Ord>(narrowing: &Narrowing, wide: ArrayRef, rows: &[Option<T>]) -> Result<()> {

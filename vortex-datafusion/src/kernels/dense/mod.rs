@@ -5,16 +5,16 @@ mod key;
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, Int64Array};
-use arrow_buffer::NullBuffer;
-use arrow_schema::DataType;
 use cells::{Cells, Room};
+use datafusion::arrow::array::{Array, ArrayRef, Int64Array};
+use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::datatypes::DataType;
 pub use key::DenseKey;
 use key::Digits;
 use vortex_buffer::{Result, ensure, error};
 
-use super::Aggregate;
-use crate::Context;
+use vortex_array::Context;
+use vortex_array::compute::Aggregate;
 
 /// Aggregates of Arrow batches by group, in arrays that have a place for every possible group.
 ///
@@ -23,9 +23,10 @@ use crate::Context;
 ///
 /// ```
 /// use std::sync::Arc;
-/// use arrow_array::Int64Array;
-/// use arrow_schema::DataType::Int64;
-/// use vortex_array::{Context, compute::{Aggregate, DenseGroups, DenseKey, Narrowing}};
+/// use datafusion::arrow::array::Int64Array;
+/// use datafusion::arrow::datatypes::DataType::Int64;
+/// use vortex_array::{Context, compute::Aggregate};
+/// use vortex_datafusion::kernels::{DenseGroups, DenseKey, Narrowing};
 ///
 /// let year = DenseKey::Range(Narrowing::integers(&Int64, 1990, 2030).unwrap());
 /// let mut groups = DenseGroups::new(vec![year], &[Int64], &[(Aggregate::Sum, Some(0))], Context::default())?;
@@ -72,8 +73,8 @@ impl DenseGroups {
 
     /// Reserves all the arrays from `cx`. Each aggregate names one of `inputs`, or none to count rows.
     ///
-    /// The error is [`Limit`](crate::ErrorKind::Limit) if they do not fit, and
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) for an aggregate that cannot be had of its input's type.
+    /// The error is [`Limit`](vortex_array::ErrorKind::Limit) if they do not fit, and
+    /// [`Unsupported`](vortex_array::ErrorKind::Unsupported) for an aggregate that cannot be had of its input's type.
     pub fn new(
         keys: Vec<DenseKey>,
         inputs: &[DataType],

@@ -1,15 +1,15 @@
 //! Each grouping key is one digit of a group's place in the dense array. Null is the digit 0.
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, UInt32Array};
-use arrow_row::{RowConverter, SortField};
-use arrow_schema::DataType;
-use foldhash::HashMap;
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::array::{Array, ArrayRef, UInt32Array};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::row::{RowConverter, SortField};
+use datafusion::common::HashMap;
 use vortex_buffer::{Result, ensure};
 use vortex_codec::vectorized;
 
-use crate::Context;
-use crate::compute::Narrowing;
+use crate::kernels::narrow::Narrowing;
+use vortex_array::Context;
 
 /// A grouping key that has few possible values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -82,7 +82,7 @@ impl Digits {
                     .as_any_dictionary_opt()
                     .filter(|_| column.data_type() == data_type);
                 let Some(dictionary) = dictionary else {
-                    return Err(crate::error!(
+                    return Err(vortex_array::error!(
                         Invalid,
                         "{} where {data_type} belongs",
                         column.data_type()
@@ -151,15 +151,15 @@ impl Digits {
         let indices: UInt32Array = digits.map(|digit| digit.checked_sub(1)).collect();
         match &self.key {
             DenseKey::Range(narrowing) => narrowing.widen(&indices, cx),
-            DenseKey::Dictionary { data_type, .. } if self.entries.is_empty() => {
-                Ok(arrow_array::new_null_array(data_type, indices.len()))
-            }
+            DenseKey::Dictionary { data_type, .. } if self.entries.is_empty() => Ok(
+                datafusion::arrow::array::new_null_array(data_type, indices.len()),
+            ),
             DenseKey::Dictionary { data_type, .. } => {
-                let entries = arrow_select::concat::concat(
+                let entries = datafusion::arrow::compute::concat(
                     &self.entries.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
                 )?;
-                Ok(arrow_cast::cast(
-                    &arrow_select::take::take(&entries, &indices, None)?,
+                Ok(datafusion::arrow::compute::cast(
+                    &datafusion::arrow::compute::take(&entries, &indices, None)?,
                     data_type,
                 )?)
             }

@@ -1,16 +1,17 @@
 //! A running sum, least or greatest value for each place in the dense array.
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, DecimalType, Float64Type};
-use arrow_array::{Array, ArrayRef};
-use arrow_buffer::{ArrowNativeType, Buffer, NullBuffer};
-use arrow_schema::DataType;
 use bytemuck::{Pod, cast_slice};
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::array::{Array, ArrayRef};
+use datafusion::arrow::buffer::{Buffer, NullBuffer};
+use datafusion::arrow::datatypes::ArrowNativeType;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{Decimal128Type, DecimalType, Float64Type};
 use vortex_buffer::{Result, error};
 
-use crate::compute::Aggregate;
-use crate::compute::narrow::{fixed_array, fixed_cells};
-use crate::{Context, PType, with_integer};
+use crate::kernels::narrow::{fixed_array, fixed_cells};
+use vortex_array::compute::Aggregate;
+use vortex_array::{Context, PType, with_integer};
 
 /// The most digits of a decimal whose mean DataFusion takes from a sum of 128 bits.
 const MOST_MEAN_DIGITS: u8 = 25;

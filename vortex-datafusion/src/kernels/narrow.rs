@@ -2,24 +2,24 @@
 
 use std::ops::Range;
 
-use arrow_array::{Array, ArrayRef, make_array};
-use arrow_buffer::{Buffer, NullBuffer};
-use arrow_data::ArrayData;
-use arrow_schema::DataType;
 use bytemuck::{Pod, cast_slice};
+use datafusion::arrow::array::ArrayData;
+use datafusion::arrow::array::{Array, ArrayRef, make_array};
+use datafusion::arrow::buffer::{Buffer, NullBuffer};
+use datafusion::arrow::datatypes::DataType;
 use vortex_buffer::{Result, Scratch, Selection, ensure};
 use vortex_codec::{Integer, vectorized};
 
-use crate::block::valid_at;
-use crate::{Context, PType, Strings, with_integer, with_word};
+use vortex_array::{Context, PType, Strings, with_integer, with_word};
 
 /// Maps each value of an Arrow column to its distance from the least that the column can hold.
 ///
 /// A string counts as the number that has its bytes, padded with zeros, and then its length.
 ///
 /// ```
-/// use arrow_array::{Array, Date32Array, UInt8Array};
-/// use vortex_array::{Context, compute::Narrowing};
+/// use datafusion::arrow::array::{Array, Date32Array, UInt8Array};
+/// use vortex_array::Context;
+/// use vortex_datafusion::kernels::Narrowing;
 ///
 /// let (days, cx) = (Date32Array::from(vec![9100, 9000]), &mut Context::default());
 /// let narrowing = Narrowing::integers(days.data_type(), 9000, 9100).unwrap();
@@ -161,7 +161,7 @@ impl Narrowing {
             Source::Strings { .. } => Strings::from_arrow(wide, cx)?.views(cx)?.0.into_inner(),
             _ => fixed_cells(wide),
         };
-        for (rows, block) in Selection::from(0..wide.len()).blocks() {
+        for (rows, _) in Selection::from(0..wide.len()).blocks() {
             let out = &mut *Scratch::<u64>::new(rows.len());
             match self.source {
                 Source::Integer(ptype) => with_integer!(ptype, T => {
@@ -203,11 +203,12 @@ impl Narrowing {
                 )
             };
             if !inside(out) {
-                let nulls = valid_at(wide.nulls(), block).map(|valid| !valid);
-                nulls
-                    .iter()
-                    .flat_map(|nulls| nulls.ones(rows.len()))
-                    .for_each(|slot| out[slot] = 0);
+                if let Some(nulls) = wide.nulls() {
+                    let is_null = !&nulls.inner().slice(rows.start, rows.len());
+                    for slot in is_null.set_indices() {
+                        out[slot] = 0;
+                    }
+                }
                 ensure!(
                     inside(out),
                     Invalid,
