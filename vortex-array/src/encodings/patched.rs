@@ -6,7 +6,10 @@ use super::Constant;
 use super::positions::Positions;
 use crate::filter::ValuePredicate;
 use crate::serde::MAX_ROWS;
-use crate::{Array, Context, DType, Encoding, Frame, PType, Step, Stored, Value, Wire, with_cell};
+use crate::{
+    Array, Context, DType, Encoding, Frame, PType, Step, Stored, ValiditySlot, Value, Wire,
+    with_cell,
+};
 
 /// An array with some rows replaced. The children are that array, the rows, and their values.
 ///
@@ -134,6 +137,24 @@ impl Patched {
         Array::dict(codes, Array::chunked(dtype, vec![values, rest])?)
     }
 
+    /// Describes the patches of `array` for a stored node, if the format allows their positions.
+    pub fn message(&self, array: &Array) -> Result<Option<PatchesMessage>> {
+        let positions = array.child(1);
+        if positions.is_empty() || positions.integer_type()?.is_signed() {
+            return Ok(None);
+        }
+        Ok(Some(PatchesMessage {
+            offset: self.offset as u64,
+            ..PatchesMessage::of(positions)?
+        }))
+    }
+
+    /// Whether a patch of `array` may give a value to a row that is null beneath it. Only `vortex.sparse` can store
+    /// that: in any other node the row would come back null.
+    pub fn may_fill_nulls(&self, array: &Array) -> bool {
+        !self.keeps_nulls && array.child(0).dtype().is_nullable()
+    }
+
     pub(super) fn load_sparse(node: &Stored<'_>) -> Result<Array> {
         node.message::<SparseMessage>()?
             .patches
@@ -147,15 +168,13 @@ impl Encoding for Patched {
     }
 
     fn wire(&self, array: &Array, cx: &mut Context) -> Result<Option<Wire>> {
-        let (base, positions) = (array.child(0), array.child(1));
-        if positions.is_empty() || positions.integer_type()?.is_signed() {
+        let Some(patches) = self.message(array)? else {
             return Ok(None);
-        }
-        let patches = PatchesMessage {
-            offset: self.offset as u64,
-            ..PatchesMessage::of(positions)?
         };
+        let base = array.child(0);
         let mut wire = base.wire(cx)?;
+        // A node that has room for a validity has no nulls yet.
+        let loses_values = self.may_fill_nulls(array) && wire.validity == ValiditySlot::None;
         if base.encoded_as::<Constant>().is_some()
             && wire.id == "vortex.constant"
             && !self.keeps_nulls
@@ -165,7 +184,7 @@ impl Encoding for Patched {
                 ..wire
             }
             .message(&SparseMessage { patches });
-        } else if let Some(field) = wire.patches_field.take() {
+        } else if !loses_values && let Some(field) = wire.patches_field.take() {
             prost::encoding::message::encode(field, &patches, &mut wire.metadata);
         } else {
             return Ok(None);

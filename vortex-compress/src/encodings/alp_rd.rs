@@ -7,6 +7,8 @@ use vortex_array::{
 use vortex_buffer::Scratch;
 use vortex_codec::{Word, vectorized};
 
+use super::nullability::check_not_nullable;
+
 /// Floats cut in two. The children are the left parts, which are looked up and perhaps patched, and the right parts.
 #[derive(Clone, Debug)]
 pub struct AlpRd {
@@ -51,6 +53,7 @@ impl AlpRd {
 
     /// The floats whose bits are `left` above `right_width` bits of `right`.
     pub fn of(left: Array, right: Array, right_width: usize) -> Result<Array> {
+        check_not_nullable(&right, "the right parts of vortex.alprd")?;
         let width = right.integer_type()?.width();
         ensure!(
             width >= 4 && right_width < 8 * width && left.len() == right.len(),
@@ -103,12 +106,17 @@ impl Encoding for AlpRd {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        let (left, patches) = match array.child(0).children() {
-            [left, patches @ ..] if array.child(0).encoded_as::<Patched>().is_some() => {
-                (left, patches)
+        let mut left = array.child(0);
+        let mut patches = None;
+        let mut patch_children: &[Array] = &[];
+        if let Some(patched) = left.encoded_as::<Patched>() {
+            patches = patched.message(left)?;
+            if patches.is_none() || patched.may_fill_nulls(left) {
+                return Ok(None);
             }
-            _ => (array.child(0), &[][..]),
-        };
+            patch_children = &left.children()[1..];
+            left = left.child(0);
+        }
         let Some(LeftParts(dictionary)) = left.encoded_as() else {
             return Ok(None);
         };
@@ -117,11 +125,11 @@ impl Encoding for AlpRd {
             count: dictionary.len() as u32,
             dictionary: dictionary.clone(),
             codes_ptype: left.child(0).integer_type()? as u32,
-            patches: patches.first().map(PatchesMessage::of).transpose()?,
+            patches,
         };
         let children = [left.child(0), array.child(1)]
             .into_iter()
-            .chain(patches)
+            .chain(patch_children)
             .cloned()
             .collect();
         Ok(Some(Wire {

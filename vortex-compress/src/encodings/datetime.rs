@@ -7,6 +7,8 @@ use vortex_array::{
 use vortex_buffer::Scratch;
 use vortex_codec::vectorized;
 
+use super::nullability::{check_holds_nulls, check_not_nullable};
+
 /// Timestamps in three children: days, seconds within the day, and ticks within the second.
 #[derive(Clone, Debug)]
 pub struct DateTimeParts {
@@ -38,6 +40,9 @@ impl DateTimeParts {
             .filter(|_| parts.iter().all(|it| it.len() == parts[0].len()));
         let ticks_per_second =
             ticks_per_second.ok_or_else(|| error!(Corrupt, "these parts do not make a {dtype}"))?;
+        check_holds_nulls(&dtype, &parts[0])?;
+        check_not_nullable(&parts[1], "the seconds of vortex.datetimeparts")?;
+        check_not_nullable(&parts[2], "the ticks of vortex.datetimeparts")?;
         Ok(Array::new(
             Self { ticks_per_second },
             dtype,

@@ -9,6 +9,8 @@ use vortex_array::{
 use vortex_buffer::Scratch;
 use vortex_codec::{Integer, min_max, vectorized};
 
+use super::nullability::check_holds_nulls;
+
 /// Decimals as integers. The first child has the top part, and any others 64 more bits each.
 #[derive(Clone, Debug)]
 pub struct DecimalParts;
@@ -32,6 +34,7 @@ impl DecimalParts {
             "{} does not make a {dtype}",
             integers.dtype()
         );
+        check_holds_nulls(&dtype, &integers)?;
         Ok(Self::widened(dtype, integers))
     }
 

@@ -7,6 +7,7 @@ mod datetime;
 mod decimal;
 mod delta;
 mod frame;
+mod nullability;
 mod paged;
 mod pco;
 mod rle;

@@ -7,6 +7,8 @@ use vortex_array::{
 use vortex_buffer::Scratch;
 use vortex_codec::gather::gather;
 
+use super::nullability::check_not_nullable;
+
 /// A dictionary for each block. The children are the values, the codes, and where each block's values start.
 #[derive(Clone, Debug)]
 pub struct Rle {
@@ -31,7 +33,7 @@ struct Message {
 }
 
 impl Rle {
-    /// `len` rows. The codes count from 0 in each block, and are padded to whole blocks.
+    /// `len` rows. The codes count from 0 in each block, are padded to whole blocks, and have the nulls.
     pub fn of(values: Array, codes: Array, starts: Array, len: usize) -> Result<Array> {
         let fits =
             codes.len() == len.next_multiple_of(BLOCK) && starts.len() == len.div_ceil(BLOCK);
@@ -40,9 +42,9 @@ impl Rle {
             Invalid,
             "these parts do not make {len} rows"
         );
-        let dtype = values
-            .dtype()
-            .with_nullable(values.dtype().is_nullable() || codes.dtype().is_nullable());
+        check_not_nullable(&values, "the values of fastlanes.rle")?;
+        check_not_nullable(&starts, "the starts of fastlanes.rle")?;
+        let dtype = values.dtype().with_nullable(codes.dtype().is_nullable());
         Ok(Array::new(
             Self { offset: 0 },
             dtype,

@@ -11,6 +11,8 @@ use vortex_array::{
 use vortex_buffer::Scratch;
 use vortex_codec::tokens::{SLACK, fsst, onpair};
 
+use super::nullability::check_not_nullable;
+
 /// With more than one row in this many wanted, decoding all and then picking beats finding each row's codes.
 const DENSE: usize = 4;
 
@@ -91,6 +93,9 @@ impl Tokens {
     }
 
     fn of(dtype: DType, source: Source, children: Vec<Array>) -> Result<Array> {
+        for child in &children {
+            check_not_nullable(child, "the codes, offsets and lengths of strings")?;
+        }
         let len = children[2].len();
         let fits = dtype.form() == Form::Strings && children[1].len() == len + 1;
         ensure!(

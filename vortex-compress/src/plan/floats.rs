@@ -86,7 +86,9 @@ impl Effort {
         for row in exceptions.iter().map(|&row| row as usize) {
             keys[row] = row.checked_sub(1).map_or(first, |before| keys[before]);
         }
-        let ints = Numbers::new(PType::integer(size_of::<F>(), true), numbers.nullable, keys);
+        // Patches over a nullable array cannot be stored, so where there are any, their values are the nullable part.
+        let nullable = numbers.nullable && exceptions.is_empty();
+        let ints = Numbers::new(PType::integer(size_of::<F>(), true), nullable, keys);
         let time = self.time(0.2 * len as f64);
         let alp = Plan::over(
             [self.plan_with(ints, Allowed::LEAF)],
@@ -161,7 +163,8 @@ impl Effort {
             );
         }
         let missed = rows_where(len, |row| codes[row] == 8);
-        let code_dtype = vortex_array::DType::primitive(PType::U16, numbers.nullable);
+        let code_dtype =
+            vortex_array::DType::primitive(PType::U16, numbers.nullable && missed.is_empty());
         let codes = BitPacked::of(
             code_dtype,
             &codes,
@@ -172,7 +175,11 @@ impl Effort {
             AlpRd::left_parts(codes, dictionary.iter().map(|&part| part.into()).collect())?;
         if !missed.is_empty() {
             let values = self.plan_with(
-                Numbers::of(PType::U16, missed.iter().map(|&row| lefts[row].into())),
+                Numbers::new(
+                    PType::U16,
+                    numbers.nullable,
+                    missed.iter().map(|&row| lefts[row].into()).collect(),
+                ),
                 Allowed::LEAF,
             );
             left = self

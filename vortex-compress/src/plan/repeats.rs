@@ -264,10 +264,10 @@ impl Effort {
         codes.resize(len.next_multiple_of(BLOCK), 0);
         let (starts, codes) = (
             Numbers::unsigned(values.len(), starts.into_iter()),
-            Numbers::new(PType::U16, false, codes),
+            Numbers::new(PType::U16, numbers.nullable, codes),
         );
-        let parts =
-            [numbers.like(values), codes, starts].map(|part| self.plan_with(part, Allowed::LEAF));
+        let parts = [Numbers::new(numbers.ptype, false, values), codes, starts]
+            .map(|part| self.plan_with(part, Allowed::LEAF));
         Some(Plan::over(parts, time, move |[values, codes, starts]| {
             Rle::of(values, codes, starts, len)
         }))

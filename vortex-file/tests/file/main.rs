@@ -8,6 +8,7 @@ mod point_reads;
 #[cfg(feature = "object_store")]
 mod remote;
 mod round_trips;
+mod stored_again;
 mod writes;
 
 use std::sync::Arc;
