@@ -4,10 +4,14 @@ use std::ops::{Add, Mul, Sub};
 
 use bytemuck::Pod;
 
-use crate::{Integer, vectorized};
+use crate::sealed::Sealed;
+use crate::vectorized;
+use crate::word::Integer;
 
 /// A float that ALP can encode.
-pub trait AlpFloat: Pod + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
+pub trait AlpFloat:
+    Sealed + Pod + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+{
     /// The signed integer of the same width.
     type Int: Integer;
     /// The floats nearest to the powers of ten.

@@ -4,7 +4,9 @@
 //! by the same amount, so a row is a few vector instructions. The width is a run-time argument: a loop per width
 //! would be 120 times the code.
 
-use crate::{Integer, Word, vectorized};
+use crate::vectorized;
+pub use crate::word::Packable;
+use crate::word::{Integer, Word};
 
 const ORDER: [usize; 8] = [0, 4, 2, 6, 1, 5, 3, 7];
 
@@ -22,16 +24,6 @@ pub const fn row_start(row: usize) -> usize {
 /// The position in a plain block of position `position` of a transposed one.
 pub const fn untransposed(position: usize) -> usize {
     64 * (position % 16) + 8 * ORDER[position / 16 % 8] + position / 128
-}
-
-/// An unsigned integer that can be bit-packed. `width` is at most the type's, and `packed` has
-/// [`block_bytes`] bytes at any alignment.
-pub trait Packable: Sized {
-    /// Packs the low `width` bits of each value less `base`.
-    fn pack(values: &[Self; 1024], base: Self, width: usize, packed: &mut [u8]);
-
-    /// Unpacks a block and adds `base` to each value.
-    fn unpack(packed: &[u8], width: usize, base: Self, out: &mut [Self; 1024]);
 }
 
 macro_rules! packable {

@@ -7,6 +7,7 @@ pub mod bitpack;
 pub mod bits;
 pub mod cpu;
 pub mod gather;
+mod sealed;
 pub mod tokens;
 pub mod views;
 mod word;

@@ -1,15 +1,20 @@
+//! The integer types that the kernels are generic over.
+
 use std::fmt::Debug;
 use std::hash::Hash;
 
 use bytemuck::Pod;
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd, WrappingSub};
 
-use crate::bitpack::Packable;
+use crate::sealed::Sealed;
 use crate::vectorized;
 
 /// An integer of 8 to 64 bits, signed or not.
+///
+/// It is sealed, like [`Word`] and [`Packable`]: lookups skip their bounds checks on the word of its comparisons.
 pub trait Integer:
-    PrimInt
+    Sealed
+    + PrimInt
     + WrappingAdd
     + WrappingSub
     + Pod
@@ -43,6 +48,27 @@ pub trait Integer:
 
 /// An unsigned [`Integer`].
 pub trait Word: Integer<Unsigned = Self> + Packable {}
+
+/// An unsigned integer that can be [bit-packed](crate::bitpack). `width` is at most the type's, and `packed` has
+/// [`block_bytes`](crate::bitpack::block_bytes) bytes at any alignment.
+///
+/// Only the built-in integers have it:
+///
+/// ```compile_fail,E0277
+/// struct Mine;
+///
+/// impl vortex_codec::bitpack::Packable for Mine {
+///     fn pack(_: &[Self; 1024], _: Self, _: usize, _: &mut [u8]) {}
+///     fn unpack(_: &[u8], _: usize, _: Self, _: &mut [Self; 1024]) {}
+/// }
+/// ```
+pub trait Packable: Sealed + Sized {
+    /// Packs the low `width` bits of each value less `base`.
+    fn pack(values: &[Self; 1024], base: Self, width: usize, packed: &mut [u8]);
+
+    /// Unpacks a block and adds `base` to each value.
+    fn unpack(packed: &[u8], width: usize, base: Self, out: &mut [Self; 1024]);
+}
 
 macro_rules! integers {
     ($($signed:ty, $unsigned:ty);*) => {$(
