@@ -9,6 +9,8 @@ use vortex_codec::vectorized;
 
 use super::nullability::{check_holds_nulls, check_not_nullable};
 
+pub(crate) const SECONDS_PER_DAY: i64 = 86_400;
+
 /// Timestamps in three children: days, seconds within the day, and ticks within the second.
 #[derive(Clone, Debug)]
 pub struct DateTimeParts {
@@ -109,7 +111,7 @@ impl Encoding for DateTimeParts {
         array.child(1).read_as(rows, part, cx)?;
         vectorized!(for (out, seconds) in out.iter_mut().zip(&*part) {
             *out = out
-                .wrapping_mul(86_400)
+                .wrapping_mul(SECONDS_PER_DAY)
                 .wrapping_add(*seconds)
                 .wrapping_mul(per_second);
         });

@@ -26,8 +26,9 @@ pub use rle::Rle;
 pub use tokens::Tokens;
 use vortex_array::{Load, Registry};
 
-pub(crate) use self::pco::{PcoSettings, compress as pco};
-pub(crate) use self::zstd::compress_strings as zstd_strings;
+pub(crate) use self::datetime::SECONDS_PER_DAY;
+pub(crate) use self::pco::{PcoSettings, compress as compress_pco};
+pub(crate) use self::zstd::compress_strings as compress_zstd_strings;
 
 pub(crate) fn register(registry: &mut Registry) {
     let loaders: [(&str, Load); _] = [

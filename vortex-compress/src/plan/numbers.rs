@@ -7,27 +7,20 @@ use arrow_buffer::NullBuffer;
 use vortex_array::encodings::Primitive;
 use vortex_array::{Array, BLOCK, DType, PType, Result, Value, with_word};
 use vortex_buffer::BufferMut;
-use vortex_codec::{Integer, vectorized};
+use vortex_codec::{Integer, min_max, vectorized};
 
-use super::{Effort, Plan};
+use super::planner::{Candidate, width_of};
 
-/// Which schemes may still be tried. Each appears once in a cascade.
-#[derive(Clone, Copy)]
-pub(super) struct Allowed {
-    pub repeats: bool,
-    pub dict: bool,
-}
+/// The sample has one row in this many, within the two limits.
+const ROWS_PER_SAMPLE: usize = 32;
+const MIN_SAMPLE: usize = 128;
+const MAX_SAMPLE: usize = 1024;
 
-impl Allowed {
-    pub const ALL: Self = Self {
-        repeats: true,
-        dict: true,
-    };
-    pub const LEAF: Self = Self {
-        repeats: false,
-        dict: false,
-    };
-}
+/// 2^64 over the golden ratio. The top bits of a product with it are a cheap hash.
+pub(super) const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+
+/// What a constant's value takes.
+const SCALAR_BITS: f64 = 64.0;
 
 /// At least one number, and no nulls.
 pub(super) struct Numbers {
@@ -38,16 +31,48 @@ pub(super) struct Numbers {
     pub keys: Vec<i64>,
     pub min: i64,
     pub max: i64,
-    /// The least and the greatest key of each block.
-    pub blocks: Vec<(i64, i64)>,
+    /// The bounds of each block.
+    pub blocks: Vec<KeyBounds>,
+    /// The number of runs of equal keys.
     pub runs: usize,
     sample: OnceCell<Vec<i64>>,
 }
 
-/// Turns the bits of a number, extended as its type's sign asks, into its key, and back.
+/// The least and the greatest of some keys.
+#[derive(Clone, Copy)]
+pub(super) struct KeyBounds {
+    pub min: i64,
+    pub max: i64,
+}
+
+impl KeyBounds {
+    fn of(keys: &[i64]) -> Self {
+        let (min, max) = min_max(keys);
+        Self { min, max }
+    }
+
+    /// The bounds around `parts`, of which there is at least one.
+    pub fn around(parts: &[Self]) -> Self {
+        let mut all = parts[0];
+        for part in parts {
+            all.min = all.min.min(part.min);
+            all.max = all.max.max(part.max);
+        }
+        all
+    }
+
+    /// The bits that the distance between them takes.
+    pub fn width(self) -> usize {
+        width_of(self.max.abs_diff(self.min))
+    }
+}
+
+/// The key of a number, from its bits, extended as its type's sign asks.
 #[inline(always)]
-pub(super) fn flip(ptype: PType, bits: i64) -> i64 {
+pub(super) fn key_of(ptype: PType, bits: i64) -> i64 {
+    // The upper half of `u64` would sort below the lower one.
     let always = if ptype == PType::U64 { i64::MIN } else { 0 };
+    // The bits of a negative float grow as it falls.
     let if_negative = if ptype.is_float() {
         i64::MAX >> (64 - 8 * ptype.width())
     } else {
@@ -56,32 +81,54 @@ pub(super) fn flip(ptype: PType, bits: i64) -> i64 {
     bits ^ always ^ (if bits < 0 { if_negative } else { 0 })
 }
 
-/// The bits that `value` takes.
-pub(super) fn width_of(value: u64) -> usize {
-    (u64::BITS - value.leading_zeros()) as usize
+/// The bits of the number that has this key.
+#[inline(always)]
+pub(super) fn bits_of(ptype: PType, key: i64) -> i64 {
+    // Flipping the same bits again undoes it.
+    key_of(ptype, key)
 }
 
 /// Gives null rows the key of a neighbour, which widens no range and breaks no run.
 pub(super) fn fill_nulls(keys: &mut [i64], nulls: &NullBuffer) {
-    let (mut done, mut last) = (0, nulls.valid_indices().next().map_or(0, |row| keys[row]));
+    let mut neighbour = match nulls.valid_indices().next() {
+        Some(first_valid) => keys[first_valid],
+        None => 0,
+    };
+    let mut done = 0;
     for (start, end) in nulls.valid_slices() {
-        keys[done..start].fill(last);
-        (done, last) = (end, keys[end - 1]);
+        keys[done..start].fill(neighbour);
+        neighbour = keys[end - 1];
+        done = end;
     }
-    keys[done..].fill(last);
+    keys[done..].fill(neighbour);
+}
+
+/// The rows among `len` that pass, found without a branch for each.
+pub(super) fn rows_where(len: usize, passes: impl Fn(usize) -> bool) -> Vec<usize> {
+    const GROUP: usize = 256;
+    let mut rows = Vec::new();
+    let mut found = [0; GROUP];
+    for start in (0..len).step_by(GROUP) {
+        // Every row is written, and one that fails is overwritten by the next. `%` spares a bounds check.
+        let mut count = 0;
+        for row in start..len.min(start + GROUP) {
+            found[count % GROUP] = row;
+            count += usize::from(passes(row));
+        }
+        rows.extend_from_slice(&found[..count]);
+    }
+    rows
 }
 
 impl Numbers {
     pub fn new(ptype: PType, nullable: bool, keys: Vec<i64>) -> Rc<Self> {
-        let blocks: Vec<_> = keys.chunks(BLOCK).map(vortex_codec::min_max).collect();
-        let (min, max) = blocks.iter().fold((i64::MAX, i64::MIN), |all, own| {
-            (all.0.min(own.0), all.1.max(own.1))
-        });
-        let runs = 1 + vectorized!(
+        let blocks: Vec<_> = keys.chunks(BLOCK).map(KeyBounds::of).collect();
+        let KeyBounds { min, max } = KeyBounds::around(&blocks);
+        let changes: usize = vectorized!(
             keys.iter()
                 .zip(&keys[1..])
-                .map(|(a, b)| usize::from(a != b))
-                .sum::<usize>()
+                .map(|(key, next)| usize::from(key != next))
+                .sum()
         );
         Rc::new(Self {
             ptype,
@@ -90,31 +137,31 @@ impl Numbers {
             min,
             max,
             blocks,
-            runs,
+            runs: changes + 1,
             sample: OnceCell::new(),
         })
     }
 
     /// Integers of this type.
     pub fn of(ptype: PType, values: impl Iterator<Item = i64>) -> Rc<Self> {
-        Self::new(
-            ptype,
-            false,
-            values.map(|value| flip(ptype, value)).collect(),
-        )
+        let keys = values.map(|value| key_of(ptype, value)).collect();
+        Self::new(ptype, false, keys)
     }
 
-    /// Codes, lengths or positions up to `greatest`, in a narrow type that pco can hold.
+    /// Lengths or positions up to `greatest`, in the narrowest type that holds them.
     pub fn unsigned(greatest: usize, values: impl Iterator<Item = usize>) -> Rc<Self> {
-        Self::of(
-            PType::holding(greatest as u64),
-            values.map(|value| value as i64),
-        )
+        let ptype = PType::holding(greatest as u64);
+        Self::of(ptype, values.map(|value| value as i64))
     }
 
     /// Other keys of the same type.
     pub fn like(&self, keys: Vec<i64>) -> Rc<Self> {
         Self::new(self.ptype, self.nullable, keys)
+    }
+
+    /// The numbers at `rows`.
+    pub fn at(&self, rows: impl Iterator<Item = usize>) -> Rc<Self> {
+        self.like(rows.map(|row| self.keys[row]).collect())
     }
 
     pub fn dtype(&self) -> DType {
@@ -130,26 +177,30 @@ impl Numbers {
         width_of(self.max.abs_diff(self.min))
     }
 
-    pub fn value(&self, key: i64) -> Value {
-        Value::from_cell(
-            &self.dtype(),
-            &flip(self.ptype, key).to_le_bytes()[..self.ptype.width()],
-        )
+    /// The bits in a number of this type.
+    pub fn type_bits(&self) -> usize {
+        8 * self.ptype.width()
+    }
+
+    /// The key of 0.
+    pub fn zero(&self) -> i64 {
+        key_of(self.ptype, 0)
     }
 
     /// The integer that has this key.
     pub fn integer(&self, key: i64) -> i128 {
-        i128::from(key) + if self.ptype == PType::U64 { 1 << 63 } else { 0 }
+        i128::from(key) - i128::from(self.zero())
     }
 
     /// Rows from all over, in order. Their uneven steps keep a period in the data from misleading.
     pub fn sample_rows(&self) -> impl Iterator<Item = usize> + use<> {
-        let (len, count) = (
-            self.len(),
-            (self.len() / 32).clamp(128, 1024).min(self.len()),
-        );
-        (0..count).map(move |at| {
-            at * len / count + (at.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) % (len / count)
+        let len = self.len();
+        let count = (len / ROWS_PER_SAMPLE)
+            .clamp(MIN_SAMPLE, MAX_SAMPLE)
+            .min(len);
+        (0..count).map(move |index| {
+            let jitter = index.wrapping_mul(GOLDEN_RATIO as usize) >> 40;
+            index * len / count + jitter % (len / count)
         })
     }
 
@@ -164,116 +215,57 @@ impl Numbers {
 
     /// The numbers in their own type.
     pub fn cells(&self) -> Result<arrow_buffer::Buffer> {
+        with_word!(self.ptype.width(), T => self.cells_as::<T>())
+    }
+
+    fn cells_as<T: Integer + vortex_array::Native>(&self) -> Result<arrow_buffer::Buffer> {
         let ptype = self.ptype;
-        with_word!(ptype.width(), T => {
-            let mut cells = BufferMut::<T>::new(self.len())?;
-            let (out, keys) = (&mut *cells, &self.keys);
-            vectorized!(out.iter_mut().zip(keys).for_each(|(out, &key)| *out = T::truncate(flip(ptype, key) as u64)));
-            Ok(cells.freeze())
+        let keys = &self.keys;
+        let mut cells = BufferMut::<T>::new(keys.len())?;
+        let out = &mut *cells;
+        vectorized!(for (out, &key) in out.iter_mut().zip(keys) {
+            *out = T::truncate(bits_of(ptype, key) as u64);
+        });
+        Ok(cells.freeze())
+    }
+
+    /// The numbers uncompressed.
+    pub fn plain(self: &Rc<Self>) -> Candidate {
+        let numbers = self.clone();
+        Candidate::new((self.type_bits() * self.len()) as f64, move || {
+            Primitive::of(numbers.dtype(), numbers.cells()?.into())
         })
     }
 
-    pub fn constant(&self, key: i64, len: usize) -> Plan {
-        let (dtype, value) = (self.dtype(), self.value(key));
-        Plan::new(64.0, move || Array::constant(dtype, value, len))
+    /// `len` times the number that has this key.
+    pub fn constant(&self, key: i64, len: usize) -> Candidate {
+        let dtype = self.dtype();
+        let cell = bits_of(self.ptype, key).to_le_bytes();
+        let value = Value::from_cell(&dtype, &cell[..self.ptype.width()]);
+        Candidate::new(SCALAR_BITS, move || Array::constant(dtype, value, len))
     }
 
-    fn sequence(&self) -> Option<Plan> {
-        let (first, len) = (self.keys[0], self.len());
-        let step = self
-            .keys
-            .get(1)?
-            .checked_sub(first)
-            .filter(|_| !self.ptype.is_float())?;
-        let spans_all = u128::from(step.unsigned_abs()) * (len as u128 - 1)
-            == self.max.abs_diff(self.min).into();
-        let (dtype, first) = (self.dtype(), self.integer(first));
-        let is_sequence = spans_all
-            && self.ptype.range().contains(&step.into())
-            && self
-                .keys
-                .windows(2)
-                .all(|pair| pair[1].checked_sub(pair[0]) == Some(step));
-        is_sequence.then(|| Plan::new(0.0, move || Array::sequence(dtype, first, step.into(), len)))
-    }
-}
-
-impl Effort {
-    /// The cheapest cascade.
-    pub(super) fn plan(self, numbers: Rc<Numbers>) -> Plan {
-        self.plan_with(numbers, Allowed::ALL)
-    }
-
-    pub(super) fn plan_with(self, numbers: Rc<Numbers>, allowed: Allowed) -> Plan {
-        if numbers.min == numbers.max {
-            return numbers.constant(numbers.min, numbers.len());
+    /// The numbers as a first one and a step, if they are integers a fixed step apart.
+    pub fn sequence(&self) -> Option<Candidate> {
+        if self.ptype.is_float() {
+            return None;
         }
-        if let Some(sequence) = numbers.sequence() {
-            return sequence;
+        let len = self.len();
+        let step = self.keys.get(1)?.checked_sub(self.keys[0])?;
+        // The bounds rule out nearly every other array without a pass over it.
+        let span = u128::from(step.unsigned_abs()) * (len as u128 - 1);
+        if span != self.max.abs_diff(self.min).into() || !self.ptype.range().contains(&step.into())
+        {
+            return None;
         }
-        let (own, bits) = (numbers.clone(), 8 * numbers.ptype.width() * numbers.len());
-        let mut best = Plan::new(bits as f64, move || {
-            Primitive::of(own.dtype(), own.cells()?.into())
-        });
-        if best.cost < 3.0 * super::NODE_BITS {
-            return best;
+        let is_step = |pair: &[i64]| pair[1].checked_sub(pair[0]) == Some(step);
+        if !self.keys.windows(2).all(is_step) {
+            return None;
         }
-        best = match numbers.ptype {
-            PType::F16 => best,
-            PType::F32 => self.floats::<f32>(&numbers, best),
-            PType::F64 => self.floats::<f64>(&numbers, best),
-            _ => best.or(self.packed(&numbers)).or(self.stretches(&numbers)),
-        };
-        best = best.or(self.entropy_coded(&numbers));
-        if allowed.repeats {
-            let sparse = self.sparse(&numbers, allowed, best.cost);
-            best = best.or(sparse);
-            let runs = self.runs(&numbers, allowed, best.cost);
-            best = best.or(runs);
-        }
-        if allowed.dict {
-            let dict = self.dict(&numbers, best.cost);
-            best = best.or(dict);
-            let local = self.block_dicts(&numbers, best.cost);
-            best = best.or(local);
-        }
-        best
-    }
-
-    /// The cheapest cascade for keys with nulls, of which not all are null. The keys under nulls are filled.
-    pub(super) fn plan_nullable(
-        self,
-        dtype: &DType,
-        keys: Vec<i64>,
-        nulls: Option<&NullBuffer>,
-    ) -> Plan {
-        let ptype = dtype.ptype().unwrap_or(PType::I64);
-        let Some(nulls) = nulls else {
-            return self.plan(Numbers::new(ptype, dtype.is_nullable(), keys));
-        };
-        let (len, dtype) = (keys.len(), dtype.clone());
-        let sparse = (nulls.null_count() * 4 > len).then(|| {
-            let values = self.plan(Numbers::new(
-                ptype,
-                false,
-                nulls.valid_indices().map(|row| keys[row]).collect(),
-            ));
-            let fill = Plan::new(0.0, move || Array::constant(dtype, Value::Null, len));
-            self.patched(fill, Numbers::unsigned(len, nulls.valid_indices()), values)
-        });
-        let parts = [
-            self.plan(Numbers::new(ptype, false, keys)),
-            self.bools(nulls.inner(), false),
-        ];
-        Plan::over(parts, 0.0, |[values, validity]| values.masked(validity)).or(sparse)
-    }
-
-    /// `base` with the rows at `positions` replaced.
-    pub(super) fn patched(self, base: Plan, positions: Rc<Numbers>, values: Plan) -> Plan {
-        let time = self.time(super::PATCH_NANOSECONDS * positions.len() as f64);
-        let parts = [base, self.plan_with(positions, Allowed::LEAF), values];
-        Plan::over(parts, time, |[base, positions, values]| {
-            base.patched(positions, values)
-        })
+        let dtype = self.dtype();
+        let first = self.integer(self.keys[0]);
+        Some(Candidate::new(0.0, move || {
+            Array::sequence(dtype, first, step.into(), len)
+        }))
     }
 }

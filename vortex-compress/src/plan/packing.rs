@@ -4,193 +4,220 @@ use std::rc::Rc;
 
 use vortex_array::{Array, BLOCK, PType, Result};
 
-use super::numbers::{Allowed, Numbers, flip, width_of};
-use super::{Effort, NODE_BITS, PATCH_NANOSECONDS, Plan};
+use super::numbers::{KeyBounds, Numbers, key_of};
+use super::planner::{Candidate, NODE_BITS, PATCH_NANOSECONDS, Planner, width_of};
 use crate::encodings::{BitPacked, FrameOfReference, ZigZag};
 
-/// A stretch has two nodes, which a reader parses even for one row.
+/// A patch's position is priced at no more than this, because positions are compressed too.
+const MOST_POSITION_BITS: usize = 14;
+/// The descriptions of the patches and of their two children.
+const PATCHES_OVERHEAD_BITS: f64 = 4.0 * NODE_BITS;
+/// The time to undo the zigzag of a value.
+const ZIGZAG_NANOSECONDS: f64 = 0.1;
+
+/// A stretch has two nodes and an offset, which a reader parses even for one row.
+const STRETCH_BITS: f64 = 2.5 * NODE_BITS;
 const STRETCH_NANOSECONDS: f64 = 600.0;
+/// The lengths that a stretch may have, in blocks.
+const STRETCH_BLOCKS: [usize; 8] = [1, 2, 4, 8, 16, 32, 64, 128];
+
+/// A width to pack in, and what the packed bits and the patches then cost.
+struct Packing {
+    width: usize,
+    cost: f64,
+}
+
+/// The place of `key` in the order 0, -1, 1, -2.
+fn zigzag(key: i64) -> u64 {
+    (key << 1 ^ key >> 63) as u64
+}
 
 impl Numbers {
-    /// Other readers filter wrongly on a negative number among packed bits or over a base.
+    /// Other readers filter wrongly on a negative number among packed bits or over a base, so the sign bit stays clear.
     fn usable_bits(&self) -> usize {
-        8 * self.ptype.width() - usize::from(self.ptype.is_signed())
+        self.type_bits() - usize::from(self.ptype.is_signed())
     }
 
-    fn zero(&self) -> i64 {
-        flip(self.ptype, 0)
-    }
-
-    fn over_base(&self, packed: Array, base: i64) -> Result<Array> {
+    /// `distances` plus the number whose key is `base`.
+    fn over_base(&self, distances: Array, base: i64) -> Result<Array> {
         if base == self.zero() {
-            Ok(packed)
+            Ok(distances)
         } else {
-            FrameOfReference::of(packed, self.integer(base))
+            FrameOfReference::of(distances, self.integer(base))
         }
+    }
+
+    /// The rows whose distance from `base` takes more than `width` bits.
+    fn rows_wider_than(&self, base: i64, width: usize) -> Vec<usize> {
+        let is_wide = |key: i64| key.wrapping_sub(base) as u64 >> width != 0;
+        let mut rows = Vec::new();
+        for (block, keys) in self.keys.chunks(BLOCK).enumerate() {
+            let bounds = self.blocks[block];
+            if !is_wide(bounds.min) && !is_wide(bounds.max) {
+                continue;
+            }
+            for (slot, &key) in keys.iter().enumerate() {
+                if is_wide(key) {
+                    rows.push(block * BLOCK + slot);
+                }
+            }
+        }
+        rows
+    }
+
+    /// Stretches of `blocks` blocks, each packed over its own least number.
+    fn in_stretches(&self, blocks: usize) -> Result<Array> {
+        let mut chunks = Vec::with_capacity(self.blocks.len().div_ceil(blocks));
+        let stretches = self.keys.chunks(blocks * BLOCK);
+        for (keys, block_bounds) in stretches.zip(self.blocks.chunks(blocks)) {
+            let bounds = KeyBounds::around(block_bounds);
+            if bounds.width() == 0 {
+                chunks.push(self.constant(bounds.min, keys.len()).build()?);
+            } else {
+                let packed = BitPacked::of(self.dtype(), keys, bounds.min, bounds.width())?;
+                chunks.push(self.over_base(packed, bounds.min)?);
+            }
+        }
+        Array::chunked(self.dtype(), chunks)
     }
 }
 
-impl Effort {
-    /// The cost and the width for distances like those in the sample, with the wider ones as patches.
-    fn best_width(
-        self,
-        numbers: &Numbers,
-        greatest: u64,
-        distance: impl Fn(i64) -> u64,
-    ) -> (f64, usize) {
-        let (len, full, mut counts) = (numbers.len(), width_of(greatest), [0usize; 65]);
-        numbers
-            .sample()
-            .iter()
-            .for_each(|&key| counts[width_of(distance(key))] += 1);
-        let patch_bits = (width_of(len as u64).min(14) + full.min(8 * numbers.ptype.width()))
-            as f64
-            + self.time(PATCH_NANOSECONDS);
-        let (mut best, mut wider) = ((f64::INFINITY, 0), 0);
-        for width in (1..=full).rev() {
-            // A sample without wide values only shows that they are rare.
-            let patches = (wider as f64 + 0.5) * len as f64 / numbers.sample().len() as f64;
-            let patching = if width == full {
-                0.0
-            } else {
-                patches * patch_bits + 4.0 * NODE_BITS
-            };
-            let cost = (len.next_multiple_of(BLOCK) * width) as f64 + patching;
-            if cost < best.0
-                && 2 * wider < numbers.sample().len()
-                && width < 8 * numbers.ptype.width()
-            {
-                best = (cost, width);
+impl Planner {
+    /// The cheapest way to pack all the integers in one width.
+    pub(super) fn packed(self, numbers: &Rc<Numbers>) -> Candidate {
+        let over_zero = self.packed_over(numbers, numbers.zero());
+        let best = over_zero.or_cheaper(self.packed_over_min(numbers));
+        if numbers.ptype.is_signed() && numbers.min < 0 {
+            best.or_cheaper(self.zigzagged(numbers))
+        } else {
+            best
+        }
+    }
+
+    pub(super) fn packed_over_min(self, numbers: &Rc<Numbers>) -> Option<Candidate> {
+        if numbers.width() > numbers.usable_bits() {
+            return None;
+        }
+        Some(self.packed_over(numbers, numbers.min))
+    }
+
+    /// The distances from the key `base`, packed.
+    pub(super) fn packed_over(self, numbers: &Rc<Numbers>, base: i64) -> Candidate {
+        let packing = self.best_packing(numbers, |key| key.wrapping_sub(base) as u64);
+        let base_bits = if base == numbers.zero() {
+            0.0
+        } else {
+            NODE_BITS
+        };
+        let numbers = numbers.clone();
+        Candidate::new(packing.cost + base_bits, move || {
+            self.pack(&numbers, base, packing.width)
+        })
+    }
+
+    /// Signed integers near zero, made unsigned and packed.
+    pub(super) fn zigzagged(self, numbers: &Rc<Numbers>) -> Candidate {
+        let packing = self.best_packing(numbers, zigzag);
+        let time = self.time_cost(ZIGZAG_NANOSECONDS * numbers.len() as f64);
+        let numbers = numbers.clone();
+        Candidate::new(packing.cost + NODE_BITS + time, move || {
+            let unsigned = PType::integer(numbers.ptype.width(), false);
+            let to_unsigned = |&key: &i64| key_of(unsigned, zigzag(key) as i64);
+            let keys = numbers.keys.iter().map(to_unsigned).collect();
+            let child = Numbers::new(unsigned, numbers.nullable, keys);
+            ZigZag::of(self.pack(&child, child.zero(), packing.width)?)
+        })
+    }
+
+    /// The best width for the `distance` of each key, with the wider ones as patches. Its cost is infinite if no width
+    /// below the type's own holds most of the sample.
+    fn best_packing(self, numbers: &Numbers, distance: impl Fn(i64) -> u64) -> Packing {
+        let len = numbers.len();
+        let sample = numbers.sample();
+        let mut count_by_width = [0usize; 65];
+        for &key in sample {
+            count_by_width[width_of(distance(key))] += 1;
+        }
+        let full_width = width_of(distance(numbers.min).max(distance(numbers.max)));
+        let position_bits = width_of(len as u64).min(MOST_POSITION_BITS);
+        let value_bits = full_width.min(numbers.type_bits());
+        let patch_cost = (position_bits + value_bits) as f64 + self.time_cost(PATCH_NANOSECONDS);
+
+        // Each step down in width turns more of the sample into patches.
+        let mut best = Packing {
+            width: 0,
+            cost: f64::INFINITY,
+        };
+        let mut wider = 0;
+        for width in (1..=full_width).rev() {
+            let mut cost = (len.next_multiple_of(BLOCK) * width) as f64;
+            if width < full_width {
+                // A sample without wide values only shows that they are rare, so half of one is added.
+                let patches = (wider as f64 + 0.5) * len as f64 / sample.len() as f64;
+                cost += patches * patch_cost + PATCHES_OVERHEAD_BITS;
             }
-            wider += counts[width];
+            if cost < best.cost && 2 * wider < sample.len() && width < numbers.type_bits() {
+                best = Packing { width, cost };
+            }
+            wider += count_by_width[width];
         }
         best
     }
 
-    pub(super) fn packed(self, numbers: &Rc<Numbers>) -> Option<Plan> {
-        let over = |base: i64| {
-            let distance = |key: i64| key.wrapping_sub(base) as u64;
-            let (bits, width) = self.best_width(
-                numbers,
-                distance(numbers.min).max(distance(numbers.max)),
-                distance,
-            );
-            let own = numbers.clone();
-            Plan::new(
-                bits + if base == own.zero() { 0.0 } else { NODE_BITS },
-                move || self.pack(&own, base, width),
-            )
-        };
-        let plan = over(numbers.zero())
-            .or((numbers.width() <= numbers.usable_bits()).then(|| over(numbers.min)));
-        let zigzag = |key: i64| (key << 1 ^ key >> 63) as u64;
-        let zigzagged = (numbers.ptype.is_signed() && numbers.min < 0).then(|| {
-            let (bits, width) = self.best_width(
-                numbers,
-                zigzag(numbers.min).max(zigzag(numbers.max)),
-                zigzag,
-            );
-            let (own, unsigned) = (
-                numbers.clone(),
-                PType::integer(numbers.ptype.width(), false),
-            );
-            Plan::new(
-                bits + NODE_BITS + self.time(0.1 * own.len() as f64),
-                move || {
-                    let keys = own
-                        .keys
-                        .iter()
-                        .map(|&key| flip(unsigned, zigzag(key) as i64))
-                        .collect();
-                    let child = Numbers::new(unsigned, own.nullable, keys);
-                    ZigZag::of(self.pack(&child, child.zero(), width)?)
-                },
-            )
-        });
-        Some(plan.or(zigzagged))
-    }
-
+    /// Packs the distances from `base` in `width` bits, with the wider ones as patches.
     fn pack(self, numbers: &Numbers, base: i64, width: usize) -> Result<Array> {
-        let packed = BitPacked::of(numbers.dtype(), &numbers.keys, base, width)?;
-        let is_wide = |key: i64| key.wrapping_sub(base) as u64 >> width != 0;
-        let mut rows = Vec::new();
-        for (block, keys) in numbers.keys.chunks(BLOCK).enumerate() {
-            if is_wide(numbers.blocks[block].0) || is_wide(numbers.blocks[block].1) {
-                rows.extend(
-                    (0..keys.len())
-                        .filter(|&at| is_wide(keys[at]))
-                        .map(|at| block * BLOCK + at),
-                );
-            }
+        let mut distances = BitPacked::of(numbers.dtype(), &numbers.keys, base, width)?;
+        let rows = numbers.rows_wider_than(base, width);
+        if !rows.is_empty() {
+            let values = rows.iter().map(|&row| numbers.keys[row].wrapping_sub(base));
+            let values = self.patch_values(Numbers::of(numbers.ptype, values));
+            let positions = self.plan_leaf(Numbers::unsigned(numbers.len(), rows.into_iter()));
+            distances = distances.patched(positions.build()?, values.build()?)?;
         }
-        if rows.is_empty() {
-            return numbers.over_base(packed, base);
-        }
-        let values = Numbers::of(
-            numbers.ptype,
-            rows.iter().map(|&row| numbers.keys[row].wrapping_sub(base)),
-        );
-        let (positions, packed) = (
-            Numbers::unsigned(numbers.len(), rows.into_iter()),
-            Plan::new(0.0, || Ok(packed)),
-        );
-        numbers.over_base(
-            self.patched(packed, positions, self.exactly(values))
-                .build()?,
-            base,
-        )
+        numbers.over_base(distances, base)
     }
 
-    /// A plan that has no patches of its own.
-    fn exactly(self, numbers: Rc<Numbers>) -> Plan {
-        let (own, width) = (numbers.clone(), numbers.width());
-        if numbers.len() < BLOCK || width >= numbers.usable_bits() || width == 0 {
-            return self.plan_with(numbers, Allowed::LEAF);
+    /// The cascade for the values of patches. A block or more of them is packed without patches of its own.
+    fn patch_values(self, values: Rc<Numbers>) -> Candidate {
+        let width = values.width();
+        if values.len() < BLOCK || width >= values.usable_bits() || width == 0 {
+            return self.plan_leaf(values);
         }
-        let bits = (numbers.len().next_multiple_of(BLOCK) * width) as f64;
-        Plan::new(bits, move || self.pack(&own, own.min, width)).or(self.entropy_coded(&numbers))
+        let pco = self.try_pco(&values);
+        let bits = (values.len().next_multiple_of(BLOCK) * width) as f64;
+        Candidate::new(bits, move || self.pack(&values, values.min, width)).or_cheaper(pco)
     }
 
     /// A base and a width for each stretch, which suits numbers that drift.
-    pub(super) fn stretches(self, numbers: &Rc<Numbers>) -> Option<Plan> {
-        let bounds = |blocks: &[(i64, i64)]| {
-            blocks
-                .iter()
-                .fold(blocks[0], |all, it| (all.0.min(it.0), all.1.max(it.1)))
-        };
-        let width = |(min, max): (i64, i64)| width_of(max.abs_diff(min));
-        let cost = |blocks: usize| {
-            let each =
-                |blocks: &[(i64, i64)]| (blocks.len() * BLOCK * width(bounds(blocks))) as f64;
-            let overhead = 2.5 * NODE_BITS + self.time(STRETCH_NANOSECONDS);
-            (
-                numbers
-                    .blocks
-                    .chunks(blocks)
-                    .map(|blocks| each(blocks) + overhead)
-                    .sum::<f64>(),
-                blocks,
-            )
-        };
-        let sizes = (0..8)
-            .map(|log| 1 << log)
-            .filter(|&blocks| blocks < numbers.blocks.len());
-        let (bits, blocks) = sizes.map(cost).min_by(|a, b| a.0.total_cmp(&b.0))?;
-        let own = numbers.clone();
-        (numbers.width() < numbers.usable_bits()).then(|| {
-            Plan::new(bits + 2.0 * NODE_BITS, move || {
-                let stretches = own
-                    .keys
-                    .chunks(blocks * BLOCK)
-                    .zip(own.blocks.chunks(blocks).map(bounds));
-                let chunks = stretches.map(|(keys, bounds)| match width(bounds) {
-                    0 => own.constant(bounds.0, keys.len()).build(),
-                    width => {
-                        own.over_base(BitPacked::of(own.dtype(), keys, bounds.0, width)?, bounds.0)
-                    }
-                });
-                Array::chunked(own.dtype(), chunks.collect::<Result<_>>()?)
-            })
-        })
+    pub(super) fn stretches(self, numbers: &Rc<Numbers>) -> Option<Candidate> {
+        if numbers.blocks.len() < 2 || numbers.width() >= numbers.usable_bits() {
+            return None;
+        }
+        let mut best_blocks = 1;
+        let mut best_cost = f64::INFINITY;
+        for blocks in STRETCH_BLOCKS {
+            if blocks >= numbers.blocks.len() {
+                break;
+            }
+            let cost = self.stretches_cost(numbers, blocks);
+            if cost < best_cost {
+                best_blocks = blocks;
+                best_cost = cost;
+            }
+        }
+        let numbers = numbers.clone();
+        Some(Candidate::new(best_cost + 2.0 * NODE_BITS, move || {
+            numbers.in_stretches(best_blocks)
+        }))
+    }
+
+    fn stretches_cost(self, numbers: &Numbers, blocks: usize) -> f64 {
+        let overhead = STRETCH_BITS + self.time_cost(STRETCH_NANOSECONDS);
+        let mut cost = 0.0;
+        for stretch in numbers.blocks.chunks(blocks) {
+            let packed_bits = stretch.len() * BLOCK * KeyBounds::around(stretch).width();
+            cost += packed_bits as f64 + overhead;
+        }
+        cost
     }
 }

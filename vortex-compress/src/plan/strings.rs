@@ -1,103 +1,86 @@
 //! Text and bytes: a dictionary where they repeat, and then tokens or zstd.
 
-use std::hash::BuildHasher;
-
 use arrow_buffer::{Buffer, NullBuffer};
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use itertools::Itertools;
 use vortex_array::encodings::VarBin;
-use vortex_array::{Array, Context, DType, PType, Result, Strings, Value};
-use vortex_codec::tokens::{self, Coded};
-use vortex_codec::views::{INLINE, value};
+use vortex_array::{Array, Context, DType, Error, PType, Result, Strings, Value};
+use vortex_codec::min_max;
+use vortex_codec::tokens::{self, Coded, fsst, onpair};
 
-use super::Effort;
-use super::entropy::log2;
-use super::numbers::{Allowed, Numbers, width_of};
-use crate::encodings::{BitPacked, Tokens, zstd_strings};
+use super::dict::renumber;
+use super::distinct::DistinctStrings;
+use super::numbers::Numbers;
+use super::planner::{Allowed, Goal, NODE_BITS, Planner, log2, width_of};
+use crate::encodings::{BitPacked, Tokens, compress_zstd_strings};
+
+/// A view, a code and an entry of the hash table.
+const WORKING_BYTES_PER_ROW: usize = 48;
+
+/// The search for repeats first looks at about this many stretches, of this many rows each.
+const PROBE_STRETCHES: usize = 512;
+const PROBE_STRETCH_ROWS: usize = 4;
+/// It goes on if at least one row in this many is a repeat.
+const PROBE_ROWS_PER_REPEAT: usize = 100;
+
+/// What a row's offset and length take.
+const ROW_BITS: f64 = 9.0;
+/// What the end of a run of codes takes.
+const RUN_END_BITS: f64 = 6.0;
 
 /// A larger dictionary stays in the order in which its values came, which needs no sort and keeps neighbours together.
 const MOST_SORTED_VALUES: usize = 4096;
-/// What a row's offset and length take.
-const ROW_BITS: f64 = 9.0;
+/// A dictionary as small as this is always sorted.
+const FEW_VALUES: usize = 16;
+
 const ZSTD_LEVEL: i32 = 7;
 const ZSTD_FRAME_BYTES: usize = 1 << 20;
+/// Zstd is tried on more bytes than this.
+const MIN_ZSTD_BYTES: usize = 128;
+/// Tokens are much faster to read, so zstd must come to less than this share of their size.
+const MOST_ZSTD_SHARE: f64 = 0.97;
 
-/// The distinct strings among some rows. Null counts as one.
-struct Distinct {
-    /// For each, the first row that has it.
-    firsts: Vec<usize>,
-    counts: Vec<u32>,
-    codes: Vec<i64>,
+/// Strings, of which the null ones count as empty.
+#[derive(Clone, Copy)]
+struct NullableStrings<'a> {
+    strings: &'a Strings,
+    nulls: Option<&'a NullBuffer>,
 }
 
-impl Distinct {
-    fn of(
-        views: &[u128],
-        buffers: &[Buffer],
-        nulls: Option<&NullBuffer>,
-        rows: impl Iterator<Item = usize>,
-    ) -> Self {
-        /// No valid view has a length of 0 and other bits set.
-        const NULL: u128 = u128::MAX << 32;
-        let (hasher, mut table) = (
-            RandomState::default(),
-            HashTable::<(u128, u32, u32)>::with_capacity(256),
-        );
-        let mut found = Self {
-            firsts: Vec::new(),
-            counts: Vec::new(),
-            codes: Vec::with_capacity(rows.size_hint().0),
-        };
-        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        // Most rows of a column with few values are found here, by one multiplication and one comparison.
-        let mut recent = [(u128::MAX, 0u32); 256];
-        for row in rows {
-            let view = if nulls.is_some_and(|nulls| nulls.is_null(row)) {
-                NULL
-            } else {
-                views[row]
-            };
-            let recent = &mut recent[((view as u64 ^ (view >> 64) as u64)
-                .wrapping_mul(0x9E37_79B9_7F4A_7C15)
-                >> 56) as usize];
-            if recent.0 == view {
-                found.counts[recent.1 as usize] += 1;
-                found.codes.push(recent.1.into());
-                continue;
-            }
-            let (hash, known) = if view as u32 as usize <= INLINE {
-                let hash = hasher.hash_one(view) as u32;
-                (hash, table.find(spread(hash), |entry| entry.0 == view))
-            } else {
-                let bytes = value(&view, buffers);
-                let hash = hasher.hash_one(bytes) as u32;
-                (
-                    hash,
-                    table.find(spread(hash), |entry| {
-                        entry.1 == hash && entry.0 != NULL && value(&entry.0, buffers) == bytes
-                    }),
-                )
-            };
-            let code = known.map(|entry| entry.2).unwrap_or_else(|| {
-                table.insert_unique(
-                    spread(hash),
-                    (view, hash, found.firsts.len() as u32),
-                    |entry| spread(entry.1),
-                );
-                found.firsts.push(row);
-                found.counts.push(0);
-                found.firsts.len() as u32 - 1
-            });
-            *recent = (view, code);
-            found.counts[code as usize] += 1;
-            found.codes.push(code.into());
+impl<'a> NullableStrings<'a> {
+    #[inline]
+    fn get(self, row: usize) -> Option<&'a [u8]> {
+        match self.nulls {
+            Some(nulls) if nulls.is_null(row) => None,
+            _ => Some(self.strings.get(row)),
         }
-        found
+    }
+
+    fn total_bytes(self) -> usize {
+        match self.nulls {
+            Some(nulls) => nulls
+                .valid_slices()
+                .map(|(start, end)| self.strings.bytes_in(start..end))
+                .sum(),
+            None => self.strings.bytes_in(0..self.strings.len()),
+        }
+    }
+
+    fn bytes_at(self, rows: &[usize]) -> usize {
+        rows.iter()
+            .map(|&row| self.get(row).unwrap_or_default().len())
+            .sum()
     }
 }
 
-impl Effort {
+/// Short stretches from all over, which meet both neighbours that repeat and values that come back later.
+fn probe_rows(len: usize) -> impl Iterator<Item = usize> {
+    (0..len)
+        .step_by((len / PROBE_STRETCHES).max(PROBE_STRETCH_ROWS))
+        .flat_map(move |start| start..len.min(start + PROBE_STRETCH_ROWS))
+}
+
+impl Planner {
+    /// Compresses strings, of which not all are null.
     pub(super) fn strings(
         self,
         dtype: &DType,
@@ -105,176 +88,180 @@ impl Effort {
         nulls: Option<&NullBuffer>,
         cx: &mut Context,
     ) -> Result<Array> {
-        let (len, scratch) = (strings.len(), &mut cx.sibling());
-        let is_null = |row: usize| nulls.is_some_and(|nulls| nulls.is_null(row));
-        let size = |row: usize| {
-            if is_null(row) {
-                0
-            } else {
-                strings.get(row).len()
-            }
-        };
-        let total = nulls.map_or_else(
-            || strings.bytes_in(0..len),
-            |it| it.valid_slices().map(|(a, b)| strings.bytes_in(a..b)).sum(),
-        );
-        scratch.charge(len.saturating_mul(48).saturating_add(total))?;
+        let column = NullableStrings { strings, nulls };
+        if matches!(self.forced, Some("varbin" | "fsst" | "onpair" | "zstd")) {
+            return self.flat_strings(dtype, column, cx);
+        }
+        let len = strings.len();
+        let total_bytes = column.total_bytes();
+        let scratch = &mut cx.sibling();
+        let working_bytes = len.saturating_mul(WORKING_BYTES_PER_ROW);
+        scratch.charge(working_bytes.saturating_add(total_bytes))?;
         let (views, buffers) = strings.views(scratch)?;
 
-        // Short stretches from all over meet both neighbours that repeat and values that come back later.
-        let stretches = (0..len)
-            .step_by((len / 512).max(4))
-            .flat_map(|start| start..len.min(start + 4));
-        let probe = Distinct::of(&views, &buffers, nulls, stretches);
-        let repeats = probe.codes.len() - probe.firsts.len();
-        if len > 1 && 100 * repeats < probe.codes.len() {
-            return self.flat_strings(dtype, strings, nulls, cx);
-        }
-        let Distinct {
-            firsts,
-            counts,
-            mut codes,
-        } = Distinct::of(&views, &buffers, nulls, 0..len);
-        if let [only] = firsts[..] {
-            return Array::constant(
-                dtype.clone(),
-                Value::Bytes(strings.get(only).to_vec().into()),
-                len,
-            );
-        }
-        let byte_bits = if self == Self::Fast { 3.0 } else { 1.0 };
-        let changes = codes.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        let code_bits = (len as f64 * log2(firsts.len() as f64))
-            .min(changes as f64 * (log2(firsts.len() as f64) + 6.0));
-        let saved_bytes = total - firsts.iter().map(|&row| size(row)).sum::<usize>();
-        if saved_bytes as f64 * byte_bits + (len - firsts.len()) as f64 * ROW_BITS
-            < code_bits + 2.0 * super::NODE_BITS
-        {
-            return self.flat_strings(dtype, strings, nulls, cx);
+        let probe = DistinctStrings::among(&views, &buffers, nulls, probe_rows(len));
+        let repeats = probe.codes.len() - probe.len();
+        let rarely_repeats = len > 1 && PROBE_ROWS_PER_REPEAT * repeats < probe.codes.len();
+        if rarely_repeats && !self.forces("dict") {
+            return self.flat_strings(dtype, column, cx);
         }
 
-        let mut order = (0..firsts.len()).collect_vec();
-        if firsts.len() <= MOST_SORTED_VALUES && (changes > 2 * firsts.len() || firsts.len() <= 16)
-        {
-            order.sort_unstable_by_key(|&code| {
-                (!is_null(firsts[code])).then(|| strings.get(firsts[code]))
-            });
+        let distinct = DistinctStrings::among(&views, &buffers, nulls, 0..len);
+        let neighbours = distinct.codes.windows(2);
+        let changes = neighbours.filter(|pair| pair[0] != pair[1]).count();
+        let distinct_bytes = column.bytes_at(&distinct.first_rows);
+        if !self.forces("dict") {
+            if distinct.len() == 1 {
+                let value = Value::Bytes(strings.get(0).to_vec().into());
+                return Array::constant(dtype.clone(), value, len);
+            }
+            if !self.dict_pays(&distinct, changes, total_bytes - distinct_bytes) {
+                return self.flat_strings(dtype, column, cx);
+            }
         }
-        let by_use = self.order_codes(&order.iter().map(|&code| counts[code]).collect_vec());
-        let (mut renumbered, mut rows) = (vec![0; firsts.len()], Vec::with_capacity(firsts.len()));
-        for (code, &at) in by_use.iter().enumerate() {
-            renumbered[order[at as usize]] = code as i64;
-            rows.push(firsts[order[at as usize]]);
+
+        // Where each value comes in a run or two, the order of arrival keeps the codes rising, which costs less.
+        let mut sorted = (0..distinct.len()).collect_vec();
+        let is_scattered = changes > 2 * distinct.len();
+        if distinct.len() <= FEW_VALUES || (distinct.len() <= MOST_SORTED_VALUES && is_scattered) {
+            sorted.sort_unstable_by_key(|&code| column.get(distinct.first_rows[code]));
         }
-        codes
-            .iter_mut()
-            .for_each(|code| *code = renumbered[*code as usize]);
-        let (mut offsets, mut bytes) = (vec![0], Vec::with_capacity(total - saved_bytes));
-        for &row in &rows {
-            bytes.extend_from_slice(&strings.get(row)[..size(row)]);
-            offsets.push(bytes.len() as i32);
-        }
-        let values = Strings::packed(offsets.into(), bytes.into(), false, None, cx)?;
-        let value_nulls = nulls.map(|_| rows.iter().map(|&row| !is_null(row)).collect());
-        let values = self.flat_strings(dtype, &values, value_nulls.as_ref(), cx)?;
-        Array::dict(
-            self.codes(
-                rows.len(),
-                codes,
-                Allowed {
-                    dict: false,
-                    ..Allowed::ALL
-                },
-            )
-            .build()?,
-            values,
-        )
+        let order = self.dictionary_order(&sorted, |code| distinct.uses[code]);
+        let rows = order.iter().map(|&code| distinct.first_rows[code]);
+        let values = self.dict_values(dtype, column, &rows.collect_vec(), distinct_bytes, cx)?;
+        let mut codes = distinct.codes;
+        renumber(&mut codes, &order);
+        let codes = self.codes(order.len(), codes, Allowed::NO_DICT);
+        Array::dict(codes.build()?, values)
     }
 
+    /// Whether codes cost less than the repeats that they replace, which have `saved_bytes`. The code differs from
+    /// that of the row before at `changes` rows.
+    fn dict_pays(self, distinct: &DistinctStrings, changes: usize, saved_bytes: usize) -> bool {
+        // What a byte would take once compressed.
+        let byte_bits = match self.goal {
+            Goal::Fast => 3.0,
+            Goal::Compact => 1.0,
+        };
+        let len = distinct.codes.len();
+        let saved_bits = saved_bytes as f64 * byte_bits + (len - distinct.len()) as f64 * ROW_BITS;
+        let code_bits = log2(distinct.len() as f64);
+        let as_rows = len as f64 * code_bits;
+        let as_runs = changes as f64 * (code_bits + RUN_END_BITS);
+        saved_bits >= as_rows.min(as_runs) + 2.0 * NODE_BITS
+    }
+
+    /// The strings at `rows`, which have `total_bytes`, compressed.
+    fn dict_values(
+        self,
+        dtype: &DType,
+        column: NullableStrings<'_>,
+        rows: &[usize],
+        total_bytes: usize,
+        cx: &mut Context,
+    ) -> Result<Array> {
+        let mut offsets = vec![0];
+        let mut bytes = Vec::with_capacity(total_bytes);
+        for &row in rows {
+            bytes.extend_from_slice(column.get(row).unwrap_or_default());
+            offsets.push(bytes.len() as i32);
+        }
+        let strings = Strings::packed(offsets.into(), bytes.into(), false, None, cx)?;
+        let nulls: Option<NullBuffer> = column
+            .nulls
+            .map(|nulls| rows.iter().map(|&row| nulls.is_valid(row)).collect());
+        let values = NullableStrings {
+            strings: &strings,
+            nulls: nulls.as_ref(),
+        };
+        self.flat_strings(dtype, values, cx)
+    }
+
+    /// Every row's string on its own: as it is, as tokens, or in zstd frames.
     fn flat_strings(
         self,
         dtype: &DType,
-        strings: &Strings,
-        nulls: Option<&NullBuffer>,
+        column: NullableStrings<'_>,
         cx: &mut Context,
     ) -> Result<Array> {
+        let NullableStrings { strings, nulls } = column;
         let (offsets, bytes) = strings.emptied(nulls, cx)?.end_to_end(nulls, cx)?;
-        let (start, total) = (
-            offsets[0],
-            (offsets[offsets.len() - 1] - offsets[0]) as usize,
-        );
-        let bytes = bytes.slice_with_length(start as usize, total);
-        let offsets = offsets
-            .iter()
-            .map(|offset| (offset - start) as u32)
-            .collect_vec();
+        let start = offsets[0];
+        let total_bytes = (offsets[offsets.len() - 1] - start) as usize;
+        let bytes = bytes.slice_with_length(start as usize, total_bytes);
+        let offsets = offsets.iter().map(|end| (end - start) as u32).collect_vec();
+        // Any nulls are laid over the result.
         let dtype = dtype.with_nullable(dtype.is_nullable() && nulls.is_none());
+
         // Arrow from other languages is not checked on its way in, and bad text could never be read back.
-        let packed = Strings::packed(
-            Buffer::from_slice_ref(&offsets).into(),
-            bytes.clone(),
-            dtype.is_utf8(),
-            None,
-            cx,
-        );
-        let packed = packed.map_err(|error| error.into_invalid())?;
-        let rising = |offsets: &[u32]| {
-            let ptype = PType::holding(offsets[offsets.len() - 1].into());
-            self.plan_with(
-                Numbers::of(ptype, offsets.iter().map(|&it| it.into())),
-                Allowed {
-                    dict: false,
-                    ..Allowed::ALL
-                },
-            )
-            .build()
+        let arrow_offsets = Buffer::from_slice_ref(&offsets).into();
+        let checked = Strings::packed(arrow_offsets, bytes.clone(), dtype.is_utf8(), None, cx)
+            .map_err(Error::into_invalid)?;
+        let zstd = || compress_zstd_strings(dtype.clone(), &checked, ZSTD_LEVEL, ZSTD_FRAME_BYTES);
+
+        let coded = match self.forced {
+            Some("zstd") => return self.masked(zstd()?, nulls),
+            Some("varbin") => None,
+            Some("fsst") => Some(Coded::Fsst(fsst::encode(&bytes, &offsets))),
+            Some("onpair") => Some(Coded::OnPair(onpair::encode(&bytes, &offsets))),
+            _ => tokens::compress(&bytes, &offsets),
         };
-        let lengths = || {
-            let lengths = offsets
-                .windows(2)
-                .map(|ends| i64::from(ends[1] - ends[0]))
-                .collect_vec();
-            self.codes(
-                vortex_codec::min_max(&lengths).1 as usize + 1,
-                lengths,
-                Allowed::ALL,
-            )
-            .build()
+        let mut array = match coded {
+            None => VarBin::of(dtype.clone(), bytes.into(), self.offsets(&offsets)?)?,
+            Some(Coded::Fsst(coded)) => self.fsst(dtype.clone(), coded, &offsets)?,
+            Some(Coded::OnPair(coded)) => self.onpair(dtype.clone(), coded, &offsets)?,
         };
-        let zstd = (self == Self::Compact && total > 128)
-            .then(|| zstd_strings(dtype.clone(), &packed, ZSTD_LEVEL, ZSTD_FRAME_BYTES))
-            .transpose()?;
-        let mut array = match tokens::compress(&bytes, &offsets) {
-            None => VarBin::of(dtype, bytes.into(), rising(&offsets)?)?,
-            Some(Coded::Fsst(coded)) => {
-                let buffers = [
-                    coded.symbols.into(),
-                    coded.symbol_lengths.into(),
-                    coded.codes.into(),
-                ];
-                Tokens::fsst(dtype, buffers, [rising(&coded.row_offsets)?, lengths()?])?
+        if self.goal == Goal::Compact && total_bytes > MIN_ZSTD_BYTES {
+            let frames = zstd()?;
+            let zstd_bytes = frames.serialize(cx)?.data_bytes() as f64;
+            if zstd_bytes < MOST_ZSTD_SHARE * array.serialize(cx)?.data_bytes() as f64 {
+                array = frames;
             }
-            Some(Coded::OnPair(coded)) => {
-                let codes = match width_of(coded.token_offsets.len() as u64 - 2) {
-                    16 => Array::from_values(coded.codes),
-                    width => BitPacked::of(PType::U16.into(), &coded.codes, 0, width)?,
-                };
-                let children = [
-                    codes,
-                    rising(&coded.row_offsets)?,
-                    lengths()?,
-                    rising(&coded.token_offsets)?,
-                ];
-                Tokens::onpair(dtype, coded.tokens.into(), children)?
-            }
-        };
-        // Tokens are much faster to read, so they win a near tie.
-        if let Some(zstd) = zstd
-            && (zstd.serialize(cx)?.data_bytes() as f64)
-                < 0.97 * array.serialize(cx)?.data_bytes() as f64
-        {
-            array = zstd;
         }
         self.masked(array, nulls)
+    }
+
+    /// `offsets` are those of the plain strings, here and in [`Planner::onpair`].
+    fn fsst(self, dtype: DType, coded: fsst::Encoded, offsets: &[u32]) -> Result<Array> {
+        let children = [self.offsets(&coded.row_offsets)?, self.lengths(offsets)?];
+        let buffers = [
+            coded.symbols.into(),
+            coded.symbol_lengths.into(),
+            coded.codes.into(),
+        ];
+        Tokens::fsst(dtype, buffers, children)
+    }
+
+    fn onpair(self, dtype: DType, coded: onpair::Encoded, offsets: &[u32]) -> Result<Array> {
+        let token_count = coded.token_offsets.len() - 1;
+        let codes = match width_of(token_count as u64 - 1) {
+            16 => Array::from_values(coded.codes),
+            width => BitPacked::of(PType::U16.into(), &coded.codes, 0, width)?,
+        };
+        let children = [
+            codes,
+            self.offsets(&coded.row_offsets)?,
+            self.lengths(offsets)?,
+            self.offsets(&coded.token_offsets)?,
+        ];
+        Tokens::onpair(dtype, coded.tokens.into(), children)
+    }
+
+    /// Compresses offsets, which never decrease.
+    fn offsets(self, offsets: &[u32]) -> Result<Array> {
+        let ptype = PType::holding(offsets[offsets.len() - 1].into());
+        let numbers = Numbers::of(ptype, offsets.iter().map(|&offset| offset.into()));
+        self.plan_with(numbers, Allowed::NO_DICT).build()
+    }
+
+    /// Compresses the distances between neighbouring `offsets`.
+    fn lengths(self, offsets: &[u32]) -> Result<Array> {
+        let lengths = offsets
+            .windows(2)
+            .map(|ends| i64::from(ends[1] - ends[0]))
+            .collect_vec();
+        let (_, longest) = min_max(&lengths);
+        self.codes(longest as usize + 1, lengths, Allowed::ALL)
+            .build()
     }
 }

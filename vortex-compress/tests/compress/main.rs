@@ -1,5 +1,6 @@
 //! Builds, compresses and stores arrays through the public interface.
 
+mod forced;
 mod stored_again;
 
 use vortex_array::serde::Loaders;

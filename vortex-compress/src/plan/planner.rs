@@ -1,0 +1,142 @@
+//! What every candidate is priced with, and the candidate itself.
+
+use vortex_array::{Array, Result};
+
+/// What a node's description takes.
+pub(super) const NODE_BITS: f64 = 8.0 * 44.0;
+
+/// The time to lay one patch over a decoded block.
+pub(super) const PATCH_NANOSECONDS: f64 = 1.2;
+
+/// How size is weighed against the time that decoding takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Goal {
+    #[default]
+    Fast,
+    Compact,
+}
+
+/// Prices candidates. Each module of the planner adds the methods for its own encodings.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Planner {
+    pub goal: Goal,
+    /// The name of an encoding that is picked whatever it costs. Only tests set it.
+    pub forced: Option<&'static str>,
+}
+
+impl Planner {
+    /// The bits that are worth paying to save `nanoseconds` of decoding.
+    pub fn time_cost(self, nanoseconds: f64) -> f64 {
+        let bits_per_nanosecond = match self.goal {
+            Goal::Fast => 3.0,
+            Goal::Compact => 0.01,
+        };
+        nanoseconds * bits_per_nanosecond
+    }
+
+    pub fn forces(self, encoding: &str) -> bool {
+        self.forced == Some(encoding)
+    }
+
+    /// The planner for the children of a forced encoding, which would otherwise be forced without end.
+    pub fn unforced(self) -> Self {
+        Self {
+            forced: None,
+            ..self
+        }
+    }
+}
+
+/// Which encodings may still be tried further down a cascade. Each is worth having only once.
+#[derive(Clone, Copy)]
+pub(super) struct Allowed {
+    /// Sparse and run-end encoding.
+    pub repeats: bool,
+    /// Dictionaries, of the whole array or of each block.
+    pub dict: bool,
+}
+
+impl Allowed {
+    pub const ALL: Self = Self {
+        repeats: true,
+        dict: true,
+    };
+    pub const NO_DICT: Self = Self {
+        repeats: true,
+        dict: false,
+    };
+    pub const LEAF: Self = Self {
+        repeats: false,
+        dict: false,
+    };
+
+    pub fn without_repeats(self) -> Self {
+        Self {
+            repeats: false,
+            ..self
+        }
+    }
+}
+
+/// One way to store some values, priced but not built yet.
+pub(super) struct Candidate {
+    /// In bits, with the charge for time.
+    pub cost: f64,
+    build: Box<dyn FnOnce() -> Result<Array>>,
+}
+
+impl Candidate {
+    /// A node that costs `bits` beyond its description.
+    pub fn new(bits: f64, build: impl FnOnce() -> Result<Array> + 'static) -> Self {
+        Self {
+            cost: bits + NODE_BITS,
+            build: Box::new(build),
+        }
+    }
+
+    /// A node over these children, that costs `bits` beyond them and its description.
+    pub fn over<const N: usize>(
+        children: [Self; N],
+        bits: f64,
+        build: impl FnOnce([Array; N]) -> Result<Array> + 'static,
+    ) -> Self {
+        let children_cost: f64 = children.iter().map(|child| child.cost).sum();
+        Self::new(children_cost + bits, move || {
+            let mut built = Vec::with_capacity(N);
+            for child in children {
+                built.push(child.build()?);
+            }
+            build(std::array::from_fn(|index| built[index].clone()))
+        })
+    }
+
+    /// The cheaper of the two. This one wins a tie.
+    pub fn or_cheaper(self, other: impl Into<Option<Self>>) -> Self {
+        match other.into() {
+            Some(other) if other.cost < self.cost => other,
+            _ => self,
+        }
+    }
+
+    pub fn build(self) -> Result<Array> {
+        (self.build)()
+    }
+}
+
+/// The bits that `value` takes.
+pub(super) fn width_of(value: u64) -> usize {
+    (u64::BITS - value.leading_zeros()) as usize
+}
+
+/// Close to the logarithm. It uses no library, whose last bit may depend on the CPU.
+pub(super) fn log2(value: f64) -> f64 {
+    const FRACTION_BITS: u64 = 52;
+    const EXPONENT_BIAS: u64 = 1023;
+    /// Between two powers of two, the logarithm is nearly a parabola that bulges this much.
+    const BULGE: f64 = 0.344;
+
+    let exponent = value.to_bits() >> FRACTION_BITS;
+    let fraction_bits = value.to_bits() & ((1 << FRACTION_BITS) - 1);
+    let fraction = f64::from_bits(fraction_bits | EXPONENT_BIAS << FRACTION_BITS) - 1.0;
+    exponent as f64 - EXPONENT_BIAS as f64 + fraction + BULGE * fraction * (1.0 - fraction)
+}
