@@ -3,29 +3,40 @@
 use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, UInt64Array, new_empty_array};
+use arrow_buffer::NullBuffer;
 use arrow_row::{RowConverter, SortField};
 use arrow_schema::DataType;
 use foldhash::HashMap;
 use vortex_buffer::Result;
 
-/// A dictionary that grows at its end.
+/// A dictionary that grows at its end. A value's *code* is its place in it. Nulls get the code 0, whatever is there.
 #[derive(Clone, Debug)]
 pub(super) struct Distinct {
-    /// Without one, no two values are known to be equal.
+    /// Turns values into bytes that are equal if the values are. Without one, no two values are known to be equal.
     converter: Option<Arc<RowConverter>>,
     codes: HashMap<Box<[u8]>, usize>,
+    /// The values, as they were added. The first piece is empty, and only gives the type.
     pieces: Vec<ArrayRef>,
-    pub len: usize,
-    pub bytes: usize,
+    len: usize,
+    bytes: usize,
+}
+
+/// Which of the values that are added get a place.
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    New,
+    All,
+}
+
+fn is_null(nulls: Option<&NullBuffer>, row: usize) -> bool {
+    nulls.is_some_and(|nulls| nulls.is_null(row))
 }
 
 impl Distinct {
     pub fn new(data_type: &DataType) -> Self {
-        let converter = RowConverter::new(vec![SortField::new(data_type.clone())])
-            .ok()
-            .map(Arc::new);
+        let converter = RowConverter::new(vec![SortField::new(data_type.clone())]);
         Self {
-            converter,
+            converter: converter.ok().map(Arc::new),
             codes: HashMap::default(),
             pieces: vec![new_empty_array(data_type)],
             len: 0,
@@ -33,71 +44,87 @@ impl Distinct {
         }
     }
 
-    /// The code of each value, if all but the nulls are there. Nulls get any code.
-    pub fn find(&self, values: &ArrayRef) -> Result<Option<Vec<usize>>> {
+    /// The number of values.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// About the size of the values.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    fn comparable(&self, values: &ArrayRef) -> Result<Option<arrow_row::Rows>> {
         let Some(converter) = &self.converter else {
             return Ok(None);
         };
-        let (rows, nulls) = (
-            converter.convert_columns(std::slice::from_ref(values))?,
-            values.logical_nulls(),
-        );
-        let is_null = |row| nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
-        let code = |(at, row): (usize, arrow_row::Row<'_>)| match is_null(at) {
-            true => Some(0),
-            false => self.codes.get(row.as_ref()).copied(),
-        };
-        Ok(rows.iter().enumerate().map(code).collect())
+        let rows = converter.convert_columns(std::slice::from_ref(values))?;
+        Ok(Some(rows))
     }
 
-    /// Adds the values that are new and not null, or with `verbatim` all, and returns the code of each.
-    pub fn add(&mut self, values: &ArrayRef, verbatim: bool) -> Result<Vec<usize>> {
-        let rows = self
-            .converter
-            .as_ref()
-            .map(|it| it.convert_columns(std::slice::from_ref(values)))
-            .transpose()?;
-        let (nulls, mut added, mut codes) = (
-            values.logical_nulls(),
-            Vec::new(),
-            Vec::with_capacity(values.len()),
-        );
-        for at in 0..values.len() {
-            let row = rows.as_ref().map(|rows| rows.row(at));
-            let known = row.and_then(|row| self.codes.get(row.as_ref()).copied());
-            let is_null = nulls.as_ref().is_some_and(|nulls| nulls.is_null(at));
-            codes.push(known.unwrap_or(if is_null { 0 } else { self.len }));
-            if let Some(row) = row.filter(|_| known.is_none() && !is_null) {
-                self.bytes += row.as_ref().len();
-                self.codes.insert(row.as_ref().into(), self.len);
+    /// The code of each value, if all but the nulls are there.
+    pub fn find(&self, values: &ArrayRef) -> Result<Option<Vec<usize>>> {
+        let Some(comparable) = self.comparable(values)? else {
+            return Ok(None);
+        };
+        let nulls = values.logical_nulls();
+        let codes = comparable.iter().enumerate().map(|(row, value)| {
+            if is_null(nulls.as_ref(), row) {
+                Some(0)
+            } else {
+                self.codes.get(value.data()).copied()
             }
-            if verbatim || known.is_none() && !is_null {
-                added.push(at as u64);
+        });
+        Ok(codes.collect())
+    }
+
+    /// Adds the values that are new and not null, and returns the code of each value.
+    pub fn add(&mut self, values: &ArrayRef) -> Result<Vec<usize>> {
+        self.extend(values, Keep::New)
+    }
+
+    /// Adds all values, repeats and nulls too, and returns the code of each. A repeat has the code of its first.
+    pub fn add_verbatim(&mut self, values: &ArrayRef) -> Result<Vec<usize>> {
+        self.extend(values, Keep::All)
+    }
+
+    fn extend(&mut self, values: &ArrayRef, keep: Keep) -> Result<Vec<usize>> {
+        let comparable = self.comparable(values)?;
+        let nulls = values.logical_nulls();
+        let mut kept_rows = Vec::new();
+        let mut codes = Vec::with_capacity(values.len());
+        for row in 0..values.len() {
+            let value = comparable.as_ref().map(|rows| rows.row(row).data());
+            let known = if is_null(nulls.as_ref(), row) {
+                Some(0)
+            } else {
+                value.and_then(|value| self.codes.get(value).copied())
+            };
+            codes.push(known.unwrap_or(self.len));
+            if known.is_none()
+                && let Some(value) = value
+            {
+                self.bytes += value.len();
+                self.codes.insert(value.into(), self.len);
+            }
+            if known.is_none() || keep == Keep::All {
+                kept_rows.push(row as u64);
                 self.len += 1;
             }
         }
-        if !added.is_empty() {
-            self.pieces.push(arrow_select::take::take(
-                values,
-                &UInt64Array::from(added),
-                None,
-            )?);
+        if !kept_rows.is_empty() {
+            let kept = arrow_select::take::take(values, &UInt64Array::from(kept_rows), None)?;
+            self.pieces.push(kept);
         }
         Ok(codes)
     }
 
     /// The values in the order of their codes.
     pub fn values(&self) -> Result<ArrayRef> {
-        Ok(match &self.pieces[..] {
-            [_, only] => only.clone(),
-            pieces => {
-                arrow_select::concat::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?
-            }
-        })
+        if let [_, only] = &self.pieces[..] {
+            return Ok(only.clone());
+        }
+        let pieces: Vec<&dyn Array> = self.pieces.iter().map(AsRef::as_ref).collect();
+        Ok(arrow_select::concat::concat(&pieces)?)
     }
-}
-
-/// The number of values that keys of this type can name.
-pub(super) fn capacity(keys: &DataType) -> usize {
-    1 << (8 * keys.primitive_width().unwrap_or(1) - usize::from(keys.is_signed_integer())).min(48)
 }

@@ -7,7 +7,7 @@ use arrow_array::types::ArrowPrimitiveType;
 use arrow_array::{
     ArrayRef, BooleanArray, FixedSizeBinaryArray, FixedSizeListArray, GenericListArray,
     GenericListViewArray, MapArray, NullArray, OffsetSizeTrait, PrimitiveArray, StructArray,
-    UInt64Array, UnionArray, downcast_primitive, make_array,
+    UnionArray, downcast_primitive, make_array,
 };
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_data::ArrayData;
@@ -15,7 +15,8 @@ use arrow_schema::{DataType, FieldRef, UnionFields, UnionMode};
 use vortex_buffer::{Result, ensure, error};
 
 use super::Shape;
-use super::distinct::{Distinct, capacity};
+use super::distinct::Distinct;
+use super::repeats::{capacity, dictionary_of, encode_runs, keys_of};
 use crate::{
     Array, Canonical, Context, Executed, Kind, Strings, Target, Temporal, TimeUnit, Values,
 };
@@ -212,67 +213,23 @@ impl Shape {
         let (numbers, dictionary) = match found.zip(written) {
             Some((numbers, (_, dictionary))) => (numbers, dictionary.clone()),
             None => {
-                let start = written.filter(|(it, _)| it.len + values.len() <= capacity(keys));
+                let start = written.filter(|(it, _)| it.len() + values.len() <= capacity(keys));
                 let mut distinct =
                     start.map_or_else(|| Distinct::new(values.data_type()), |(it, _)| it.clone());
-                (distinct.add(&values, false)?, distinct.values()?)
+                (distinct.add(&values)?, distinct.values()?)
             }
         };
-        ensure!(
-            dictionary.len() <= capacity(keys),
-            Limit,
-            "{} values are more than {keys} keys name",
-            dictionary.len()
-        );
-        let numbers = UInt64Array::new(
-            numbers.into_iter().map(|it| it as u64).collect(),
-            values.logical_nulls(),
-        );
-        let mut numbers = arrow_cast::cast(&numbers, keys)?;
+        let mut numbers = keys_of(numbers, values.logical_nulls(), keys, dictionary.len())?;
         if let Some(codes) = codes {
             numbers = Array::dict(codes, Array::from_arrow(&numbers, cx)?)?.to_arrow(cx)?;
         }
-        let data = numbers
-            .to_data()
-            .into_builder()
-            .data_type(self.field.data_type().clone());
-        Ok(make_array(
-            data.child_data(vec![dictionary.to_data()]).build()?,
-        ))
+        dictionary_of(&numbers, &dictionary)
     }
 
     fn runs(&self, array: &Array, ends: &FieldRef, cx: &mut Context) -> Result<ArrayRef> {
-        let (values, len) = (self.children[0].export(array, cx)?, array.len());
-        ensure!(
-            len < capacity(ends.data_type()),
-            Limit,
-            "{len} rows are more than {} run ends reach",
-            ends.data_type()
-        );
-        cx.charge(32 * len)?;
-        let (numbers, nulls) = (
-            Distinct::new(values.data_type()).add(&values, false)?,
-            values.logical_nulls(),
-        );
-        let value = |row: usize| {
-            Some(numbers[row]).filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)))
-        };
-        let lasts = (0..len).filter(|&row| row + 1 == len || value(row) != value(row + 1));
-        let lasts = UInt64Array::from_iter_values(lasts.map(|row| row as u64));
-        let run_ends = arrow_cast::cast(
-            &lasts.unary::<_, arrow_array::types::UInt64Type>(|row| row + 1),
-            ends.data_type(),
-        )?;
-        let children = vec![
-            run_ends.to_data(),
-            arrow_select::take::take(&values, &lasts, None)?.to_data(),
-        ];
-        Ok(make_array(
-            ArrayData::builder(self.field.data_type().clone())
-                .len(len)
-                .child_data(children)
-                .build()?,
-        ))
+        let values = self.children[0].export(array, cx)?;
+        cx.charge(32 * array.len())?;
+        encode_runs(&values, ends, &self.children[0].field)
     }
 }
 

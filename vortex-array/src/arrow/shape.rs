@@ -1,19 +1,20 @@
 //! From dtypes and hints to Arrow types.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow_array::ArrayRef;
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef, UnionFields, UnionMode};
 use bytes::Bytes;
+use once_cell::race::OnceBox;
 use vortex_buffer::{Result, ensure, error};
 
 use super::distinct::Distinct;
+use super::dtypes::{dtype_of, is_uuid, usual_child_name, usual_leaf};
 use super::hints::{Container, Hint, SchemaHint, StoredValues};
-use super::import::Node;
 use crate::serde::Loaders;
-use crate::{Context, DType, Form, Kind, PType, Registry, Temporal, TimeUnit, flat};
+use crate::{Context, DType, Form, Kind, Registry, flat};
 
 /// The Arrow type that text and bytes are given in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,53 +37,6 @@ pub struct Shape {
     pub(super) dictionary: Option<Arc<(Distinct, ArrayRef)>>,
     /// Whether the values came from Arrow, and so go back without a check on their meaning.
     pub(super) was_arrow: bool,
-}
-
-/// The usual Arrow name for a child of `dtype`.
-pub(super) fn child_name(dtype: &DType, index: usize) -> &str {
-    match (dtype.storage_kind(), dtype.form()) {
-        (_, Form::Struct(fields)) => &fields[index].name,
-        (Kind::Map { .. }, _) => "entries",
-        _ => "item",
-    }
-}
-
-fn usual_leaf(dtype: &DType) -> DataType {
-    use DataType::*;
-    use arrow_schema::TimeUnit::*;
-    let unit =
-        |unit: TimeUnit| [Nanosecond, Microsecond, Millisecond, Second, Second][unit as usize];
-    match (dtype.temporal(), dtype.kind()) {
-        (Some(Temporal::Date(TimeUnit::Day)), _) => Date32,
-        (Some(Temporal::Date(_)), _) => Date64,
-        (Some(Temporal::Time(tick)), _) if dtype.ptype() == Some(PType::I32) => Time32(unit(tick)),
-        (Some(Temporal::Time(tick)), _) => Time64(unit(tick)),
-        (Some(Temporal::Timestamp(tick, zone)), _) => Timestamp(unit(tick), zone.map(Arc::from)),
-        (Some(Temporal::Duration(tick)), _) => Duration(unit(tick)),
-        (_, Kind::Extension(_)) if is_uuid(dtype) => FixedSizeBinary(16),
-        (_, Kind::Extension(_)) => dtype.wrapped().as_ref().map_or(Null, usual_leaf),
-        (_, Kind::Bool) => Boolean,
-        (_, &Kind::Primitive(ptype)) => [
-            UInt8, UInt16, UInt32, UInt64, Int8, Int16, Int32, Int64, Float16, Float32, Float64,
-        ][ptype as usize]
-            .clone(),
-        (
-            _,
-            &Kind::Decimal {
-                precision: precision @ ..=38,
-                scale,
-            },
-        ) => Decimal128(precision, scale),
-        (_, &Kind::Decimal { precision, scale }) => Decimal256(precision, scale),
-        (_, Kind::Utf8) => Utf8View,
-        (_, Kind::Binary) => BinaryView,
-        _ => Null,
-    }
-}
-
-fn is_uuid(dtype: &DType) -> bool {
-    matches!(dtype.kind(), Kind::Extension(it) if it.id == "vortex.uuid")
-        && dtype.form() == Form::FixedList(&PType::U8.into(), 16)
 }
 
 /// The metadata that names the Arrow extension type for `dtype`, if it needs one.
@@ -175,7 +129,9 @@ impl Shape {
                 )
             }
             (Container::Usual, _) if !hint.leaf.is_empty() => leaf()?,
-            (Container::Usual, _) if !dtype.is_nested() || is_uuid(dtype) => usual_leaf(dtype),
+            (Container::Usual, _) if !dtype.is_nested() || is_uuid(dtype) => {
+                usual_leaf(dtype).ok_or_else(wrong)?
+            }
             (Container::Usual, Form::Struct(fields)) => {
                 let fields = fields
                     .iter()
@@ -185,7 +141,7 @@ impl Shape {
                 DataType::Struct(children.iter().map(Self::field).cloned().collect())
             }
             (_, Form::List(element) | Form::FixedList(element, _)) => {
-                children.push(child(0, child_name(dtype, 0), element)?);
+                children.push(child(0, usual_child_name(dtype, 0), element)?);
                 let element = children[0].field.clone();
                 match (container, dtype.storage_kind()) {
                     (_, &Kind::Map { keys_sorted, .. }) => DataType::Map(element, keys_sorted),
@@ -240,7 +196,7 @@ impl Shape {
             loaders.deserialize(&bytes, &dtype.with_nullable(true), stored.len as usize)?;
         let values = self.export(&values, &mut Context::default())?;
         let mut distinct = Distinct::new(values.data_type());
-        distinct.add(&values, true)?;
+        distinct.add_verbatim(&values)?;
         Ok(Arc::new((distinct, values)))
     }
 
@@ -307,8 +263,9 @@ pub struct Shapes {
     dtype: DType,
     hints: Option<SchemaHint>,
     registry: Arc<Registry>,
-    columns: Vec<OnceLock<Shape>>,
-    schema: OnceLock<SchemaRef>,
+    // These cells never block, so a child that is forked while another thread fills one cannot hang on it.
+    columns: Vec<OnceBox<Shape>>,
+    schema: OnceBox<SchemaRef>,
 }
 
 impl Shapes {
@@ -320,14 +277,14 @@ impl Shapes {
             .fields()
             .unwrap_or_default()
             .iter()
-            .map(|_| OnceLock::new())
+            .map(|_| OnceBox::new())
             .collect();
         Ok(Self {
             dtype,
             hints,
             registry,
             columns,
-            schema: OnceLock::new(),
+            schema: OnceBox::new(),
         })
     }
 
@@ -354,7 +311,7 @@ impl Shapes {
             .transpose()?;
         let shape = Shape::new(name, dtype, hint.as_ref())?;
         if hint.is_some_and(|hint| hint != Hint::default()) {
-            let stored_as = Node::new(&shape.field, &self.registry, 0).map(|node| node.dtype);
+            let stored_as = dtype_of(&shape.field, &self.registry, 0);
             let fits = stored_as.is_ok_and(|stored_as| stored_as.is_stored_like(dtype));
             ensure!(
                 fits,
@@ -368,7 +325,7 @@ impl Shapes {
         {
             check(&storage, &extension.metadata)?;
         }
-        Ok(self.columns[index].get_or_init(|| shape))
+        Ok(self.columns[index].get_or_init(|| Box::new(shape)))
     }
 
     /// All the columns.
@@ -379,7 +336,7 @@ impl Shapes {
         let fields = (0..self.columns.len()).map(|index| Ok(self.column(index)?.field.clone()));
         let schema =
             Schema::new_with_metadata(fields.collect::<Result<Vec<_>>>()?, self.metadata());
-        Ok(self.schema.get_or_init(|| schema.into()).clone())
+        Ok(self.schema.get_or_init(|| Box::new(schema.into())).clone())
     }
 }
 

@@ -1,5 +1,6 @@
 //! Writes and reads files as a user would.
 
+mod conforming;
 mod damage;
 mod filters;
 mod fixtures;
