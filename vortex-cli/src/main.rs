@@ -1,5 +1,6 @@
 //! The `vtx` command.
 
+mod batches;
 mod convert;
 mod formats;
 mod input;
@@ -7,6 +8,7 @@ mod inspect;
 mod output;
 mod report;
 mod scan;
+mod signals;
 mod sql;
 mod text;
 mod verify;
@@ -63,7 +65,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    match signals::install().and_then(|()| run(Cli::parse())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => report::failure(&error),
     }
@@ -75,7 +77,6 @@ fn run(cli: Cli) -> Result<()> {
             .num_threads(threads.get())
             .build_global()?;
     }
-    ctrlc::set_handler(|| vortex_file::remove_temporary_files(|| std::process::exit(130)))?;
     match cli.command {
         Command::Convert(args) => convert::run(&args),
         Command::Scan(args) => scan::run(&args),

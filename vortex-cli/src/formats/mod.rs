@@ -1,23 +1,20 @@
 //! The formats, each of which opens as a [`Source`] of batches or is created as a [`Sink`] for them.
 
-mod dictionaries;
 mod guard;
 mod ipc;
-mod parquet_read;
-mod parquet_write;
+mod nested;
+mod parquet;
 mod table;
 mod vortex;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
-use arrow_schema::{ArrowError, DataType, SchemaRef};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 pub use self::vortex::source as vortex_source;
+pub use crate::batches::{Sink, Source};
 use crate::input::Input;
 use crate::output::Output;
 use crate::report::WrongUsage;
@@ -75,7 +72,7 @@ impl Format {
     pub fn open(self, input: Input, options: &TextOptions) -> Result<Source> {
         match self {
             Self::Vortex => vortex::source(&input.into_vortex()?, |scan| scan),
-            Self::Parquet => parquet_read::open(input.into_file()?),
+            Self::Parquet => parquet::open(input.into_file()?),
             Self::Arrow => ipc::open(input),
             Self::Csv => csv::open(input.into_file()?, b',', options),
             Self::Tsv => csv::open(input.into_file()?, b'\t', options),
@@ -94,71 +91,12 @@ impl Format {
         let schema = source.reader.schema();
         Ok(match self {
             Self::Vortex => vortex::sink(output, source, compact)?,
-            Self::Parquet => Box::new(parquet_write::ParquetSink::new(output, schema)?),
+            Self::Parquet => Box::new(parquet::ParquetSink::new(output, &schema)?),
             Self::Arrow => Box::new(ipc::IpcSink::new(output, &schema)?),
             Self::Csv => Box::new(csv::CsvSink::new(output, &schema, b',', options)?),
             Self::Tsv => Box::new(csv::CsvSink::new(output, &schema, b'\t', options)?),
             Self::Jsonl => Box::new(json::JsonSink::new(output, &schema)?),
             Self::Table => Box::new(table::TableSink::new(output, schema)),
         })
-    }
-}
-
-/// A table being read.
-pub struct Source {
-    pub reader: Box<dyn RecordBatchReader + Send>,
-    /// How many rows will come, if that is known.
-    pub rows: Option<u64>,
-    /// A Vortex file's own pairs, which only another Vortex file can keep.
-    pub metadata: BTreeMap<String, String>,
-    /// The stack that a thread needs to read it.
-    pub stack_bytes: usize,
-}
-
-impl Source {
-    pub fn new(
-        schema: SchemaRef,
-        rows: Option<u64>,
-        batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
-    ) -> Self {
-        let batches =
-            batches.map(|batch| batch.map_err(|error| ArrowError::ExternalError(error.into())));
-        let reader = Box::new(RecordBatchIterator::new(batches, schema));
-        Self {
-            reader,
-            rows,
-            metadata: BTreeMap::new(),
-            stack_bytes: 2 << 20,
-        }
-    }
-}
-
-/// A table being written.
-pub trait Sink {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
-
-    /// Ends the table, and hands back the output for the caller to commit.
-    fn finish(self: Box<Self>) -> Result<Output>;
-}
-
-/// The outermost type within `data_type`, itself included, that `wanted` accepts.
-fn find_type(data_type: &DataType, wanted: fn(&DataType) -> bool) -> Option<&DataType> {
-    use DataType::*;
-    match data_type {
-        _ if wanted(data_type) => Some(data_type),
-        List(child)
-        | LargeList(child)
-        | ListView(child)
-        | LargeListView(child)
-        | FixedSizeList(child, _) => find_type(child.data_type(), wanted),
-        Map(child, _) | RunEndEncoded(_, child) => find_type(child.data_type(), wanted),
-        Struct(fields) => fields
-            .iter()
-            .find_map(|field| find_type(field.data_type(), wanted)),
-        Union(fields, _) => fields
-            .iter()
-            .find_map(|(_, field)| find_type(field.data_type(), wanted)),
-        Dictionary(_, values) => find_type(values, wanted),
-        _ => None,
     }
 }

@@ -8,7 +8,7 @@ use arrow_array::types::*;
 use arrow_array::{ArrayRef, BooleanArray, PrimitiveArray, downcast_integer};
 use arrow_buffer::NullBufferBuilder;
 use arrow_cast::parse::{Parser, parse_decimal};
-use arrow_schema::{DataType, Field, TimeUnit};
+use arrow_schema::{DECIMAL256_MAX_PRECISION, DataType, Field, TimeUnit};
 
 use super::numbers::{self, DecimalMark};
 use super::{TextOptions, dates, excerpt};
@@ -86,17 +86,18 @@ impl Plan {
             })
             .filter(|cell| !is_missing(cell.text))
         });
-        macro_rules! number {
+        macro_rules! integers {
             ($type:ty) => {
                 self.primitive::<$type>(cells, |text| {
-                    <$type>::parse(text).or_else(|| self.number::<$type>(text))
+                    <$type>::parse(text).or_else(|| self.integer::<$type>(text))
                 })
             };
         }
         downcast_integer! {
-            &self.data_type => (number),
-            DataType::Float32 => self.primitive::<Float32Type>(cells, |text| self.number::<Float32Type>(text)),
-            DataType::Float64 => self.primitive::<Float64Type>(cells, |text| self.number::<Float64Type>(text)),
+            &self.data_type => (integers),
+            DataType::Float16 => self.floats::<Float16Type>(cells),
+            DataType::Float32 => self.floats::<Float32Type>(cells),
+            DataType::Float64 => self.floats::<Float64Type>(cells),
             &DataType::Decimal128(precision, scale) => self.decimal::<Decimal128Type>(cells, precision, scale),
             &DataType::Decimal256(precision, scale) => self.decimal::<Decimal256Type>(cells, precision, scale),
             DataType::Boolean => {
@@ -122,8 +123,25 @@ impl Plan {
         }
     }
 
-    fn number<T: Parser>(&self, text: &str) -> Option<T::Native> {
-        T::parse(&numbers::plain(text, self.mark)?)
+    /// A whole number in any spelling, such as `1,000`, `1.0` or `1e3`.
+    fn integer<T: Parser>(&self, text: &str) -> Option<T::Native> {
+        let plain = numbers::plain(text, self.mark)?;
+        T::parse(&plain).or_else(|| T::parse(&numbers::positional(&plain)?))
+    }
+
+    /// The nearest floats. A number beyond the type's range has none.
+    fn floats<'a, T: Parser<Native: Into<f64>>>(
+        &self,
+        cells: impl Iterator<Item = Option<Cell<'a>>>,
+    ) -> Result<ArrayRef> {
+        self.primitive::<T>(cells, |text| {
+            let plain = numbers::plain(text, self.mark)?;
+            let value = T::parse(&plain)?;
+            if numbers::left_float_range(&plain, value.into()) {
+                return None;
+            }
+            Some(value)
+        })
     }
 
     fn ticks<T: TryFrom<i128>>(&self, text: &str, tick: i64, zoned: bool) -> Option<T> {
@@ -143,15 +161,18 @@ impl Plan {
             bail!("text cannot be read with a negative scale")
         };
         self.primitive::<T>(cells, |text| {
-            let plain = numbers::plain(text, self.mark)?;
-            // Arrow would drop the digits that don't fit.
-            let decimals = plain
-                .split_once('.')
-                .map_or("", |(_, decimals)| decimals.trim_end_matches('0'));
-            let exact = decimals.len() <= places && !plain.contains(['e', 'E']);
-            parse_decimal::<T>(&plain, precision, scale)
-                .ok()
-                .filter(|_| exact)
+            let mut plain = numbers::plain(text, self.mark)?;
+            // Arrow rounds a number with an exponent, and miscounts the digits of a very long one.
+            if plain.contains(['e', 'E']) || plain.len() > DECIMAL256_MAX_PRECISION.into() {
+                plain = numbers::positional(&plain)?.into();
+            }
+            // It would also drop the decimals that don't fit.
+            if let Some((_, decimals)) = plain.split_once('.')
+                && decimals.trim_end_matches('0').len() > places
+            {
+                return None;
+            }
+            parse_decimal::<T>(&plain, precision, scale).ok()
         })
     }
 

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use arrow_schema::DECIMAL256_MAX_PRECISION;
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum DecimalMark {
     Point,
@@ -39,6 +41,53 @@ pub fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
             .concat()
             .into()
     })
+}
+
+/// Respells a [`plain`] number without an exponent or needless zeros, so that `1.50e1` becomes `15`.
+/// `None` if it is no number, or has more digits on one side of the point than any exact type holds.
+pub fn positional(text: &str) -> Option<String> {
+    let (mantissa, exponent) = match text.split_once(['e', 'E']) {
+        Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().ok()?),
+        None => (text, 0),
+    };
+    let unsigned = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let digits = [whole, fraction].concat();
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+
+    // The value is `significant` times ten to the `power`.
+    let significant = digits.trim_matches('0');
+    if significant.is_empty() {
+        return Some("0".into());
+    }
+    let trailing_zeros = digits.len() - digits.trim_end_matches('0').len();
+    let power = i64::from(exponent) + trailing_zeros as i64 - fraction.len() as i64;
+    let most_digits = i64::from(DECIMAL256_MAX_PRECISION);
+    if significant.len() as i64 + power > most_digits || -power > most_digits {
+        return None;
+    }
+
+    let sign = if mantissa.starts_with('-') { "-" } else { "" };
+    let places = power.unsigned_abs() as usize;
+    if power >= 0 {
+        return Some(format!("{sign}{significant}{}", "0".repeat(places)));
+    }
+    let padded = format!("{significant:0>width$}", width = places + 1);
+    let (whole, fraction) = padded.split_at(padded.len() - places);
+    Some(format!("{sign}{whole}.{fraction}"))
+}
+
+/// Whether a float parser that made `value` of `text` ran out of range, and gave infinity or zero in its place.
+#[inline]
+pub fn left_float_range(text: &str, value: f64) -> bool {
+    if value.is_infinite() {
+        // An infinity that was meant is spelled in letters.
+        return text.bytes().any(|byte| byte.is_ascii_digit());
+    }
+    let mut mantissa = text.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
+    value == 0.0 && mantissa.any(|byte| matches!(byte, b'1'..=b'9'))
 }
 
 /// A short integer with nothing odd about it: by far the commonest cell.

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Int8Type, Int32Type};
 use arrow_array::*;
-use arrow_buffer::OffsetBuffer;
+use arrow_buffer::{IntervalDayTime, OffsetBuffer};
 use arrow_ipc::reader::FileReader;
-use arrow_schema::{DataType, Field, IntervalUnit, Schema};
+use arrow_schema::{DataType, Field, Schema};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::reader::{FileReader as _, SerializedFileReader};
@@ -117,17 +117,27 @@ fn long_strings_that_the_footer_hides_are_cut_into_batches_by_bytes() {
 
 #[test]
 fn types_beyond_parquet_are_refused_by_name() {
-    let interval = DataType::Interval(IntervalUnit::MonthDayNano);
+    let no_bytes = DataType::FixedSizeBinary(0);
     let folder = Folder::with_batches(&[batch([(
-        "wait",
-        new_null_array(&DataType::new_list(interval, true), 1),
+        "odd",
+        new_null_array(&DataType::new_list(no_bytes, true), 1),
     )])]);
     folder.run("convert in.arrow out.parquet").fails(&[
         "out.parquet",
-        "\"wait\"",
-        "MonthDayNano",
+        "\"odd\"",
+        "FixedSizeBinary(0)",
         "unsupported",
     ]);
+}
+
+#[test]
+fn intervals_of_each_unit_come_back_from_parquet() {
+    let months = IntervalYearMonthArray::from(vec![Some(14), None]);
+    let days = IntervalDayTimeArray::from(vec![None, Some(IntervalDayTime::new(3, 4))]);
+    let table = batch([("months", Arc::new(months)), ("days", Arc::new(days))]);
+    let folder = Folder::with_batches(std::slice::from_ref(&table));
+    folder.run("convert in.arrow out.parquet").ok();
+    assert_eq!(folder.read("out.parquet"), table);
 }
 
 #[test]

@@ -3,7 +3,11 @@
 mod binary;
 mod command;
 mod csv;
+mod csv_values;
+mod damaged_arrow;
 mod json;
+#[cfg(unix)]
+mod signals;
 #[cfg(feature = "sql")]
 mod sql;
 mod table;

@@ -5,14 +5,13 @@ use std::fs::File;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::delimiter::{self, SAMPLE_ROWS};
+use super::formula;
 use super::records::{Dialect, Records, Row};
-use super::{DELIMITERS, formula};
 use crate::report::note;
 use crate::text::TextOptions;
-use crate::text::blocks::{Block, Blocks, line_breaks, lines, whole_lines};
+use crate::text::blocks::{Blocks, line_breaks, whole_lines};
 use crate::text::survey::looks_typed;
-
-const SAMPLE_ROWS: usize = 200;
 
 pub struct Layout {
     pub dialect: Dialect,
@@ -30,11 +29,7 @@ impl Layout {
         let mut block = blocks
             .next()
             .context("there is no header row: the input is empty")??;
-        let announced = take_sep_line(&mut block);
-        let delimiter = options
-            .delimiter
-            .or(announced)
-            .unwrap_or_else(|| sniff_delimiter(&block, usual_delimiter));
+        let delimiter = delimiter::detect(&mut block, usual_delimiter, options)?;
         let mut dialect = Dialect {
             delimiter,
             padded: false,
@@ -96,53 +91,6 @@ impl Layout {
             }),
         })
     }
-}
-
-/// Removes the first line if it is Excel's `sep=;`, and gives its delimiter.
-fn take_sep_line(block: &mut Block) -> Option<u8> {
-    let line = lines(&block.text).next()?;
-    let &[delimiter] = line
-        .strip_prefix("sep=")?
-        .trim_end_matches(['\r', '\n'])
-        .as_bytes()
-    else {
-        return None;
-    };
-    block.text.drain(..line.len());
-    block.first_line += 1;
-    Some(delimiter)
-}
-
-/// The delimiter that splits the most rows into one same number of cells.
-fn sniff_delimiter(block: &Block, usual: u8) -> u8 {
-    let scores = DELIMITERS.into_iter().filter_map(|delimiter| {
-        let sample = Records::split(
-            block,
-            Dialect {
-                delimiter,
-                padded: false,
-            },
-            SAMPLE_ROWS,
-        );
-        let widths: Vec<_> = sample
-            .rows
-            .iter()
-            .map(|row| row.cells.len())
-            .filter(|&width| width > 1)
-            .collect();
-        let count = |width| widths.iter().filter(|&&other| other == width).count();
-        let (rows, width) = widths.iter().map(|&width| (count(width), width)).max()?;
-        // A character that turns up in a row here and there is part of the values.
-        let filled = sample
-            .rows
-            .iter()
-            .filter(|row| sample.extent(row) > 0)
-            .count();
-        (delimiter == usual || 3 * rows >= filled).then_some(((rows, width), delimiter))
-    });
-    scores
-        .max_by_key(|(score, _)| *score)
-        .map_or(usual, |(_, delimiter)| delimiter)
 }
 
 /// The position of the header among the rows: the first that is about as wide as the table.

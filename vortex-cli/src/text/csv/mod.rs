@@ -1,5 +1,6 @@
 //! CSV and TSV.
 
+mod delimiter;
 mod formula;
 mod layout;
 mod read;

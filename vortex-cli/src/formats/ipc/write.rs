@@ -1,0 +1,81 @@
+//! Writes Arrow files.
+
+use std::fs::File;
+use std::io::{BufWriter, Seek};
+
+use anyhow::{Context, Result};
+use arrow_array::RecordBatch;
+use arrow_ipc::reader::StreamReader;
+use arrow_ipc::writer::{FileWriter, StreamWriter};
+use arrow_schema::{DataType, Field, Schema};
+
+use super::dictionaries::Dictionaries;
+use crate::batches::Sink;
+use crate::formats::nested::child_fields;
+use crate::output::Output;
+
+pub struct IpcSink {
+    writer: FileWriter<Output>,
+    /// Only for a table with dictionaries.
+    backlog: Option<Backlog>,
+}
+
+/// A file has one dictionary per field, which is known only after the last batch, and not every reader takes
+/// additions to it. So batches with dictionaries wait in a temporary stream, where each may have its own.
+struct Backlog {
+    stream: StreamWriter<BufWriter<File>>,
+    dictionaries: Dictionaries,
+}
+
+impl IpcSink {
+    pub fn new(output: Output, schema: &Schema) -> Result<Self> {
+        let mut backlog = None;
+        if schema.fields().iter().any(|field| has_dictionary(field)) {
+            let file = tempfile::tempfile().context("creating a temporary file (see TMPDIR)")?;
+            backlog = Some(Backlog {
+                stream: StreamWriter::try_new_buffered(file, schema)?,
+                dictionaries: Dictionaries::default(),
+            });
+        }
+        Ok(Self {
+            writer: FileWriter::try_new(output, schema)?,
+            backlog,
+        })
+    }
+}
+
+impl Sink for IpcSink {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        match &mut self.backlog {
+            Some(backlog) => {
+                backlog.dictionaries.collect(batch)?;
+                backlog.stream.write(batch)?;
+            }
+            None => self.writer.write(batch)?,
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Output> {
+        if let Some(mut backlog) = self.backlog {
+            let mut file = backlog.stream.into_inner()?.into_inner()?;
+            file.rewind()?;
+            for batch in StreamReader::try_new_buffered(file, None)? {
+                self.writer.write(&backlog.dictionaries.apply(&batch?)?)?;
+            }
+        }
+        Ok(self.writer.into_inner()?)
+    }
+}
+
+fn has_dictionary(field: &Field) -> bool {
+    match field.data_type() {
+        DataType::Dictionary(..) => true,
+        DataType::RunEndEncoded(_, values) => has_dictionary(values),
+        DataType::Union(members, _) => members.iter().any(|(_, member)| has_dictionary(member)),
+        other => {
+            let children = child_fields(other).unwrap_or_default();
+            children.iter().any(|child| has_dictionary(child))
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Finds a file's delimiter from its first rows.
+
+use anyhow::{Result, bail};
+
+use super::DELIMITERS;
+use super::records::{Dialect, Records, Row};
+use crate::report::note;
+use crate::text::blocks::{Block, lines};
+use crate::text::column::is_missing;
+use crate::text::options::TextOptions;
+use crate::text::survey::looks_typed;
+
+/// The rows that the delimiter and the header are found from.
+pub const SAMPLE_ROWS: usize = 200;
+/// A character that splits fewer than one row in this many is part of the values.
+const RAREST_DELIMITER: usize = 3;
+
+/// The delimiter of the file that starts with `block`. `usual` is the one that its format is named for.
+pub fn detect(block: &mut Block, usual: u8, options: &TextOptions) -> Result<u8> {
+    let announced = take_sep_line(block);
+    if let Some(given) = options.delimiter.or(announced) {
+        return Ok(given);
+    }
+    let best = best_splitter(block, usual);
+    if best != usual && is_one_column(block, usual, best, options)? {
+        return Ok(usual);
+    }
+    Ok(best)
+}
+
+/// Removes the first line if it is Excel's `sep=;`, and gives its delimiter.
+fn take_sep_line(block: &mut Block) -> Option<u8> {
+    let line = lines(&block.text).next()?;
+    let announced = line.strip_prefix("sep=")?.trim_end_matches(['\r', '\n']);
+    let &[delimiter] = announced.as_bytes() else {
+        return None;
+    };
+    block.text.drain(..line.len());
+    block.first_line += 1;
+    Some(delimiter)
+}
+
+fn sample(block: &Block, delimiter: u8) -> Records<'_> {
+    let dialect = Dialect {
+        delimiter,
+        padded: false,
+    };
+    Records::split(block, dialect, SAMPLE_ROWS)
+}
+
+/// How well a delimiter splits a file: first by the rows of the commonest width, and then by that width.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Score {
+    rows: usize,
+    width: usize,
+}
+
+/// The delimiter that splits the most rows into one same number of cells.
+fn best_splitter(block: &Block, usual: u8) -> u8 {
+    let mut best = usual;
+    let mut best_score = Score::default();
+    for delimiter in DELIMITERS {
+        let sample = sample(block, delimiter);
+        let Some(score) = score(&sample) else {
+            continue;
+        };
+        let filled_rows = sample.rows.iter().filter(|row| sample.extent(row) > 0);
+        let is_common = RAREST_DELIMITER * score.rows >= filled_rows.count();
+        if (delimiter == usual || is_common) && score >= best_score {
+            best = delimiter;
+            best_score = score;
+        }
+    }
+    best
+}
+
+/// `None` if no row was split.
+fn score(sample: &Records) -> Option<Score> {
+    let widths = sample.rows.iter().map(|row| row.cells.len());
+    let scores = widths
+        .clone()
+        .filter(|&width| width > 1)
+        .map(|width| Score {
+            rows: widths.clone().filter(|&other| other == width).count(),
+            width,
+        });
+    scores.max()
+}
+
+/// Whether the file is one column whose values hold `candidate`, and not a table that it delimits.
+///
+/// The question arises when the first line lacks the candidate. That line is then either the only column's name, or a
+/// title, and the first row that does split is either a value or the table's header.
+fn is_one_column(block: &Block, usual: u8, candidate: u8, options: &TextOptions) -> Result<bool> {
+    let unsplit = sample(block, usual);
+    if unsplit.rows.iter().any(|row| row.cells.len() > 1) {
+        return Ok(false);
+    }
+    let sample = sample(block, candidate);
+    let is_filled = |row: &&Row| row.cells.len() > 1 || sample.extent(row) > 0;
+    let rows: Vec<&Row> = sample.rows.iter().filter(is_filled).collect();
+    let Some(first_split @ 1..) = rows.iter().position(|row| row.cells.len() > 1) else {
+        return Ok(false);
+    };
+    // These options say that there is no title.
+    if options.skip_rows.is_some() || options.no_header {
+        return Ok(true);
+    }
+
+    let above = &rows[..first_split];
+    let header = rows[first_split];
+    let below = &rows[first_split + 1..];
+    if names_a_typed_column(&sample, header, below) {
+        return Ok(false);
+    }
+    let first_text = |row: &Row| sample.text(row.cells.start);
+    let is_set_off = above[first_split - 1].line + 1 < header.line
+        || above.iter().all(|row| first_text(row).starts_with('#'));
+    let is_value = is_unlike_a_header(&sample, header, below);
+
+    let line = header.line;
+    let character = char::from(candidate);
+    let as_table = format!("--skip-rows {}", line - 1);
+    if is_set_off && !is_value {
+        Ok(false)
+    } else if !is_set_off && (is_value || is_lowercase_name(first_text(above[0]))) {
+        note(format_args!(
+            "read as one column, since the first line has no {character:?}; use {as_table} if that is a title"
+        ));
+        Ok(true)
+    } else {
+        bail!(
+            "line {line}: this may be a header under a title, or a value that holds {character:?}; \
+             use {as_table} for a header, or --skip-rows 0 for a file of one column"
+        )
+    }
+}
+
+/// Whether some cell of `header` is text above nothing but numbers, dates or booleans.
+fn names_a_typed_column(sample: &Records, header: &Row, below: &[&Row]) -> bool {
+    for (position, name) in header.cells.clone().enumerate() {
+        let values = cells_at(sample, below, position);
+        let mut values = values.filter(|text| !is_missing(text)).peekable();
+        if !looks_typed(sample.text(name)) && values.peek().is_some() && values.all(looks_typed) {
+            return true;
+        }
+    }
+    false
+}
+
+/// A header has rows of its width below it, and names that are no numbers and that do not come again as values.
+fn is_unlike_a_header(sample: &Records, header: &Row, below: &[&Row]) -> bool {
+    let width = header.cells.len();
+    if below.is_empty() || below.iter().any(|row| row.cells.len() != width) {
+        return true;
+    }
+    let mut names = header
+        .cells
+        .clone()
+        .map(|cell| sample.text(cell).trim_ascii());
+    let comes_again = |name: &str| {
+        let mut values = (0..width).flat_map(|position| cells_at(sample, below, position));
+        !name.is_empty() && values.any(|value| value == name)
+    };
+    names.clone().all(looks_typed) || names.any(comes_again)
+}
+
+/// The trimmed text of one column, in the rows that reach it.
+fn cells_at<'a>(
+    sample: &'a Records,
+    rows: &'a [&Row],
+    position: usize,
+) -> impl Iterator<Item = &'a str> {
+    let cells = rows
+        .iter()
+        .filter_map(move |row| row.cells.clone().nth(position));
+    cells.map(|cell| sample.text(cell).trim_ascii())
+}
+
+/// Whether `text` is like `genres` or `tag_ids`, as the names of columns often are and titles are not.
+fn is_lowercase_name(text: &str) -> bool {
+    text.starts_with(char::is_lowercase)
+        && text
+            .chars()
+            .all(|letter| letter.is_alphanumeric() || letter == '_')
+}
