@@ -183,7 +183,14 @@ def test_we_read_what_pyarrow_writes(leaf, store_schema):
 
 @pytest.mark.parametrize(
     "values",
-    [[True, False], [7, -1], [1.5, 2.5], TIMES, [Decimal("1.5"), Decimal("2.5")], pa.array([b"ab", b"cd"], pa.binary(2))],
+    [
+        [True, False],
+        [7, -1],
+        [1.5, 2.5],
+        TIMES,
+        [Decimal("1.5"), Decimal("2.5")],
+        pa.array([b"ab", b"cd"], pa.binary(2)),
+    ],
     ids=lambda values: str(pa.array(values).type),
 )
 @pytest.mark.parametrize("ordered", [False, True])
@@ -200,6 +207,15 @@ def test_a_dictionary_may_use_every_key():
     table = pa.table({"x": dictionary(range(128), pa.array(map(str, range(128))))})
     pq.write_table(table, "a.parquet")
     assert read("a.parquet").equals(table)
+
+
+@pytest.mark.parametrize("make", [str, int])
+def test_dictionaries_may_together_outgrow_their_keys(make):
+    chunks = [dictionary(range(100), pa.array(map(make, range(start, start + 100)))) for start in [0, 20, 100]]
+    table = pa.table({"x": pa.chunked_array(chunks)})
+    assert_same_values(pq.read_table(convert(stream(table), "a.parquet")), table)
+    assert_same_values(vtx.read(convert("a.parquet", "a.vortex")), table)
+    assert pq.read_metadata("a.parquet").num_row_groups == 2
 
 
 @pytest.mark.parametrize(

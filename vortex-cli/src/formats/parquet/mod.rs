@@ -4,6 +4,7 @@ mod column_types;
 mod int96;
 mod interval;
 mod levels;
+mod narrow_keys;
 mod ordered;
 mod read;
 mod read_types;

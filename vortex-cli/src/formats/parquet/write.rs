@@ -19,6 +19,7 @@ use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
 use super::column_types::is_ordered;
+use super::narrow_keys::NarrowKeys;
 use super::ordered::OrderedChunk;
 use super::write_types::{WriteTypes, store_leaf};
 use crate::batches::Sink;
@@ -36,6 +37,7 @@ pub struct ParquetSink {
     stored_schema: SchemaRef,
     /// One for each leaf of the open row group.
     chunks: Vec<OpenChunk>,
+    narrow_keys: Vec<NarrowKeys>,
     /// The rows of the open row group. There is none while this is zero.
     rows: usize,
 }
@@ -50,6 +52,7 @@ impl ParquetSink {
             file,
             stored_schema: types.stored,
             chunks: Vec::new(),
+            narrow_keys: Vec::new(),
             rows: 0,
         })
     }
@@ -74,6 +77,7 @@ impl ParquetSink {
         let row_group = self.file.flushed_row_groups().len();
         let writers = self.factory.create_column_writers(row_group)?;
         let leaves = leaves(self.stored_schema.fields());
+        self.narrow_keys = leaves.iter().filter_map(NarrowKeys::of).collect();
         for (position, (leaf, writer)) in leaves.into_iter().zip(writers).enumerate() {
             self.chunks.push(if is_ordered(leaf.field) {
                 let column = self.file.schema_descr().column(position);
@@ -82,13 +86,18 @@ impl ParquetSink {
                 OpenChunk::Plain(Box::new(writer))
             });
         }
-        // Empty chunks take any categories.
-        self.adopt_categories(first_batch)?;
+        // An empty row group takes any dictionaries.
+        self.adopt_dictionaries(first_batch)?;
         Ok(())
     }
 
-    /// False if the open row group cannot keep the order of some column's categories.
-    fn adopt_categories(&mut self, batch: &RecordBatch) -> Result<bool> {
+    /// False if some dictionary of `batch` cannot share a row group with those before it.
+    fn adopt_dictionaries(&mut self, batch: &RecordBatch) -> Result<bool> {
+        for keys in &mut self.narrow_keys {
+            if !keys.adopt(batch)? {
+                return Ok(false);
+            }
+        }
         for chunk in &mut self.chunks {
             if let OpenChunk::Ordered(chunk) = chunk
                 && !chunk.adopt_categories(batch)?
@@ -100,7 +109,7 @@ impl ParquetSink {
     }
 
     fn append(&mut self, batch: &RecordBatch) -> Result<()> {
-        if !self.adopt_categories(batch)? {
+        if self.rows > 0 && !self.adopt_dictionaries(batch)? {
             self.close_row_group()?;
         }
         if self.rows == 0 {
