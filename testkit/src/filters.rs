@@ -8,7 +8,7 @@ use arrow_ord::cmp;
 use arrow_schema::{ArrowError, DataType};
 use rand::prelude::*;
 use vortex_file::array::expr::{Literal, Op};
-use vortex_file::{Expr, array, column};
+use vortex_file::{Expr, column};
 
 type Kernel = fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>;
 
@@ -73,20 +73,9 @@ pub fn random_condition(
         comparable(values),
     );
     let mut literal = || {
-        let (one, cx) = (
-            plain.slice(rng.random_range(0..values.len()), 1),
-            &mut array::Context::default(),
-        );
-        (
-            Literal::try_from(
-                array::Array::from_arrow(&one, cx)
-                    .unwrap()
-                    .scalar(0, cx)
-                    .unwrap(),
-            )
-            .unwrap(),
-            Scalar::new(one),
-        )
+        let one = plain.slice(rng.random_range(0..values.len()), 1);
+        let literal = Literal::from_arrow(&one).unwrap().remove(0);
+        (literal, Scalar::new(one))
     };
     match choice {
         _ if choice == 0 || values.data_type().is_nested() || values.data_type().is_null() => {

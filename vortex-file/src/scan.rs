@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Schema, SchemaRef};
-use vortex_array::expr::{FieldPath, Keys, Predicate, resolve};
+use vortex_array::expr::{FieldPath, Keys, Predicate, dtype_at, resolve};
 use vortex_array::{Array, Context, MAX_DECODED_BYTES, MemoryBudget, Result, ensure, error};
 use vortex_layout::scan::{Column, Columns, Dynamic, Lookup, Plan, Query, Wanted};
 
@@ -230,17 +230,15 @@ impl Scan {
             .iter()
             .map(|(name, _)| resolve(table.dtype(), name))
             .collect::<Result<Vec<_>>>()?;
+        let row = self.file.0.footer.shapes.logical_dtype()?;
         let dtypes = columns
             .iter()
-            .map(|path| table.dtype_at(path))
+            .map(|path| dtype_at(&row, path).cloned())
             .collect::<Result<Vec<_>>>()?;
-        let keys = keys
-            .iter()
-            .map(|(_, keys)| Array::from_arrow(keys, cx))
-            .collect::<Result<Vec<_>>>()?;
+        let keys: Vec<_> = keys.iter().map(|(_, keys)| keys.clone()).collect();
         Ok(Lookup {
             columns,
-            keys: Keys::new(&dtypes, &keys, cx)?,
+            keys: Keys::from_arrow(&dtypes, &keys, cx)?,
         })
     }
 
@@ -272,7 +270,7 @@ impl Scan {
         let threads = if file.is_remote() { 1 } else { threads };
         let mut terms = filters
             .iter()
-            .map(|it| Predicate::bind(it, file.dtype()))
+            .map(|it| Predicate::bind(it, &file.0.footer.shapes.logical_dtype()?))
             .collect::<Result<Vec<_>>>()?;
         if let Some(Lookup { columns, keys }) = &lookup {
             terms.extend(

@@ -5,9 +5,8 @@ use arrow_pyarrow::FromPyArrow;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
+use vortex_file::Expr;
 use vortex_file::array::expr::{Floats, Literal, MAX_DEPTH, Op, nested};
-use vortex_file::array::{Array, Context};
-use vortex_file::{Expr, Result};
 
 use crate::raised;
 
@@ -15,62 +14,96 @@ pub fn array(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
     FromPyArrow::from_pyarrow_bound(array).map(make_array)
 }
 
-fn literals(array: &ArrayRef) -> Result<Vec<Literal>> {
-    let cx = &mut Context::default();
-    let array = Array::from_arrow(array, cx)?;
-    (0..array.len())
-        .map(|row| array.scalar(row, cx)?.try_into())
-        .collect()
-}
+/// Guards the stack. A tree has a few more levels than its filter, whose depth is checked when it is bound.
+const MOST_TREE_DEPTH: usize = 2 * MAX_DEPTH;
 
+/// The expression for a tuple, whose first item says what the others are. `depth` counts the tuples around it.
 pub fn expression(tree: &Bound<'_, PyAny>, depth: usize) -> PyResult<Expr> {
-    if depth > MAX_DEPTH {
+    if depth > MOST_TREE_DEPTH {
         return Err(PyValueError::new_err(format!(
             "a filter may be nested at most {MAX_DEPTH} deep"
         )));
     }
-    let tree = tree.cast::<PyTuple>()?;
-    let (text, inner) = (
-        |at| tree.get_item(at)?.extract::<String>(),
-        |at| expression(&tree.get_item(at)?, depth + 1),
-    );
-    let values = |at| literals(&array(&tree.get_item(at)?)?).map_err(raised);
-    let compare = |op| Ok(inner(1)?.compare(op, inner(2)?));
-    match text(0)?.as_str() {
-        "sql" => Expr::parse(&text(1)?).map_err(raised),
-        "column" => Ok(nested(tree.get_item(1)?.extract::<Vec<String>>()?)),
-        "literal" => Ok(values(1)?.pop().unwrap_or(Literal::Null).into()),
-        "in" => Ok(inner(1)?.is_in(values(2)?)),
-        "like" => Ok(inner(1)?.like(text(2)?)),
-        "and" => (2..tree.len()).try_fold(inner(1)?, |all, at| Ok(all.and(inner(at)?))),
-        "or" => (2..tree.len()).try_fold(inner(1)?, |all, at| Ok(all.or(inner(at)?))),
-        "not" => Ok(!inner(1)?),
-        "is null" => Ok(inner(1)?.is_null()),
-        "ieee" => Ok(inner(1)?.with_floats(Floats::Ieee)),
-        "=" => compare(Op::Eq),
-        "<>" => compare(Op::NotEq),
-        "<" => compare(Op::Lt),
-        "<=" => compare(Op::LtEq),
-        ">" => compare(Op::Gt),
-        ">=" => compare(Op::GtEq),
-        other => Err(PyValueError::new_err(format!(
-            "a filter cannot have {other:?}"
-        ))),
+    let tree = Tree {
+        items: tree.cast::<PyTuple>()?,
+        depth,
+    };
+    match tree.text(0)?.as_str() {
+        "and" => tree.chain(Expr::and),
+        "or" => tree.chain(Expr::or),
+        "not" => Ok(!tree.expr(1)?),
+        "ieee" => Ok(tree.expr(1)?.with_floats(Floats::Ieee)),
+        other => tree.test_or_operand(other),
+    }
+}
+
+/// One tuple of a filter.
+struct Tree<'a, 'py> {
+    items: &'a Bound<'py, PyTuple>,
+    depth: usize,
+}
+
+impl Tree<'_, '_> {
+    fn text(&self, index: usize) -> PyResult<String> {
+        self.items.get_item(index)?.extract()
+    }
+
+    fn expr(&self, index: usize) -> PyResult<Expr> {
+        expression(&self.items.get_item(index)?, self.depth + 1)
+    }
+
+    fn literals(&self, index: usize) -> PyResult<Vec<Literal>> {
+        let values = array(&self.items.get_item(index)?)?;
+        Literal::from_arrow(&values).map_err(raised)
+    }
+
+    fn chain(&self, join: fn(Expr, Expr) -> Expr) -> PyResult<Expr> {
+        let mut chain = self.expr(1)?;
+        for index in 2..self.items.len() {
+            chain = join(chain, self.expr(index)?);
+        }
+        Ok(chain)
+    }
+
+    fn compare(&self, op: Op) -> PyResult<Expr> {
+        Ok(self.expr(1)?.compare(op, self.expr(2)?))
+    }
+
+    fn test_or_operand(&self, kind: &str) -> PyResult<Expr> {
+        match kind {
+            "sql" => Expr::parse(&self.text(1)?).map_err(raised),
+            "column" => Ok(nested(self.items.get_item(1)?.extract::<Vec<String>>()?)),
+            "literal" => Ok(self.literals(1)?.pop().unwrap_or(Literal::Null).into()),
+            "in" => Ok(self.expr(1)?.is_in(self.literals(2)?)),
+            "like" => Ok(self.expr(1)?.like(self.text(2)?)),
+            "is null" => Ok(self.expr(1)?.is_null()),
+            "=" => self.compare(Op::Eq),
+            "<>" => self.compare(Op::NotEq),
+            "<" => self.compare(Op::Lt),
+            "<=" => self.compare(Op::LtEq),
+            ">" => self.compare(Op::Gt),
+            ">=" => self.compare(Op::GtEq),
+            _ => Err(PyValueError::new_err(format!(
+                "a filter cannot have {kind:?}"
+            ))),
+        }
     }
 }
 
 /// The metadata of a serialized Arrow schema, in order and with repeated keys, which pyarrow's own accessor drops.
 #[pyfunction]
 pub fn metadata_pairs(schema: &[u8]) -> Vec<(&str, &str)> {
-    let pairs = || {
-        arrow_ipc::root_as_message(schema.get(8..)?)
-            .ok()?
-            .header_as_schema()?
-            .custom_metadata()
+    /// An IPC message starts with a marker and its length, of four bytes each.
+    const PREFIX_BYTES: usize = 8;
+    let metadata = schema
+        .get(PREFIX_BYTES..)
+        .and_then(|message| arrow_ipc::root_as_message(message).ok())
+        .and_then(|message| message.header_as_schema()?.custom_metadata());
+    let Some(metadata) = metadata else {
+        return Vec::new();
     };
-    pairs()
-        .into_iter()
-        .flatten()
-        .filter_map(|pair| pair.key().zip(pair.value()))
+    metadata
+        .iter()
+        .filter_map(|pair| Some((pair.key()?, pair.value()?)))
         .collect()
 }

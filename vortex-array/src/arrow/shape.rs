@@ -260,8 +260,8 @@ fn has_repeats(data_type: &DataType) -> bool {
 /// The Arrow form of a table. Each column's is worked out when it is first asked for.
 #[derive(Debug)]
 pub struct Shapes {
-    dtype: DType,
-    hints: Option<SchemaHint>,
+    pub(super) dtype: DType,
+    pub(super) hints: Option<SchemaHint>,
     registry: Arc<Registry>,
     // These cells never block, so a child that is forked while another thread fills one cannot hang on it.
     columns: Vec<OnceBox<Shape>>,

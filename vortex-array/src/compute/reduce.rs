@@ -91,6 +91,13 @@ impl Array {
             Invalid,
             "{dtype} has no least or greatest value"
         );
+        // Up to here a weight fits 63 bits, and a sum of integers 127.
+        ensure!(
+            !wanted.sum || i64::try_from(self.len()).is_ok(),
+            Limit,
+            "a sum may have at most {} rows",
+            i64::MAX
+        );
         let totals = Totals::of(self, wanted, cx)?;
         let ([min, max], exact) = (totals.extremes(dtype), totals.exact_sum);
         let nan = || match dtype.ptype() {

@@ -2,154 +2,278 @@
 
 use std::cmp::Ordering;
 
-use arrow_buffer::{BooleanBuffer, NullBuffer, i256};
-use vortex_buffer::{Mask, Result, Scratch};
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, i256};
+use vortex_buffer::{Mask, Result, Scratch, Selection};
 use vortex_codec::{bits, vectorized};
 
-use super::literal::power_of_ten;
-use super::{Floats, Op};
-use crate::builder::bitmap;
-use crate::{Array, Context, DType, Form, Kind, PType, Temporal, Value, Values};
+use super::family::{are_comparable, float_type};
+use super::literal::Literal;
+use super::number::power_of_ten;
+use super::time::Grain;
+use super::tree::{Floats, Op};
+use crate::{Array, Canonical, Context, DType, Form, Kind, PType, TimeUnit, Value, Values};
+
+/// One side of a comparison, as the filter sees it. The arrays may have a plainer type, as those of durations do.
+#[derive(Clone, Copy)]
+pub(super) struct Side<'a> {
+    pub dtype: &'a DType,
+    pub grain: Grain,
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct Comparison {
-    /// Whether a row passes where the left side is less, equal, greater, or in no order.
-    passes: [bool; 4],
+    passes: Passes,
     floats: Floats,
-    /// What brings each side's integers to a common unit.
-    factors: [i256; 2],
+    /// What brings each side to a unit that they share.
+    scalings: [Scaling; 2],
 }
 
-fn scale(dtype: &DType) -> i32 {
-    if let Kind::Decimal { scale, .. } = dtype.storage_kind() {
-        (*scale).into()
-    } else {
-        0
+/// Whether a row passes, by how its left side stands to its right.
+#[derive(Clone, Copy, Debug, Default)]
+struct Passes {
+    less: bool,
+    equal: bool,
+    greater: bool,
+    /// A NaN under [`Floats::Ieee`].
+    unordered: bool,
+}
+
+impl Passes {
+    fn new(op: Op, wanted: bool) -> Self {
+        Self {
+            less: op.holds(Ordering::Less) == wanted,
+            equal: op.holds(Ordering::Equal) == wanted,
+            greater: op.holds(Ordering::Greater) == wanted,
+            unordered: (op == Op::NotEq) == wanted,
+        }
+    }
+
+    #[inline]
+    fn at(self, ordering: Option<Ordering>) -> bool {
+        match ordering {
+            Some(Ordering::Less) => self.less,
+            Some(Ordering::Equal) => self.equal,
+            Some(Ordering::Greater) => self.greater,
+            None => self.unordered,
+        }
     }
 }
 
-/// Types of one family can be compared.
-pub(super) fn family(dtype: &DType) -> Option<u8> {
-    match (dtype.temporal(), dtype.form()) {
-        (Some(Temporal::Date(_) | Temporal::Timestamp(..)), _) => Some(0),
-        (Some(Temporal::Time(_)), _) => Some(1),
-        (_, Form::Fixed(_)) => Some(2),
-        (_, Form::Bool) => Some(3),
-        (_, Form::Strings) => Some(4),
-        _ => None,
+/// A stored integer is divided, rounding down, and then multiplied.
+#[derive(Clone, Copy, Debug)]
+struct Scaling {
+    /// The ticks in a day for a timestamp that is cast to a date, and else one.
+    divisor: i64,
+    factor: i256,
+}
+
+impl Scaling {
+    const NONE: Self = Self {
+        divisor: 1,
+        factor: i256::ONE,
+    };
+
+    /// Brings both sides to the finer unit, or to the greater number of decimal places.
+    fn for_sides(sides: [Side<'_>; 2]) -> Option<[Self; 2]> {
+        if let [Some(left), Some(right)] = sides.map(TimeScale::of) {
+            let finest = left.compared.min(right.compared);
+            return Some([left, right].map(|side| Self {
+                divisor: side.compared / side.stored,
+                factor: i256::from_i128((side.compared / finest).into()),
+            }));
+        }
+        let [left, right] = sides.map(|side| decimal_scale(side.dtype));
+        let widened = |scale: i32| {
+            let factor = power_of_ten(left.max(right).abs_diff(scale).into())?;
+            Some(Self { divisor: 1, factor })
+        };
+        Some([widened(left)?, widened(right)?])
     }
+}
+
+/// The nanoseconds in a tick of a temporal column, and in the unit at which it is compared.
+#[derive(Clone, Copy)]
+struct TimeScale {
+    stored: i64,
+    compared: i64,
+}
+
+impl TimeScale {
+    fn of(side: Side<'_>) -> Option<Self> {
+        let stored = side.dtype.temporal()?.unit().nanoseconds();
+        let compared = match side.grain {
+            Grain::Tick => stored,
+            Grain::Day => TimeUnit::Day.nanoseconds(),
+        };
+        Some(Self { stored, compared })
+    }
+}
+
+fn decimal_scale(dtype: &DType) -> i32 {
+    match dtype.storage_kind() {
+        Kind::Decimal { scale, .. } => (*scale).into(),
+        _ => 0,
+    }
+}
+
+fn fits_i64(dtype: &DType) -> bool {
+    dtype
+        .ptype()
+        .is_some_and(|ptype| !ptype.is_float() && ptype != PType::U64)
 }
 
 impl Comparison {
-    pub fn new(left: &DType, right: &DType, op: Op, floats: Floats, wanted: bool) -> Option<Self> {
-        let has_values = left.form() != Form::Null && right.form() != Form::Null;
-        if has_values && family(left)? != family(right)? {
+    /// Passes the rows where it is `wanted` that `op` holds. There is none for types that do not compare.
+    pub fn new(op: Op, sides: [Side<'_>; 2], floats: Floats, wanted: bool) -> Option<Self> {
+        if !are_comparable(sides[0].dtype, sides[1].dtype) {
             return None;
         }
-        let factors = match left.temporal().zip(right.temporal()) {
-            Some((left, right)) => {
-                let ticks = [left, right].map(|side| side.unit().nanoseconds());
-                ticks.map(|tick| i256::from_i128((tick / ticks[0].min(ticks[1])).into()))
-            }
-            None => {
-                let factor =
-                    |side| power_of_ten((scale(left).max(scale(right)) - scale(side)) as u32);
-                [factor(left)?, factor(right)?]
-            }
-        };
-        let [less, same, greater] = op.outcomes();
+        if sides.iter().any(|side| side.dtype.form() == Form::Null) {
+            return Some(Self {
+                passes: Passes::default(),
+                floats,
+                scalings: [Scaling::NONE; 2],
+            });
+        }
         Some(Self {
-            passes: [less, same, greater, less && greater].map(|it| has_values && it == wanted),
+            passes: Passes::new(op, wanted),
             floats,
-            factors,
+            scalings: Scaling::for_sides(sides)?,
         })
     }
 
+    /// Which rows pass. The sides have one length.
     pub fn evaluate(&self, left: &Array, right: &Array, cx: &mut Context) -> Result<BooleanBuffer> {
-        let fits_i64 = |side: &Array| {
-            side.dtype()
-                .ptype()
-                .is_some_and(|it| !it.is_float() && it != PType::U64)
-        };
-        if fits_i64(left) && fits_i64(right) && self.factors[0] == self.factors[1] {
-            return self.integers(left, right, cx);
+        // That includes every date, time and duration.
+        if fits_i64(left.dtype()) && fits_i64(right.dtype()) {
+            return self.evaluate_integers(left, right, cx);
         }
-        let sides = [left.execute(cx)?, right.execute(cx)?];
-        let order = |row: usize| {
-            if let (Values::Strings(left), Values::Strings(right)) =
-                (sides[0].values(), sides[1].values())
-            {
-                return Some(left.get(row).cmp(right.get(row)));
+        let left = left.execute(cx)?;
+        let right = right.execute(cx)?;
+        let has_floats = float_type(left.dtype()).is_some() || float_type(right.dtype()).is_some();
+        let passing = match (left.values(), right.values()) {
+            (Values::Strings(ours), Values::Strings(theirs)) => {
+                self.each_row(left.len(), |row| Some(ours.get(row).cmp(theirs.get(row))))
             }
-            let values = sides
-                .each_ref()
-                .map(|side| match (side.values(), side.dtype().width()) {
-                    (Values::Bool(bits), _) => Value::Bool(bits.value(row)),
-                    (Values::Fixed(bytes), Some(width)) => {
-                        Value::from_cell(side.dtype(), &bytes[row * width..][..width])
-                    }
-                    _ => Value::Null,
-                });
-            self.order(&values, [left.dtype(), right.dtype()])
+            _ if has_floats => self.each_row(left.len(), |row| {
+                self.order_floats(float_at(&left, row), float_at(&right, row))
+            }),
+            _ => self.each_row(left.len(), |row| {
+                let ours = widened_at(&left, row, self.scalings[0].factor);
+                let theirs = widened_at(&right, row, self.scalings[1].factor);
+                Some(ours.cmp(&theirs))
+            }),
         };
-        let slot = |order: Option<Ordering>| order.map_or(3, |order| (order as i8 + 1) as usize);
-        let passing = BooleanBuffer::collect_bool(left.len(), |row| self.passes[slot(order(row))]);
-        let nulls = NullBuffer::union(sides[0].nulls(), sides[1].nulls());
-        Ok(nulls.map_or(passing.clone(), |nulls| &passing & nulls.inner()))
+        match NullBuffer::union(left.nulls(), right.nulls()) {
+            Some(valid) => Ok(&passing & valid.inner()),
+            None => Ok(passing),
+        }
     }
 
-    fn order(&self, values: &[Value; 2], dtypes: [&DType; 2]) -> Option<Ordering> {
-        if !dtypes
-            .iter()
-            .any(|dtype| dtype.ptype().is_some_and(PType::is_float))
-        {
-            let [left, right] = [0, 1].map(|side| {
-                let key = values[side].key().unwrap_or_default();
-                key.checked_mul(self.factors[side])
-                    .unwrap_or(if key.is_negative() {
-                        i256::MIN
-                    } else {
-                        i256::MAX
-                    })
-            });
-            return Some(left.cmp(&right));
+    fn each_row(&self, len: usize, order: impl Fn(usize) -> Option<Ordering>) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(len, |row| self.passes.at(order(row)))
+    }
+
+    fn order_floats(&self, left: f64, right: f64) -> Option<Ordering> {
+        if let Some(ordering) = left.partial_cmp(&right) {
+            return Some(ordering);
         }
-        let [left, right] = [0, 1].map(|side| match values[side] {
-            Value::F16(value) => value.into(),
-            Value::F32(value) => value.into(),
-            Value::F64(value) => value,
-            ref other => {
-                let number =
-                    super::Literal::Number(other.key().unwrap_or_default(), scale(dtypes[side]));
-                number.to_float(PType::F64).unwrap_or_default()
-            }
-        });
-        left.partial_cmp(&right).or(match self.floats {
+        match self.floats {
             Floats::Sql => Some(left.is_nan().cmp(&right.is_nan())),
             Floats::Ieee => None,
             Floats::Total => Some(left.total_cmp(&right)),
-        })
+        }
     }
 
-    fn integers(&self, left: &Array, right: &Array, cx: &mut Context) -> Result<BooleanBuffer> {
-        let mut passing = bitmap(left.len(), cx)?;
-        let [less, same, greater, _] = self.passes;
-        for (_, rows) in crate::Selection::from(0..left.len()).blocks() {
-            let (mut a, mut b) = (
-                Scratch::<i64>::new(rows.len()),
-                Scratch::<i64>::new(rows.len()),
-            );
+    /// Compares a block at a time, as the sides are decoded.
+    fn evaluate_integers(
+        &self,
+        left: &Array,
+        right: &Array,
+        cx: &mut Context,
+    ) -> Result<BooleanBuffer> {
+        cx.charge(left.len() / 8)?;
+        let mut passing = BooleanBufferBuilder::new(left.len());
+        for (_, rows) in Selection::from(0..left.len()).blocks() {
+            let mut ours = Scratch::<i64>::new(rows.len());
+            let mut theirs = Scratch::<i64>::new(rows.len());
             let valid = Mask::both(
-                left.read_as(rows, &mut a, cx)?,
-                right.read_as(rows, &mut b, cx)?,
+                left.read_as(rows, &mut ours, cx)?,
+                right.read_as(rows, &mut theirs, cx)?,
             );
-            let (a, b, mut mask) = (&mut *a, &*b, Mask::NONE);
-            vectorized!(for (a, &b) in a.iter_mut().zip(b) {
-                *a = i64::from((less & (*a < b)) | (same & (*a == b)) | (greater & (*a > b)));
-            });
-            bits::mark(a, &mut mask.0, |passes| passes != 0);
-            passing.append_packed_range(0..rows.len(), (mask & valid.unwrap_or(Mask::ALL)).bytes());
+            let mask = self.compare_block(&mut ours, &mut theirs) & valid.unwrap_or(Mask::ALL);
+            passing.append_packed_range(0..rows.len(), mask.bytes());
         }
         Ok(passing.finish())
+    }
+
+    /// Overwrites the blocks.
+    fn compare_block(&self, left: &mut [i64], right: &mut [i64]) -> Mask {
+        divide(left, self.scalings[0].divisor);
+        divide(right, self.scalings[1].divisor);
+        let [left_factor, right_factor] = self.scalings.map(|side| side.factor.as_i128());
+        if left_factor != right_factor {
+            // In the finer unit a value may overflow 64 bits. A factor is at most a day's nanoseconds, so 128 suffice.
+            return Mask::from_fn(left.len(), |slot| {
+                let ours = i128::from(left[slot]) * left_factor;
+                let theirs = i128::from(right[slot]) * right_factor;
+                self.passes.at(Some(ours.cmp(&theirs)))
+            });
+        }
+        let Passes {
+            less,
+            equal,
+            greater,
+            ..
+        } = self.passes;
+        vectorized!(for (a, &b) in left.iter_mut().zip(&*right) {
+            *a = i64::from((less & (*a < b)) | (equal & (*a == b)) | (greater & (*a > b)));
+        });
+        let mut mask = Mask::NONE;
+        bits::mark(left, &mut mask.0, |passes| passes != 0);
+        mask
+    }
+}
+
+/// Rounds down, so that a moment before 1970 stays in its own day.
+fn divide(block: &mut [i64], divisor: i64) {
+    if divisor > 1 {
+        for value in block {
+            *value = value.div_euclid(divisor);
+        }
+    }
+}
+
+/// The bool or the number in `row`, whether or not the row is null.
+pub(super) fn value_at(column: &Canonical, row: usize) -> Value {
+    match (column.values(), column.dtype().width()) {
+        (Values::Bool(bits), _) => Value::Bool(bits.value(row)),
+        (Values::Fixed(cells), Some(width)) => {
+            Value::from_cell(column.dtype(), &cells[row * width..][..width])
+        }
+        _ => Value::Null,
+    }
+}
+
+fn float_at(column: &Canonical, row: usize) -> f64 {
+    match value_at(column, row) {
+        Value::F16(value) => value.into(),
+        Value::F32(value) => value.into(),
+        Value::F64(value) => value,
+        exact => {
+            let digits = exact.key().unwrap_or_default();
+            let number = Literal::Number(digits, decimal_scale(column.dtype()));
+            number.to_float(PType::F64).unwrap_or_default()
+        }
+    }
+}
+
+/// Only one side has a factor above one, so a product that saturates still compares rightly.
+fn widened_at(column: &Canonical, row: usize, factor: i256) -> i256 {
+    let key = value_at(column, row).key().unwrap_or_default();
+    match key.checked_mul(factor) {
+        Some(product) => product,
+        None if key.is_negative() => i256::MIN,
+        None => i256::MAX,
     }
 }

@@ -1,230 +1,121 @@
 //! Many keys at once, as a join asks for them.
+//!
+//! Each key is brought to the types of the columns, and *packed*: its parts are written end to end, so that equal keys
+//! are equal bytes. Rows are packed likewise, and looked up in a hash table.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+use arrow_array::ArrayRef;
 use arrow_buffer::i256;
 use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use vortex_buffer::{Result, ensure, error};
+use vortex_buffer::{Result, ensure};
 
-use super::compare::family;
-use super::literal::nearest;
-use super::{Grain, Literal};
+use super::compare::value_at;
+use super::family::{are_comparable, float_type};
+use super::literal::Literal;
+use super::number::{FLOAT_ZEROS, exactly, number_line};
+use super::time::Grain;
+use crate::arrow::logical_dtype;
 use crate::filter::{Check, IntervalSet, ValuePredicate};
-use crate::{Array, Canonical, Context, DType, Form, PType, Value, Values};
+use crate::{Array, Canonical, Context, DType, Form, Value, Values};
+
+/// Keys are numbered with 32 bits.
+const MOST_KEYS: usize = u32::MAX as usize - 1;
+
+/// What is charged for one column of one key: its packed form, its place in the table, and its range in a set.
+const KEY_PART_BYTES: usize = 128;
 
 /// Distinct keys of one or more columns. A null key matches nothing, the two zeros match, and so do all NaNs.
+///
+/// ```
+/// use vortex_array::expr::Keys;
+/// use vortex_array::{Array, Context};
+///
+/// let cx = &mut Context::default();
+/// let ids = Array::from_values(vec![7i32, 8, 9]);
+/// let keys = Keys::new(&[ids.dtype().clone()], &[Array::from_values(vec![9i64, 4, 9])], cx)?;
+///
+/// let [None, None, Some(nine)] = keys.find(&[ids], cx)?[..] else { panic!() };
+/// assert_eq!(Vec::from_iter(keys.positions(nine)), [0, 2]);
+/// # Ok::<(), vortex_array::Error>(())
+/// ```
 pub struct Keys {
     tests: Vec<ValuePredicate>,
-    /// Each distinct key's columns, end to end.
-    packed: Vec<u8>,
-    ends: Vec<usize>,
-    numbers: HashTable<u32>,
-    hasher: RandomState,
-    /// A key's number and a position at which it was given, in order.
-    positions: Vec<(u32, u32)>,
+    table: KeyTable,
+    /// In order.
+    occurrences: Vec<Occurrence>,
 }
 
-/// The order key that stands for a stored number and all that equal it.
-fn number_at(column: &Canonical, row: usize) -> Option<i256> {
-    let width = column.dtype().width()?;
-    let key = match column.values() {
-        Values::Bool(bits) => i256::from_i128(bits.value(row).into()),
-        _ => Value::from_cell(
-            column.dtype(),
-            &column.fixed::<u8>()[row * width..][..width],
-        )
-        .key()?,
-    };
-    Some(
-        column
-            .dtype()
-            .ptype()
-            .filter(|it| it.is_float())
-            .map_or(key, |ptype| unify(key, ptype)),
-    )
-}
-
-fn first_nan(ptype: PType) -> i256 {
-    nearest(f64::INFINITY, ptype).1 + i256::ONE
-}
-
-fn unify(key: i256, ptype: PType) -> i256 {
-    match key {
-        i256::MINUS_ONE => i256::ZERO,
-        _ if key >= first_nan(ptype) || key <= !first_nan(ptype) => first_nan(ptype),
-        _ => key,
-    }
-}
-
-/// The order key in a column of `dtype` of the key in `row`, if such a column can hold it.
-fn converted(keys: &Canonical, row: usize, dtype: &DType) -> Result<Option<i256>> {
-    let Some(key) = number_at(keys, row) else {
-        return Ok(None);
-    };
-    if keys.dtype().kind() == dtype.kind() {
-        return Ok(Some(key));
-    }
-    let equal =
-        Literal::of(Value::from_key(keys.dtype(), key), keys.dtype())?.keys(dtype, Grain::Tick);
-    let key = equal
-        .filter(|equal| !equal.is_empty())
-        .map(|equal| equal.start);
-    Ok(key.map(|key| {
-        dtype
-            .ptype()
-            .filter(|it| it.is_float())
-            .map_or(key, |ptype| unify(key, ptype))
-    }))
-}
-
-fn pack_string(value: &[u8], out: &mut Vec<u8>) {
-    out.extend((value.len() as u32).to_le_bytes());
-    out.extend_from_slice(value);
-}
-
-fn is_null(column: &Canonical, row: usize) -> bool {
-    matches!(column.values(), Values::Null)
-        || column.nulls().is_some_and(|nulls| nulls.is_null(row))
-}
-
-/// The values that one column of the keys has.
-#[derive(Default)]
-struct Seen {
-    numbers: Vec<i256>,
-    /// Each string is followed by a zero, which makes it the next string after itself.
-    text: Vec<u8>,
-    strings: Vec<Range<usize>>,
-}
-
-impl Seen {
-    fn into_test(self, dtype: &DType) -> ValuePredicate {
-        if dtype.form() == Form::Strings {
-            let text = Bytes::from(self.text);
-            let ranges = self
-                .strings
-                .into_iter()
-                .map(|at| text.slice(at.clone())..text.slice(at.start..at.end + 1));
-            return Check::Bytes(IntervalSet::from_ranges(ranges.collect())).into();
-        }
-        let nan = dtype
-            .ptype()
-            .filter(|ptype| ptype.is_float())
-            .map(first_nan);
-        let mut ranges = Vec::with_capacity(self.numbers.len());
-        for key in self.numbers {
-            match nan {
-                Some(nan) if key == nan => {
-                    ranges.extend([i256::MIN..!nan + i256::ONE, nan..i256::MAX])
-                }
-                Some(_) if key == i256::ZERO => ranges.push(i256::MINUS_ONE..i256::ONE),
-                _ => ranges.push(key..key.wrapping_add(i256::ONE)),
-            }
-        }
-        IntervalSet::from_ranges(ranges).into()
-    }
+/// A distinct key's number, and a position at which it was given.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Occurrence {
+    number: u32,
+    position: u32,
 }
 
 impl Keys {
     /// `keys` has an array for each of the columns whose types are `dtypes`. Keys compare by value.
     pub fn new(dtypes: &[DType], keys: &[Array], cx: &mut Context) -> Result<Self> {
-        let len = keys.first().map_or(0, Array::len);
-        let fits = !keys.is_empty()
-            && keys.len() == dtypes.len()
-            && keys.iter().all(|keys| keys.len() == len);
-        ensure!(
-            fits,
-            Invalid,
-            "a lookup needs an array of keys for each key column, all of one length"
-        );
-        ensure!(
-            len < u32::MAX as usize,
-            Limit,
-            "a lookup may have at most {} keys",
-            u32::MAX - 1
-        );
-        for (keys, dtype) in keys.iter().map(Array::dtype).zip(dtypes) {
-            let comparable = keys.form() == Form::Null
-                || family(dtype).is_some_and(|own| Some(own) == family(keys));
-            ensure!(
-                comparable,
-                Invalid,
-                "keys of type {keys} cannot be looked up in a column of {dtype}"
-            );
+        let key_dtypes: Vec<_> = keys.iter().map(|keys| keys.dtype().clone()).collect();
+        Self::build(dtypes, keys, &key_dtypes, cx)
+    }
+
+    /// [`Keys::new`] for Arrow arrays, whose durations keep their unit. For a file, `dtypes` come from its
+    /// [logical dtype](crate::arrow::Shapes::logical_dtype).
+    pub fn from_arrow(dtypes: &[DType], keys: &[ArrayRef], cx: &mut Context) -> Result<Self> {
+        let mut arrays = Vec::new();
+        let mut key_dtypes = Vec::new();
+        for keys in keys {
+            check_count(keys.len())?;
+            let array = Array::from_arrow(keys, cx)?;
+            key_dtypes.push(logical_dtype(array.dtype(), keys.data_type()));
+            arrays.push(array);
         }
-        cx.charge(len.saturating_mul(128 * keys.len()))?;
-        let columns = keys
-            .iter()
-            .map(|keys| keys.execute(cx))
-            .collect::<Result<Vec<_>>>()?;
-        let (mut seen, mut key): (Vec<Seen>, _) =
-            (dtypes.iter().map(|_| Seen::default()).collect(), Vec::new());
-        let (numbers, hasher) = (HashTable::with_capacity(len), RandomState::default());
-        let mut this = Self {
-            tests: Vec::new(),
-            packed: Vec::new(),
-            ends: vec![0],
-            numbers,
-            hasher,
-            positions: Vec::new(),
-        };
-        this.ends.reserve(len);
-        this.positions.reserve(len);
-        this.packed.reserve(len * 16);
-        'rows: for row in (0..len).filter(|&row| !columns.iter().any(|column| is_null(column, row)))
-        {
-            key.clear();
-            for ((column, dtype), seen) in columns.iter().zip(dtypes).zip(&mut seen) {
-                if let Values::Strings(strings) = column.values() {
-                    pack_string(strings.get(row), &mut key);
-                    seen.strings
-                        .push(seen.text.len()..seen.text.len() + strings.get(row).len());
-                    seen.text.extend(strings.get(row).iter().chain(&[0]));
-                } else {
-                    let Some(number) = converted(column, row, dtype)? else {
-                        continue 'rows;
-                    };
-                    key.extend(number.to_le_bytes());
-                    seen.numbers.push(number);
+        Self::build(dtypes, &arrays, &key_dtypes, cx)
+    }
+
+    /// `key_dtypes` say what the values of `keys` mean.
+    fn build(
+        dtypes: &[DType],
+        keys: &[Array],
+        key_dtypes: &[DType],
+        cx: &mut Context,
+    ) -> Result<Self> {
+        let len = common_len(keys, dtypes.len())?;
+        check_count(len)?;
+        cx.charge(len.saturating_mul(KEY_PART_BYTES * keys.len()))?;
+        let mut parts = Vec::new();
+        for ((keys, key_dtype), column_dtype) in keys.iter().zip(key_dtypes).zip(dtypes) {
+            parts.push(KeyPart::new(keys, key_dtype, column_dtype, cx)?);
+        }
+
+        let mut table = KeyTable::with_capacity(len);
+        let mut occurrences = Vec::with_capacity(len);
+        let mut packed = Vec::new();
+        'keys: for position in 0..len {
+            if parts.iter().any(|part| is_null(&part.keys, position)) {
+                continue;
+            }
+            packed.clear();
+            for part in &mut parts {
+                if !part.pack(position, &mut packed)? {
+                    continue 'keys;
                 }
             }
-            let number = this.number_of(&key).unwrap_or_else(|| this.insert(&key));
-            this.positions.push((number, row as u32));
+            occurrences.push(Occurrence {
+                number: table.find_or_insert(&packed),
+                position: position as u32,
+            });
         }
-        this.positions.sort_unstable();
-        this.tests = seen
-            .into_iter()
-            .zip(dtypes)
-            .map(|(seen, dtype)| seen.into_test(dtype))
-            .collect();
-        Ok(this)
-    }
-
-    fn number_of(&self, key: &[u8]) -> Option<u32> {
-        let is_it = |&number: &u32| {
-            self.packed[self.ends[number as usize]..self.ends[number as usize + 1]] == *key
-        };
-        self.numbers.find(self.hasher.hash_one(key), is_it).copied()
-    }
-
-    fn insert(&mut self, key: &[u8]) -> u32 {
-        let Self {
-            packed,
-            ends,
-            numbers,
-            hasher,
-            ..
-        } = self;
-        packed.extend_from_slice(key);
-        ends.push(packed.len());
-        let hash = |&number: &u32| {
-            hasher.hash_one(&packed[ends[number as usize]..ends[number as usize + 1]])
-        };
-        *numbers
-            .insert_unique(hasher.hash_one(key), ends.len() as u32 - 2, hash)
-            .get()
+        occurrences.sort_unstable();
+        Ok(Self {
+            tests: parts.into_iter().map(KeyPart::into_test).collect(),
+            table,
+            occurrences,
+        })
     }
 
     /// For each column, a test that the rows with a key pass. It prunes zones and probes dictionaries.
@@ -234,34 +125,228 @@ impl Keys {
 
     /// The number of each row's key, if it has one.
     pub fn find(&self, columns: &[Array], cx: &mut Context) -> Result<Vec<Option<u32>>> {
-        let columns = columns
-            .iter()
-            .map(|column| column.execute(cx))
-            .collect::<Result<Vec<_>>>()?;
-        let len = columns
-            .first()
-            .ok_or_else(|| error!(Invalid, "a lookup needs a key column"))?
-            .len();
-        let (mut found, mut key) = (cx.vec(len)?, Vec::new());
-        found.extend((0..len).map(|row| {
-            key.clear();
-            for column in &columns {
-                match column.values() {
-                    _ if is_null(column, row) => return None,
-                    Values::Strings(strings) => pack_string(strings.get(row), &mut key),
-                    _ => key.extend(number_at(column, row)?.to_le_bytes()),
+        let len = common_len(columns, self.tests.len())?;
+        let columns = columns.iter().map(|column| column.execute(cx));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let mut found = cx.vec(len)?;
+        let mut packed = Vec::new();
+        found.extend((0..len).map(|row| self.find_row(&columns, row, &mut packed)));
+        Ok(found)
+    }
+
+    fn find_row(&self, columns: &[Canonical], row: usize, packed: &mut Vec<u8>) -> Option<u32> {
+        packed.clear();
+        for column in columns {
+            match column.values() {
+                _ if is_null(column, row) => return None,
+                Values::Strings(strings) => pack_string(strings.get(row), packed),
+                _ => {
+                    let key = unified(value_at(column, row).key()?, column.dtype());
+                    packed.extend(key.to_le_bytes());
                 }
             }
-            self.number_of(&key)
-        }));
-        Ok(found)
+        }
+        self.table.find(packed)
     }
 
     /// The positions, among the keys as they were given, of the key with this number.
     pub fn positions(&self, number: u32) -> impl Iterator<Item = usize> {
-        let from = &self.positions[self.positions.partition_point(|&(own, _)| own < number)..];
-        from.iter()
-            .take_while(move |&&(own, _)| own == number)
-            .map(|&(_, position)| position as usize)
+        let first = self.occurrences.partition_point(|key| key.number < number);
+        self.occurrences[first..]
+            .iter()
+            .take_while(move |key| key.number == number)
+            .map(|key| key.position as usize)
+    }
+}
+
+fn check_count(keys: usize) -> Result<()> {
+    ensure!(
+        keys <= MOST_KEYS,
+        Limit,
+        "a lookup may have at most {MOST_KEYS} keys"
+    );
+    Ok(())
+}
+
+/// The length of `arrays`, which are one for each of the key columns.
+fn common_len(arrays: &[Array], key_columns: usize) -> Result<usize> {
+    let len = arrays.first().map_or(0, Array::len);
+    let is_one_each = !arrays.is_empty() && arrays.len() == key_columns;
+    ensure!(
+        is_one_each && arrays.iter().all(|array| array.len() == len),
+        Invalid,
+        "a lookup needs an array of keys for each key column, all of one length"
+    );
+    Ok(len)
+}
+
+fn is_null(column: &Canonical, row: usize) -> bool {
+    matches!(column.values(), Values::Null)
+        || column.nulls().is_some_and(|nulls| nulls.is_null(row))
+}
+
+/// The length comes first, so that the parts of a key cannot run into each other.
+fn pack_string(value: &[u8], packed: &mut Vec<u8>) {
+    packed.extend((value.len() as u32).to_le_bytes());
+    packed.extend_from_slice(value);
+}
+
+/// The one order key that stands for `key` and all that equal it: the two zeros of floats, or all their NaNs.
+fn unified(key: i256, dtype: &DType) -> i256 {
+    let Some(ptype) = float_type(dtype) else {
+        return key;
+    };
+    let line = number_line(ptype);
+    if FLOAT_ZEROS.contains(&key) {
+        i256::ZERO
+    } else if line.contains(&key) {
+        key
+    } else {
+        line.end
+    }
+}
+
+/// The keys for one column, and the values that they have had so far.
+struct KeyPart<'a> {
+    keys: Canonical,
+    key_dtype: &'a DType,
+    column_dtype: &'a DType,
+    /// [`unified`] order keys of the column.
+    numbers: Vec<i256>,
+    /// Each string is followed by a zero, which makes it the next string after itself.
+    text: Vec<u8>,
+    strings: Vec<Range<usize>>,
+}
+
+impl<'a> KeyPart<'a> {
+    fn new(
+        keys: &Array,
+        key_dtype: &'a DType,
+        column_dtype: &'a DType,
+        cx: &mut Context,
+    ) -> Result<Self> {
+        ensure!(
+            are_comparable(key_dtype, column_dtype),
+            Invalid,
+            "keys of type {key_dtype} cannot be looked up in a column of {column_dtype}"
+        );
+        let keys = keys.execute(cx)?;
+        if let Values::Strings(strings) = keys.values() {
+            // Views may share their bytes, but each key is copied to the table and to the set.
+            let valid = (0..keys.len()).filter(|&position| !is_null(&keys, position));
+            let bytes: usize = valid.map(|position| strings.get(position).len()).sum();
+            cx.charge(bytes.saturating_mul(2))?;
+        }
+        Ok(Self {
+            keys,
+            key_dtype,
+            column_dtype,
+            numbers: Vec::new(),
+            text: Vec::new(),
+            strings: Vec::new(),
+        })
+    }
+
+    /// Appends the key at `position` to `packed`, and says whether the column can hold it at all.
+    fn pack(&mut self, position: usize, packed: &mut Vec<u8>) -> Result<bool> {
+        if let Values::Strings(strings) = self.keys.values() {
+            let value = strings.get(position);
+            pack_string(value, packed);
+            let start = self.text.len();
+            self.strings.push(start..start + value.len());
+            self.text.extend_from_slice(value);
+            self.text.push(0);
+            return Ok(true);
+        }
+        let Some(key) = self.converted(value_at(&self.keys, position))? else {
+            return Ok(false);
+        };
+        let key = unified(key, self.column_dtype);
+        packed.extend(key.to_le_bytes());
+        self.numbers.push(key);
+        Ok(true)
+    }
+
+    /// The order key of a value of the column that equals `value`, if there is one.
+    fn converted(&self, value: Value) -> Result<Option<i256>> {
+        if self.key_dtype.kind() == self.column_dtype.kind() {
+            return Ok(value.key());
+        }
+        let literal = Literal::from_value(value, self.key_dtype)?;
+        match literal.equal_keys(self.column_dtype, Grain::Tick) {
+            Some(equal) if !equal.is_empty() => Ok(Some(equal.start)),
+            _ => Ok(None),
+        }
+    }
+
+    fn into_test(self) -> ValuePredicate {
+        if self.column_dtype.form() == Form::Strings {
+            let text = Bytes::from(self.text);
+            let only = |at: Range<usize>| text.slice(at.clone())..text.slice(at.start..=at.end);
+            let ranges = self.strings.into_iter().map(only).collect();
+            return Check::Bytes(IntervalSet::from_ranges(ranges)).into();
+        }
+        let float_line = float_type(self.column_dtype).map(number_line);
+        let mut ranges = Vec::with_capacity(self.numbers.len());
+        for key in self.numbers {
+            // This undoes `unified`.
+            match &float_line {
+                Some(line) if key == line.end => {
+                    ranges.extend([i256::MIN..line.start, line.end..i256::MAX]);
+                }
+                Some(_) if key == i256::ZERO => ranges.push(FLOAT_ZEROS),
+                _ => ranges.push(exactly(key)),
+            }
+        }
+        IntervalSet::from_ranges(ranges).into()
+    }
+}
+
+/// Distinct packed keys, numbered in the order in which they came.
+struct KeyTable {
+    /// The keys, end to end. Key `n` lies from `offsets[n]` to `offsets[n + 1]`.
+    bytes: Vec<u8>,
+    offsets: Vec<usize>,
+    numbers: HashTable<u32>,
+    hasher: RandomState,
+}
+
+fn key_at<'a>(bytes: &'a [u8], offsets: &[usize], number: u32) -> &'a [u8] {
+    &bytes[offsets[number as usize]..offsets[number as usize + 1]]
+}
+
+impl KeyTable {
+    fn with_capacity(keys: usize) -> Self {
+        let mut offsets = Vec::with_capacity(keys + 1);
+        offsets.push(0);
+        Self {
+            bytes: Vec::with_capacity(keys * size_of::<i256>()),
+            offsets,
+            numbers: HashTable::with_capacity(keys),
+            hasher: RandomState::default(),
+        }
+    }
+
+    fn find(&self, key: &[u8]) -> Option<u32> {
+        let is_key = |&number: &u32| key_at(&self.bytes, &self.offsets, number) == key;
+        self.numbers
+            .find(self.hasher.hash_one(key), is_key)
+            .copied()
+    }
+
+    fn find_or_insert(&mut self, key: &[u8]) -> u32 {
+        if let Some(number) = self.find(key) {
+            return number;
+        }
+        let number = self.numbers.len() as u32;
+        self.bytes.extend_from_slice(key);
+        self.offsets.push(self.bytes.len());
+        let rehash = |&number: &u32| {
+            let key = key_at(&self.bytes, &self.offsets, number);
+            self.hasher.hash_one(key)
+        };
+        self.numbers
+            .insert_unique(self.hasher.hash_one(key), number, rehash);
+        number
     }
 }

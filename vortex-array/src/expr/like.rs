@@ -1,5 +1,7 @@
 //! LIKE patterns, as the cheapest test that means the same.
 
+use std::ops::Range;
+
 use arrow_buffer::BooleanBuffer;
 use bytes::Bytes;
 use memchr::memmem::Finder;
@@ -9,166 +11,254 @@ use vortex_buffer::{Result, error};
 use crate::Strings;
 use crate::filter::{Check, IntervalSet, Pattern};
 
+/// Estimates of the memory that a regular expression takes, with its caches: at the least, and for each symbol.
+const REGEX_BYTES: usize = 16 << 10;
+const REGEX_SYMBOL_BYTES: usize = 1 << 10;
+
+/// A pattern as it was written.
 #[derive(Clone, Debug)]
 pub(super) struct Like {
     pub pattern: String,
     pub escape: Option<char>,
-    pub any_case: bool,
+    case: Case,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Case {
+    Sensitive,
+    Insensitive,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Piece {
-    Exactly(char),
-    One,
-    Any,
+enum Symbol {
+    Letter(char),
+    /// `_`
+    AnyLetter,
+    /// `%`
+    AnyText,
 }
 
-#[derive(Debug)]
-enum Matcher {
-    /// A start, parts that follow each other anywhere, and an end.
-    Parts(Vec<u8>, Vec<Finder<'static>>, Vec<u8>),
-    Regex(Regex),
-}
-
-#[derive(Debug)]
-struct Wanting(Matcher, bool);
-
-impl Pattern for Wanting {
-    fn passes(&self, value: &[u8]) -> bool {
-        let matches = match &self.0 {
-            Matcher::Parts(start, parts, end) => {
-                let inside = value
-                    .strip_prefix(&start[..])
-                    .and_then(|rest| rest.strip_suffix(&end[..]));
-                let after = |rest, part: &Finder<'_>| {
-                    part.find(rest)
-                        .map(|at| <[u8]>::split_at(rest, at + part.needle().len()).1)
-                };
-                inside
-                    .and_then(|inside| parts.iter().try_fold(inside, after))
-                    .is_some()
-            }
-            Matcher::Regex(regex) => regex.is_match(value),
-        };
-        matches == self.1
+impl Like {
+    /// With a backslash as the escape.
+    pub fn new(pattern: String, case: Case) -> Self {
+        Self {
+            pattern,
+            escape: Some('\\'),
+            case,
+        }
     }
 
-    fn passing(&self, strings: &Strings) -> BooleanBuffer {
-        let longest = match &self.0 {
-            Matcher::Parts(_, parts, _) => parts.iter().max_by_key(|part| part.needle().len()),
-            Matcher::Regex(_) => None,
-        };
-        let Some((part, (offsets, bytes))) = longest.zip(strings.as_packed()) else {
-            return BooleanBuffer::collect_bool(strings.len(), |row| self.passes(strings.get(row)));
-        };
-        // One search through all rows is much faster than one in each. Rows without the part cannot match.
-        let bytes = &bytes[..offsets[strings.len()] as usize];
-        let next_from = |start: usize| {
-            part.find(&bytes[start..])
-                .map_or(usize::MAX, |at| start + at)
-        };
-        let mut next = next_from(offsets[0] as usize);
-        BooleanBuffer::collect_bool(strings.len(), |row| {
-            let end = offsets[row + 1] as usize;
-            if next >= end {
-                return !self.1;
+    pub fn parse(&self) -> ParsedLike {
+        let mut symbols = Vec::new();
+        let mut letters = self.pattern.chars();
+        while let Some(letter) = letters.next() {
+            match letter {
+                _ if Some(letter) == self.escape => {
+                    symbols.push(Symbol::Letter(letters.next().unwrap_or(letter)));
+                }
+                '%' if symbols.last() == Some(&Symbol::AnyText) => {}
+                '%' => symbols.push(Symbol::AnyText),
+                '_' => symbols.push(Symbol::AnyLetter),
+                _ => symbols.push(Symbol::Letter(letter)),
             }
-            next = next_from(end);
-            self.passes(strings.get(row))
-        })
+        }
+        ParsedLike {
+            symbols,
+            case: self.case,
+        }
     }
 }
 
-/// The strings from `value` up to the next one after it.
-pub(super) fn just(value: &[u8]) -> std::ops::Range<Bytes> {
+/// A pattern whose escapes are resolved.
+pub(super) struct ParsedLike {
+    symbols: Vec<Symbol>,
+    case: Case,
+}
+
+impl ParsedLike {
+    fn needs_regex(&self) -> bool {
+        self.case == Case::Insensitive || self.symbols.contains(&Symbol::AnyLetter)
+    }
+
+    /// The stretches between the `%`s. There is at least one.
+    fn stretches(&self) -> impl Iterator<Item = &[Symbol]> {
+        self.symbols.split(|&symbol| symbol == Symbol::AnyText)
+    }
+
+    /// Roughly the memory that [`ParsedLike::checks`] takes beyond that of the text.
+    pub fn matcher_bytes(&self) -> usize {
+        if self.needs_regex() {
+            let symbols = REGEX_SYMBOL_BYTES.saturating_mul(self.symbols.len());
+            return symbols.saturating_add(REGEX_BYTES);
+        }
+        let inner_stretches = self.stretches().count().saturating_sub(2);
+        inner_stretches.saturating_mul(2 * size_of::<Finder<'_>>())
+    }
+
+    /// Checks that a string passes, all of them, exactly if whether it matches is `wanted`.
+    pub fn checks(&self, wanted: bool) -> Result<Vec<Check>> {
+        let set_check = |matching: IntervalSet<Bytes>| {
+            if wanted {
+                Check::Bytes(matching)
+            } else {
+                Check::Bytes(matching.complement())
+            }
+        };
+        let stretches: Vec<_> = self.stretches().map(leading_text).collect();
+        let prefix = &stretches[0];
+        let matcher = match &stretches[1..] {
+            _ if self.needs_regex() => Matcher::Regex(self.regex()?),
+            [] => {
+                let whole = IntervalSet::from_ranges(vec![only_string(prefix)]);
+                return Ok(vec![set_check(whole)]);
+            }
+            [suffix] if suffix.is_empty() => return Ok(vec![set_check(starting_with(prefix))]),
+            [inner @ .., suffix] => Matcher::Stretches {
+                prefix: prefix.clone(),
+                inner: inner
+                    .iter()
+                    .map(|text| Finder::new(text).into_owned())
+                    .collect(),
+                suffix: suffix.clone(),
+            },
+        };
+        let mut checks = Vec::new();
+        // The prefix adds nothing to the answer, but zones can be pruned by it.
+        if wanted && self.case == Case::Sensitive && !prefix.is_empty() {
+            checks.push(set_check(starting_with(prefix)));
+        }
+        checks.push(Check::Pattern(Box::new(LikePattern { matcher, wanted })));
+        Ok(checks)
+    }
+
+    fn regex(&self) -> Result<Regex> {
+        let mut source = String::from("^");
+        for symbol in &self.symbols {
+            match symbol {
+                Symbol::Letter(letter) => source += &regex::escape(letter.encode_utf8(&mut [0; 4])),
+                Symbol::AnyLetter => source += ".",
+                // Any bytes, which is cheaper than any letters and means the same between whole letters.
+                Symbol::AnyText => source += "(?-u:.)*",
+            }
+        }
+        source += "$";
+        let regex = RegexBuilder::new(&source)
+            .dot_matches_new_line(true)
+            .case_insensitive(self.case == Case::Insensitive)
+            .build();
+        let len = self.symbols.len();
+        regex.map_err(|_| error!(Limit, "a LIKE pattern of {len} characters is too long"))
+    }
+}
+
+/// The letters before the first wildcard.
+fn leading_text(symbols: &[Symbol]) -> Vec<u8> {
+    let mut text = String::new();
+    for symbol in symbols {
+        let Symbol::Letter(letter) = symbol else {
+            break;
+        };
+        text.push(*letter);
+    }
+    text.into()
+}
+
+/// The range that holds only `value`. The next string after any is itself followed by a zero.
+pub(super) fn only_string(value: &[u8]) -> Range<Bytes> {
     let next = Bytes::from([value, &[0]].concat());
     next.slice(..value.len())..next
 }
 
 fn starting_with(prefix: &[u8]) -> IntervalSet<Bytes> {
-    let next = prefix
-        .iter()
-        .rposition(|&byte| byte < u8::MAX)
-        .map(|at| [&prefix[..at], &[prefix[at] + 1]].concat());
-    IntervalSet::from_edges(
-        false,
-        [prefix.to_vec()].into_iter().chain(next).map(Bytes::from),
-    )
+    let mut edges = vec![Bytes::copy_from_slice(prefix)];
+    // The first string past them all has the last byte that can be raised, raised.
+    if let Some(last) = prefix.iter().rposition(|&byte| byte < u8::MAX) {
+        let mut past = prefix[..=last].to_vec();
+        past[last] += 1;
+        edges.push(past.into());
+    }
+    IntervalSet::from_edges(false, edges)
 }
 
-fn text(pieces: &[Piece]) -> Vec<u8> {
-    let letters = pieces.iter().map_while(|piece| {
-        if let Piece::Exactly(letter) = piece {
-            Some(letter)
-        } else {
-            None
-        }
-    });
-    letters.collect::<String>().into()
+#[derive(Debug)]
+enum Matcher {
+    /// `prefix%inner%inner%suffix`
+    Stretches {
+        prefix: Vec<u8>,
+        inner: Vec<Finder<'static>>,
+        suffix: Vec<u8>,
+    },
+    Regex(Regex),
 }
 
-impl Like {
-    /// Checks that a string passes, all of them, exactly if whether it matches is `wanted`.
-    pub fn checks(&self, wanted: bool) -> Result<Vec<Check>> {
-        let (mut pieces, mut letters) = (Vec::new(), self.pattern.chars());
-        while let Some(letter) = letters.next() {
-            pieces.push(match letter {
-                _ if Some(letter) == self.escape => {
-                    Piece::Exactly(letters.next().unwrap_or(letter))
-                }
-                '_' => Piece::One,
-                '%' => Piece::Any,
-                _ => Piece::Exactly(letter),
-            });
-        }
-        pieces.dedup_by(|a, b| (*a, *b) == (Piece::Any, Piece::Any));
-        let set =
-            |set: IntervalSet<Bytes>| Check::Bytes(if wanted { set } else { set.complement() });
-        let parts: Vec<_> = pieces
-            .split(|&piece| piece == Piece::Any)
-            .map(text)
-            .collect();
-        let matcher = match &parts[..] {
-            _ if self.any_case || pieces.contains(&Piece::One) => {
-                Matcher::Regex(self.regex(&pieces)?)
+impl Matcher {
+    fn matches(&self, value: &[u8]) -> bool {
+        match self {
+            Self::Regex(regex) => regex.is_match(value),
+            Self::Stretches {
+                prefix,
+                inner,
+                suffix,
+            } => {
+                let middle = value
+                    .strip_prefix(&prefix[..])
+                    .and_then(|rest| rest.strip_suffix(&suffix[..]));
+                middle.is_some_and(|middle| has_in_order(middle, inner))
             }
-            [start, end] if end.is_empty() => return Ok(vec![set(starting_with(start))]),
-            [start, inner @ .., end] => Matcher::Parts(
-                start.clone(),
-                inner
-                    .iter()
-                    .map(|it| Finder::new(it).into_owned())
-                    .collect(),
-                end.clone(),
-            ),
-            _ => return Ok(vec![set(IntervalSet::from_ranges(vec![just(&parts[0])]))]),
-        };
-        // The prefix adds nothing to the answer, but zones can be pruned by it.
-        let prefix = (wanted && !self.any_case && !parts[0].is_empty())
-            .then(|| set(starting_with(&parts[0])));
-        Ok(prefix
-            .into_iter()
-            .chain([Check::Pattern(Box::new(Wanting(matcher, wanted)))])
-            .collect())
+        }
     }
 
-    fn regex(&self, pieces: &[Piece]) -> Result<Regex> {
-        let body = pieces.iter().map(|piece| match piece {
-            Piece::Exactly(letter) => regex::escape(letter.encode_utf8(&mut [0; 4])),
-            Piece::One => ".".into(),
-            Piece::Any => "(?-u:.)*".into(),
-        });
-        let mut builder = RegexBuilder::new(&format!("^{}$", body.collect::<String>()));
-        let regex = builder
-            .dot_matches_new_line(true)
-            .case_insensitive(self.any_case)
-            .build();
-        regex.map_err(|_| {
-            error!(
-                Limit,
-                "a LIKE pattern of {} characters is too long",
-                pieces.len()
-            )
+    /// The longest text that a match must have somewhere inside.
+    fn longest_inner(&self) -> Option<&Finder<'static>> {
+        match self {
+            Self::Stretches { inner, .. } => inner.iter().max_by_key(|text| text.needle().len()),
+            Self::Regex(_) => None,
+        }
+    }
+}
+
+fn has_in_order(mut value: &[u8], texts: &[Finder<'_>]) -> bool {
+    for text in texts {
+        let Some(start) = text.find(value) else {
+            return false;
+        };
+        value = &value[start + text.needle().len()..];
+    }
+    true
+}
+
+/// Passes the strings for which matching is `wanted`.
+#[derive(Debug)]
+struct LikePattern {
+    matcher: Matcher,
+    wanted: bool,
+}
+
+impl Pattern for LikePattern {
+    fn passes(&self, value: &[u8]) -> bool {
+        self.matcher.matches(value) == self.wanted
+    }
+
+    fn passing(&self, strings: &Strings) -> BooleanBuffer {
+        let (Some(needed), Some((offsets, bytes))) =
+            (self.matcher.longest_inner(), strings.as_packed())
+        else {
+            return BooleanBuffer::collect_bool(strings.len(), |row| self.passes(strings.get(row)));
+        };
+        // One search through all rows is much faster than one in each. Rows before the next hit cannot match.
+        let bytes = &bytes[..offsets[strings.len()] as usize];
+        let hit_from = |start: usize| match needed.find(&bytes[start..]) {
+            Some(distance) => start + distance,
+            None => usize::MAX,
+        };
+        let mut next_hit = hit_from(offsets[0] as usize);
+        BooleanBuffer::collect_bool(strings.len(), |row| {
+            let row_end = offsets[row + 1] as usize;
+            if next_hit >= row_end {
+                return !self.wanted;
+            }
+            next_hit = hit_from(row_end);
+            self.passes(strings.get(row))
         })
     }
 }

@@ -2,173 +2,184 @@
 
 use std::sync::Arc;
 
-use arrow_buffer::{BooleanBuffer, i256};
-use bytes::Bytes;
+use arrow_buffer::BooleanBuffer;
 use foldhash::HashMap;
 use itertools::Itertools;
-use vortex_buffer::Result;
+use vortex_buffer::{Result, ensure};
 
-use super::FieldPath;
+use super::bounds::{Bounds, Verdict};
 use super::compare::Comparison;
+use super::names::FieldPath;
+use super::tree::Connective;
 use crate::filter::{Check, IntervalSet, ValuePredicate};
-use crate::{Array, Context, Value};
+use crate::{Array, Context};
 
 /// Says of each row whether it passes. There is no third answer. Cloning is cheap.
+///
+/// ```
+/// use vortex_array::expr::{Bounds, Expr, Predicate, Verdict};
+/// use vortex_array::{Array, Context, DType, Field, Value};
+///
+/// let delays = Array::from_values(vec![5i32, 90, 61]);
+/// let row = DType::structure([Field::new("delay", delays.dtype().clone())], false);
+/// let late = Predicate::bind(&Expr::parse("delay > 60")?, &row)?;
+///
+/// let passing = late.evaluate(3, &mut |_| Ok(delays.clone()), &mut Context::default())?;
+/// assert_eq!(Vec::from_iter(&passing), [false, true, true]);
+///
+/// let punctual = Bounds { rows: 100, max: Some(Value::Int(15)), ..Bounds::default() };
+/// assert_eq!(late.verdict(&mut |_| punctual.clone()), Verdict::NoRows);
+/// # Ok::<(), vortex_array::Error>(())
+/// ```
 #[derive(Clone, Debug)]
-pub struct Predicate(Node);
+pub struct Predicate(PredicateKind);
 
 #[derive(Clone, Debug)]
-enum Node {
+enum PredicateKind {
     Values(FieldPath, ValuePredicate),
-    Compare(Arc<([FieldPath; 2], Comparison)>),
+    Compare(Arc<ComparedColumns>),
     Not(Arc<Predicate>),
-    /// AND if true, and else OR. Without terms it is that constant.
-    Junction(bool, Arc<[Predicate]>),
+    /// Without terms it is a constant: true for AND, and false for OR.
+    Junction(Connective, Arc<[Predicate]>),
 }
 
-/// What is known of some rows of a column. `None` means unknown.
-#[derive(Clone, Debug, Default)]
-pub struct Bounds {
-    /// The number of rows.
-    pub rows: usize,
-    /// No value is below this, apart from nulls and NaNs.
-    pub min: Option<Value>,
-    /// No value is above this, apart from nulls and NaNs.
-    pub max: Option<Value>,
-    /// The number of nulls.
-    pub nulls: Option<usize>,
-    /// The number of NaNs, which only matters for floats.
-    pub nans: Option<usize>,
-}
-
-/// Which rows pass, as far as bounds can tell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
-    /// None.
-    NoRows,
-    /// It takes a look at the rows.
-    SomeRows,
-    /// All.
-    AllRows,
-}
-
-fn combine<K: Ord + Clone>(is_and: bool, sets: Vec<IntervalSet<K>>) -> IntervalSet<K> {
-    let join = |a: IntervalSet<K>, b| {
-        if is_and {
-            a.intersection(&b)
-        } else {
-            a.union(b)
-        }
-    };
-    sets.into_iter()
-        .tree_reduce(join)
-        .unwrap_or(IntervalSet::uniform(is_and))
+#[derive(Debug)]
+struct ComparedColumns {
+    paths: [FieldPath; 2],
+    comparison: Comparison,
 }
 
 impl Predicate {
     /// Every row passes, or none.
     pub fn constant(passes: bool) -> Self {
-        Self(Node::Junction(passes, [].into()))
+        let connective = if passes {
+            Connective::And
+        } else {
+            Connective::Or
+        };
+        Self(PredicateKind::Junction(connective, Arc::default()))
     }
 
     /// The rows in which the field at `path` passes `test`.
     pub fn test(path: FieldPath, test: ValuePredicate) -> Self {
-        Self(Node::Values(path, test))
+        Self(PredicateKind::Values(path, test))
     }
 
     pub(super) fn compare(paths: [FieldPath; 2], comparison: Comparison) -> Self {
-        Self(Node::Compare((paths, comparison).into()))
+        let columns = ComparedColumns { paths, comparison };
+        Self(PredicateKind::Compare(Arc::new(columns)))
     }
 
     /// The rows that pass all of `terms`.
     pub fn all(terms: Vec<Self>) -> Self {
-        Self::junction(true, terms)
+        Self::junction(Connective::And, terms)
+    }
+
+    /// The rows that pass any of `terms`.
+    pub(super) fn any(terms: Vec<Self>) -> Self {
+        Self::junction(Connective::Or, terms)
     }
 
     /// The other rows.
     pub(super) fn complement(self) -> Self {
-        match self.0 {
-            Node::Not(inner) => Self::clone(&inner),
-            Node::Junction(passes, terms) if terms.is_empty() => Self::constant(!passes),
-            node => Self(Node::Not(Self(node).into())),
+        if let Some(passes) = self.as_constant() {
+            return Self::constant(!passes);
         }
+        match self.0 {
+            PredicateKind::Not(inner) => Arc::unwrap_or_clone(inner),
+            _ => Self(PredicateKind::Not(Arc::new(self))),
+        }
+    }
+
+    /// The rows for which it gives this answer.
+    pub(super) fn where_it_is(self, answer: bool) -> Self {
+        if answer { self } else { self.complement() }
     }
 
     /// Joins the terms, and makes one test of those that ask for sets of one column's values.
-    pub(super) fn junction(is_and: bool, mut terms: Vec<Self>) -> Self {
+    pub(super) fn junction(connective: Connective, mut terms: Vec<Self>) -> Self {
         if terms.len() == 1 {
             return terms.remove(0);
         }
-        let (mut groups, mut group_of) = (Vec::<Vec<Self>>::new(), HashMap::default());
-        for term in terms.iter().flat_map(|term| term.terms(is_and)) {
-            let group = match &term.0 {
-                Node::Junction(_, terms) if terms.is_empty() => return term.clone(),
-                Node::Values(path, test)
-                    if matches!(test.check(), Check::Numbers(_) | Check::Bytes(_)) =>
-                {
-                    *group_of.entry(path).or_insert(groups.len())
-                }
-                _ => groups.len(),
-            };
-            groups.resize_with(groups.len().max(group + 1), Vec::new);
-            groups[group].push(term.clone());
-        }
-        let mut terms = groups
-            .into_iter()
-            .map(|group| Self::merge(is_and, group))
-            .collect_vec();
-        if terms.len() == 1 {
-            terms.remove(0)
-        } else {
-            Self(Node::Junction(is_and, terms.into()))
-        }
-    }
-
-    fn merge(is_and: bool, mut group: Vec<Self>) -> Self {
-        let [Self(Node::Values(path, _)), _, ..] = &group[..] else {
-            return group.remove(0);
-        };
-        let (mut numbers, mut bytes) = (
-            Vec::<IntervalSet<i256>>::new(),
-            Vec::<IntervalSet<Bytes>>::new(),
-        );
-        for term in &group {
-            let Node::Values(_, test) = &term.0 else {
+        // A column's first set keeps its place among the terms, and the later ones are merged into it.
+        let mut joined = Vec::new();
+        let mut sets_by_column: HashMap<&FieldPath, (usize, Vec<&Check>)> = HashMap::default();
+        for term in terms.iter().flat_map(|term| term.terms(connective)) {
+            // The neutral constant has no terms, so this is the one that decides.
+            if term.as_constant().is_some() {
+                return term.clone();
+            }
+            let Some((path, set)) = term.as_set() else {
+                joined.push(term.clone());
                 continue;
             };
-            match test.check() {
-                Check::Numbers(set) => numbers.push(set.clone()),
-                Check::Bytes(set) => bytes.push(set.clone()),
-                _ => {}
+            let (_, sets) = sets_by_column.entry(path).or_insert_with(|| {
+                joined.push(term.clone());
+                (joined.len() - 1, Vec::new())
+            });
+            sets.push(set);
+        }
+        for (path, (place, sets)) in sets_by_column {
+            if sets.len() > 1 {
+                joined[place] = Self::test(path.clone(), merge(connective, &sets).into());
             }
         }
-        let check = if bytes.is_empty() {
-            Check::Numbers(combine(is_and, numbers))
-        } else {
-            Check::Bytes(combine(is_and, bytes))
-        };
-        Self::test(path.clone(), check.into())
+        if joined.len() == 1 {
+            return joined.remove(0);
+        }
+        Self(PredicateKind::Junction(connective, joined.into()))
     }
 
-    fn terms(&self, is_and: bool) -> &[Self] {
+    fn as_constant(&self) -> Option<bool> {
         match &self.0 {
-            Node::Junction(own, terms) if *own == is_and => terms,
+            PredicateKind::Junction(connective, terms) if terms.is_empty() => {
+                Some(connective.neutral())
+            }
+            _ => None,
+        }
+    }
+
+    /// The column and the check, if this asks for a set of one column's values.
+    fn as_set(&self) -> Option<(&FieldPath, &Check)> {
+        let PredicateKind::Values(path, test) = &self.0 else {
+            return None;
+        };
+        match test.check() {
+            check @ (Check::Numbers(_) | Check::Bytes(_)) => Some((path, check)),
+            Check::Valid | Check::Pattern(_) => None,
+        }
+    }
+
+    /// What this joins with `connective`, or else itself.
+    pub(super) fn terms(&self, connective: Connective) -> &[Self] {
+        match &self.0 {
+            PredicateKind::Junction(own, terms) if *own == connective => terms,
             _ => std::slice::from_ref(self),
         }
     }
 
     /// The terms that a row must all pass.
     pub fn conjuncts(&self) -> Vec<Self> {
-        self.terms(true).to_vec()
+        self.terms(Connective::And).to_vec()
     }
 
     /// The fields that it reads, each once.
     pub fn columns(&self) -> Vec<FieldPath> {
+        let mut paths = Vec::new();
+        self.list_columns(&mut paths);
+        paths.into_iter().unique().cloned().collect()
+    }
+
+    fn list_columns<'a>(&'a self, paths: &mut Vec<&'a FieldPath>) {
         match &self.0 {
-            Node::Values(path, _) => vec![path.clone()],
-            Node::Compare(sides) => sides.0.iter().unique().cloned().collect(),
-            Node::Not(inner) => inner.columns(),
-            Node::Junction(_, terms) => terms.iter().flat_map(Self::columns).unique().collect(),
+            PredicateKind::Values(path, _) => paths.push(path),
+            PredicateKind::Compare(columns) => paths.extend(&columns.paths),
+            PredicateKind::Not(inner) => inner.list_columns(paths),
+            PredicateKind::Junction(_, terms) => {
+                for term in terms.iter() {
+                    term.list_columns(paths);
+                }
+            }
         }
     }
 
@@ -180,29 +191,31 @@ impl Predicate {
         cx: &mut Context,
     ) -> Result<BooleanBuffer> {
         match &self.0 {
-            Node::Values(path, test) => column(path)?.matches(test, cx)?.trues((0..len).into(), cx),
-            Node::Compare(sides) => {
-                sides
-                    .1
-                    .evaluate(&column(&sides.0[0])?, &column(&sides.0[1])?, cx)
+            PredicateKind::Values(path, test) => {
+                let values = with_len(column(path)?, len)?;
+                values.matches(test, cx)?.trues((0..len).into(), cx)
             }
-            Node::Not(inner) => Ok(!&inner.evaluate(len, column, cx)?),
-            Node::Junction(is_and, terms) => {
+            PredicateKind::Compare(columns) => {
+                let left = with_len(column(&columns.paths[0])?, len)?;
+                let right = with_len(column(&columns.paths[1])?, len)?;
+                columns.comparison.evaluate(&left, &right, cx)
+            }
+            PredicateKind::Not(inner) => Ok(!&inner.evaluate(len, column, cx)?),
+            PredicateKind::Junction(connective, terms) => {
                 cx.charge(len / 8)?;
-                let mut passing = if *is_and {
-                    BooleanBuffer::new_set(len)
-                } else {
-                    BooleanBuffer::new_unset(len)
+                // Once this many rows pass, no further term can change the answer.
+                let (mut passing, settled_at) = match connective {
+                    Connective::And => (BooleanBuffer::new_set(len), 0),
+                    Connective::Or => (BooleanBuffer::new_unset(len), len),
                 };
                 for term in terms.iter() {
-                    if passing.count_set_bits() == if *is_and { 0 } else { len } {
+                    if passing.count_set_bits() == settled_at {
                         break;
                     }
                     let own = term.evaluate(len, column, &mut cx.sibling())?;
-                    passing = if *is_and {
-                        &passing & &own
-                    } else {
-                        &passing | &own
+                    passing = match connective {
+                        Connective::And => &passing & &own,
+                        Connective::Or => &passing | &own,
                     };
                 }
                 Ok(passing)
@@ -213,86 +226,57 @@ impl Predicate {
     /// What can be said of rows whose fields have these bounds.
     pub fn verdict(&self, bounds: &mut dyn FnMut(&[usize]) -> Bounds) -> Verdict {
         match &self.0 {
-            Node::Values(path, test) => bounds(path).verdict(test.check()),
-            Node::Compare(_) => Verdict::SomeRows,
-            Node::Not(inner) => [Verdict::AllRows, Verdict::SomeRows, Verdict::NoRows]
-                [inner.verdict(bounds) as usize],
-            Node::Junction(true, terms) => terms
-                .iter()
-                .map(|it| it.verdict(bounds))
-                .min()
-                .unwrap_or(Verdict::AllRows),
-            Node::Junction(false, terms) => terms
-                .iter()
-                .map(|it| it.verdict(bounds))
-                .max()
-                .unwrap_or(Verdict::NoRows),
-        }
-    }
-}
-
-impl Bounds {
-    fn verdict(&self, check: &Check) -> Verdict {
-        fn uniform<K>((inside, edges): (bool, &[K])) -> Option<bool> {
-            edges.is_empty().then_some(inside)
-        }
-        let values_pass = match check {
-            _ if self.nulls == Some(self.rows) && self.rows > 0 => Some(false),
-            Check::Valid => Some(true),
-            Check::Pattern(_) => None,
-            Check::Bytes(set) => {
-                let [min, max] = [&self.min, &self.max].map(|it| {
-                    if let Some(Value::Bytes(it)) = it {
-                        Some(it)
-                    } else {
-                        None
-                    }
-                });
-                uniform(set.between(min, max))
+            PredicateKind::Values(path, test) => bounds(path).verdict(test.check()),
+            PredicateKind::Compare(_) => Verdict::SomeRows,
+            PredicateKind::Not(inner) => inner.verdict(bounds).complement(),
+            PredicateKind::Junction(connective, terms) => {
+                let verdicts = terms.iter().map(|term| term.verdict(bounds));
+                match connective {
+                    Connective::And => verdicts.min().unwrap_or(Verdict::AllRows),
+                    Connective::Or => verdicts.max().unwrap_or(Verdict::NoRows),
+                }
             }
-            Check::Numbers(set) => {
-                let [min, max] = [&self.min, &self.max]
-                    .map(|it| it.as_ref().filter(|it| !is_nan(it)).and_then(Value::key));
-                let numbers = uniform(set.between(min.as_ref(), max.as_ref()));
-                let infinity = self
-                    .min
-                    .iter()
-                    .chain(&self.max)
-                    .find_map(infinity_key)
-                    .filter(|_| self.nans != Some(0));
-                // The keys of NaNs lie beyond both infinities.
-                let nans = infinity.map(|key| {
-                    [
-                        (Some(key + i256::ONE), None),
-                        (None, Some(!key - i256::ONE)),
-                    ]
-                });
-                let agrees = |(min, max): &(Option<i256>, Option<i256>)| {
-                    uniform(set.between(min.as_ref(), max.as_ref())) == numbers
-                };
-                numbers.filter(|_| nans.iter().flatten().all(agrees))
-            }
-        };
-        match values_pass {
-            Some(false) => Verdict::NoRows,
-            Some(true) if self.nulls == Some(0) => Verdict::AllRows,
-            _ => Verdict::SomeRows,
         }
     }
 }
 
-fn is_nan(value: &Value) -> bool {
-    infinity_key(value)
-        .zip(value.key())
-        .is_some_and(|(infinity, key)| key > infinity || key < !infinity)
+fn with_len(column: Array, len: usize) -> Result<Array> {
+    ensure!(
+        column.len() == len,
+        Invalid,
+        "a filter on {len} rows was given a column of {}",
+        column.len()
+    );
+    Ok(column)
 }
 
-/// For a float, the order key of infinity at its width.
-fn infinity_key(value: &Value) -> Option<i256> {
-    match value {
-        Value::F16(_) => Value::F16(half::f16::INFINITY).key(),
-        Value::F32(_) => Value::F32(f32::INFINITY).key(),
-        Value::F64(_) => Value::F64(f64::INFINITY).key(),
-        _ => None,
+/// One check for several sets of one column's values.
+fn merge(connective: Connective, checks: &[&Check]) -> Check {
+    let mut numbers = Vec::new();
+    let mut strings = Vec::new();
+    for check in checks {
+        match check {
+            Check::Numbers(set) => numbers.push(set),
+            Check::Bytes(set) => strings.push(set),
+            Check::Valid | Check::Pattern(_) => {}
+        }
     }
+    if strings.is_empty() {
+        Check::Numbers(merge_sets(connective, numbers))
+    } else {
+        Check::Bytes(merge_sets(connective, strings))
+    }
+}
+
+/// Merges in pairs, since adding the sets one by one would take quadratic time.
+fn merge_sets<K: Ord + Clone>(
+    connective: Connective,
+    sets: Vec<&IntervalSet<K>>,
+) -> IntervalSet<K> {
+    let merge_pair = |left: IntervalSet<K>, right| match connective {
+        Connective::And => left.intersection(&right),
+        Connective::Or => left.union(right),
+    };
+    let merged = sets.into_iter().cloned().tree_reduce(merge_pair);
+    merged.unwrap_or(IntervalSet::uniform(connective.neutral()))
 }

@@ -1,40 +1,34 @@
-//! Parsing a SQL predicate.
+//! Parsing a SQL condition.
 //!
-//! `sqlparser` supplies the tokens, the precedences, the literals and the types. The few forms of a filter are put
-//! together here, because its grammar of all SQL backtracks without bound, and can overflow the stack.
+//! `sqlparser` supplies the tokens, the precedences and the types. The few forms of a filter are put together here,
+//! because its grammar of all SQL backtracks without bound, and can overflow the stack.
 
-use sqlparser::ast::{self, DataType};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use sqlparser::ast::DataType;
 use sqlparser::dialect::{Dialect, Precedence};
-use sqlparser::keywords::Keyword::{self, *};
-use sqlparser::parser::{Parser, ParserError};
+use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 use vortex_buffer::{Result, ensure, error};
 
-use super::like::Like;
-use super::{Expr, Grain, Literal, MAX_DEPTH, Node, Op, nested, too_deep};
-use crate::{Error, PType, Temporal, TimeUnit};
+use super::allowance::with_stack;
+use super::cast::{cast, starts_type};
+use super::like::{Case, Like};
+use super::literal::Literal;
+use super::tokens::{FilterDialect, Tokens, excerpt, syntax_error, unsupported};
+use super::tree::{Expr, ExprKind, MAX_DEPTH, Op, too_deep};
 
 const MOST_BYTES: usize = 16 << 20;
 
-/// How the types that [`cast`] knows begin. None of them holds another type.
-#[rustfmt::skip]
-const TYPES: &[Keyword] = &[
-    DATE, DATETIME, TIMESTAMP, TIMESTAMPTZ, TIME, TIMETZ, TEXT, VARCHAR, STRING,
-    DOUBLE, FLOAT8, FLOAT64, REAL, FLOAT, FLOAT4, FLOAT32, TINYINT, SMALLINT, INT, INTEGER, BIGINT,
-];
+/// Columns, literals and tests. A list of digits that fills the text just fits.
+const MOST_PARTS: usize = MOST_BYTES / 2;
 
-#[derive(Debug)]
-struct Filters;
+/// The parser calls itself for each level of conditions and for each bracket, and for casts and signs too.
+const MOST_CALLS: usize = 4 * MAX_DEPTH;
 
-impl Dialect for Filters {
-    fn is_identifier_start(&self, letter: char) -> bool {
-        letter.is_alphabetic() || letter == '_'
-    }
-
-    fn is_identifier_part(&self, letter: char) -> bool {
-        letter.is_alphanumeric() || letter == '_'
-    }
-}
+/// Below the precedence of every operator.
+const NO_OPERATOR: u8 = 0;
 
 impl Expr {
     /// Parses the condition of a SQL `WHERE` clause.
@@ -44,288 +38,393 @@ impl Expr {
             Limit,
             "a filter may have at most {MOST_BYTES} bytes"
         );
-        let mut reader = Reader {
-            sql: Parser::new(&Filters).try_with_sql(text).map_err(syntax)?,
-            depth: 0,
+        let mut parser = FilterParser {
+            tokens: Tokens::new(text)?,
+            open_calls: 0,
+            open_brackets: 0,
+            parts: 0,
+            columns: HashSet::default(),
         };
-        let condition = reader.expr(0)?;
-        reader.expect(&Token::EOF).map(|()| condition)
+        let condition = parser.expr(NO_OPERATOR)?;
+        parser.tokens.expect(&Token::EOF)?;
+        Ok(condition)
     }
 }
 
-struct Reader<'a> {
-    sql: Parser<'a>,
-    depth: usize,
+struct FilterParser<'a> {
+    tokens: Tokens<'a>,
+    open_calls: usize,
+    open_brackets: usize,
+    parts: usize,
+    /// The names so far. All mentions of a column share one copy.
+    columns: HashSet<Arc<[String]>>,
 }
 
-impl Reader<'_> {
-    fn expect(&mut self, token: &Token) -> Result<()> {
-        self.sql.expect_token(token).map(drop).map_err(syntax)
-    }
+fn level(precedence: Precedence) -> u8 {
+    FilterDialect.prec_value(precedence)
+}
 
-    fn expect_keyword(&mut self, keyword: Keyword) -> Result<()> {
-        self.sql.expect_keyword_is(keyword).map_err(syntax)
+fn comparison(token: &Token) -> Option<Op> {
+    match token {
+        Token::Eq | Token::DoubleEq => Some(Op::Eq),
+        Token::Neq => Some(Op::NotEq),
+        Token::Lt => Some(Op::Lt),
+        Token::LtEq => Some(Op::LtEq),
+        Token::Gt => Some(Op::Gt),
+        Token::GtEq => Some(Op::GtEq),
+        _ => None,
     }
+}
 
+impl FilterParser<'_> {
     /// Reads on while the operators bind more tightly than `floor`.
     fn expr(&mut self, floor: u8) -> Result<Expr> {
-        self.depth += 1;
-        if self.depth > MAX_DEPTH {
+        if self.open_calls == MOST_CALLS {
             return Err(too_deep());
         }
-        stacker::maybe_grow(64 << 10, 1 << 20, || {
-            let mut left = self.operand()?;
-            while left.depth <= MAX_DEPTH {
-                let precedence = self.sql.get_next_precedence().map_err(syntax)?;
-                if precedence <= floor {
-                    self.depth -= 1;
-                    return Ok(left);
-                }
-                left = self.operator(left, precedence)?;
+        self.open_calls += 1;
+        let expr = with_stack(|| self.operand_and_operators(floor));
+        self.open_calls -= 1;
+        expr
+    }
+
+    fn operand_and_operators(&mut self, floor: u8) -> Result<Expr> {
+        let mut left = self.operand()?;
+        while !left.is_too_deep() {
+            let precedence = self.next_precedence()?;
+            if precedence <= floor {
+                return Ok(left);
             }
-            Err(too_deep())
-        })
+            left = self.operator(left, precedence)?;
+        }
+        Err(too_deep())
+    }
+
+    fn count_part(&mut self) -> Result<()> {
+        self.parts += 1;
+        ensure!(
+            self.parts <= MOST_PARTS,
+            Limit,
+            "a filter may have at most {MOST_PARTS} columns, literals and tests"
+        );
+        Ok(())
     }
 
     fn operand(&mut self) -> Result<Expr> {
-        let token = self.sql.next_token().token;
-        let keyword = keyword_of(&token);
-        let next = &self.sql.peek_token_ref().token;
-        match (&token, keyword) {
-            (Token::LParen, _) => {
-                let inner = self.expr(0)?;
-                self.expect(&Token::RParen).map(|()| inner)
+        if self.tokens.accept(&Token::LParen)? {
+            return self.bracketed();
+        }
+        self.count_part()?;
+        let second = self.tokens.peek(1);
+        match (self.tokens.peek(0), self.tokens.peek_keyword(0)) {
+            (Token::Minus, _) if !matches!(second, Token::Number(..)) => self.negative(),
+            (_, Keyword::NOT) => {
+                self.tokens.skip(1)?;
+                Ok(!self.expr(level(Precedence::UnaryNot))?)
             }
-            (Token::Minus | Token::Plus, _) if matches!(next, Token::Number(..)) => {
-                self.literal(&token.to_string())
-            }
-            (Token::Minus, _) => match self.expr(Filters.prec_value(Precedence::MulDivModOp))?.node
-            {
-                Node::Literal(Literal::Float(value)) => Ok((-value).into()),
-                _ => Err(unsupported("the operator -")),
+            (_, Keyword::CAST | Keyword::TRY_CAST) if *second == Token::LParen => self.cast_call(),
+            (_, Keyword::INTERVAL) if self.literal_follows(1) => self.interval(),
+            (_, Keyword::SELECT) => Err(unsupported("a subquery")),
+            (_, Keyword::NULL | Keyword::TRUE | Keyword::FALSE) => Ok(self.literal()?.into()),
+            (Token::Word(_), _) => match self.typed_literal()? {
+                Some(literal) => Ok(literal),
+                None => self.column(),
             },
-            (_, NOT) => Ok(!self.expr(Filters.prec_value(Precedence::UnaryNot))?),
-            (_, CAST | TRY_CAST) if *next == Token::LParen => {
-                self.expect(&Token::LParen)?;
-                let inner = self.expr(0)?;
-                self.expect_keyword(AS)?;
-                let to = self.data_type()?;
-                self.expect(&Token::RParen).and_then(|()| cast(inner, &to))
-            }
-            (_, SELECT) => Err(unsupported("a subquery")),
-            _ => {
-                self.sql.prev_token();
-                if !matches!(token, Token::Word(_)) || matches!(keyword, NULL | TRUE | FALSE) {
-                    return self.literal("");
-                }
-                // The name of a type is a column's, unless a literal follows.
-                let typed =
-                    |sql: &mut Parser<'_>| Ok((sql.parse_data_type()?, sql.parse_value()?.value));
-                if TYPES.contains(&keyword)
-                    && let Ok((to, value)) = self.sql.try_parse(typed)
-                {
-                    return cast(literal(&value, "")?.into(), &to);
-                }
-                self.column()
-            }
+            _ => Ok(self.literal()?.into()),
         }
     }
 
-    fn literal(&mut self, sign: &str) -> Result<Expr> {
-        literal(&self.sql.parse_value().map_err(syntax)?.value, sign).map(Expr::from)
+    /// What follows an opening bracket.
+    fn bracketed(&mut self) -> Result<Expr> {
+        if self.open_brackets == MAX_DEPTH {
+            return Err(too_deep());
+        }
+        self.open_brackets += 1;
+        let inner = self.expr(NO_OPERATOR)?;
+        self.open_brackets -= 1;
+        self.tokens.expect(&Token::RParen)?;
+        Ok(inner)
     }
 
-    fn column(&mut self) -> Result<Expr> {
-        let mut names = Vec::new();
-        while names.is_empty() || self.sql.consume_token(&Token::Period) {
-            names.push(self.sql.parse_identifier().map_err(syntax)?.value);
-        }
-        if self.sql.peek_token_ref().token == Token::LParen {
-            return Err(unsupported(format!("the function {}", names.join("."))));
-        }
-        Ok(nested(names))
+    /// A minus before anything but digits, as in `-'inf'::DOUBLE`.
+    fn negative(&mut self) -> Result<Expr> {
+        self.tokens.expect(&Token::Minus)?;
+        let operand = self.expr(level(Precedence::MulDivModOp))?;
+        let negative = match operand.as_literal() {
+            Some(Literal::Float(value)) => Some(Literal::Float(-value)),
+            Some(Literal::Duration(length)) => length.checked_neg().map(Literal::Duration),
+            Some(Literal::Months(months)) => months.checked_neg().map(Literal::Months),
+            _ => None,
+        };
+        let negative = negative.ok_or_else(|| unsupported("the operator -"))?;
+        Ok(negative.into())
+    }
+
+    /// `CAST(inner AS type)`
+    fn cast_call(&mut self) -> Result<Expr> {
+        self.tokens.skip(2)?;
+        let inner = self.expr(NO_OPERATOR)?;
+        self.tokens.expect_keyword(Keyword::AS)?;
+        let target = self.data_type()?;
+        self.tokens.expect(&Token::RParen)?;
+        cast(&inner, &target)
     }
 
     fn data_type(&mut self) -> Result<DataType> {
-        let start = &self.sql.peek_token_ref().token;
-        if !TYPES.contains(&keyword_of(start)) {
-            return Err(unsupported(format!("a cast to {start}")));
+        if !starts_type(self.tokens.peek_keyword(0)) {
+            let name = self.tokens.peek(0);
+            return Err(unsupported(format_args!("a cast to {name}")));
         }
-        self.sql.parse_data_type().map_err(syntax)
+        let mut parser = self.tokens.lookahead_parser();
+        let data_type = parser
+            .parse_data_type()
+            .map_err(|cause| syntax_error(excerpt(cause)))?;
+        self.tokens.skip(parser.index())?;
+        Ok(data_type)
     }
 
-    fn operator(&mut self, left: Expr, precedence: u8) -> Result<Expr> {
-        let mut negated = self.sql.parse_keyword(NOT);
-        let token = self.sql.next_token().token;
-        let mut compare = |left: Expr, op| Ok::<_, Error>(left.compare(op, self.expr(precedence)?));
-        let condition = match (&token, keyword_of(&token)) {
-            (Token::Eq | Token::DoubleEq, _) => compare(left, Op::Eq)?,
-            (Token::Neq, _) => compare(left, Op::NotEq)?,
-            (Token::Lt, _) => compare(left, Op::Lt)?,
-            (Token::LtEq, _) => compare(left, Op::LtEq)?,
-            (Token::Gt, _) => compare(left, Op::Gt)?,
-            (Token::GtEq, _) => compare(left, Op::GtEq)?,
-            (Token::DoubleColon, _) => cast(left, &self.data_type()?)?,
-            (_, keyword @ (AND | OR)) => left.join(keyword == AND, self.expr(precedence)?),
-            (_, NULL) => left.is_null(),
-            (_, IS) => {
-                negated = self.sql.parse_keyword(NOT);
-                match self
-                    .sql
-                    .expect_one_of_keywords(&[NULL, UNKNOWN, TRUE, FALSE, DISTINCT])
-                    .map_err(syntax)?
-                {
-                    NULL | UNKNOWN => left.is_null(),
-                    DISTINCT => {
-                        self.expect_keyword(FROM)?;
-                        left.is_distinct_from(self.expr(precedence)?)
-                    }
-                    truth => {
-                        negated = !negated;
-                        left.is_distinct_from(truth == TRUE)
-                    }
-                }
+    /// Whether a literal starts after this many tokens.
+    fn literal_follows(&self, skipped: usize) -> bool {
+        match self.tokens.peek(skipped) {
+            Token::Number(..) | Token::SingleQuotedString(_) => true,
+            Token::Minus | Token::Plus => {
+                matches!(self.tokens.peek(skipped + 1), Token::Number(..))
             }
-            (_, BETWEEN) => {
-                // Each level would double the tree.
-                ensure!(
-                    left.depth <= 2,
-                    Invalid,
-                    "BETWEEN needs a column or a literal"
-                );
-                let low = self.expr(precedence)?;
-                self.expect_keyword(AND)?;
-                left.between(low, self.expr(precedence)?)
-            }
-            (_, IN) => {
-                self.expect(&Token::LParen)?;
-                let mut items = Vec::new();
-                while items.is_empty() || self.sql.consume_token(&Token::Comma) {
-                    items.push(self.expr(0)?);
-                }
-                self.expect(&Token::RParen)?;
-                left.is_in(items)
-            }
-            (_, keyword @ (LIKE | ILIKE)) => {
-                let like = self.like(precedence, keyword == ILIKE)?;
-                left.under(|subject| Node::Like(subject, like))
-            }
-            _ => return Err(unsupported(format!("the operator {token}"))),
+            _ => self.tokens.peek_keyword(skipped) == Keyword::NULL,
+        }
+    }
+
+    /// Such as `DATE '2026-01-01'`. Where no literal follows, the name of a type is a column's.
+    fn typed_literal(&mut self) -> Result<Option<Expr>> {
+        if !starts_type(self.tokens.peek_keyword(0)) {
+            return Ok(None);
+        }
+        let mut parser = self.tokens.lookahead_parser();
+        let Ok(target) = parser.parse_data_type() else {
+            return Ok(None);
         };
-        Ok(if negated { !condition } else { condition })
+        if !self.literal_follows(parser.index()) {
+            return Ok(None);
+        }
+        self.tokens.skip(parser.index())?;
+        cast(&self.literal()?.into(), &target).map(Some)
     }
 
-    fn like(&mut self, precedence: u8, any_case: bool) -> Result<Like> {
-        let Node::Literal(Literal::Text(pattern)) = self.expr(precedence)?.node else {
+    /// `INTERVAL '3 seconds'`, `INTERVAL 3 SECOND` or `INTERVAL '3' SECOND`.
+    fn interval(&mut self) -> Result<Expr> {
+        self.tokens.expect_keyword(Keyword::INTERVAL)?;
+        if self.tokens.accept_keyword(Keyword::NULL)? {
+            return Ok(Literal::Null.into());
+        }
+        let sign = self.sign()?;
+        let amount = match self.tokens.take()? {
+            Token::Number(amount, _) | Token::SingleQuotedString(amount) => amount,
+            other => return Err(unsupported(other)),
+        };
+        let mut text = format!("{sign}{amount}");
+        if let Token::Word(unit) = self.tokens.peek(0)
+            && Literal::parse_interval(&format!("1 {unit}")).is_some()
+        {
+            text = format!("{text} {unit}");
+            self.tokens.skip(1)?;
+        }
+        match Literal::parse_interval(&text) {
+            Some(interval) => Ok(interval.into()),
+            None => Err(error!(
+                Invalid,
+                "{:?} is no interval: give whole months and years, or else weeks down to whole nanoseconds",
+                excerpt(text)
+            )),
+        }
+    }
+
+    /// Takes the sign of a number, if there is one.
+    fn sign(&mut self) -> Result<&'static str> {
+        let sign = match (self.tokens.peek(0), self.tokens.peek(1)) {
+            (Token::Minus, Token::Number(..)) => "-",
+            (Token::Plus, Token::Number(..)) => "+",
+            _ => return Ok(""),
+        };
+        self.tokens.skip(1)?;
+        Ok(sign)
+    }
+
+    fn literal(&mut self) -> Result<Literal> {
+        let sign = self.sign()?;
+        let literal = match (self.tokens.peek(0), self.tokens.peek_keyword(0)) {
+            (_, Keyword::NULL) => Some(Literal::Null),
+            (_, Keyword::TRUE) => Some(Literal::Bool(true)),
+            (_, Keyword::FALSE) => Some(Literal::Bool(false)),
+            (Token::Number(digits, _), _) => Literal::parse_number(&[sign, digits].concat()),
+            (Token::SingleQuotedString(text), _) => Some(text.as_str().into()),
+            (Token::HexStringLiteral(digits), _) => parse_hex(digits).map(Literal::from),
+            _ => return Err(self.tokens.expected("a value")),
+        };
+        let token = self.tokens.take()?;
+        literal.ok_or_else(|| unsupported(token))
+    }
+
+    fn column(&mut self) -> Result<Expr> {
+        let mut names = vec![self.name()?];
+        while self.tokens.accept(&Token::Period)? {
+            if names.len() > MAX_DEPTH {
+                return Err(too_deep());
+            }
+            names.push(self.name()?);
+        }
+        if *self.tokens.peek(0) == Token::LParen {
+            let name = names.join(".");
+            return Err(unsupported(format_args!("the function {name}")));
+        }
+        if let Some(shared) = self.columns.get(&names[..]) {
+            return Ok(Expr::column(shared.clone(), None));
+        }
+        let names: Arc<[String]> = names.into();
+        self.columns.insert(names.clone());
+        Ok(Expr::column(names, None))
+    }
+
+    fn name(&mut self) -> Result<String> {
+        let name = match self.tokens.peek(0) {
+            Token::Word(word) => word.value.clone(),
+            Token::SingleQuotedString(text) => text.clone(),
+            _ => return Err(self.tokens.expected("identifier")),
+        };
+        self.tokens.skip(1)?;
+        Ok(name)
+    }
+
+    /// How tightly the next operator binds, or [`NO_OPERATOR`] where the expression ends.
+    fn next_precedence(&self) -> Result<u8> {
+        let keywords = (self.tokens.peek_keyword(0), self.tokens.peek_keyword(1));
+        let precedence = match keywords {
+            (Keyword::OR, _) => Precedence::Or,
+            (Keyword::AND, _) => Precedence::And,
+            (Keyword::IS, _) | (Keyword::NOT, Keyword::NULL) => Precedence::Is,
+            (Keyword::IN | Keyword::BETWEEN, _)
+            | (Keyword::NOT, Keyword::IN | Keyword::BETWEEN) => Precedence::Between,
+            (Keyword::LIKE | Keyword::ILIKE, _)
+            | (Keyword::NOT, Keyword::LIKE | Keyword::ILIKE) => Precedence::Like,
+            _ => match self.tokens.peek(0) {
+                token if comparison(token).is_some() => Precedence::Eq,
+                Token::DoubleColon => Precedence::DoubleColon,
+                Token::Comma | Token::RParen | Token::EOF => return Ok(NO_OPERATOR),
+                // SQL has many more operators, and an error should name them as such.
+                token => match self.tokens.lookahead_parser().get_next_precedence() {
+                    Ok(NO_OPERATOR) => return Ok(NO_OPERATOR),
+                    _ => return Err(unsupported(format_args!("the operator {token}"))),
+                },
+            },
+        };
+        Ok(level(precedence))
+    }
+
+    /// Reads an operator that has this precedence, and whatever it has on its right.
+    fn operator(&mut self, left: Expr, precedence: u8) -> Result<Expr> {
+        if self.tokens.accept_keyword(Keyword::AND)? {
+            return Ok(left.and(self.expr(precedence)?));
+        }
+        if self.tokens.accept_keyword(Keyword::OR)? {
+            return Ok(left.or(self.expr(precedence)?));
+        }
+        if self.tokens.accept(&Token::DoubleColon)? {
+            return cast(&left, &self.data_type()?);
+        }
+        self.count_part()?;
+        if self.tokens.accept_keyword(Keyword::NOT)? {
+            return Ok(self.test(left, precedence)?.negated_test());
+        }
+        self.test(left, precedence)
+    }
+
+    fn test(&mut self, subject: Expr, precedence: u8) -> Result<Expr> {
+        let keyword = self.tokens.peek_keyword(0);
+        let token = self.tokens.take()?;
+        if let Some(op) = comparison(&token) {
+            return Ok(subject.compare(op, self.expr(precedence)?));
+        }
+        match keyword {
+            // `a NOT NULL`
+            Keyword::NULL => Ok(subject.is_null()),
+            Keyword::IS => self.is_test(subject, precedence),
+            Keyword::BETWEEN => {
+                let low = self.expr(precedence)?;
+                self.tokens.expect_keyword(Keyword::AND)?;
+                Ok(subject.between(low, self.expr(precedence)?))
+            }
+            Keyword::IN => Ok(subject.is_in(self.list()?)),
+            Keyword::LIKE => Ok(subject.matching(self.like(precedence, Case::Sensitive)?)),
+            Keyword::ILIKE => Ok(subject.matching(self.like(precedence, Case::Insensitive)?)),
+            _ => Err(unsupported(format_args!("the operator {token}"))),
+        }
+    }
+
+    /// What follows `IS`.
+    fn is_test(&mut self, subject: Expr, precedence: u8) -> Result<Expr> {
+        let mut is_negated = self.tokens.accept_keyword(Keyword::NOT)?;
+        let test = match self.tokens.peek_keyword(0) {
+            Keyword::NULL | Keyword::UNKNOWN => {
+                self.tokens.skip(1)?;
+                subject.is_null()
+            }
+            Keyword::DISTINCT => {
+                self.tokens.skip(1)?;
+                self.tokens.expect_keyword(Keyword::FROM)?;
+                subject.is_distinct_from(self.expr(precedence)?)
+            }
+            // `IS TRUE` means `IS NOT DISTINCT FROM TRUE`.
+            Keyword::TRUE | Keyword::FALSE => {
+                is_negated = !is_negated;
+                subject.is_distinct_from(self.literal()?)
+            }
+            _ => {
+                let choices = "NULL, UNKNOWN, TRUE, FALSE or DISTINCT";
+                return Err(self.tokens.expected(choices));
+            }
+        };
+        if is_negated {
+            return Ok(test.negated_test());
+        }
+        Ok(test)
+    }
+
+    /// `(item, ...)`
+    fn list(&mut self) -> Result<Vec<Expr>> {
+        self.tokens.expect(&Token::LParen)?;
+        let mut items = vec![self.expr(NO_OPERATOR)?];
+        while self.tokens.accept(&Token::Comma)? {
+            items.push(self.expr(NO_OPERATOR)?);
+        }
+        self.tokens.expect(&Token::RParen)?;
+        Ok(items)
+    }
+
+    /// What follows `LIKE` or `ILIKE`.
+    fn like(&mut self, precedence: u8, case: Case) -> Result<Like> {
+        let ExprKind::Literal(Literal::Text(pattern)) = self.expr(precedence)?.kind else {
             return Err(error!(Invalid, "the pattern of LIKE must be a string"));
         };
-        let escape = match self
-            .sql
-            .parse_keyword(ESCAPE)
-            .then(|| self.literal(""))
-            .transpose()?
-            .map(|it| it.node)
-        {
-            None => Some('\\'),
-            Some(Node::Literal(Literal::Text(text))) if text.chars().count() <= 1 => {
-                text.chars().next()
-            }
-            Some(_) => {
-                return Err(error!(
-                    Invalid,
-                    "the escape of LIKE must be one character, or none"
-                ));
-            }
-        };
-        Ok(Like {
-            pattern,
-            escape,
-            any_case,
-        })
+        let mut like = Like::new(pattern, case);
+        if self.tokens.accept_keyword(Keyword::ESCAPE)? {
+            like.escape = match self.literal()? {
+                Literal::Text(text) if text.chars().count() <= 1 => text.chars().next(),
+                _ => {
+                    return Err(error!(
+                        Invalid,
+                        "the escape of LIKE must be one character, or none"
+                    ));
+                }
+            };
+        }
+        Ok(like)
     }
 }
 
-fn keyword_of(token: &Token) -> Keyword {
-    if let Token::Word(word) = token {
-        word.keyword
-    } else {
-        NoKeyword
-    }
-}
-
-fn syntax(error: ParserError) -> Error {
-    match error {
-        ParserError::RecursionLimitExceeded => too_deep(),
-        ParserError::ParserError(cause) | ParserError::TokenizerError(cause) => {
-            error!(Invalid, "the filter does not parse: {}", head(cause))
-        }
-    }
-}
-
-fn head(text: impl ToString) -> String {
-    text.to_string().chars().take(200).collect()
-}
-
-fn unsupported(what: impl ToString) -> Error {
-    error!(Invalid, "a filter cannot have {}", head(what))
-}
-
-fn literal(value: &ast::Value, sign: &str) -> Result<Literal> {
-    let parsed = match value {
-        ast::Value::Null => Some(Literal::Null),
-        ast::Value::Boolean(value) => Some(Literal::Bool(*value)),
-        ast::Value::Number(digits, _) => Literal::parse_number(&format!("{sign}{digits}")),
-        ast::Value::SingleQuotedString(text) => Some(text.as_str().into()),
-        ast::Value::HexStringLiteral(digits) => {
-            let bytes = (0..digits.len())
-                .step_by(2)
-                .map(|at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok());
-            bytes.collect::<Option<Vec<_>>>().map(Literal::from)
-        }
-        _ => None,
+fn parse_hex(digits: &str) -> Option<Vec<u8>> {
+    let (pairs, []) = digits.as_bytes().as_chunks::<2>() else {
+        return None;
     };
-    parsed.ok_or_else(|| unsupported(value))
-}
-
-fn cast(expr: Expr, to: &DataType) -> Result<Expr> {
-    use DataType::*;
-    let Node::Literal(literal) = &expr.node else {
-        return match to {
-            Date => Ok(expr.under(|inner| Node::Cast(inner, Grain::Day))),
-            Timestamp(..) | Datetime(_) => Ok(expr.under(|inner| Node::Cast(inner, Grain::Tick))),
-            _ => Err(unsupported(format!("a cast of a column to {to}"))),
-        };
-    };
-    let day = i128::from(TimeUnit::Day.nanoseconds());
-    let since_1970 = || literal.nanoseconds(Temporal::Date(TimeUnit::Day));
-    let cast = match (to, literal) {
-        (_, Literal::Null) | (Text | Varchar(_) | String(_), Literal::Text(_)) => {
-            Some(literal.clone())
-        }
-        (Double(_) | DoublePrecision | Float8 | Float64, _) => {
-            literal.to_float(PType::F64).map(Literal::Float)
-        }
-        (Real | Float(_) | Float4 | Float32, _) => literal
-            .to_float(PType::F32)
-            .map(|value| (value as f32).into()),
-        (TinyInt(_) | SmallInt(_) | Int(_) | Integer(_) | BigInt(_), Literal::Number(_, 0)) => {
-            Some(literal.clone())
-        }
-        (Date, Literal::Text(text) | Literal::Moment(text)) if text.len() == 10 => {
-            since_1970().map(|_| Literal::Moment(text.clone()))
-        }
-        (Timestamp(..) | Datetime(_), Literal::Text(text)) => {
-            since_1970().map(|_| Literal::Moment(text.clone()))
-        }
-        (Timestamp(..) | Datetime(_), _) => since_1970().map(|_| literal.clone()),
-        (Date, _) => {
-            since_1970().map(|instant| Literal::Nanoseconds(instant.div_euclid(day) * day))
-        }
-        (Time(..), _) => literal
-            .nanoseconds(Temporal::Time(TimeUnit::Nanosecond))
-            .map(Literal::Nanoseconds),
-        _ => None,
-    };
-    cast.map(Expr::from)
-        .ok_or_else(|| error!(Invalid, "{} cannot be cast to {}", head(literal), head(to)))
+    let digit = |letter: u8| char::from(letter).to_digit(16);
+    let byte = |&[high, low]: &[u8; 2]| Some((digit(high)? * 16 + digit(low)?) as u8);
+    pairs.iter().map(byte).collect()
 }

@@ -1,6 +1,8 @@
 //! The array core and its compute kernels.
 
 mod aggregates;
+mod date_texts;
+mod filter_limits;
 mod limits;
 mod model;
 mod order;

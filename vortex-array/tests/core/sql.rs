@@ -151,7 +151,7 @@ fn conditions_used_as_values_grow_within_bounds() {
     for inner in [
         format!("a IN ({list})"),
         format!("s = '{list}'"),
-        "s LIKE '%a%b%'".into(),
+        format!("s LIKE '%a%{list}%'"),
     ] {
         assert!(bound(&format!("({inner}) IS TRUE IS NOT NULL")).is_ok());
         for outer in [

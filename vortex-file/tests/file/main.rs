@@ -10,6 +10,7 @@ mod point_reads;
 mod remote;
 mod round_trips;
 mod stored_again;
+mod times;
 mod writes;
 
 use std::sync::Arc;

@@ -1,0 +1,151 @@
+//! A column compared with literals, as the set of stored values that pass.
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use arrow_buffer::i256;
+use bytes::Bytes;
+use vortex_buffer::{Error, Result, error};
+
+use super::family::float_type;
+use super::like::only_string;
+use super::literal::Literal;
+use super::names::FieldPath;
+use super::number::{number_line, quotient};
+use super::time::{DAY, Grain, date_text};
+use super::tokens::excerpt;
+use super::tree::{Floats, Op};
+use crate::filter::{Check, IntervalSet};
+use crate::{DType, Form, PType};
+
+/// A column of a filter, found in the row's type.
+pub(super) struct BoundColumn<'a> {
+    pub names: &'a [String],
+    pub path: FieldPath,
+    pub dtype: &'a DType,
+    pub cast: Option<Grain>,
+    /// Whether it is text that holds only dates, as `YYYY-MM-DD`.
+    pub is_date_text: bool,
+}
+
+impl BoundColumn<'_> {
+    pub fn name(&self) -> String {
+        self.names.join(".")
+    }
+
+    pub fn grain(&self) -> Grain {
+        self.cast.unwrap_or(Grain::Tick)
+    }
+
+    /// The values for which it is `wanted` that `op` holds with any of `literals`, none of which is null. Only
+    /// equality may have more than one.
+    pub fn check(
+        &self,
+        op: Op,
+        literals: &[&Literal],
+        floats: Floats,
+        wanted: bool,
+    ) -> Result<Check> {
+        if self.dtype.form() == Form::Strings {
+            let equal = self.ranges(literals, |literal| self.equal_strings(literal))?;
+            let set = passing(op, equal);
+            return Ok(Check::Bytes(if wanted { set } else { set.complement() }));
+        }
+        let equal = self.ranges(literals, |literal| {
+            literal.equal_keys(self.dtype, self.grain())
+        })?;
+        let set = match float_type(self.dtype) {
+            Some(ptype) if floats != Floats::Total => passing_floats(op, equal, ptype, floats),
+            _ => passing(op, equal),
+        };
+        Ok(Check::Numbers(if wanted { set } else { set.complement() }))
+    }
+
+    /// The stored values that equal each literal.
+    fn ranges<K>(
+        &self,
+        literals: &[&Literal],
+        equal_to: impl Fn(&Literal) -> Option<Range<K>>,
+    ) -> Result<Vec<Range<K>>> {
+        let mut ranges = Vec::with_capacity(literals.len());
+        for literal in literals {
+            ranges.push(equal_to(literal).ok_or_else(|| self.mismatch(literal))?);
+        }
+        Ok(ranges)
+    }
+
+    fn equal_strings(&self, literal: &Literal) -> Option<Range<Bytes>> {
+        let is_moment = matches!(literal, Literal::Moment(_) | Literal::Nanoseconds(_));
+        if self.is_date_text && (is_moment || self.cast.is_some()) {
+            // Dates sort as their texts do.
+            let instant = i256::from_i128(literal.since_1970(None)?);
+            let days = quotient(instant, i256::from_i128(DAY));
+            return Some(date_edge(days.start)..date_edge(days.end));
+        }
+        literal.bytes().map(only_string)
+    }
+
+    fn mismatch(&self, literal: &Literal) -> Error {
+        error!(
+            Invalid,
+            "column {:?} is {}, and cannot be compared with {}",
+            self.name(),
+            self.dtype,
+            excerpt(literal)
+        )
+    }
+}
+
+/// A string that is above the texts of the dates before `day`, and not above those of the others.
+fn date_edge(day: i256) -> Bytes {
+    match date_text(day.as_i128()) {
+        Some(text) => text.into(),
+        None if day.is_negative() => Bytes::new(),
+        None => Bytes::from_static(b"9999-12-32"),
+    }
+}
+
+/// The values for which `op` holds with a literal, given those that equal each literal.
+fn passing<K: Ord + Clone>(op: Op, equal: Vec<Range<K>>) -> IntervalSet<K> {
+    let from = |edge: &K| IntervalSet::at_least(edge.clone());
+    match op {
+        Op::Eq => IntervalSet::from_ranges(equal),
+        Op::NotEq => IntervalSet::from_ranges(equal).complement(),
+        Op::Lt => from(&equal[0].start).complement(),
+        Op::LtEq => from(&equal[0].end).complement(),
+        Op::Gt => from(&equal[0].end),
+        Op::GtEq => from(&equal[0].start),
+    }
+}
+
+/// [`passing`] for floats whose NaNs, of either sign, all behave alike. Numbers and NaNs are settled apart.
+fn passing_floats(
+    op: Op,
+    mut equal: Vec<Range<i256>>,
+    ptype: PType,
+    floats: Floats,
+) -> IntervalSet<i256> {
+    let line = number_line(ptype);
+    // To the numbers, a literal NaN is just something above them all.
+    let mut has_nan_literal = false;
+    for keys in &mut equal {
+        if !Range::is_empty(keys) && !line.contains(&keys.start) {
+            has_nan_literal = true;
+            *keys = line.end..line.end;
+        }
+    }
+    let nans_pass = match floats {
+        Floats::Ieee if has_nan_literal && !matches!(op, Op::Eq | Op::NotEq) => {
+            return IntervalSet::uniform(false);
+        }
+        Floats::Ieee => op == Op::NotEq,
+        _ if has_nan_literal => op.holds(Ordering::Equal),
+        _ => op.holds(Ordering::Greater),
+    };
+    let numbers = IntervalSet::from_ranges(vec![line]);
+    if nans_pass {
+        passing(op, equal).union(numbers.complement())
+    } else {
+        passing(op, equal).intersection(&numbers)
+    }
+}

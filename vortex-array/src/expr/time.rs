@@ -1,0 +1,183 @@
+//! Dates, times and intervals as text. Times are counted in nanoseconds, and an `i128` holds any stored one.
+
+use std::borrow::Cow;
+
+use arrow_array::timezone::Tz;
+use arrow_array::types::Date32Type;
+use arrow_buffer::i256;
+use arrow_cast::parse::{Parser, string_to_datetime};
+use chrono::{DateTime, Datelike, FixedOffset, LocalResult, Offset, TimeZone, Utc};
+
+use super::number::{parse_decimal, scaled};
+
+const SECOND: i128 = 1_000_000_000;
+const MINUTE: i128 = 60 * SECOND;
+const HOUR: i128 = 60 * MINUTE;
+pub(super) const DAY: i128 = 24 * HOUR;
+
+/// How much of a date or a timestamp is compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Grain {
+    /// All that is stored.
+    Tick,
+    /// Only the day.
+    Day,
+}
+
+/// Whether `zone` is a way to write UTC.
+pub(super) fn is_utc(zone: &str) -> bool {
+    let name = zone.strip_prefix("Etc/").unwrap_or(zone);
+    matches!(name, "UTC" | "utc" | "GMT" | "Z" | "+00:00" | "-00:00")
+}
+
+/// `YYYY-MM-DD` for this many days after 1970-01-01, if the year has four digits.
+pub(super) fn date_text(day: i128) -> Option<String> {
+    let seconds = i64::try_from(day.checked_mul(DAY / SECOND)?).ok()?;
+    let date = DateTime::from_timestamp(seconds, 0)?;
+    let year = date.year();
+    (0..=9999)
+        .contains(&year)
+        .then(|| format!("{year:04}-{:02}-{:02}", date.month(), date.day()))
+}
+
+/// The time since 1970 of a date or a timestamp. Text that names no zone is read in `zone`, or else in UTC.
+pub(super) fn parse_moment(text: &str, zone: Option<&str>) -> Option<i128> {
+    let text = with_seconds(text);
+    let as_utc = match string_to_datetime(&Utc, &text) {
+        Ok(instant) => instant_nanoseconds(&instant),
+        // Other ways to write a date, such as 2026-1-5 and +10000-01-01.
+        Err(_) => i128::from(Date32Type::parse(&text)?) * DAY,
+    };
+    match zone {
+        Some(zone) if !is_utc(zone) && !names_a_zone(&text, as_utc) => {
+            let offset = offset_at_local_time(&zone.parse().ok()?, as_utc)?;
+            Some(as_utc - i128::from(offset.local_minus_utc()) * SECOND)
+        }
+        _ => Some(as_utc),
+    }
+}
+
+/// Arrow wants the seconds, which people leave out.
+fn with_seconds(text: &str) -> Cow<'_, str> {
+    const UP_TO_HOURS: usize = "2026-01-01 12".len();
+    const UP_TO_MINUTES: usize = "2026-01-01 12:30".len();
+    match text.split_at_checked(UP_TO_MINUTES) {
+        Some((start, rest)) if start.as_bytes()[UP_TO_HOURS] == b':' && !rest.starts_with(':') => {
+            format!("{start}:00{rest}").into()
+        }
+        _ => text.into(),
+    }
+}
+
+fn instant_nanoseconds(instant: &DateTime<impl TimeZone>) -> i128 {
+    i128::from(instant.timestamp()) * SECOND + i128::from(instant.timestamp_subsec_nanos())
+}
+
+/// Text that names its own zone means the same whatever zone it is read in.
+fn names_a_zone(text: &str, as_utc: i128) -> bool {
+    let elsewhere = FixedOffset::east_opt(3600).expect("an hour is less than a day");
+    string_to_datetime(&elsewhere, text).is_ok_and(|read| instant_nanoseconds(&read) == as_utc)
+}
+
+/// As in PostgreSQL and DuckDB, a time that the clocks show twice is the later one, and a time that they skip is read
+/// as if they had not.
+fn offset_at_local_time(zone: &Tz, local: i128) -> Option<FixedOffset> {
+    let clock = |nanoseconds: i128| {
+        let seconds = i64::try_from(nanoseconds.div_euclid(SECOND)).ok()?;
+        Some(DateTime::from_timestamp(seconds, 0)?.naive_utc())
+    };
+    let offset = match zone.offset_from_local_datetime(&clock(local)?) {
+        LocalResult::Single(offset) | LocalResult::Ambiguous(_, offset) => offset,
+        LocalResult::None => zone.offset_from_utc_datetime(&clock(local - DAY)?),
+    };
+    Some(offset.fix())
+}
+
+/// A length of time. Months have no fixed length, so the two kinds do not mix.
+#[derive(Clone, Copy)]
+pub(super) enum Interval {
+    Nanoseconds(i128),
+    Months(i128),
+}
+
+impl Interval {
+    /// Reads amounts with their units, such as `1 hour 30 minutes`, which may end in a clock's `01:30:00`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut words = text.split_whitespace();
+        let mut total: Option<Self> = None;
+        while let Some(word) = words.next() {
+            let part = if word.contains(':') {
+                Self::parse_clock(word)?
+            } else if let Some(unit_start) = word.find(char::is_alphabetic) {
+                let (amount, unit) = word.split_at(unit_start);
+                Self::unit(unit)?.times(amount)?
+            } else {
+                Self::unit(words.next()?)?.times(word)?
+            };
+            total = match total {
+                Some(total) => Some(total.plus(part)?),
+                None => Some(part),
+            };
+        }
+        total
+    }
+
+    /// `HH:MM` or `HH:MM:SS.fff`, with any number of hours and perhaps a minus.
+    fn parse_clock(text: &str) -> Option<Self> {
+        let (sign, digits) = match text.strip_prefix('-') {
+            Some(digits) => (-1, digits),
+            None => (1, text),
+        };
+        if digits.contains(['-', '+']) {
+            return None;
+        }
+        let mut total = Self::Nanoseconds(0);
+        for (amount, unit) in digits.splitn(3, ':').zip([HOUR, MINUTE, SECOND]) {
+            total = total.plus(Self::Nanoseconds(sign * unit).times(amount)?)?;
+        }
+        Some(total)
+    }
+
+    fn unit(name: &str) -> Option<Self> {
+        Some(match name.to_ascii_lowercase().as_str() {
+            "year" | "years" | "y" => Self::Months(12),
+            "month" | "months" | "mon" | "mons" => Self::Months(1),
+            "week" | "weeks" | "w" => Self::Nanoseconds(7 * DAY),
+            "day" | "days" | "d" => Self::Nanoseconds(DAY),
+            "hour" | "hours" | "h" => Self::Nanoseconds(HOUR),
+            "minute" | "minutes" | "min" | "mins" | "m" => Self::Nanoseconds(MINUTE),
+            "second" | "seconds" | "sec" | "secs" | "s" => Self::Nanoseconds(SECOND),
+            "millisecond" | "milliseconds" | "ms" => Self::Nanoseconds(1_000_000),
+            "microsecond" | "microseconds" | "us" => Self::Nanoseconds(1_000),
+            "nanosecond" | "nanoseconds" | "ns" => Self::Nanoseconds(1),
+            _ => return None,
+        })
+    }
+
+    /// This unit times a decimal number, if the product is whole.
+    fn times(self, amount: &str) -> Option<Self> {
+        let (digits, scale) = parse_decimal(amount)?;
+        let product = |unit: i128| {
+            let equal = scaled(
+                digits.checked_mul(i256::from_i128(unit))?,
+                -i64::from(scale),
+            );
+            if equal.is_empty() {
+                return None;
+            }
+            equal.start.to_i128()
+        };
+        match self {
+            Self::Nanoseconds(unit) => product(unit).map(Self::Nanoseconds),
+            Self::Months(unit) => product(unit).map(Self::Months),
+        }
+    }
+
+    fn plus(self, other: Self) -> Option<Self> {
+        match (self, other) {
+            (Self::Nanoseconds(a), Self::Nanoseconds(b)) => a.checked_add(b).map(Self::Nanoseconds),
+            (Self::Months(a), Self::Months(b)) => a.checked_add(b).map(Self::Months),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! The tree of an expression, and the calls that build one.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::ops::Not;
+use std::sync::Arc;
+
+use vortex_buffer::{Error, error};
+
+use super::like::{Case, Like};
+use super::literal::Literal;
+use super::time::Grain;
+
+/// How many conditions may lie around one another. A test of columns and literals, such as `a > 1`, counts for none,
+/// and a chain of ANDs or of ORs counts for one, however long.
+pub const MAX_DEPTH: usize = 128;
+
+pub(super) fn too_deep() -> Error {
+    error!(Limit, "a filter may be nested at most {MAX_DEPTH} deep")
+}
+
+/// A condition on rows, or a column or literal within one.
+///
+/// ```
+/// use vortex_array::expr::{Expr, column};
+///
+/// let built = column("delay").gt(60).and(column("origin").is_in(["JFK", "LGA"]));
+/// let parsed = Expr::parse("delay > 60 AND origin IN ('JFK', 'LGA')")?;
+/// assert_eq!(format!("{built:?}"), format!("{parsed:?}"));
+/// # Ok::<(), vortex_array::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Expr {
+    pub(super) kind: ExprKind,
+    /// As [`MAX_DEPTH`] counts it.
+    depth: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum ExprKind {
+    Column {
+        names: Arc<[String]>,
+        /// Whether it is cast to a timestamp or a date.
+        cast: Option<Grain>,
+    },
+    Literal(Literal),
+    Compare(Op, Box<[Expr; 2]>),
+    Distinct(Box<[Expr; 2]>),
+    /// The subject, the low end and the high end.
+    Between(Box<[Expr; 3]>),
+    In(Box<Expr>, Box<[Expr]>),
+    Like(Box<Expr>, Box<Like>),
+    IsNull(Box<Expr>),
+    Not(Box<Expr>),
+    Junction(Connective, Vec<Expr>),
+    Floats(Floats, Box<Expr>),
+    /// Stands for a tree that was dropped, so that nothing has to walk it.
+    TooDeep,
+}
+
+/// What joins the terms of a junction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Connective {
+    And,
+    Or,
+}
+
+impl Connective {
+    /// The truth of a junction without terms.
+    pub fn neutral(self) -> bool {
+        self == Self::And
+    }
+
+    /// A junction is `truth` where its terms' being `truth`, joined like this, holds (De Morgan's laws).
+    pub fn for_truth(self, truth: bool) -> Self {
+        match (self, truth) {
+            (Self::And, true) | (Self::Or, false) => Self::And,
+            (Self::Or, true) | (Self::And, false) => Self::Or,
+        }
+    }
+}
+
+/// A comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    /// `=`
+    Eq,
+    /// `<>`
+    NotEq,
+    /// `<`
+    Lt,
+    /// `<=`
+    LtEq,
+    /// `>`
+    Gt,
+    /// `>=`
+    GtEq,
+}
+
+impl Op {
+    /// Whether it holds where the left side stands like this to the right.
+    pub(super) fn holds(self, ordering: Ordering) -> bool {
+        match self {
+            Self::Eq => ordering.is_eq(),
+            Self::NotEq => ordering.is_ne(),
+            Self::Lt => ordering.is_lt(),
+            Self::LtEq => ordering.is_le(),
+            Self::Gt => ordering.is_gt(),
+            Self::GtEq => ordering.is_ge(),
+        }
+    }
+
+    /// The comparison that says the same of swapped sides.
+    pub(super) fn swapped(self) -> Self {
+        match self {
+            Self::Eq | Self::NotEq => self,
+            Self::Lt => Self::Gt,
+            Self::LtEq => Self::GtEq,
+            Self::Gt => Self::Lt,
+            Self::GtEq => Self::LtEq,
+        }
+    }
+}
+
+/// Where NaN stands. The two zeros are always equal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Floats {
+    /// Every NaN equals NaN and is above every number, as in DuckDB and Polars.
+    #[default]
+    Sql,
+    /// A NaN is unequal to everything and in no order, as in pyarrow.
+    Ieee,
+    /// NaNs are ordered by their bits, so those with a sign are below every number, as in DataFusion.
+    Total,
+}
+
+/// The column of this name. A name that no column has may be a path with dots.
+pub fn column(name: impl Into<String>) -> Expr {
+    nested([name])
+}
+
+/// A field within structs.
+pub fn nested(path: impl IntoIterator<Item = impl Into<String>>) -> Expr {
+    Expr::column(path.into_iter().map(Into::into).collect(), None)
+}
+
+impl<T: Into<Literal>> From<T> for Expr {
+    fn from(literal: T) -> Self {
+        Self::new(ExprKind::Literal(literal.into()), 0)
+    }
+}
+
+macro_rules! comparisons {
+    ($($name:ident $op:ident $sign:literal),*) => {$(
+        #[doc = concat!("`self ", $sign, " other`")]
+        pub fn $name(self, other: impl Into<Self>) -> Self {
+            self.compare(Op::$op, other)
+        }
+    )*};
+}
+
+/// The depth of a test of these operands. Only an operand that is itself a condition makes a level.
+fn test_depth<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> usize {
+    let depths = operands.into_iter().map(|operand| match operand.kind {
+        ExprKind::Column { .. } | ExprKind::Literal(_) => 0,
+        _ => operand.depth + 1,
+    });
+    depths.max().unwrap_or(0)
+}
+
+impl Expr {
+    fn new(kind: ExprKind, depth: usize) -> Self {
+        if depth > MAX_DEPTH {
+            return Self {
+                kind: ExprKind::TooDeep,
+                depth,
+            };
+        }
+        Self { kind, depth }
+    }
+
+    pub(super) fn column(names: Arc<[String]>, cast: Option<Grain>) -> Self {
+        Self::new(ExprKind::Column { names, cast }, 0)
+    }
+
+    pub(super) fn is_too_deep(&self) -> bool {
+        matches!(self.kind, ExprKind::TooDeep)
+    }
+
+    pub(super) fn as_literal(&self) -> Option<&Literal> {
+        match &self.kind {
+            ExprKind::Literal(literal) => Some(literal),
+            _ => None,
+        }
+    }
+
+    /// A comparison with a literal or a column.
+    pub fn compare(self, op: Op, other: impl Into<Self>) -> Self {
+        let sides = Box::new([self, other.into()]);
+        let depth = test_depth(&*sides);
+        Self::new(ExprKind::Compare(op, sides), depth)
+    }
+
+    comparisons!(eq Eq "=", not_eq NotEq "<>", lt Lt "<", lt_eq LtEq "<=", gt Gt ">", gt_eq GtEq ">=");
+
+    /// `self BETWEEN low AND high`
+    pub fn between(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
+        let operands = Box::new([self, low.into(), high.into()]);
+        let depth = test_depth(&*operands);
+        Self::new(ExprKind::Between(operands), depth)
+    }
+
+    /// `self IS DISTINCT FROM other`
+    pub fn is_distinct_from(self, other: impl Into<Self>) -> Self {
+        let sides = Box::new([self, other.into()]);
+        let depth = test_depth(&*sides);
+        Self::new(ExprKind::Distinct(sides), depth)
+    }
+
+    /// `self IN (items)`
+    pub fn is_in(self, items: impl IntoIterator<Item = impl Into<Self>>) -> Self {
+        let items: Box<[Self]> = items.into_iter().map(Into::into).collect();
+        let depth = test_depth(items.iter().chain([&self]));
+        Self::new(ExprKind::In(Box::new(self), items), depth)
+    }
+
+    /// `self IS NULL`
+    pub fn is_null(self) -> Self {
+        let depth = test_depth([&self]);
+        Self::new(ExprKind::IsNull(Box::new(self)), depth)
+    }
+
+    /// `self LIKE pattern`, with a backslash as the escape.
+    pub fn like(self, pattern: impl Into<String>) -> Self {
+        self.matching(Like::new(pattern.into(), Case::Sensitive))
+    }
+
+    /// `self ILIKE pattern`, with a backslash as the escape.
+    pub fn ilike(self, pattern: impl Into<String>) -> Self {
+        self.matching(Like::new(pattern.into(), Case::Insensitive))
+    }
+
+    pub(super) fn matching(self, like: Like) -> Self {
+        let depth = test_depth([&self]);
+        Self::new(ExprKind::Like(Box::new(self), Box::new(like)), depth)
+    }
+
+    /// `self AND other`
+    pub fn and(self, other: Self) -> Self {
+        self.join(Connective::And, other)
+    }
+
+    /// `self OR other`
+    pub fn or(self, other: Self) -> Self {
+        self.join(Connective::Or, other)
+    }
+
+    /// A side that has the same connective gives its terms, so that a chain stays flat.
+    fn join(self, connective: Connective, other: Self) -> Self {
+        let mut terms = Vec::with_capacity(2);
+        let mut depth = 0;
+        for side in [self, other] {
+            match side.kind {
+                ExprKind::Junction(own, chain) if own == connective => {
+                    depth = depth.max(side.depth);
+                    if terms.is_empty() {
+                        terms = chain;
+                    } else {
+                        terms.extend(chain);
+                    }
+                }
+                _ => {
+                    depth = depth.max(side.depth + 1);
+                    terms.push(side);
+                }
+            }
+        }
+        Self::new(ExprKind::Junction(connective, terms), depth)
+    }
+
+    /// The NOT within a test, as in `NOT IN` and `IS NOT NULL`, which is no level of its own.
+    pub(super) fn negated_test(self) -> Self {
+        let depth = self.depth;
+        Self::new(ExprKind::Not(Box::new(self)), depth)
+    }
+
+    /// The same with another meaning for comparisons of floats. Parts that have been given a meaning keep it.
+    pub fn with_floats(self, floats: Floats) -> Self {
+        if matches!(self.kind, ExprKind::Floats(..)) {
+            return self;
+        }
+        let depth = self.depth;
+        Self::new(ExprKind::Floats(floats, Box::new(self)), depth)
+    }
+}
+
+impl Not for Expr {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        let depth = self.depth + 1;
+        Self::new(ExprKind::Not(Box::new(self)), depth)
+    }
+}
+
+impl fmt::Debug for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(f)
+    }
+}
