@@ -1,10 +1,13 @@
-//! Compute on encoded data.
+//! Compute on encoded data: aggregates, and whether an array is sorted.
 
+mod aggregate;
+mod morsels;
 mod numbers;
 mod order;
-mod pieces;
-mod reduce;
+mod sortedness;
 mod text;
+mod totals;
+mod weights;
 
+pub use aggregate::{Aggregate, Summary};
 pub use order::{Order, float_key};
-pub use reduce::{Aggregate, Summary};

@@ -1,12 +1,24 @@
+//! Sets of ordered values, which is what most filters on one column come to.
+
 use std::borrow::Borrow;
 use std::ops::Range;
 
-use itertools::{EitherOrBoth, Itertools};
+use itertools::Itertools;
 
 /// A set of ordered values: any union of half-open intervals.
 ///
 /// It is a list of *edges*, at each of which membership flips. A comparison, a prefix and an IN list of any size are
 /// all one such set, and so are their ANDs, ORs and NOTs.
+///
+/// ```
+/// use vortex_array::filter::IntervalSet;
+///
+/// let teens = IntervalSet::from_ranges(vec![13..20]);
+/// let minors = IntervalSet::at_least(18).complement();
+/// let both = teens.intersection(&minors);
+/// assert_eq!(both.edges(), [13, 18]);
+/// assert!(both.contains(&17) && !both.contains(&18));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct IntervalSet<K> {
     starts_inside: bool,
@@ -20,7 +32,9 @@ impl<K: Ord + Clone> IntervalSet<K> {
         let mut kept: Vec<K> = Vec::new();
         for edge in edges {
             debug_assert!(kept.last().is_none_or(|last| *last <= edge));
-            if kept.pop_if(|last| *last == edge).is_none() {
+            if kept.last() == Some(&edge) {
+                kept.pop();
+            } else {
                 kept.push(edge);
             }
         }
@@ -44,15 +58,22 @@ impl<K: Ord + Clone> IntervalSet<K> {
     pub fn from_ranges(mut ranges: Vec<Range<K>>) -> Self {
         ranges.retain(|range| range.start < range.end);
         ranges.sort_unstable_by(|left, right| left.start.cmp(&right.start));
-        let apart = ranges
-            .into_iter()
-            .coalesce(|left, right| match right.start <= left.end {
-                true => Ok(left.start..left.end.max(right.end)),
-                false => Err((left, right)),
-            });
+        let mut edges: Vec<K> = Vec::with_capacity(2 * ranges.len());
+        for range in ranges {
+            match edges.last_mut() {
+                // It touches the last interval, which it may lengthen.
+                Some(end) if range.start <= *end => {
+                    if range.end > *end {
+                        *end = range.end;
+                    }
+                }
+                _ => edges.extend([range.start, range.end]),
+            }
+        }
+        edges.shrink_to_fit();
         Self {
             starts_inside: false,
-            edges: apart.flat_map(|range| [range.start, range.end]).collect(),
+            edges,
         }
     }
 
@@ -76,23 +97,22 @@ impl<K: Ord + Clone> IntervalSet<K> {
 
     /// The values in both.
     pub fn intersection(&self, other: &Self) -> Self {
-        let (mut left, mut right) = (self.starts_inside, other.starts_inside);
-        let starts_inside = left && right;
-        let edges = self
-            .edges
-            .iter()
-            .merge_join_by(&other.edges, Ord::cmp)
-            .filter_map(|edge| {
-                let before = left && right;
-                (left, right) = (left ^ edge.has_left(), right ^ edge.has_right());
-                let (EitherOrBoth::Both(edge, _)
-                | EitherOrBoth::Left(edge)
-                | EitherOrBoth::Right(edge)) = edge;
-                (before != (left && right)).then(|| edge.clone())
-            });
+        let mut in_ours = self.starts_inside;
+        let mut in_theirs = other.starts_inside;
+        let starts_inside = in_ours && in_theirs;
+        // Walks both lists of edges in order, and keeps those at which being in both changes.
+        let mut edges = Vec::new();
+        for edge in self.edges.iter().merge_join_by(&other.edges, Ord::cmp) {
+            let was_in_both = in_ours && in_theirs;
+            in_ours ^= edge.has_left();
+            in_theirs ^= edge.has_right();
+            if was_in_both != (in_ours && in_theirs) {
+                edges.push(edge.into_left().clone());
+            }
+        }
         Self {
             starts_inside,
-            edges: edges.collect(),
+            edges,
         }
     }
 
@@ -109,7 +129,7 @@ impl<K: Ord + Clone> IntervalSet<K> {
     where
         K: Borrow<Q>,
     {
-        self.starts_inside ^ (self.edges.partition_point(|edge| edge.borrow() <= value) % 2 == 1)
+        self.is_inside_after(self.edges_up_to(value))
     }
 
     /// The set as seen between two inclusive bounds, where `None` is no bound: whether `min` is in it, and the edges
@@ -118,12 +138,25 @@ impl<K: Ord + Clone> IntervalSet<K> {
     where
         K: Borrow<Q>,
     {
-        let below = |bound: &Q| self.edges.partition_point(|edge| edge.borrow() <= bound);
-        let first = min.map_or(0, below);
-        (
-            self.starts_inside ^ (first % 2 == 1),
-            &self.edges[first..max.map_or(self.edges.len(), below).max(first)],
-        )
+        let first = min.map_or(0, |min| self.edges_up_to(min));
+        let end = max.map_or(self.edges.len(), |max| self.edges_up_to(max));
+        // Bounds come from files, and may be the wrong way round.
+        let edges = &self.edges[first..end.max(first)];
+        (self.is_inside_after(first), edges)
+    }
+
+    /// The number of edges that are not above `value`.
+    #[inline]
+    fn edges_up_to<Q: Ord + ?Sized>(&self, value: &Q) -> usize
+    where
+        K: Borrow<Q>,
+    {
+        self.edges.partition_point(|edge| edge.borrow() <= value)
+    }
+
+    #[inline]
+    fn is_inside_after(&self, flips: usize) -> bool {
+        self.starts_inside ^ (flips % 2 == 1)
     }
 }
 
@@ -133,32 +166,30 @@ mod tests {
 
     use super::*;
 
+    fn random_ranges(rng: &mut StdRng) -> Vec<Range<i32>> {
+        (0..rng.random_range(0..4))
+            .map(|_| rng.random_range(0..12)..rng.random_range(0..12))
+            .collect()
+    }
+
     #[test]
     fn set_operations_agree_with_membership() {
         let mut rng = StdRng::seed_from_u64(3);
         for _ in 0..500 {
-            let mut random = || {
-                (0..rng.random_range(0..4))
-                    .map(|_| rng.random_range(0..12)..rng.random_range(0..12))
-                    .collect_vec()
-            };
-            let (left, right): (Vec<Range<i32>>, _) = (random(), random());
-            let (a, b) = (
-                IntervalSet::from_ranges(left.clone()),
-                IntervalSet::from_ranges(right.clone()).complement(),
-            );
+            let included = random_ranges(&mut rng);
+            let excluded = random_ranges(&mut rng);
+            let a = IntervalSet::from_ranges(included.clone());
+            let b = IntervalSet::from_ranges(excluded.clone()).complement();
             for value in -1..13 {
-                let (in_a, in_b) = (
-                    left.iter().any(|r| r.contains(&value)),
-                    !right.iter().any(|r| r.contains(&value)),
-                );
+                let in_a = included.iter().any(|range| range.contains(&value));
+                let in_b = !excluded.iter().any(|range| range.contains(&value));
                 assert_eq!(a.intersection(&b).contains(&value), in_a && in_b);
                 assert_eq!(a.clone().union(b.clone()).contains(&value), in_a || in_b);
+
                 let (inside, edges) = a.between(Some(&value), Some(&(value + 2)));
-                assert_eq!(
-                    (inside, edges.is_empty()),
-                    (in_a, (1..=2).all(|by| a.contains(&(value + by)) == in_a))
-                );
+                let is_uniform = (1..=2).all(|step| a.contains(&(value + step)) == in_a);
+                assert_eq!(inside, in_a);
+                assert_eq!(edges.is_empty(), is_uniform);
             }
         }
     }

@@ -5,13 +5,24 @@ use bytes::Bytes;
 use vortex_buffer::{Mask, Result, Scratch, Selection, Valid, ensure};
 use vortex_codec::{Integer, bits, min_max, vectorized};
 
-use super::{Check, IntervalSet, ValuePredicate};
-use crate::block::read_bytes_as_bits;
-use crate::compute::Order;
-use crate::execute::MAX_FUSED_DEPTH;
-use crate::{
-    Array, Context, DType, Encoding, Form, Frame, PType, Step, Strings, Value, Values, with_integer,
-};
+use super::intervals::IntervalSet;
+use super::predicate::{Check, ValuePredicate};
+use crate::array::Array;
+use crate::block::{read_bits_as_bytes, read_by_executing, read_bytes_as_bits};
+use crate::canonical::Values;
+use crate::compute::{Order, float_key};
+use crate::dtype::{DType, Form, PType};
+use crate::encoding::{Encoding, Frame, Step};
+use crate::execute::{Context, MAX_FUSED_DEPTH};
+use crate::scalar::Value;
+use crate::strings::Strings;
+use crate::with_integer;
+
+/// The edges of [`ValuePredicate::FEW_INTERVALS`].
+const FEW_EDGES: usize = 2 * ValuePredicate::FEW_INTERVALS;
+
+/// With up to this many edges for each key, they are copied at the keys' width before they are searched.
+const NARROWED_EDGES_PER_KEY: usize = 4;
 
 /// Whether each row of the only child passes a test. It is never stored.
 #[derive(Clone, Debug)]
@@ -20,37 +31,27 @@ struct Matches(ValuePredicate);
 impl Array {
     /// Bools, still to be executed, that are true where a row passes `test`, and false or null elsewhere.
     pub fn matches(&self, test: &ValuePredicate, cx: &mut Context) -> Result<Self> {
-        let (applies, is_empty) = match test.check() {
-            Check::Valid => (true, false),
-            Check::Numbers(set) => (
-                self.dtype().width().is_some(),
-                *set == IntervalSet::uniform(false),
-            ),
-            Check::Bytes(set) => (
-                self.dtype().form() == Form::Strings,
-                *set == IntervalSet::uniform(false),
-            ),
-            Check::Pattern(_) => (self.dtype().form() == Form::Strings, false),
-        };
-        if is_empty || self.dtype().form() == Form::Null {
+        let dtype = self.dtype();
+        let check = test.check();
+        if check.passes_nothing() || dtype.form() == Form::Null {
             return Ok(Self::all(false, self.len()));
         }
         ensure!(
-            applies,
+            check.applies_to(dtype),
             Invalid,
-            "that test does not apply to {}",
-            self.dtype()
+            "that test does not apply to {dtype}"
         );
-        if matches!(test.check(), Check::Valid) && !self.dtype().is_nullable() {
+        if matches!(check, Check::Valid) && !dtype.is_nullable() {
             return Ok(Self::all(true, self.len()));
         }
-        let may_call = !self.dtype().is_nested() && self.depth() <= MAX_FUSED_DEPTH;
-        let pushed = if may_call {
-            self.encoding().matches(self, test, cx)?
-        } else {
-            None
-        };
-        Ok(pushed.unwrap_or_else(|| self.matches_decoded(test)))
+        // An encoding hands the test to its children by calling this again, so a deep one is decoded instead.
+        if !dtype.is_nested()
+            && self.depth() <= MAX_FUSED_DEPTH
+            && let Some(matches) = self.encoding().matches(self, test, cx)?
+        {
+            return Ok(matches);
+        }
+        Ok(self.matches_decoded(test))
     }
 
     /// [`Array::matches`] by decoding this array, whatever its encoding offers.
@@ -81,6 +82,7 @@ impl Encoding for Matches {
         let verdicts = match (self.0.check(), decoded.values()) {
             (Check::Bytes(set), Values::Strings(strings)) => strings_in(set, strings),
             (Check::Pattern(pattern), Values::Strings(strings)) => pattern.passing(strings),
+            // Only nulls fail, and they are passed on.
             _ => BooleanBuffer::new_set(decoded.len()),
         };
         frame.finish(decoded.nulls().cloned(), Values::Bool(verdicts))
@@ -95,7 +97,7 @@ impl Encoding for Matches {
     ) -> Result<Valid> {
         match array.child(0).dtype().width() {
             Some(_) => read_bytes_as_bits(array, rows, out, cx),
-            None => crate::block::read_by_executing(array, rows, out, cx),
+            None => read_by_executing(array, rows, out, cx),
         }
     }
 
@@ -107,33 +109,29 @@ impl Encoding for Matches {
     ) -> Result<(Mask, Valid)> {
         let source = array.child(0);
         let Some(width) = source.dtype().width() else {
-            return crate::block::read_bits_as_bytes(array, rows, cx);
+            return read_bits_as_bytes(array, rows, cx);
         };
         let mut cells = Scratch::<u8>::new(rows.len() * width);
         let valid = source.read(rows, &mut cells, cx)?;
         let Check::Numbers(set) = self.0.check() else {
             return Ok((Mask::ALL, valid));
         };
-        if width > 8 {
-            let key = |slot: usize| {
-                Value::from_cell(source.dtype(), &cells[slot * width..][..width]).key()
-            };
-            return Ok((
-                Mask::from_fn(rows.len(), |slot| {
-                    key(slot).is_some_and(|key| set.contains(&key))
-                }),
-                valid,
-            ));
+        if width > size_of::<u64>() {
+            return Ok((decimals_in(set, &cells, source.dtype(), width), valid));
         }
+        // Bools are read as bytes.
         let ptype = source.dtype().ptype().unwrap_or(PType::U8);
-        let sorted =
-            valid.is_none() && matches!(source.known_order(), Some(Order::Sorted | Order::Strict));
+        // The cell of a null may hold anything, whatever the order of the array.
+        let order = match (valid, source.known_order()) {
+            (None, Some(order)) => order,
+            _ => Order::Unsorted,
+        };
         with_integer!(ptype, Key => {
             let keys = bytemuck::cast_slice_mut::<_, Key>(&mut cells);
             if ptype.is_float() {
-                vectorized!(keys.iter_mut().for_each(|bits| *bits = crate::compute::float_key(*bits)));
+                vectorized!(keys.iter_mut().for_each(|bits| *bits = float_key(*bits)));
             }
-            Ok((keys_in(set, keys, sorted), valid))
+            Ok((keys_in(set, keys, order), valid))
         })
     }
 }
@@ -150,44 +148,67 @@ fn strings_in(set: &IntervalSet<Bytes>, strings: &Strings) -> BooleanBuffer {
     }
 }
 
-fn keys_in<K: Integer>(set: &IntervalSet<i256>, keys: &[K], sorted: bool) -> Mask {
-    let wide = |key: K| i256::from_i128(key.into());
-    let narrow = |edge: &i256| K::truncate(edge.as_i128() as u64);
+fn decimals_in(set: &IntervalSet<i256>, cells: &[u8], dtype: &DType, width: usize) -> Mask {
+    Mask::from_fn(cells.len() / width, |slot| {
+        let value = Value::from_cell(dtype, &cells[slot * width..][..width]);
+        value.key().is_some_and(|key| set.contains(&key))
+    })
+}
+
+/// Which of a block of order keys are in the set.
+fn keys_in<K: Integer>(set: &IntervalSet<i256>, keys: &[K], order: Order) -> Mask {
+    // Only the edges within the block's bounds matter. With few edges, finding those bounds does not pay.
     let (min, max) = match keys {
-        [first, .., last] if sorted => (*first, *last),
-        _ if set.edges().len() <= 2 * ValuePredicate::FEW_INTERVALS => {
-            (K::min_value(), K::max_value())
-        }
+        [first, .., last] if order >= Order::Sorted => (*first, *last),
+        _ if set.edges().len() <= FEW_EDGES => (K::min_value(), K::max_value()),
         _ => min_max(keys),
     };
+    let wide = |key: K| i256::from_i128(key.into());
     let (starts_inside, edges) = set.between(Some(&wide(min)), Some(&wide(max)));
-    let mut flipped = Mask::NONE;
-    if edges.len() <= 2 * ValuePredicate::FEW_INTERVALS {
-        for pair in edges.chunks(2) {
-            let (low, high) = (
-                narrow(&pair[0]),
-                pair.get(1).map_or(max, |end| narrow(end) - K::one()),
-            );
-            let span = high.wrapping_sub(&low).unsigned();
-            bits::mark_range(
-                bytemuck::cast_slice(keys),
-                low.unsigned(),
-                span,
-                &mut flipped.0,
-            );
-        }
-    } else if edges.len() <= 4 * keys.len() {
-        let mut near = Scratch::<K>::new(edges.len());
-        near.iter_mut()
-            .zip(edges)
-            .for_each(|(near, edge)| *near = narrow(edge));
-        flipped = Mask::from_fn(keys.len(), |slot| {
-            near.partition_point(|&edge| edge <= keys[slot]) % 2 == 1
-        });
+    let flipped = if edges.len() <= FEW_EDGES {
+        flipped_by_comparing(edges, keys, max)
     } else {
-        flipped = Mask::from_fn(keys.len(), |slot| {
-            edges.partition_point(|edge| narrow(edge) <= keys[slot]) % 2 == 1
+        flipped_by_searching(edges, keys)
+    };
+    if starts_inside { !flipped } else { flipped }
+}
+
+/// An edge that is known to lie within the range of `K`.
+#[inline(always)]
+fn narrow<K: Integer>(edge: &i256) -> K {
+    K::truncate(edge.as_i128() as u64)
+}
+
+/// The keys that are past an odd number of edges, by one pass for each interval. No key is above `max`.
+#[inline]
+fn flipped_by_comparing<K: Integer>(edges: &[i256], keys: &[K], max: K) -> Mask {
+    let mut flipped = Mask::NONE;
+    for interval in edges.chunks(2) {
+        let low = narrow::<K>(&interval[0]);
+        let high = match interval.get(1) {
+            Some(end) => narrow::<K>(end) - K::one(),
+            None => max,
+        };
+        let span = high.wrapping_sub(&low).unsigned();
+        let unsigned_keys = bytemuck::cast_slice(keys);
+        bits::mark_range(unsigned_keys, low.unsigned(), span, &mut flipped.0);
+    }
+    flipped
+}
+
+/// The keys that are past an odd number of edges, by a binary search for each.
+#[inline]
+fn flipped_by_searching<K: Integer>(edges: &[i256], keys: &[K]) -> Mask {
+    if edges.len() > NARROWED_EDGES_PER_KEY * keys.len() {
+        return Mask::from_fn(keys.len(), |slot| {
+            edges.partition_point(|edge| narrow::<K>(edge) <= keys[slot]) % 2 == 1
         });
     }
-    if starts_inside { !flipped } else { flipped }
+    let mut narrowed = Scratch::<K>::new(edges.len());
+    for (narrowed, edge) in narrowed.iter_mut().zip(edges) {
+        *narrowed = narrow(edge);
+    }
+    Mask::from_fn(keys.len(), |slot| {
+        narrowed.partition_point(|&edge| edge <= keys[slot]) % 2 == 1
+    })
 }

@@ -1,7 +1,7 @@
 //! Filters on encoded data.
 //!
-//! A comparison with literals becomes a [`ValuePredicate`] once. [`Array::matches`](crate::Array::matches) then hands it down the
-//! cascade: ALP moves its bounds, a dictionary asks its values, and what is left compares blocks.
+//! A comparison with literals becomes a [`ValuePredicate`] once. [`Array::matches`](crate::Array::matches) then hands
+//! it down the cascade: ALP moves its bounds, a dictionary asks its values, and what is left compares blocks.
 
 mod intervals;
 mod matches;

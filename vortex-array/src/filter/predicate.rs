@@ -1,12 +1,21 @@
+//! Conditions on single values.
+
 use std::fmt::Debug;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow_buffer::{BooleanBuffer, i256};
 use bytes::Bytes;
 use vortex_buffer::Result;
 
-use super::IntervalSet;
-use crate::{Array, Context, Strings, Value};
+use super::intervals::IntervalSet;
+use crate::array::Array;
+use crate::dtype::{DType, Form};
+use crate::execute::Context;
+use crate::scalar::Value;
+use crate::strings::Strings;
+
+/// How many dictionaries a predicate remembers its answers for.
+const REMEMBERED_DICTIONARIES: usize = 4;
 
 /// A condition on strings that is no set of intervals, such as a LIKE pattern.
 pub trait Pattern: Debug + Send + Sync {
@@ -30,16 +39,60 @@ pub enum Check {
     Pattern(Box<dyn Pattern>),
 }
 
-/// A condition on single values, which null never passes. Clones share what it has learnt about dictionaries.
-#[derive(Clone, Debug)]
-pub struct ValuePredicate(Arc<(Check, Mutex<Vec<Verdicts>>)>);
+impl Check {
+    /// Whether it is an empty set.
+    pub(super) fn passes_nothing(&self) -> bool {
+        match self {
+            Self::Numbers(set) => *set == IntervalSet::uniform(false),
+            Self::Bytes(set) => *set == IntervalSet::uniform(false),
+            Self::Valid | Self::Pattern(_) => false,
+        }
+    }
 
-/// The values of a dictionary, and which of them pass.
-type Verdicts = (Array, BooleanBuffer);
+    pub(super) fn applies_to(&self, dtype: &DType) -> bool {
+        match self {
+            Self::Valid => true,
+            Self::Numbers(_) => dtype.width().is_some(),
+            Self::Bytes(_) | Self::Pattern(_) => dtype.form() == Form::Strings,
+        }
+    }
+}
+
+/// A condition on single values, which null never passes. Clones share what it has learnt about dictionaries.
+///
+/// ```
+/// use arrow_buffer::i256;
+/// use vortex_array::filter::{IntervalSet, ValuePredicate};
+/// use vortex_array::{Array, Context};
+///
+/// let adults = ValuePredicate::from(IntervalSet::at_least(i256::from_i128(18)));
+/// let cx = &mut Context::default();
+/// let matches = Array::from_values(vec![30u8, 7, 18]).matches(&adults, cx)?;
+/// assert_eq!(Vec::from_iter(&matches.trues((0..3).into(), cx)?), [true, false, true]);
+/// # Ok::<(), vortex_array::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct ValuePredicate(Arc<SharedPredicate>);
+
+#[derive(Debug)]
+struct SharedPredicate {
+    check: Check,
+    /// The latest comes first.
+    dictionaries: Mutex<Vec<TestedDictionary>>,
+}
+
+#[derive(Debug)]
+struct TestedDictionary {
+    values: Array,
+    passing: BooleanBuffer,
+}
 
 impl From<Check> for ValuePredicate {
     fn from(check: Check) -> Self {
-        Self(Arc::new((check, Mutex::default())))
+        Self(Arc::new(SharedPredicate {
+            check,
+            dictionaries: Mutex::default(),
+        }))
     }
 }
 
@@ -55,7 +108,7 @@ impl ValuePredicate {
 
     /// What it asks.
     pub fn check(&self) -> &Check {
-        &self.0.0
+        &self.0.check
     }
 
     /// Whether `value` passes.
@@ -72,16 +125,28 @@ impl ValuePredicate {
 
     /// Which of a dictionary's values pass. The answers for the last few dictionaries are remembered.
     pub(crate) fn once_for(&self, values: &Array, cx: &mut Context) -> Result<BooleanBuffer> {
-        let known = || self.0.1.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, verdicts)) = known().iter().find(|(seen, _)| seen.is(values)) {
-            return Ok(verdicts.clone());
+        if let Some(known) = self
+            .dictionaries()
+            .iter()
+            .find(|known| known.values.is(values))
+        {
+            return Ok(known.passing.clone());
         }
-        let verdicts = values
-            .matches(self, cx)?
-            .trues((0..values.len()).into(), cx)?;
-        let mut known = known();
-        known.truncate(3);
-        known.insert(0, (values.clone(), verdicts.clone()));
-        Ok(verdicts)
+        // The lock is not held meanwhile, since the values may be a dictionary themselves.
+        let all_rows = (0..values.len()).into();
+        let passing = values.matches(self, cx)?.trues(all_rows, cx)?;
+        let tested = TestedDictionary {
+            values: values.clone(),
+            passing: passing.clone(),
+        };
+        let mut dictionaries = self.dictionaries();
+        dictionaries.truncate(REMEMBERED_DICTIONARIES - 1);
+        dictionaries.insert(0, tested);
+        Ok(passing)
+    }
+
+    fn dictionaries(&self) -> MutexGuard<'_, Vec<TestedDictionary>> {
+        let locked = self.0.dictionaries.lock();
+        locked.unwrap_or_else(PoisonError::into_inner)
     }
 }
