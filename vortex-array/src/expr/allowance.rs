@@ -19,6 +19,10 @@ const VALUE_BYTES: usize = 64;
 const MOST_GROWTH: usize = 32;
 const FREE_REPEATED_BYTES: usize = 16 << 20;
 
+/// A long chain or list is bound this many terms at a time, and each batch is merged before the next is bound. Memory
+/// then follows the distinct values, and not the length of the text.
+pub(super) const BATCH_TERMS: usize = 1 << 16;
+
 /// When less stack than this is left, a recursion moves to a new stack.
 const STACK_MARGIN: usize = 64 << 10;
 const NEW_STACK_BYTES: usize = 1 << 20;
@@ -73,15 +77,15 @@ impl Allowance {
 
 /// Roughly the bytes that `expr` takes when it is bound once.
 fn weight(expr: &Expr) -> usize {
-    let within = match &expr.kind {
+    let within = match expr.kind() {
         ExprKind::Column { names, .. } => names.iter().map(String::len).sum(),
         ExprKind::Literal(Literal::Moment(text)) => text.len(),
         ExprKind::Literal(literal) => literal.bytes().map_or(0, <[u8]>::len),
         ExprKind::IsNull(inner) | ExprKind::Not(inner) | ExprKind::Floats(_, inner) => {
             weight(inner)
         }
-        ExprKind::Compare(_, sides) | ExprKind::Distinct(sides) => total_weight(&**sides),
-        ExprKind::Between(operands) => total_weight(&**operands),
+        ExprKind::Compare(_, sides) | ExprKind::Distinct(sides) => total_weight(sides),
+        ExprKind::Between(operands) => total_weight(operands),
         ExprKind::In(subject, items) => weight(subject) + total_weight(items),
         ExprKind::Like(subject, like) => weight(subject) + like.pattern.len(),
         ExprKind::Junction(_, terms) => total_weight(terms),

@@ -5,7 +5,7 @@
 
 use vortex_buffer::{Result, ensure, error};
 
-use super::allowance::{Allowance, with_stack};
+use super::allowance::{Allowance, BATCH_TERMS, with_stack};
 use super::compare::{Comparison, Side};
 use super::like::Like;
 use super::literal::Literal;
@@ -17,10 +17,6 @@ use super::tokens::excerpt;
 use super::tree::{Connective, Expr, ExprKind, Floats, Op, too_deep};
 use crate::filter::Check;
 use crate::{DType, Form, Kind, Temporal};
-
-/// A long chain or list is bound this many terms at a time, and each batch is merged before the next is bound. Memory
-/// then follows the distinct values, and not the length of the text.
-const BATCH_TERMS: usize = 1 << 16;
 
 impl Predicate {
     /// The rows of the struct type `row` for which `expr` is true. For a file, `row` is its
@@ -67,7 +63,7 @@ enum Operand<'a> {
 impl<'a> Binder<'a> {
     /// The rows where `expr` is `wanted`.
     fn bind(&mut self, expr: &Expr, wanted: bool) -> Result<Predicate> {
-        with_stack(|| match &expr.kind {
+        with_stack(|| match expr.kind() {
             ExprKind::TooDeep => Err(too_deep()),
             ExprKind::Literal(Literal::Null) => Ok(Predicate::constant(false)),
             ExprKind::Literal(Literal::Bool(value)) => Ok(Predicate::constant(*value == wanted)),
@@ -126,7 +122,7 @@ impl<'a> Binder<'a> {
     where
         'a: 'e,
     {
-        match &expr.kind {
+        match expr.kind() {
             ExprKind::Literal(literal) => Ok(Operand::Literal(literal)),
             ExprKind::Column { names, cast } => Ok(Operand::Column(self.column(names, *cast)?)),
             _ => Ok(Operand::Condition),
@@ -193,18 +189,13 @@ impl<'a> Binder<'a> {
     }
 
     fn is_in(&mut self, subject: &Expr, items: &[Expr], wanted: bool) -> Result<Predicate> {
-        let connective = Connective::Or.for_truth(wanted);
         if let Operand::Column(column) = self.operand(subject)?
-            && items.iter().all(|item| item.as_literal().is_some())
+            && !items.is_empty()
+            && let Some(literals) = items.iter().map(Expr::as_literal).collect()
         {
-            let mut batches = Vec::new();
-            for batch in items.chunks(BATCH_TERMS) {
-                let literals = batch.iter().filter_map(Expr::as_literal).collect();
-                batches.push(self.against_literals(&column, Op::Eq, literals, wanted)?);
-            }
-            return Ok(Predicate::junction(connective, batches));
+            return self.against_literals(&column, Op::Eq, literals, wanted);
         }
-        self.junction(connective, items, |binder, item| {
+        self.junction(Connective::Or.for_truth(wanted), items, |binder, item| {
             binder.allowance.repeat(subject)?;
             binder.compare(Op::Eq, subject, item, wanted)
         })

@@ -22,7 +22,8 @@ pub(super) fn starts_type(keyword: Keyword) -> bool {
 }
 
 pub(super) fn cast(expr: &Expr, target: &DataType) -> Result<Expr> {
-    match &expr.kind {
+    match expr.kind() {
+        ExprKind::Literal(literal) if has_type(literal, target) => Ok(expr.clone()),
         ExprKind::Literal(literal) => match cast_literal(literal, target) {
             Some(cast) => Ok(cast.into()),
             None => Err(error!(
@@ -45,14 +46,28 @@ pub(super) fn cast(expr: &Expr, target: &DataType) -> Result<Expr> {
     }
 }
 
+fn has_type(literal: &Literal, target: &DataType) -> bool {
+    use DataType::*;
+    match literal {
+        Literal::Null => true,
+        Literal::Text(_) => matches!(target, Text | Varchar(_) | String(_)),
+        Literal::Number(_, 0) => {
+            matches!(
+                target,
+                TinyInt(_) | SmallInt(_) | Int(_) | Integer(_) | BigInt(_)
+            )
+        }
+        Literal::Moment(_) | Literal::Nanoseconds(_) => {
+            matches!(target, Timestamp(..) | Datetime(_))
+        }
+        Literal::Duration(_) | Literal::Months(_) => matches!(target, Interval { .. }),
+        _ => false,
+    }
+}
+
 fn cast_literal(literal: &Literal, target: &DataType) -> Option<Literal> {
     use DataType::*;
     match (target, literal) {
-        (_, Literal::Null)
-        | (Text | Varchar(_) | String(_), Literal::Text(_))
-        | (TinyInt(_) | SmallInt(_) | Int(_) | Integer(_) | BigInt(_), Literal::Number(_, 0))
-        | (Timestamp(..) | Datetime(_), Literal::Moment(_) | Literal::Nanoseconds(_))
-        | (Interval { .. }, Literal::Duration(_) | Literal::Months(_)) => Some(literal.clone()),
         (Double(_) | DoublePrecision | Float8 | Float64, _) => {
             Some(literal.to_float(PType::F64)?.into())
         }

@@ -5,8 +5,10 @@ use std::ops::Range;
 
 use arrow_buffer::i256;
 use bytes::Bytes;
+use itertools::Itertools;
 use vortex_buffer::{Error, Result, error};
 
+use super::allowance::BATCH_TERMS;
 use super::family::float_type;
 use super::like::only_string;
 use super::literal::Literal;
@@ -47,31 +49,35 @@ impl BoundColumn<'_> {
         wanted: bool,
     ) -> Result<Check> {
         if self.dtype.form() == Form::Strings {
-            let equal = self.ranges(literals, |literal| self.equal_strings(literal))?;
-            let set = passing(op, equal);
+            let equal_to = |literal: &Literal| self.equal_strings(literal);
+            let set = self.set(literals, equal_to, |equal| passing(op, equal))?;
             return Ok(Check::Bytes(if wanted { set } else { set.complement() }));
         }
-        let equal = self.ranges(literals, |literal| {
-            literal.equal_keys(self.dtype, self.grain())
-        })?;
-        let set = match float_type(self.dtype) {
+        let equal_to = |literal: &Literal| literal.equal_keys(self.dtype, self.grain());
+        let set = self.set(literals, equal_to, |equal| match float_type(self.dtype) {
             Some(ptype) if floats != Floats::Total => passing_floats(op, equal, ptype, floats),
             _ => passing(op, equal),
-        };
+        })?;
         Ok(Check::Numbers(if wanted { set } else { set.complement() }))
     }
 
-    /// The stored values that equal each literal.
-    fn ranges<K>(
+    /// The values that pass for any of `literals`. `equal_to` gives the stored values that equal a literal, and
+    /// `passing` makes a set of those for a batch of literals.
+    fn set<K: Ord + Clone>(
         &self,
         literals: &[&Literal],
         equal_to: impl Fn(&Literal) -> Option<Range<K>>,
-    ) -> Result<Vec<Range<K>>> {
-        let mut ranges = Vec::with_capacity(literals.len());
-        for literal in literals {
-            ranges.push(equal_to(literal).ok_or_else(|| self.mismatch(literal))?);
-        }
-        Ok(ranges)
+        passing: impl Fn(Vec<Range<K>>) -> IntervalSet<K>,
+    ) -> Result<IntervalSet<K>> {
+        let batches = literals.chunks(BATCH_TERMS).map(|batch| -> Result<_> {
+            let mut equal = Vec::with_capacity(batch.len());
+            for literal in batch {
+                equal.push(equal_to(literal).ok_or_else(|| self.mismatch(literal))?);
+            }
+            Ok(passing(equal))
+        });
+        let union = batches.process_results(|sets| sets.tree_reduce(IntervalSet::union))?;
+        Ok(union.unwrap_or(IntervalSet::uniform(false)))
     }
 
     fn equal_strings(&self, literal: &Literal) -> Option<Range<Bytes>> {

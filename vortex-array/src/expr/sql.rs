@@ -3,9 +3,7 @@
 //! `sqlparser` supplies the tokens, the precedences and the types. The few forms of a filter are put together here,
 //! because its grammar of all SQL backtracks without bound, and can overflow the stack.
 
-use std::sync::Arc;
-
-use foldhash::HashSet;
+use foldhash::HashMap;
 use sqlparser::ast::DataType;
 use sqlparser::dialect::{Dialect, Precedence};
 use sqlparser::keywords::Keyword;
@@ -17,15 +15,18 @@ use super::cast::{cast, starts_type};
 use super::like::{Case, Like};
 use super::literal::Literal;
 use super::tokens::{FilterDialect, Tokens, excerpt, syntax_error, unsupported};
-use super::tree::{Expr, ExprKind, MAX_DEPTH, Op, too_deep};
+use super::tree::{Expr, MAX_DEPTH, Op, nested, too_deep};
 
 const MOST_BYTES: usize = 16 << 20;
 
-/// Columns, literals and tests. A list of digits that fills the text just fits.
-const MOST_PARTS: usize = MOST_BYTES / 2;
+/// As many as fit into the text as `a=1,`. Only a chain such as `a=b=c` has them closer.
+const MOST_TESTS: usize = MOST_BYTES / 4;
 
 /// The parser calls itself for each level of conditions and for each bracket, and for casts and signs too.
 const MOST_CALLS: usize = 4 * MAX_DEPTH;
+
+/// How many operands the parser remembers before it starts afresh.
+const RECENT_OPERANDS: usize = 1 << 12;
 
 /// Below the precedence of every operator.
 const NO_OPERATOR: u8 = 0;
@@ -42,8 +43,8 @@ impl Expr {
             tokens: Tokens::new(text)?,
             open_calls: 0,
             open_brackets: 0,
-            parts: 0,
-            columns: HashSet::default(),
+            tests: 0,
+            recent: HashMap::default(),
         };
         let condition = parser.expr(NO_OPERATOR)?;
         parser.tokens.expect(&Token::EOF)?;
@@ -55,9 +56,16 @@ struct FilterParser<'a> {
     tokens: Tokens<'a>,
     open_calls: usize,
     open_brackets: usize,
-    parts: usize,
-    /// The names so far. All mentions of a column share one copy.
-    columns: HashSet<Arc<[String]>>,
+    tests: usize,
+    /// Operands that were read lately. A long filter mostly repeats a few, and then keeps one copy of each.
+    recent: HashMap<Spelling, Expr>,
+}
+
+/// How an operand is written.
+#[derive(PartialEq, Eq, Hash)]
+enum Spelling {
+    Column(Vec<String>),
+    Literal { sign: &'static str, token: Token },
 }
 
 fn level(precedence: Precedence) -> u8 {
@@ -100,21 +108,10 @@ impl FilterParser<'_> {
         Err(too_deep())
     }
 
-    fn count_part(&mut self) -> Result<()> {
-        self.parts += 1;
-        ensure!(
-            self.parts <= MOST_PARTS,
-            Limit,
-            "a filter may have at most {MOST_PARTS} columns, literals and tests"
-        );
-        Ok(())
-    }
-
     fn operand(&mut self) -> Result<Expr> {
         if self.tokens.accept(&Token::LParen)? {
             return self.bracketed();
         }
-        self.count_part()?;
         let second = self.tokens.peek(1);
         match (self.tokens.peek(0), self.tokens.peek_keyword(0)) {
             (Token::Minus, _) if !matches!(second, Token::Number(..)) => self.negative(),
@@ -125,12 +122,12 @@ impl FilterParser<'_> {
             (_, Keyword::CAST | Keyword::TRY_CAST) if *second == Token::LParen => self.cast_call(),
             (_, Keyword::INTERVAL) if self.literal_follows(1) => self.interval(),
             (_, Keyword::SELECT) => Err(unsupported("a subquery")),
-            (_, Keyword::NULL | Keyword::TRUE | Keyword::FALSE) => Ok(self.literal()?.into()),
+            (_, Keyword::NULL | Keyword::TRUE | Keyword::FALSE) => self.literal(),
             (Token::Word(_), _) => match self.typed_literal()? {
                 Some(literal) => Ok(literal),
                 None => self.column(),
             },
-            _ => Ok(self.literal()?.into()),
+            _ => self.literal(),
         }
     }
 
@@ -207,7 +204,7 @@ impl FilterParser<'_> {
             return Ok(None);
         }
         self.tokens.skip(parser.index())?;
-        cast(&self.literal()?.into(), &target).map(Some)
+        cast(&self.literal()?, &target).map(Some)
     }
 
     /// `INTERVAL '3 seconds'`, `INTERVAL 3 SECOND` or `INTERVAL '3' SECOND`.
@@ -249,19 +246,35 @@ impl FilterParser<'_> {
         Ok(sign)
     }
 
-    fn literal(&mut self) -> Result<Literal> {
-        let sign = self.sign()?;
-        let literal = match (self.tokens.peek(0), self.tokens.peek_keyword(0)) {
-            (_, Keyword::NULL) => Some(Literal::Null),
-            (_, Keyword::TRUE) => Some(Literal::Bool(true)),
-            (_, Keyword::FALSE) => Some(Literal::Bool(false)),
-            (Token::Number(digits, _), _) => Literal::parse_number(&[sign, digits].concat()),
-            (Token::SingleQuotedString(text), _) => Some(text.as_str().into()),
-            (Token::HexStringLiteral(digits), _) => parse_hex(digits).map(Literal::from),
-            _ => return Err(self.tokens.expected("a value")),
+    /// The operand that is written like this.
+    fn spelled(&mut self, spelling: Spelling) -> Result<Expr> {
+        if let Some(operand) = self.recent.get(&spelling) {
+            return Ok(operand.clone());
+        }
+        let operand = match &spelling {
+            Spelling::Column(names) => nested(names),
+            Spelling::Literal { sign, token } => match parse_literal(sign, token) {
+                Some(literal) => literal.into(),
+                None => return Err(unsupported(token)),
+            },
         };
-        let token = self.tokens.take()?;
-        literal.ok_or_else(|| unsupported(token))
+        if self.recent.len() == RECENT_OPERANDS {
+            self.recent.clear();
+        }
+        self.recent.insert(spelling, operand.clone());
+        Ok(operand)
+    }
+
+    fn literal(&mut self) -> Result<Expr> {
+        let sign = self.sign()?;
+        match (self.tokens.peek(0), self.tokens.peek_keyword(0)) {
+            (Token::Number(..) | Token::SingleQuotedString(_) | Token::HexStringLiteral(_), _)
+            | (_, Keyword::NULL | Keyword::TRUE | Keyword::FALSE) => {
+                let token = self.tokens.take()?;
+                self.spelled(Spelling::Literal { sign, token })
+            }
+            _ => Err(self.tokens.expected("a value")),
+        }
     }
 
     fn column(&mut self) -> Result<Expr> {
@@ -276,12 +289,7 @@ impl FilterParser<'_> {
             let name = names.join(".");
             return Err(unsupported(format_args!("the function {name}")));
         }
-        if let Some(shared) = self.columns.get(&names[..]) {
-            return Ok(Expr::column(shared.clone(), None));
-        }
-        let names: Arc<[String]> = names.into();
-        self.columns.insert(names.clone());
-        Ok(Expr::column(names, None))
+        self.spelled(Spelling::Column(names))
     }
 
     fn name(&mut self) -> Result<String> {
@@ -330,7 +338,12 @@ impl FilterParser<'_> {
         if self.tokens.accept(&Token::DoubleColon)? {
             return cast(&left, &self.data_type()?);
         }
-        self.count_part()?;
+        self.tests += 1;
+        ensure!(
+            self.tests <= MOST_TESTS,
+            Limit,
+            "a filter may have at most {MOST_TESTS} tests"
+        );
         if self.tokens.accept_keyword(Keyword::NOT)? {
             return Ok(self.test(left, precedence)?.negated_test());
         }
@@ -401,13 +414,14 @@ impl FilterParser<'_> {
 
     /// What follows `LIKE` or `ILIKE`.
     fn like(&mut self, precedence: u8, case: Case) -> Result<Like> {
-        let ExprKind::Literal(Literal::Text(pattern)) = self.expr(precedence)?.kind else {
+        let pattern = self.expr(precedence)?;
+        let Some(Literal::Text(pattern)) = pattern.as_literal() else {
             return Err(error!(Invalid, "the pattern of LIKE must be a string"));
         };
-        let mut like = Like::new(pattern, case);
+        let mut like = Like::new(pattern.clone(), case);
         if self.tokens.accept_keyword(Keyword::ESCAPE)? {
-            like.escape = match self.literal()? {
-                Literal::Text(text) if text.chars().count() <= 1 => text.chars().next(),
+            like.escape = match self.literal()?.as_literal() {
+                Some(Literal::Text(text)) if text.chars().count() <= 1 => text.chars().next(),
                 _ => {
                     return Err(error!(
                         Invalid,
@@ -417,6 +431,21 @@ impl FilterParser<'_> {
             };
         }
         Ok(like)
+    }
+}
+
+fn parse_literal(sign: &str, token: &Token) -> Option<Literal> {
+    match token {
+        Token::Number(digits, _) => Literal::parse_number(&[sign, digits].concat()),
+        Token::SingleQuotedString(text) => Some(text.as_str().into()),
+        Token::HexStringLiteral(digits) => parse_hex(digits).map(Literal::from),
+        Token::Word(word) => match word.keyword {
+            Keyword::NULL => Some(Literal::Null),
+            Keyword::TRUE => Some(true.into()),
+            Keyword::FALSE => Some(false.into()),
+            _ => None,
+        },
+        _ => None,
     }
 }
 

@@ -142,7 +142,7 @@ impl<'a> Tokens<'a> {
                 window_bytes = WINDOW_BYTES;
             } else {
                 // A long string or comment. The window grows gently, since it also takes in the tokens behind it.
-                window_bytes += window_bytes / 4;
+                window_bytes += window_bytes / 8;
             }
         }
         Ok(())
@@ -165,6 +165,8 @@ impl<'a> Tokens<'a> {
             let message = excerpt(&cause.message);
             return Err(syntax_error(format_args!("{message}{location}")));
         }
+        // What a grown window has behind its long token is left to the next windows.
+        tokens.truncate(WINDOW_BYTES);
         let [_, .., last] = &tokens[..] else {
             return Ok(false);
         };

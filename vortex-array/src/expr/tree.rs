@@ -19,7 +19,7 @@ pub(super) fn too_deep() -> Error {
     error!(Limit, "a filter may be nested at most {MAX_DEPTH} deep")
 }
 
-/// A condition on rows, or a column or literal within one.
+/// A condition on rows, or a column or literal within one. Cloning is cheap.
 ///
 /// ```
 /// use vortex_array::expr::{Expr, column};
@@ -30,8 +30,11 @@ pub(super) fn too_deep() -> Error {
 /// # Ok::<(), vortex_array::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Expr {
-    pub(super) kind: ExprKind,
+pub struct Expr(Arc<ExprNode>);
+
+#[derive(Clone)]
+struct ExprNode {
+    kind: ExprKind,
     /// As [`MAX_DEPTH`] counts it.
     depth: usize,
 }
@@ -44,16 +47,16 @@ pub(super) enum ExprKind {
         cast: Option<Grain>,
     },
     Literal(Literal),
-    Compare(Op, Box<[Expr; 2]>),
-    Distinct(Box<[Expr; 2]>),
+    Compare(Op, [Expr; 2]),
+    Distinct([Expr; 2]),
     /// The subject, the low end and the high end.
-    Between(Box<[Expr; 3]>),
-    In(Box<Expr>, Box<[Expr]>),
-    Like(Box<Expr>, Box<Like>),
-    IsNull(Box<Expr>),
-    Not(Box<Expr>),
+    Between([Expr; 3]),
+    In(Expr, Vec<Expr>),
+    Like(Expr, Box<Like>),
+    IsNull(Expr),
+    Not(Expr),
     Junction(Connective, Vec<Expr>),
-    Floats(Floats, Box<Expr>),
+    Floats(Floats, Expr),
     /// Stands for a tree that was dropped, so that nothing has to walk it.
     TooDeep,
 }
@@ -161,22 +164,25 @@ macro_rules! comparisons {
 
 /// The depth of a test of these operands. Only an operand that is itself a condition makes a level.
 fn test_depth<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> usize {
-    let depths = operands.into_iter().map(|operand| match operand.kind {
+    let depths = operands.into_iter().map(|operand| match operand.kind() {
         ExprKind::Column { .. } | ExprKind::Literal(_) => 0,
-        _ => operand.depth + 1,
+        _ => operand.0.depth + 1,
     });
     depths.max().unwrap_or(0)
 }
 
 impl Expr {
     fn new(kind: ExprKind, depth: usize) -> Self {
-        if depth > MAX_DEPTH {
-            return Self {
-                kind: ExprKind::TooDeep,
-                depth,
-            };
-        }
-        Self { kind, depth }
+        let kind = if depth > MAX_DEPTH {
+            ExprKind::TooDeep
+        } else {
+            kind
+        };
+        Self(Arc::new(ExprNode { kind, depth }))
+    }
+
+    pub(super) fn kind(&self) -> &ExprKind {
+        &self.0.kind
     }
 
     pub(super) fn column(names: Arc<[String]>, cast: Option<Grain>) -> Self {
@@ -184,11 +190,11 @@ impl Expr {
     }
 
     pub(super) fn is_too_deep(&self) -> bool {
-        matches!(self.kind, ExprKind::TooDeep)
+        matches!(self.kind(), ExprKind::TooDeep)
     }
 
     pub(super) fn as_literal(&self) -> Option<&Literal> {
-        match &self.kind {
+        match self.kind() {
             ExprKind::Literal(literal) => Some(literal),
             _ => None,
         }
@@ -196,8 +202,8 @@ impl Expr {
 
     /// A comparison with a literal or a column.
     pub fn compare(self, op: Op, other: impl Into<Self>) -> Self {
-        let sides = Box::new([self, other.into()]);
-        let depth = test_depth(&*sides);
+        let sides = [self, other.into()];
+        let depth = test_depth(&sides);
         Self::new(ExprKind::Compare(op, sides), depth)
     }
 
@@ -205,29 +211,29 @@ impl Expr {
 
     /// `self BETWEEN low AND high`
     pub fn between(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
-        let operands = Box::new([self, low.into(), high.into()]);
-        let depth = test_depth(&*operands);
+        let operands = [self, low.into(), high.into()];
+        let depth = test_depth(&operands);
         Self::new(ExprKind::Between(operands), depth)
     }
 
     /// `self IS DISTINCT FROM other`
     pub fn is_distinct_from(self, other: impl Into<Self>) -> Self {
-        let sides = Box::new([self, other.into()]);
-        let depth = test_depth(&*sides);
+        let sides = [self, other.into()];
+        let depth = test_depth(&sides);
         Self::new(ExprKind::Distinct(sides), depth)
     }
 
     /// `self IN (items)`
     pub fn is_in(self, items: impl IntoIterator<Item = impl Into<Self>>) -> Self {
-        let items: Box<[Self]> = items.into_iter().map(Into::into).collect();
+        let items: Vec<Self> = items.into_iter().map(Into::into).collect();
         let depth = test_depth(items.iter().chain([&self]));
-        Self::new(ExprKind::In(Box::new(self), items), depth)
+        Self::new(ExprKind::In(self, items), depth)
     }
 
     /// `self IS NULL`
     pub fn is_null(self) -> Self {
         let depth = test_depth([&self]);
-        Self::new(ExprKind::IsNull(Box::new(self)), depth)
+        Self::new(ExprKind::IsNull(self), depth)
     }
 
     /// `self LIKE pattern`, with a backslash as the escape.
@@ -242,7 +248,7 @@ impl Expr {
 
     pub(super) fn matching(self, like: Like) -> Self {
         let depth = test_depth([&self]);
-        Self::new(ExprKind::Like(Box::new(self), Box::new(like)), depth)
+        Self::new(ExprKind::Like(self, Box::new(like)), depth)
     }
 
     /// `self AND other`
@@ -260,19 +266,17 @@ impl Expr {
         let mut terms = Vec::with_capacity(2);
         let mut depth = 0;
         for side in [self, other] {
-            match side.kind {
-                ExprKind::Junction(own, chain) if own == connective => {
-                    depth = depth.max(side.depth);
-                    if terms.is_empty() {
-                        terms = chain;
-                    } else {
-                        terms.extend(chain);
-                    }
-                }
-                _ => {
-                    depth = depth.max(side.depth + 1);
-                    terms.push(side);
-                }
+            if !matches!(side.kind(), ExprKind::Junction(own, _) if *own == connective) {
+                depth = depth.max(side.0.depth + 1);
+                terms.push(side);
+                continue;
+            }
+            depth = depth.max(side.0.depth);
+            // A chain mostly grows on the left, where its terms are taken over and not copied.
+            match Arc::unwrap_or_clone(side.0).kind {
+                ExprKind::Junction(_, chain) if terms.is_empty() => terms = chain,
+                ExprKind::Junction(_, chain) => terms.extend(chain),
+                _ => unreachable!("the side is a junction"),
             }
         }
         Self::new(ExprKind::Junction(connective, terms), depth)
@@ -280,17 +284,17 @@ impl Expr {
 
     /// The NOT within a test, as in `NOT IN` and `IS NOT NULL`, which is no level of its own.
     pub(super) fn negated_test(self) -> Self {
-        let depth = self.depth;
-        Self::new(ExprKind::Not(Box::new(self)), depth)
+        let depth = self.0.depth;
+        Self::new(ExprKind::Not(self), depth)
     }
 
     /// The same with another meaning for comparisons of floats. Parts that have been given a meaning keep it.
     pub fn with_floats(self, floats: Floats) -> Self {
-        if matches!(self.kind, ExprKind::Floats(..)) {
+        if matches!(self.kind(), ExprKind::Floats(..)) {
             return self;
         }
-        let depth = self.depth;
-        Self::new(ExprKind::Floats(floats, Box::new(self)), depth)
+        let depth = self.0.depth;
+        Self::new(ExprKind::Floats(floats, self), depth)
     }
 }
 
@@ -298,13 +302,13 @@ impl Not for Expr {
     type Output = Self;
 
     fn not(self) -> Self {
-        let depth = self.depth + 1;
-        Self::new(ExprKind::Not(Box::new(self)), depth)
+        let depth = self.0.depth + 1;
+        Self::new(ExprKind::Not(self), depth)
     }
 }
 
 impl fmt::Debug for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.kind.fmt(f)
+        self.kind().fmt(f)
     }
 }

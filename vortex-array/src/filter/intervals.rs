@@ -101,7 +101,7 @@ impl<K: Ord + Clone> IntervalSet<K> {
         let mut in_theirs = other.starts_inside;
         let starts_inside = in_ours && in_theirs;
         // Walks both lists of edges in order, and keeps those at which being in both changes.
-        let mut edges = Vec::new();
+        let mut edges = Vec::with_capacity(self.edges.len() + other.edges.len());
         for edge in self.edges.iter().merge_join_by(&other.edges, Ord::cmp) {
             let was_in_both = in_ours && in_theirs;
             in_ours ^= edge.has_left();

@@ -79,14 +79,15 @@ fn parsing_takes_memory_in_proportion_to_the_text() {
         ("a IN (", "b,", "b)"),
         ("a IN (", "a OR a,", "b)"),
         ("", "a=1OR ", "a=1"),
+        ("a IN (", "a=b=1,", "b)"),
         ("a", " ", "= 1"),
         (&long_string, "1,", "1)"),
     ] {
         let repeats = (TEXT_BYTES - start.len() - end.len()) / repeated.len();
         let text = [start, &repeated.repeat(repeats), end].concat();
         let used = allocation_counter::measure(|| drop(Expr::parse(&text).unwrap()));
-        // The counter sees a list that grows as two at once, and the window of tokens takes a few megabytes.
-        let most = 64 * TEXT_BYTES + (6 << 20);
+        // The window of tokens takes a few megabytes.
+        let most = 40 * TEXT_BYTES + (6 << 20);
         assert!(used.bytes_max < most as u64, "{repeated}: {used:?}");
     }
 }
