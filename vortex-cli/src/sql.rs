@@ -1,20 +1,32 @@
-//! `vtx sql` and `vtx worker`
+//! The arguments of `vtx sql` and `vtx worker`. A build without the feature `sql` has these too, to say what it lacks.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 #[cfg(feature = "sql")]
-pub use engine::{run, serve};
-
+pub use self::engine::{run, serve};
+#[cfg(not(feature = "sql"))]
+pub use self::without_engine::{run, run as serve};
 use crate::convert::ResultArgs;
 
 #[cfg(feature = "sql")]
 mod engine;
+#[cfg(feature = "sql")]
+mod limits;
 
 const EXAMPLES: &str = "\
 Examples:
   vtx sql \"SELECT carrier, avg(dep_delay) FROM 'flights.vortex' GROUP BY 1\"
   vtx sql 'SELECT count(*) FROM trips' --table trips=s3://bucket/trips/
-  vtx sql 'SELECT count(*) FROM trips' --table trips=/mnt/trips/ --workers http://a:7070,http://b:7070";
+  vtx sql 'SELECT count(*) FROM trips' --table trips=/mnt/trips/ --token-file token --workers https://a:7070,https://b:7070";
+
+const WORKER_EXAMPLES: &str = "\
+A worker answers only callers that have its token, and reads only under its roots.
+
+Examples:
+  (umask 077; openssl rand -hex 32 > token)
+  vtx worker --token-file token --root /mnt/trips
+  vtx worker --token-file token --root s3://bucket/trips/ --listen 10.0.0.1:7070 --tls-cert a.pem --tls-key a.key";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -28,25 +40,47 @@ pub struct Args {
     #[arg(long, value_name = "URL,...", value_delimiter = ',')]
     workers: Vec<String>,
     #[command(flatten)]
+    credentials: CredentialArgs,
+    #[command(flatten)]
     result: ResultArgs,
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "A worker trusts whoever can reach it: they can read all that it can.")]
+#[command(after_help = WORKER_EXAMPLES)]
 pub struct WorkerArgs {
-    /// The address to listen on
+    /// The address to listen on; beyond loopback it needs --tls-cert and --tls-key
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7070")]
     listen: SocketAddr,
+    /// A folder, or a URL in a store, under which queries may read; may be repeated
+    #[arg(long = "root", value_name = "FOLDER|URL", required = true)]
+    roots: Vec<String>,
+    /// The worker's certificate chain, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    credentials: CredentialArgs,
+}
+
+// The token itself is never an argument, where other users could see it.
+#[derive(clap::Args)]
+struct CredentialArgs {
+    /// A file that holds the workers' shared token [default: the variable VTX_WORKER_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// The authority that signs the workers' certificates, in PEM [default: the system's]
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
 }
 
 fn parse_table(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, path)| (name.into(), path.into()))
-        .ok_or("write it as NAME=PATH")
+    match text.split_once('=') {
+        Some((name, path)) => Ok((name.into(), path.into())),
+        None => Err("write it as NAME=PATH"),
+    }
 }
-
-#[cfg(not(feature = "sql"))]
-pub use self::without_engine::{run, run as serve};
 
 #[cfg(not(feature = "sql"))]
 mod without_engine {

@@ -24,61 +24,72 @@ fn value(expr: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<ColumnarVa
     let Some(binary) = expr.downcast_ref::<BinaryExpr>() else {
         return expr.evaluate(batch);
     };
-    let kernel: Kernel = match binary.op() {
+    let op = *binary.op();
+    let checked_kernel: Kernel = match op {
         Operator::Plus => numeric::add,
         Operator::Minus => numeric::sub,
         Operator::Multiply => numeric::mul,
         _ => return expr.evaluate(batch),
     };
-    let data_type @ DataType::Decimal128(_, scale) = expr.data_type(batch.schema_ref())? else {
+    let data_type = expr.data_type(batch.schema_ref())?;
+    let DataType::Decimal128(_, scale) = data_type else {
         return expr.evaluate(batch);
     };
-    apply(
-        &value(binary.left(), batch)?,
-        &value(binary.right(), batch)?,
-        |left, right| match small(*binary.op(), [left, right], scale) {
+    let left = value(binary.left(), batch)?;
+    let right = value(binary.right(), batch)?;
+    apply(&left, &right, |left, right| {
+        match unchecked(op, left, right, scale) {
             Some(result) => Ok(Arc::new(result.with_data_type(data_type.clone())) as ArrayRef),
-            None => kernel(left, right),
-        },
-    )
+            None => checked_kernel(left, right),
+        }
+    })
 }
 
-fn small(op: Operator, sides: [&dyn Datum; 2], scale: i8) -> Option<Decimal128Array> {
-    let [left, right] = sides.map(|side| {
-        let (array, is_scalar) = side.get();
-        array
-            .as_primitive_opt::<Decimal128Type>()
-            .filter(|it| !is_scalar || it.null_count() == 0)
-    });
-    let (left, right) = (left?, right?);
-    let factor = |side: &Decimal128Array| {
-        10i64
-            .checked_pow(u32::try_from(i32::from(scale) - i32::from(side.scale())).ok()?)
-            .map(i128::from)
+/// The result at this scale, if both sides are decimals that fit 64 bits.
+fn unchecked(
+    op: Operator,
+    left: &dyn Datum,
+    right: &dyn Datum,
+    scale: i8,
+) -> Option<Decimal128Array> {
+    let left = decimals(left)?;
+    let right = decimals(right)?;
+    let values = if op == Operator::Multiply {
+        combine(left.values(), right.values(), |a, b| a * b)?
+    } else {
+        let sign = if op == Operator::Minus { -1 } else { 1 };
+        let left_factor = rescaling_factor(left, scale)?;
+        let right_factor = rescaling_factor(right, scale)? * sign;
+        combine(left.values(), right.values(), |a, b| {
+            a * left_factor + b * right_factor
+        })?
     };
-    let values = match op {
-        Operator::Multiply => combine(left.values(), right.values(), |a, b| a * b),
-        _ => {
-            let (by_left, by_right) = (
-                factor(left)?,
-                factor(right)? * if op == Operator::Minus { -1 } else { 1 },
-            );
-            combine(left.values(), right.values(), |a, b| {
-                a * by_left + b * by_right
-            })
-        }
-    };
-    Some(Decimal128Array::new(
-        values?.into(),
-        NullBuffer::union(left.nulls(), right.nulls()),
-    ))
+    let nulls = NullBuffer::union(left.nulls(), right.nulls());
+    Some(Decimal128Array::new(values.into(), nulls))
+}
+
+/// A null scalar is left to the engine, since its one null would have to be spread over all rows.
+fn decimals(side: &dyn Datum) -> Option<&Decimal128Array> {
+    let (array, is_scalar) = side.get();
+    if is_scalar && array.null_count() > 0 {
+        return None;
+    }
+    array.as_primitive_opt::<Decimal128Type>()
+}
+
+/// The power of ten that brings a side to the result's scale, if that fits 64 bits too.
+fn rescaling_factor(side: &Decimal128Array, scale: i8) -> Option<i128> {
+    let digits = u32::try_from(i32::from(scale) - i32::from(side.scale())).ok()?;
+    10i64.checked_pow(digits).map(i128::from)
 }
 
 /// There is no result if a value needs more than 64 bits. A side of one value stands for all rows.
 fn combine(left: &[i128], right: &[i128], op: impl Fn(i128, i128) -> i128) -> Option<Vec<i128>> {
-    let (narrow, mut lost) = (|value: i128| i128::from(value as i64), 0);
+    // Every value is cut to 64 bits, and the bits that this changes are gathered, so that the loop has no branch.
+    let narrow = |value: i128| i128::from(value as i64);
+    let mut lost_bits = 0;
     let mut step = |a: i128, b: i128| {
-        lost |= (a ^ narrow(a)) | (b ^ narrow(b));
+        lost_bits |= (a ^ narrow(a)) | (b ^ narrow(b));
         op(narrow(a), narrow(b))
     };
     let values = match (left, right) {
@@ -86,7 +97,7 @@ fn combine(left: &[i128], right: &[i128], op: impl Fn(i128, i128) -> i128) -> Op
         (_, &[b]) => left.iter().map(|&a| step(a, b)).collect(),
         _ => left.iter().zip(right).map(|(&a, &b)| step(a, b)).collect(),
     };
-    (lost == 0).then_some(values)
+    (lost_bits == 0).then_some(values)
 }
 
 #[cfg(test)]
@@ -127,9 +138,12 @@ mod tests {
             let op = *[Operator::Plus, Operator::Minus, Operator::Multiply]
                 .choose(random)
                 .unwrap();
-            let [left, right] = [(); 2].map(|()| sides.choose(random).unwrap().clone());
+            let left = sides.choose(random).unwrap().clone();
+            let right = sides.choose(random).unwrap().clone();
             let expr: Arc<dyn PhysicalExpr> = Arc::new(BinaryExpr::new(left, op, right));
-            let expected = expr.evaluate(&batch).and_then(|it| it.into_array(rows));
+            let expected = expr
+                .evaluate(&batch)
+                .and_then(|value| value.into_array(rows));
             assert_eq!(
                 evaluate(&expr, &batch).ok(),
                 expected.ok(),

@@ -1,4 +1,6 @@
 //! The engine's expressions as ours, where they mean exactly the same.
+//!
+//! Throughout, `None` means that we cannot say it so, and that the engine keeps the work.
 
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
@@ -13,168 +15,119 @@ use vortex_array::expr::{self, Floats, MAX_DEPTH, Op, nested};
 use vortex_array::{Array, Context};
 use vortex_file::Expr;
 
-use crate::Engine;
+use crate::casts::{is_binary, keeps_values, value_type};
+use crate::util::EngineExpr;
 
-/// One level here can become a few of ours.
-const MOST_DEPTH: usize = MAX_DEPTH / 4;
+/// One level of the engine's can become a few of ours.
+const MAX_ENGINE_DEPTH: usize = MAX_DEPTH / 4;
+/// A `LIKE` pattern of this many bytes or more is left to the engine.
+const LONG_PATTERN_BYTES: usize = 1000;
 
-pub fn is_dynamic(filter: &Engine) -> bool {
+/// The same condition.
+pub fn exact(filter: &EngineExpr, schema: &Schema) -> Option<Expr> {
+    let condition = Converter::new(schema).condition(filter)?;
+    Some(condition.with_floats(Floats::Total))
+}
+
+/// A condition that is true at least where `filter`, as it now stands, is.
+pub fn relaxed(filter: &EngineExpr, schema: &Schema) -> Option<Expr> {
+    let condition = Converter::new(schema).relaxed(filter)?;
+    Some(condition.with_floats(Floats::Total))
+}
+
+/// Whether a join or a top-k changes the filter while the query runs.
+pub fn is_dynamic(filter: &EngineExpr) -> bool {
     filter
         .exists(|node| Ok(node.is::<DynamicFilterPhysicalExpr>()))
         .unwrap_or(false)
 }
 
 /// The names that lead to a column, or to a field within structs.
-pub fn field_names(expr: &Engine, schema: &Schema) -> Option<Vec<String>> {
+pub fn field_names(expr: &EngineExpr, schema: &Schema) -> Option<Vec<String>> {
     if let Some(column) = expr.downcast_ref::<Column>() {
         return Some(vec![column.name().into()]);
     }
-    let (parent, names) = expr
-        .downcast_ref::<ScalarFunctionExpr>()
-        .filter(|it| it.name() == "get_field")?
-        .args()
-        .split_first()?;
-    let (mut path, mut data_type) = (field_names(parent, schema)?, parent.data_type(schema).ok()?);
+    let function = expr.downcast_ref::<ScalarFunctionExpr>()?;
+    if function.name() != "get_field" {
+        return None;
+    }
+    let (parent, names) = function.args().split_first()?;
+    let mut path = field_names(parent, schema)?;
+    let mut data_type = parent.data_type(schema).ok()?;
     for name in names {
-        let (name, DataType::Struct(fields)) = (scalar(name)?.try_as_str()??, data_type) else {
+        let name = text_literal(name)?;
+        // The same function also looks keys up in maps.
+        let DataType::Struct(fields) = data_type else {
             return None;
         };
-        data_type = fields.find(name)?.1.data_type().clone();
+        let (_, field) = fields.find(name)?;
+        data_type = field.data_type().clone();
         path.push(name.into());
     }
     Some(path)
 }
 
-fn scalar(expr: &Engine) -> Option<&ScalarValue> {
-    expr.downcast_ref::<Literal>().map(Literal::value)
+#[derive(Clone, Copy)]
+struct Converter<'a> {
+    schema: &'a Schema,
+    /// The conditions around the one at hand.
+    depth: usize,
 }
 
-fn plain(data_type: &DataType) -> &DataType {
-    if let DataType::Dictionary(_, values) = data_type {
-        values
-    } else {
-        data_type
+impl<'a> Converter<'a> {
+    fn new(schema: &'a Schema) -> Self {
+        Self { schema, depth: 0 }
     }
-}
 
-/// Whether a cast keeps every value, so that comparing by value sees through it.
-pub fn keeps_values(from: &DataType, to: &DataType) -> bool {
-    use DataType::*;
-    let digits = |it: &DataType| match *it {
-        Decimal32(precision, scale)
-        | Decimal64(precision, scale)
-        | Decimal128(precision, scale) => Some((i16::from(precision) - i16::from(scale), scale)),
-        _ => it.is_integer().then(|| {
-            (
-                [3, 5, 10, 20][it.primitive_width().unwrap_or(8).ilog2() as usize],
-                0,
-            )
-        }),
-    };
-    match (plain(from), plain(to)) {
-        (from, to) if from == to || from.is_string() && to.is_string() => true,
-        (Float32, Float64) => true,
-        (from, to) if to.is_integer() => {
-            from.is_integer()
-                && from.primitive_width() < to.primitive_width()
-                && from.is_signed_integer() <= to.is_signed_integer()
-        }
-        (from, to) => digits(from)
-            .zip(digits(to))
-            .is_some_and(|(from, to)| from.0 <= to.0 && from.1 <= to.1),
+    fn deeper(self) -> Option<Self> {
+        let depth = self.depth + 1;
+        (depth <= MAX_ENGINE_DEPTH).then_some(Self { depth, ..self })
     }
-}
 
-/// A column, a field or a literal of a type that we compare as the engine does.
-fn operand(expr: &Engine, schema: &Schema) -> Option<Expr> {
-    use DataType::*;
-    let data_type = expr.data_type(schema).ok()?;
-    let is_comparable = match plain(&data_type) {
-        Interval(_) | Float16 => false,
-        other => {
-            other.is_primitive()
-                || other.is_string()
-                || matches!(other, Boolean | Binary | LargeBinary | BinaryView)
-        }
-    };
-    if let Some(value) = scalar(expr) {
-        // A NaN's place depends on its bits, which a change of width does not keep.
-        let is_nan = matches!(value, ScalarValue::Float32(Some(it)) if it.is_nan());
-        let (cx, array) = (
-            &mut Context::default(),
-            value
-                .to_array()
-                .ok()
-                .filter(|_| (is_comparable || value.is_null()) && !is_nan)?,
-        );
-        return expr::Literal::try_from(Array::from_arrow(&array, cx).ok()?.scalar(0, cx).ok()?)
-            .ok()
-            .map(Expr::from);
+    fn type_of(self, expr: &EngineExpr) -> Option<DataType> {
+        expr.data_type(self.schema).ok()
     }
-    match expr.downcast_ref::<CastExpr>() {
-        Some(cast) if keeps_values(&cast.expr().data_type(schema).ok()?, &data_type) => {
-            operand(cast.expr(), schema)
-        }
-        _ => field_names(expr, schema)
-            .filter(|_| is_comparable && !matches!(plain(&data_type), Duration(_)))
-            .map(nested),
-    }
-}
 
-/// The terms of a chain of one operator.
-fn terms(expr: &Engine, op: Operator) -> Vec<&Engine> {
-    let (mut open, mut terms) = (vec![expr], Vec::new());
-    while let Some(expr) = open.pop() {
-        match expr
-            .downcast_ref::<BinaryExpr>()
-            .filter(|it| *it.op() == op)
-        {
-            Some(binary) => open.extend([binary.right(), binary.left()]),
-            None => terms.push(expr),
-        }
-    }
-    terms
-}
-
-fn condition(expr: &Engine, schema: &Schema, depth: usize) -> Option<Expr> {
-    let inner = |expr: &Engine| {
-        (depth < MOST_DEPTH)
-            .then(|| condition(expr, schema, depth + 1))
-            .flatten()
-    };
-    let unless = |negated: bool, expr: Expr| if negated { !expr } else { expr };
-    let is_null = |subject: &Engine| {
-        let is_plain = !matches!(subject.data_type(schema).ok()?, DataType::Union(..));
-        let field = || {
-            field_names(subject, schema)
-                .filter(|_| is_plain)
-                .map(nested)
-        };
-        operand(subject, schema)
-            .or_else(field)
-            .or_else(|| inner(subject))
-            .map(Expr::is_null)
-    };
-    if let Some(binary) = expr.downcast_ref::<BinaryExpr>() {
-        let sides = || operand(binary.left(), schema).zip(operand(binary.right(), schema));
-        let op = match *binary.op() {
-            op @ (Operator::And | Operator::Or) => {
-                let terms = terms(expr, op)
-                    .into_iter()
-                    .map(inner)
-                    .collect::<Option<Vec<_>>>()?;
-                return terms.into_iter().reduce(if op == Operator::And {
-                    Expr::and
-                } else {
-                    Expr::or
-                });
+    fn condition(self, expr: &EngineExpr) -> Option<Expr> {
+        if let Some(binary) = expr.downcast_ref::<BinaryExpr>() {
+            match *binary.op() {
+                Operator::And => self.chain(expr, Operator::And, Expr::and),
+                Operator::Or => self.chain(expr, Operator::Or, Expr::or),
+                _ => self.comparison(binary),
             }
-            Operator::IsDistinctFrom => {
-                return sides().map(|(left, right)| left.is_distinct_from(right));
-            }
-            Operator::IsNotDistinctFrom => {
-                return sides().map(|(left, right)| !left.is_distinct_from(right));
-            }
+        } else if let Some(list) = expr.downcast_ref::<InListExpr>() {
+            self.in_list(list)
+        } else if let Some(like) = expr.downcast_ref::<LikeExpr>() {
+            self.like(like)
+        } else if let Some(not) = expr.downcast_ref::<NotExpr>() {
+            Some(!self.deeper()?.condition(not.arg())?)
+        } else if let Some(test) = expr.downcast_ref::<IsNullExpr>() {
+            self.null_test(test.arg())
+        } else if let Some(test) = expr.downcast_ref::<IsNotNullExpr>() {
+            Some(!self.null_test(test.arg())?)
+        } else if self.type_of(expr)? == DataType::Boolean {
+            self.operand(expr)
+        } else {
+            None
+        }
+    }
+
+    /// A chain of ANDs or of ORs is one level, however long.
+    fn chain(self, expr: &EngineExpr, op: Operator, join: fn(Expr, Expr) -> Expr) -> Option<Expr> {
+        let inner = self.deeper()?;
+        let mut converted = Vec::new();
+        for term in terms(expr, op) {
+            converted.push(inner.condition(term)?);
+        }
+        converted.into_iter().reduce(join)
+    }
+
+    fn comparison(self, binary: &BinaryExpr) -> Option<Expr> {
+        let left = self.operand(binary.left())?;
+        let right = self.operand(binary.right())?;
+        let op = match binary.op() {
+            Operator::IsDistinctFrom => return Some(left.is_distinct_from(right)),
+            Operator::IsNotDistinctFrom => return Some(!left.is_distinct_from(right)),
             Operator::Eq => Op::Eq,
             Operator::NotEq => Op::NotEq,
             Operator::Lt => Op::Lt,
@@ -183,85 +136,134 @@ fn condition(expr: &Engine, schema: &Schema, depth: usize) -> Option<Expr> {
             Operator::GtEq => Op::GtEq,
             _ => return None,
         };
-        let has_column = scalar(binary.left()).is_none() || scalar(binary.right()).is_none();
-        sides()
-            .filter(|_| has_column)
-            .map(|(left, right)| left.compare(op, right))
-    } else if let Some(list) = expr.downcast_ref::<InListExpr>() {
-        // The engine looks floats up by their bits.
-        let subject = operand(list.expr(), schema)
-            .filter(|_| scalar(list.expr()).is_none() && !list.list().is_empty())?;
-        let is_float = plain(&list.expr().data_type(schema).ok()?).is_floating();
-        let items = list
-            .list()
-            .iter()
-            .map(|item| scalar(item).and(operand(item, schema)))
-            .collect::<Option<Vec<_>>>();
-        items
-            .filter(|_| !is_float)
-            .map(|items| unless(list.negated(), subject.is_in(items)))
-    } else if let Some(like) = expr.downcast_ref::<LikeExpr>() {
-        let (subject, pattern) = (
-            operand(like.expr(), schema)?,
-            scalar(like.pattern())?.try_as_str()??,
-        );
-        // Beyond ASCII, the engine's idea of case depends on the batch.
-        (!like.case_insensitive() && scalar(like.expr()).is_none() && pattern.len() < 1000)
-            .then(|| unless(like.negated(), subject.like(pattern)))
-    } else if let Some(not) = expr.downcast_ref::<NotExpr>() {
-        inner(not.arg()).map(|inner| !inner)
-    } else if let Some(test) = expr.downcast_ref::<IsNullExpr>() {
-        is_null(test.arg())
-    } else if let Some(test) = expr.downcast_ref::<IsNotNullExpr>() {
-        is_null(test.arg()).map(|test| !test)
-    } else {
-        operand(expr, schema).filter(|_| {
-            expr.data_type(schema)
-                .is_ok_and(|it| it == DataType::Boolean)
-        })
+        if binary.left().is::<Literal>() && binary.right().is::<Literal>() {
+            return None;
+        }
+        Some(left.compare(op, right))
     }
-}
 
-/// The same condition.
-pub fn exact(filter: &Engine, schema: &Schema) -> Option<Expr> {
-    condition(filter, schema, 0).map(|condition| condition.with_floats(Floats::Total))
-}
+    fn in_list(self, list: &InListExpr) -> Option<Expr> {
+        // The engine looks floats up by their bits.
+        let is_float = value_type(&self.type_of(list.expr())?).is_floating();
+        if is_float || list.expr().is::<Literal>() || list.list().is_empty() {
+            return None;
+        }
+        let subject = self.operand(list.expr())?;
+        let mut items = Vec::new();
+        for item in list.list() {
+            items.push(convert_literal(item.downcast_ref::<Literal>()?.value())?);
+        }
+        let test = subject.is_in(items);
+        Some(if list.negated() { !test } else { test })
+    }
 
-/// A condition that is true at least where `filter`, as it now stands, is.
-pub fn relaxed(filter: &Engine, schema: &Schema) -> Option<Expr> {
-    fn at_least(expr: &Engine, schema: &Schema, depth: usize) -> Option<Expr> {
-        let inner = |expr: &Engine| {
-            (depth < MOST_DEPTH)
-                .then(|| at_least(expr, schema, depth + 1))
-                .flatten()
-        };
-        let any = |terms: Vec<&Engine>| {
-            terms
-                .into_iter()
-                .map(inner)
-                .collect::<Option<Vec<_>>>()?
-                .into_iter()
-                .reduce(Expr::or)
-        };
+    fn like(self, like: &LikeExpr) -> Option<Expr> {
+        let pattern = text_literal(like.pattern())?;
+        // Beyond ASCII, the engine's idea of case depends on the batch.
+        if like.case_insensitive()
+            || like.expr().is::<Literal>()
+            || pattern.len() >= LONG_PATTERN_BYTES
+        {
+            return None;
+        }
+        let test = self.operand(like.expr())?.like(pattern);
+        Some(if like.negated() { !test } else { test })
+    }
+
+    fn null_test(self, subject: &EngineExpr) -> Option<Expr> {
+        if let Some(operand) = self.operand(subject) {
+            return Some(operand.is_null());
+        }
+        // A field of any type can be null. But the engine calls a union null if its member is.
+        if let Some(names) = field_names(subject, self.schema)
+            && !matches!(self.type_of(subject)?, DataType::Union(..))
+        {
+            return Some(nested(names).is_null());
+        }
+        Some(self.deeper()?.condition(subject)?.is_null())
+    }
+
+    /// A column, a field or a literal of a type that we compare as the engine does.
+    fn operand(self, expr: &EngineExpr) -> Option<Expr> {
+        if let Some(literal) = expr.downcast_ref::<Literal>() {
+            return convert_literal(literal.value());
+        }
+        let data_type = self.type_of(expr)?;
+        if let Some(cast) = expr.downcast_ref::<CastExpr>()
+            && keeps_values(&self.type_of(cast.expr())?, &data_type)
+        {
+            return self.operand(cast.expr());
+        }
+        if !is_comparable(&data_type) || matches!(value_type(&data_type), DataType::Duration(_)) {
+            return None;
+        }
+        field_names(expr, self.schema).map(nested)
+    }
+
+    fn relaxed(self, expr: &EngineExpr) -> Option<Expr> {
         if let Some(dynamic) = expr.downcast_ref::<DynamicFilterPhysicalExpr>() {
-            return inner(&dynamic.current().ok()?);
+            return self.deeper()?.relaxed(&dynamic.current().ok()?);
         }
         if let Some(case) = expr.downcast_ref::<CaseExpr>() {
-            return any(case
-                .when_then_expr()
-                .iter()
-                .map(|(_, then)| then)
-                .chain(case.else_expr())
-                .collect());
+            // Whichever branch is taken, one of the results has to be true.
+            let results = case.when_then_expr().iter().map(|(_, then)| then);
+            return self.relaxed_any(results.chain(case.else_expr()).collect());
         }
         match expr.downcast_ref::<BinaryExpr>().map(BinaryExpr::op) {
-            Some(Operator::And) => terms(expr, Operator::And)
-                .into_iter()
-                .filter_map(inner)
-                .reduce(Expr::and),
-            Some(Operator::Or) => any(terms(expr, Operator::Or)),
-            _ => condition(expr, schema, 0),
+            Some(Operator::And) => {
+                // Leaving out a term only lets more rows through.
+                let inner = self.deeper()?;
+                let all = terms(expr, Operator::And).into_iter();
+                all.filter_map(|term| inner.relaxed(term)).reduce(Expr::and)
+            }
+            Some(Operator::Or) => self.relaxed_any(terms(expr, Operator::Or)),
+            _ => Self::new(self.schema).condition(expr),
         }
     }
-    at_least(filter, schema, 0).map(|condition| condition.with_floats(Floats::Total))
+
+    fn relaxed_any(self, alternatives: Vec<&EngineExpr>) -> Option<Expr> {
+        let inner = self.deeper()?;
+        let mut converted = Vec::new();
+        for alternative in alternatives {
+            converted.push(inner.relaxed(alternative)?);
+        }
+        converted.into_iter().reduce(Expr::or)
+    }
+}
+
+fn is_comparable(data_type: &DataType) -> bool {
+    match value_type(data_type) {
+        DataType::Interval(_) | DataType::Float16 => false,
+        DataType::Boolean => true,
+        other => other.is_primitive() || other.is_string() || is_binary(other),
+    }
+}
+
+fn convert_literal(value: &ScalarValue) -> Option<Expr> {
+    // A NaN's place depends on its bits, which a change of width does not keep.
+    let is_narrow_nan = matches!(value, ScalarValue::Float32(Some(float)) if float.is_nan());
+    if is_narrow_nan || !(value.is_null() || is_comparable(&value.data_type())) {
+        return None;
+    }
+    let cx = &mut Context::default();
+    let array = Array::from_arrow(&value.to_array().ok()?, cx).ok()?;
+    let literal = expr::Literal::try_from(array.scalar(0, cx).ok()?).ok()?;
+    Some(literal.into())
+}
+
+fn text_literal(expr: &EngineExpr) -> Option<&str> {
+    expr.downcast_ref::<Literal>()?.value().try_as_str()?
+}
+
+/// The terms of a chain of one operator, from left to right. The chain can be too long for recursion.
+fn terms(expr: &EngineExpr, op: Operator) -> Vec<&EngineExpr> {
+    let mut pending = vec![expr];
+    let mut terms = Vec::new();
+    while let Some(expr) = pending.pop() {
+        match expr.downcast_ref::<BinaryExpr>() {
+            Some(binary) if *binary.op() == op => pending.extend([binary.right(), binary.left()]),
+            _ => terms.push(expr),
+        }
+    }
+    terms
 }

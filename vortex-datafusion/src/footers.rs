@@ -8,7 +8,7 @@ use object_store::path::Path;
 use object_store::{GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt};
 use vortex_file::{File, OpenOptions};
 
-use crate::engine_error;
+use crate::util::engine_error;
 
 /// A local file holds a descriptor, of which a process may have as few as 256.
 pub const MOST_FILES: usize = 128;

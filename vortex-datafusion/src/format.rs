@@ -23,9 +23,11 @@ use object_store::{ObjectMeta, ObjectStore};
 use vortex_file::File;
 
 use crate::footers::{Footers, MOST_FILES};
+use crate::options::VortexOptions;
+use crate::schema;
 use crate::sink::VortexSink;
 use crate::source::VortexSource;
-use crate::{VortexOptions, schema, statistics};
+use crate::statistics::{self, FileStatistics};
 
 const FILES_OPENED_AT_ONCE: usize = 16;
 
@@ -143,10 +145,8 @@ impl FileFormat for VortexFormat {
         schema: SchemaRef,
         object: &ObjectMeta,
     ) -> Result<Statistics> {
-        Ok(statistics::of_file(
-            &self.footers.open(store, object).await?,
-            &schema,
-        ))
+        let file = self.footers.open(store, object).await?;
+        Ok(FileStatistics::new(&file)?.for_table(&schema))
     }
 
     async fn create_physical_plan(
@@ -170,6 +170,10 @@ impl FileFormat for VortexFormat {
                 self.open_all(&store, objects).try_collect().await?,
                 config.file_schema().fields().clone(),
             );
+            let files = files
+                .iter()
+                .map(FileStatistics::new)
+                .collect::<Result<Vec<_>>>()?;
             source.narrowings = fields
                 .iter()
                 .map(|field| statistics::narrowing(&files, field))

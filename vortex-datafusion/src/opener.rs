@@ -32,7 +32,8 @@ use vortex_array::expr::{FieldPath, Predicate};
 use vortex_file::{File, Metrics, Scan, StringForm, ZONE_ROWS};
 
 use crate::source::VortexSource;
-use crate::{Engine, arithmetic, budget, convert, engine_error, position_or_push, schema};
+use crate::util::{EngineExpr, engine_error, position_or_push};
+use crate::{arithmetic, budget, convert, schema};
 
 /// A filter leaves few rows, so it is given this many batches at once.
 const BATCHES_FILTERED_AT_ONCE: usize = 8;
@@ -62,7 +63,7 @@ struct Fitter {
 }
 
 impl Fitter {
-    fn fit(&self, expr: Engine) -> Result<Engine> {
+    fn fit(&self, expr: EngineExpr) -> Result<EngineExpr> {
         let expr = self
             .adapter
             .rewrite(replace_columns_with_literals(expr, &self.constants)?)?;
@@ -75,7 +76,7 @@ pub struct FileScan {
     pub file: File,
     pub scan: Scan,
     pub projection: ProjectionExprs,
-    pub residual: Option<Engine>,
+    pub residual: Option<EngineExpr>,
     pub tally: Tally,
 }
 
@@ -187,7 +188,7 @@ impl Opener {
             }
         }
         let mut fields = Vec::new();
-        let mut onto_fields = |expr: Engine| {
+        let mut onto_fields = |expr: EngineExpr| {
             let replaced = expr.transform_down(|expr| {
                 let Some((names, path)) = convert::field_names(&expr, &schema)
                     .and_then(|it| path_of(&it, file.dtype()).map(|path| (it, path)))
@@ -206,7 +207,7 @@ impl Opener {
                     || (path.clone(), strings),
                 );
                 Ok(Transformed::new(
-                    Arc::new(Column::new(&names.join("."), index)) as Engine,
+                    Arc::new(Column::new(&names.join("."), index)) as EngineExpr,
                     true,
                     TreeNodeRecursion::Jump,
                 ))
@@ -286,7 +287,7 @@ impl Opener {
 }
 
 /// Gives the hints as they now stand. They are only converted again when they have changed.
-fn current(hints: Engine, fitter: Fitter, dtype: DType) -> impl Fn() -> Option<Predicate> {
+fn current(hints: EngineExpr, fitter: Fitter, dtype: DType) -> impl Fn() -> Option<Predicate> {
     let last = Mutex::new(None::<(u64, Option<Predicate>)>);
     move || {
         let (generation, mut last) = (

@@ -14,7 +14,7 @@ pub fn of_file(file: &File) -> Result<SchemaRef> {
     file.scan()
         .strings(STRINGS)
         .schema()
-        .map_err(crate::engine_error)
+        .map_err(crate::util::engine_error)
 }
 
 /// The fields of both, matched by name. A conflict gives the two fields that cannot be one.

@@ -10,7 +10,6 @@ use datafusion::datasource::physical_plan::{FileOpener, FileScanConfig, FileSour
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::utils::conjunction_opt;
 use datafusion::physical_plan::filter_pushdown::{FilterPushdownPropagation, PushedDown};
@@ -22,15 +21,19 @@ use crate::convert;
 use crate::footers::Footers;
 use crate::kernels::Narrowing;
 use crate::opener::Opener;
+use crate::util::EngineExpr;
+
+/// DataFusion's default. It sets the session's own before a scan runs.
+const DEFAULT_BATCH_SIZE: usize = 8192;
 
 #[derive(Clone)]
 pub struct VortexSource {
     pub schema: TableSchema,
     pub projection: ProjectionExprs,
     /// Every row that the scan gives passes these.
-    pub exact: Vec<Arc<dyn PhysicalExpr>>,
+    pub exact: Vec<EngineExpr>,
     /// The engine applies these itself, and some change while it runs. The scan drops what rows it can.
-    pub hints: Vec<Arc<dyn PhysicalExpr>>,
+    pub hints: Vec<EngineExpr>,
     /// For each column of the files, where their statistics allow it.
     pub narrowings: Arc<[Option<Narrowing>]>,
     pub batch_size: usize,
@@ -41,14 +44,14 @@ pub struct VortexSource {
 
 impl VortexSource {
     pub fn new(schema: TableSchema, footers: Arc<Footers>) -> Self {
-        let all: Vec<_> = (0..schema.table_schema().fields().len()).collect();
+        let all_columns: Vec<_> = (0..schema.table_schema().fields().len()).collect();
         Self {
-            projection: ProjectionExprs::from_indices(&all, schema.table_schema()),
+            projection: ProjectionExprs::from_indices(&all_columns, schema.table_schema()),
             schema,
             exact: Vec::new(),
             hints: Vec::new(),
             narrowings: [].into(),
-            batch_size: 8192,
+            batch_size: DEFAULT_BATCH_SIZE,
             footers,
             pool: Arc::new(UnboundedMemoryPool::default()),
             metrics: ExecutionPlanMetricsSet::new(),
@@ -59,6 +62,21 @@ impl VortexSource {
     pub fn of(plan: &dyn ExecutionPlan) -> Option<(&FileScanConfig, &Self)> {
         plan.downcast_ref::<DataSourceExec>()?
             .downcast_to_file_source()
+    }
+
+    /// Makes what use it can of a filter, and says whether the engine may drop its own copy.
+    fn take_filter(&mut self, filter: EngineExpr) -> PushedDown {
+        let schema = self.schema.table_schema();
+        if convert::exact(&filter, schema).is_some() {
+            self.exact.push(filter);
+            return PushedDown::Yes;
+        }
+        // A dynamic filter says nothing yet, but may once the query runs.
+        let is_useful = convert::is_dynamic(&filter) || convert::relaxed(&filter, schema).is_some();
+        if is_useful && !self.hints.contains(&filter) {
+            self.hints.push(filter);
+        }
+        PushedDown::No
     }
 }
 
@@ -88,7 +106,7 @@ impl FileSource for VortexSource {
         })
     }
 
-    fn filter(&self) -> Option<Arc<dyn PhysicalExpr>> {
+    fn filter(&self) -> Option<EngineExpr> {
         conjunction_opt(self.exact.iter().cloned())
     }
 
@@ -105,35 +123,29 @@ impl FileSource for VortexSource {
     }
 
     fn fmt_extra(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.exact
-            .iter()
-            .try_for_each(|filter| write!(f, ", filter={filter}"))?;
-        self.hints
-            .iter()
-            .try_for_each(|hint| write!(f, ", hint={hint}"))
+        for filter in &self.exact {
+            write!(f, ", filter={filter}")?;
+        }
+        for hint in &self.hints {
+            write!(f, ", hint={hint}")?;
+        }
+        Ok(())
     }
 
     fn try_pushdown_filters(
         &self,
-        filters: Vec<Arc<dyn PhysicalExpr>>,
+        filters: Vec<EngineExpr>,
         _: &ConfigOptions,
     ) -> Result<FilterPushdownPropagation<Arc<dyn FileSource>>> {
-        let (mut source, schema) = (self.clone(), self.schema.table_schema());
-        let answers = filters.into_iter().map(|filter| {
-            if convert::exact(&filter, schema).is_some() {
-                source.exact.push(filter);
-                return PushedDown::Yes;
-            }
-            if (convert::is_dynamic(&filter) || convert::relaxed(&filter, schema).is_some())
-                && !source.hints.contains(&filter)
-            {
-                source.hints.push(filter);
-            }
-            PushedDown::No
-        });
+        let mut source = self.clone();
+        let answers = filters
+            .into_iter()
+            .map(|filter| source.take_filter(filter))
+            .collect();
+        let source: Arc<dyn FileSource> = Arc::new(source);
         Ok(
-            FilterPushdownPropagation::with_parent_pushdown_result(answers.collect())
-                .with_updated_node(Arc::new(source) as _),
+            FilterPushdownPropagation::with_parent_pushdown_result(answers)
+                .with_updated_node(source),
         )
     }
 
@@ -149,12 +161,12 @@ impl FileSource for VortexSource {
 
     fn apply_expressions(
         &self,
-        f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+        f: &mut dyn FnMut(&EngineExpr) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
         self.exact
             .iter()
             .chain(&self.hints)
-            .chain(self.projection.iter().map(|it| &it.expr))
+            .chain(self.projection.iter().map(|column| &column.expr))
             .apply_until_stop(f)
     }
 }

@@ -1,15 +1,68 @@
 //! Object stores that are made when a URL first needs them.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use datafusion::common::Result;
-use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry};
+use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::execution::object_store::ObjectStoreRegistry;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use object_store::ObjectStore;
+use object_store::local::LocalFileSystem;
 use url::{Position, Url};
 
-#[derive(Debug, Default)]
-struct OnDemand(DefaultObjectStoreRegistry);
+use crate::util::engine_error;
+
+/// The [`store_name`] of local files.
+pub const LOCAL_STORE: &str = "file://";
+
+/// The part of a URL that says which store it is in.
+///
+/// DataFusion's own registry leaves out the user name. That is where `abfss://container@account` has its container.
+pub fn store_name(url: &Url) -> &str {
+    &url[..Position::AfterPort]
+}
+
+/// The store with this [`store_name`], configured from the environment.
+pub fn open_store(name: &str) -> Result<Arc<dyn ObjectStore>> {
+    if name == LOCAL_STORE {
+        return Ok(Arc::new(LocalFileSystem::new()));
+    }
+    let (store, _) = vortex_file::remote::store_for(name).map_err(engine_error)?;
+    Ok(store)
+}
+
+/// A path or URL in which DataFusion takes `#` as part of a name, and not as the start of a fragment.
+///
+/// ```
+/// use vortex_datafusion::escape_hashes;
+///
+/// assert_eq!(escape_hashes("s3://bucket/run#2.csv"), "s3://bucket/run%232.csv");
+/// assert_eq!(escape_hashes("run#2.csv"), "run#2.csv");
+/// ```
+pub fn escape_hashes(location: &str) -> String {
+    match vortex_file::as_url(location.as_ref()) {
+        Some(url) => url.replace('#', "%23"),
+        None => location.into(),
+    }
+}
+
+/// The stores so far, by [`store_name`].
+#[derive(Default)]
+struct OnDemand(Mutex<HashMap<String, Arc<dyn ObjectStore>>>);
+
+impl OnDemand {
+    fn stores(&self) -> MutexGuard<'_, HashMap<String, Arc<dyn ObjectStore>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Without the names, which can hold passwords.
+impl fmt::Debug for OnDemand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("OnDemand")
+    }
+}
 
 impl ObjectStoreRegistry for OnDemand {
     fn register_store(
@@ -17,16 +70,23 @@ impl ObjectStoreRegistry for OnDemand {
         url: &Url,
         store: Arc<dyn ObjectStore>,
     ) -> Option<Arc<dyn ObjectStore>> {
-        self.0.register_store(url, store)
+        self.stores().insert(store_name(url).into(), store)
+    }
+
+    fn deregister_store(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
+        let removed = self.stores().remove(store_name(url));
+        removed.ok_or_else(|| exec_datafusion_err!("no such store is registered"))
     }
 
     fn get_store(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
-        self.0.get_store(url).or_else(|_| {
-            let (store, _) = vortex_file::remote::store_for(&url[..Position::AfterPort])
-                .map_err(crate::engine_error)?;
-            self.0.register_store(url, store.clone());
-            Ok(store)
-        })
+        let name = store_name(url);
+        let mut stores = self.stores();
+        if let Some(store) = stores.get(name) {
+            return Ok(store.clone());
+        }
+        let store = open_store(name)?;
+        stores.insert(name.into(), store.clone());
+        Ok(store)
     }
 }
 

@@ -1,78 +1,151 @@
-//! SQL by DataFusion.
+//! Running `vtx sql` and `vtx worker`, on DataFusion.
 
-use anyhow::{Context, Result};
-use datafusion::prelude::SessionConfig;
-use datafusion::sql::parser::DFParser;
+use anyhow::{Context, Result, bail};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use datafusion::sql::parser::Statement;
 use futures::StreamExt;
-use tokio::runtime::{Builder, Runtime};
-use vortex_datafusion::{distributed, register_table};
+use tokio::runtime::{Builder, Handle, Runtime};
+use vortex_datafusion::distributed::{self, Credentials, Identity, Token, Worker, WorkerOptions};
+use vortex_datafusion::{escape_hashes, register_table};
 
-use super::{Args, WorkerArgs};
+use super::{Args, CredentialArgs, WorkerArgs, limits};
 use crate::formats::Source;
-use crate::report;
+use crate::report::{self, WrongUsage};
 
-const STACK_PER_BYTE: usize = 16 << 10;
-
-fn runtime() -> Builder {
-    let mut builder = Builder::new_multi_thread();
-    builder
-        .worker_threads(rayon::current_num_threads())
-        .enable_all();
-    builder
-}
+/// The engine walks a query by recursion, so its threads get more stack for each byte of the text.
+const BASE_STACK_BYTES: usize = 8 << 20;
+const STACK_BYTES_PER_QUERY_BYTE: usize = 16 << 10;
+/// Enough for the deepest query within the limits. Only the pages that are touched take memory.
+const MAX_STACK_BYTES: usize = 1 << 30;
 
 pub fn run(args: &Args) -> Result<()> {
-    // The engine walks a query by recursion, and the tree can be as deep as the text is long.
-    let stack = (8 << 20) + args.query.len() * STACK_PER_BYTE;
-    let runtime = runtime().thread_stack_size(stack).build()?;
-    stacker::grow(stack, || answer(args, &runtime, stack))
-}
-
-fn answer(args: &Args, runtime: &Runtime, stack_bytes: usize) -> Result<()> {
-    let config = SessionConfig::new().with_information_schema(true);
-    let mut batches = runtime.block_on(async {
-        let ctx = distributed::session(
-            config.with_target_partitions(rayon::current_num_threads()),
-            &args.workers,
-        )?;
-        for (name, path) in &args.tables {
-            register_table(&ctx, name, path).await?;
-        }
-        let mut statements = DFParser::parse_sql(&args.query)?;
-        loop {
-            let statement = statements.pop_front().context("the query is empty")?;
-            let frame = ctx
-                .execute_logical_plan(ctx.state().statement_to_plan(statement).await?)
-                .await?;
-            if statements.is_empty() {
-                // A distributed plan only borrows its session.
-                return anyhow::Ok((frame.execute_stream().await?, ctx));
-            }
-            frame.collect().await?;
-        }
-    })?;
-    let (schema, handle) = (batches.0.schema(), runtime.handle().clone());
-    let batches = std::iter::from_fn(move || {
-        let (stream, _session) = &mut batches;
-        handle.block_on(stream.next()).map(|batch| Ok(batch?))
-    });
-    args.result.write("the query", || {
-        Ok(Source {
-            stack_bytes,
-            ..Source::new(schema, None, batches)
+    limits::check_length(&args.query)?;
+    let wanted_bytes = args.query.len().saturating_mul(STACK_BYTES_PER_QUERY_BYTE);
+    let stack_bytes = BASE_STACK_BYTES
+        .saturating_add(wanted_bytes)
+        .min(MAX_STACK_BYTES);
+    let runtime = runtime(stack_bytes)?;
+    stacker::grow(stack_bytes, || {
+        let answer = runtime.block_on(answer(args))?;
+        let schema = answer.batches.schema();
+        args.result.write("the query", || {
+            Ok(Source {
+                stack_bytes,
+                ..Source::new(schema, None, answer)
+            })
         })
     })
 }
 
 pub fn serve(args: &WorkerArgs) -> Result<()> {
-    runtime().build()?.block_on(async {
-        let listener = tokio::net::TcpListener::bind(args.listen)
-            .await
-            .context(args.listen)?;
-        report::say(format_args!(
-            "listening on http://{}",
-            listener.local_addr()?
-        ));
-        Ok(distributed::serve(listener).await?)
+    let identity = match (args.tls_cert.clone(), args.tls_key.clone()) {
+        (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
+        _ => None,
+    };
+    let options = WorkerOptions {
+        credentials: credentials(&args.credentials)?,
+        roots: args.roots.clone(),
+        identity,
+    };
+    runtime(BASE_STACK_BYTES)?.block_on(async {
+        let worker = Worker::bind(args.listen, options).await?;
+        report::say(format_args!("listening on {}", worker.url()?));
+        Ok(worker.serve().await?)
     })
+}
+
+fn runtime(stack_bytes: usize) -> std::io::Result<Runtime> {
+    Builder::new_multi_thread()
+        .worker_threads(rayon::current_num_threads())
+        .thread_stack_size(stack_bytes)
+        .enable_all()
+        .build()
+}
+
+fn credentials(args: &CredentialArgs) -> Result<Credentials> {
+    let token = match &args.token_file {
+        Some(path) => Token::from_file(path)?,
+        None => Token::from_env()?,
+    };
+    Ok(Credentials {
+        token,
+        certificate_authority: args.tls_ca.clone(),
+    })
+}
+
+/// The rows of the last statement, for a thread that may block.
+struct Answer {
+    batches: SendableRecordBatchStream,
+    runtime: Handle,
+    /// A distributed plan only borrows its session.
+    _session: SessionContext,
+}
+
+impl Iterator for Answer {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let batch = self.runtime.block_on(self.batches.next())?;
+        Some(batch.map_err(Into::into))
+    }
+}
+
+/// Runs all statements but the last, and starts that one.
+async fn answer(args: &Args) -> Result<Answer> {
+    let mut statements = limits::parse(&args.query)?;
+    let last = statements.pop_back().context("the query is empty")?;
+    let session = session(args)?;
+    for (name, path) in &args.tables {
+        register_table(&session, name, path).await?;
+    }
+    for statement in statements {
+        plan(&session, statement).await?.collect().await?;
+    }
+    Ok(Answer {
+        batches: plan(&session, last).await?.execute_stream().await?,
+        runtime: Handle::current(),
+        _session: session,
+    })
+}
+
+fn session(args: &Args) -> Result<SessionContext> {
+    let config = SessionConfig::new()
+        .with_information_schema(true)
+        .with_target_partitions(rayon::current_num_threads());
+    if !args.workers.is_empty() {
+        let credentials = credentials(&args.credentials)?;
+        return Ok(distributed::session_with_credentials(
+            config,
+            &args.workers,
+            credentials,
+        )?);
+    }
+    if args.credentials.token_file.is_some() || args.credentials.tls_ca.is_some() {
+        bail!(WrongUsage(
+            "--token-file and --tls-ca need --workers".into()
+        ));
+    }
+    Ok(distributed::session(config, &[])?)
+}
+
+async fn plan(session: &SessionContext, mut statement: Statement) -> Result<DataFrame> {
+    keep_hashes_in_urls(&mut statement);
+    let plan = session.state().statement_to_plan(statement).await?;
+    Ok(session.execute_logical_plan(plan).await?)
+}
+
+/// DataFusion would write `run#2.csv` and `run#3.csv` to one object, `run`.
+fn keep_hashes_in_urls(statement: &mut Statement) {
+    match statement {
+        Statement::CopyTo(copy) => copy.target = escape_hashes(&copy.target),
+        Statement::CreateExternalTable(table) => {
+            for location in &mut table.locations {
+                *location = escape_hashes(location);
+            }
+        }
+        Statement::Explain(explain) => keep_hashes_in_urls(&mut explain.statement),
+        Statement::Statement(_) | Statement::Reset(_) => {}
+    }
 }

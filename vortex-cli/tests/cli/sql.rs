@@ -1,5 +1,8 @@
 //! `vtx sql`, alone and with workers.
 
+mod limits;
+mod worker;
+
 use std::io::{BufRead, BufReader};
 use std::process::Child;
 use std::time::Duration;
@@ -8,30 +11,35 @@ use vortex_testkit::tpch;
 
 use crate::{Folder, Outcome, finish};
 
-struct Worker(Child, String);
+const TOKEN: &str = "0f6c1d9be2a74c58d3b1";
+const TOKEN_VARIABLE: &str = "VTX_WORKER_TOKEN";
+
+/// A `vtx worker` on a free port of 127.0.0.1.
+struct Worker {
+    process: Child,
+    url: String,
+}
 
 impl Worker {
-    fn start(folder: &Folder) -> Self {
-        let (mut child, mut line) = (
-            folder
-                .command("worker --listen 127.0.0.1:0")
-                .spawn()
-                .unwrap(),
-            String::new(),
-        );
-        BufReader::new(child.stderr.as_mut().unwrap())
+    fn start(folder: &Folder, options: &str) -> Self {
+        let mut command = folder.command(&format!("worker --listen 127.0.0.1:0 {options}"));
+        let mut process = command.env(TOKEN_VARIABLE, TOKEN).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(process.stderr.as_mut().unwrap())
             .read_line(&mut line)
             .unwrap();
-        Self(
-            child,
-            line.trim().strip_prefix("listening on ").unwrap().into(),
-        )
+        let url = line
+            .trim()
+            .strip_prefix("listening on ")
+            .expect(&line)
+            .into();
+        Self { process, url }
     }
 
     /// The bytes that it has read from files, which leaves out sockets.
     #[cfg(target_os = "linux")]
     fn bytes_read(&self) -> u64 {
-        let counts = std::fs::read_to_string(format!("/proc/{}/io", self.0.id())).unwrap();
+        let counts = std::fs::read_to_string(format!("/proc/{}/io", self.process.id())).unwrap();
         counts
             .lines()
             .find_map(|line| line.strip_prefix("rchar: "))
@@ -43,7 +51,8 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
     }
 }
 
@@ -58,7 +67,7 @@ fn ask(folder: &Folder, sql: &str, workers: Option<&str>) -> Outcome {
         ]),
         None => command.arg(sql),
     };
-    finish(&mut command, b"")
+    finish(command.env(TOKEN_VARIABLE, TOKEN), b"")
 }
 
 #[test]
@@ -80,27 +89,6 @@ fn a_path_is_a_table() {
 }
 
 #[test]
-fn a_deep_query_does_not_overflow_the_stack() {
-    for nested in ["TABLE(a ", "ARRAY<"] {
-        let sql = format!("SELECT 1::{}", nested.repeat(3000));
-        finish(Folder::new().command("sql").arg(sql), b"").fails(&["Expected: a data type"]);
-    }
-    let sql = format!("SELECT 1::INT{} AS n", "[]".repeat(3000));
-    let shown = finish(
-        Folder::new()
-            .command("sql --format csv --threads 2")
-            .arg(sql),
-        b"",
-    )
-    .ok()
-    .stdout;
-    assert_eq!(
-        shown,
-        format!("n\n{}1{}\n", "[".repeat(3000), "]".repeat(3000))
-    );
-}
-
-#[test]
 fn two_workers_share_the_scan_and_a_dead_one_gives_no_short_result() {
     let folder = Folder::new();
     for (name, reader) in tpch::tables(0.02).into_iter().take(3) {
@@ -111,8 +99,9 @@ fn two_workers_share_the_scan_and_a_dead_one_gives_no_short_result() {
         )
         .unwrap();
     }
-    let (first, second) = (Worker::start(&folder), Worker::start(&folder));
-    let workers = format!("{},{}", first.1, second.1);
+    let first = Worker::start(&folder, "--root .");
+    let second = Worker::start(&folder, "--root .");
+    let workers = format!("{},{}", first.url, second.url);
     #[cfg(target_os = "linux")]
     let before = [&first, &second].map(Worker::bytes_read);
     for sql in [1, 3, 6].map(tpch::query) {
@@ -126,8 +115,8 @@ fn two_workers_share_the_scan_and_a_dead_one_gives_no_short_result() {
 
     let right = ask(&folder, &tpch::query(1), None).stdout;
     for delay in [0, 60, 120, 250] {
-        let doomed = Worker::start(&folder);
-        let (workers, folder) = (format!("{},{}", first.1, doomed.1), &folder);
+        let doomed = Worker::start(&folder, "--root .");
+        let (workers, folder) = (format!("{},{}", first.url, doomed.url), &folder);
         let outcome = std::thread::scope(|scope| {
             let query = scope.spawn(move || ask(folder, &tpch::query(1), Some(&workers)));
             std::thread::sleep(Duration::from_millis(delay));

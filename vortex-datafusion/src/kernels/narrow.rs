@@ -3,14 +3,15 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice};
-use datafusion::arrow::array::ArrayData;
-use datafusion::arrow::array::{Array, ArrayRef, make_array};
-use datafusion::arrow::buffer::{Buffer, NullBuffer};
+use datafusion::arrow::array::{Array, ArrayRef};
+use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::datatypes::DataType;
-use vortex_buffer::{Result, Scratch, Selection, ensure};
+use vortex_array::{Context, PType, Strings, with_integer, with_word};
+use vortex_buffer::{BLOCK, Result, Scratch, ensure};
 use vortex_codec::{Integer, vectorized};
 
-use vortex_array::{Context, PType, Strings, with_integer, with_word};
+use super::fixed::{fixed_array, fixed_cells, stored_integer};
+use crate::casts::is_binary;
 
 /// Maps each value of an Arrow column to its distance from the least that the column can hold.
 ///
@@ -21,7 +22,8 @@ use vortex_array::{Context, PType, Strings, with_integer, with_word};
 /// use vortex_array::Context;
 /// use vortex_datafusion::kernels::Narrowing;
 ///
-/// let (days, cx) = (Date32Array::from(vec![9100, 9000]), &mut Context::default());
+/// let days = Date32Array::from(vec![9100, 9000]);
+/// let cx = &mut Context::default();
 /// let narrowing = Narrowing::integers(days.data_type(), 9000, 9100).unwrap();
 /// let narrow = narrowing.narrow(&days, cx)?;
 /// assert_eq!(*narrow, UInt8Array::from(vec![100, 0]));
@@ -31,32 +33,26 @@ use vortex_array::{Context, PType, Strings, with_integer, with_word};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Narrowing {
     wide: DataType,
-    source: Source,
+    cell: WideCell,
     least: i128,
     /// The greatest distance. It is below [`OUTSIDE`].
     span: u64,
 }
 
+/// How Arrow holds one wide value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Source {
+enum WideCell {
     Integer(PType),
     Decimal128,
-    Strings { longest: u32 },
+    /// A view, which for so short a string is a length of 4 bytes, then the bytes, then zeros.
+    String {
+        longest: u32,
+    },
 }
 
 /// The distance of a value that has none.
 const OUTSIDE: u64 = u64::MAX;
-
-/// The number of the string of `len` bytes that `word`, little-endian and padded with zeros, holds.
-#[inline(always)]
-fn string_number(word: u64, len: u32, longest: u32) -> u64 {
-    word.swap_bytes() >> (64 - 8 * longest) << length_bits(longest) | u64::from(len)
-}
-
-#[inline(always)]
-fn length_bits(longest: u32) -> u32 {
-    u32::BITS - longest.leading_zeros()
-}
+const VIEW_BYTES: usize = 16;
 
 impl Narrowing {
     /// The most bytes in a string that can be narrowed.
@@ -65,19 +61,23 @@ impl Narrowing {
     /// For integers, dates, times and decimals of up to 128 bits whose stored integers lie in `min..=max`.
     /// There is none for other types, or if the distances would need all of 64 bits.
     pub fn integers(wide: &DataType, min: i128, max: i128) -> Option<Self> {
-        let source = match wide.primitive_width()? {
-            16 if wide.is_numeric() => Source::Decimal128,
-            _ if wide.is_floating() || matches!(wide, DataType::Interval(_)) => return None,
-            width @ ..=8 => Source::Integer(PType::integer(width, !wide.is_unsigned_integer())),
-            _ => return None,
+        let cell = match wide {
+            DataType::Decimal128(..) => WideCell::Decimal128,
+            _ => {
+                let ptype = stored_integer(wide)?;
+                if min < *ptype.range().start() || max > *ptype.range().end() {
+                    return None;
+                }
+                WideCell::Integer(ptype)
+            }
         };
-        let fits = !matches!(source, Source::Integer(ptype) if min < *ptype.range().start() || max > *ptype.range().end());
-        let span = u64::try_from(max.checked_sub(min)?)
-            .ok()
-            .filter(|&span| fits && span < OUTSIDE)?;
+        let span = u64::try_from(max.checked_sub(min)?).ok()?;
+        if span == OUTSIDE {
+            return None;
+        }
         Some(Self {
             wide: wide.clone(),
-            source,
+            cell,
             least: min,
             span,
         })
@@ -85,25 +85,17 @@ impl Narrowing {
 
     /// For text or bytes of at most `longest` bytes, between a lower and an upper bound if those are known.
     pub fn strings(wide: &DataType, longest: usize, bounds: Option<[&[u8]; 2]>) -> Option<Self> {
-        let is_bytes = matches!(
-            wide,
-            DataType::Binary | DataType::LargeBinary | DataType::BinaryView
-        );
-        let longest = (longest <= Self::LONGEST_STRING && (is_bytes || wide.is_string()))
-            .then_some(longest.max(1))?;
-        let [least, most] = bounds.unwrap_or([&[], &[0xFF; 8]]).map(|bound| {
-            let (mut word, len) = ([0; 8], bound.len().min(longest));
-            word[..len].copy_from_slice(&bound[..len]);
-            string_number(u64::from_le_bytes(word), len as u32, longest as u32)
-        });
-        let source = Source::Strings {
-            longest: longest as u32,
-        };
+        if longest > Self::LONGEST_STRING || !(wide.is_string() || is_binary(wide)) {
+            return None;
+        }
+        let longest = longest.max(1) as u32;
+        let [lower, upper] = bounds.unwrap_or([&[], &[0xFF; Self::LONGEST_STRING]]);
+        let least = bound_number(lower, longest);
         Some(Self {
             wide: wide.clone(),
-            source,
+            cell: WideCell::String { longest },
             least: least.into(),
-            span: most.checked_sub(least)?,
+            span: bound_number(upper, longest).checked_sub(least)?,
         })
     }
 
@@ -124,7 +116,7 @@ impl Narrowing {
 
     /// The bytes by which a value shrinks. A string counts as a view.
     pub fn bytes_saved(&self) -> usize {
-        self.wide.primitive_width().unwrap_or(16) - PType::holding(self.span).width()
+        self.wide.primitive_width().unwrap_or(VIEW_BYTES) - PType::holding(self.span).width()
     }
 
     /// The greatest distance.
@@ -136,18 +128,20 @@ impl Narrowing {
     pub fn narrow(&self, wide: &dyn Array, cx: &mut Context) -> Result<ArrayRef> {
         let cells = with_word!(PType::holding(self.span).width(), Narrow => {
             let mut out = cx.allocate::<Narrow>(wide.len())?;
-            self.distances(wide, cx, &mut |rows, distances| map(distances, &mut out[rows], Narrow::truncate))?;
+            self.distances(wide, cx, &mut |rows, distances| {
+                map(distances, &mut out[rows], Narrow::truncate)
+            })?;
             out.freeze()
         });
         fixed_array(self.narrow_type(), cells, wide.nulls())
     }
 
-    /// Shows `look` the distances of each block of rows. None exceeds the span, at null rows either.
+    /// Shows `visit` the distances of each block of rows. None exceeds the span, at null rows either.
     pub(super) fn distances(
         &self,
         wide: &dyn Array,
         cx: &mut Context,
-        look: &mut dyn FnMut(Range<usize>, &[u64]),
+        visit: &mut dyn FnMut(Range<usize>, &[u64]),
     ) -> Result<()> {
         ensure!(
             *wide.data_type() == self.wide,
@@ -156,69 +150,66 @@ impl Narrowing {
             wide.data_type(),
             self.wide
         );
-        let (least, span) = (self.least, self.span);
-        let cells = match self.source {
-            Source::Strings { .. } => Strings::from_arrow(wide, cx)?.views(cx)?.0.into_inner(),
+        let cells = match self.cell {
+            WideCell::String { .. } => {
+                let (views, _) = Strings::from_arrow(wide, cx)?.views(cx)?;
+                views.into_inner()
+            }
             _ => fixed_cells(wide),
         };
-        for (rows, _) in Selection::from(0..wide.len()).blocks() {
-            let out = &mut *Scratch::<u64>::new(rows.len());
-            match self.source {
-                Source::Integer(ptype) => with_integer!(ptype, T => {
-                    map(&cast_slice(&cells)[rows.clone()], out, move |value: T| value.widen().wrapping_sub(least as u64));
-                }),
-                Source::Decimal128 => map(
-                    &cast_slice(&cells)[rows.clone()],
-                    out,
-                    move |[low, high]: [u64; 2]| {
-                        let (distance, borrow) = (
-                            low.wrapping_sub(least as u64),
-                            u64::from(low < least as u64),
-                        );
-                        if high.wrapping_sub(borrow) == (least >> 64) as u64 {
-                            distance
-                        } else {
-                            OUTSIDE
-                        }
-                    },
-                ),
-                Source::Strings { longest } => map(
-                    &cast_slice(&cells)[rows.clone()],
-                    out,
-                    move |view: [u64; 2]| {
-                        let number =
-                            string_number(view[0] >> 32 | view[1] << 32, view[0] as u32, longest);
-                        if view[0] as u32 <= longest {
-                            number.wrapping_sub(least as u64)
-                        } else {
-                            OUTSIDE
-                        }
-                    },
-                ),
-            }
-            let inside = |out: &[u64]| {
-                !vectorized!(
-                    out.iter()
-                        .fold(false, |any, &distance| any | (distance > span))
-                )
-            };
-            if !inside(out) {
+        for start in (0..wide.len()).step_by(BLOCK) {
+            let rows = start..wide.len().min(start + BLOCK);
+            let distances = &mut *Scratch::<u64>::new(rows.len());
+            self.measure(&cells, rows.clone(), distances);
+            // A null row may hold anything. The nulls are looked at only if something is amiss, which is rare.
+            if !self.are_within_span(distances) {
                 if let Some(nulls) = wide.nulls() {
-                    let is_null = !&nulls.inner().slice(rows.start, rows.len());
+                    let is_null = !&nulls.inner().slice(start, rows.len());
                     for slot in is_null.set_indices() {
-                        out[slot] = 0;
+                        distances[slot] = 0;
                     }
                 }
                 ensure!(
-                    inside(out),
+                    self.are_within_span(distances),
                     Invalid,
                     "a value of {} lies outside the bounds stated for it",
                     self.wide
                 );
             }
-            look(rows, out);
+            visit(rows, distances);
         }
         Ok(())
+    }
+
+    /// The distances of some rows. A value below the least wraps around, and so comes out beyond the span.
+    fn measure(&self, cells: &[u8], rows: Range<usize>, out: &mut [u64]) {
+        let least = self.least;
+        match self.cell {
+            WideCell::Integer(ptype) => with_integer!(ptype, T => {
+                let distance = move |value: T| value.widen().wrapping_sub(least as u64);
+                map(&cast_slice(cells)[rows], out, distance);
+            }),
+            WideCell::Decimal128 => {
+                map(&cast_slice(cells)[rows], out, move |halves| {
+                    decimal_distance(halves, least)
+                });
+            }
+            WideCell::String { longest } => {
+                map(&cast_slice(cells)[rows], out, move |view| {
+                    view_distance(view, least as u64, longest)
+                });
+            }
+        }
+    }
+
+    fn are_within_span(&self, distances: &[u64]) -> bool {
+        // Without an early exit, the loop vectorises.
+        let span = self.span;
+        !vectorized!(
+            distances
+                .iter()
+                .fold(false, |any, &distance| any | (distance > span))
+        )
     }
 
     /// The values at these distances, which may have any unsigned type.
@@ -230,20 +221,18 @@ impl Narrowing {
             narrow.data_type()
         );
         let least = self.least;
-        let cells = match self.source {
-            Source::Integer(ptype) => with_word!(ptype.width(), T => {
-                from_distances(narrow, cx, move |distance| T::truncate(distance.wrapping_add(least as u64)))?
+        let cells = match self.cell {
+            WideCell::Integer(ptype) => with_word!(ptype.width(), T => {
+                let value = move |distance: u64| T::truncate(distance.wrapping_add(least as u64));
+                from_distances(narrow, cx, value)?
             }),
-            Source::Decimal128 => from_distances(narrow, cx, move |distance| {
+            WideCell::Decimal128 => from_distances(narrow, cx, move |distance| {
                 least.wrapping_add(distance.into())
             })?,
-            Source::Strings { longest } => {
-                let views = from_distances(narrow, cx, move |distance| {
-                    let (number, bits) =
-                        (distance.wrapping_add(least as u64), length_bits(longest));
-                    let word = (number >> bits << (64 - 8 * longest)).swap_bytes();
-                    [number & ((1 << bits) - 1) | word << 32, word >> 32]
-                })?;
+            WideCell::String { longest } => {
+                let view =
+                    move |distance: u64| view_of(distance.wrapping_add(least as u64), longest);
+                let views = from_distances(narrow, cx, view)?;
                 let strings = Strings::from_views(
                     &views,
                     [].into(),
@@ -256,6 +245,60 @@ impl Narrowing {
         };
         fixed_array(self.wide.clone(), cells, narrow.nulls())
     }
+}
+
+/// Subtracts in halves of 64 bits, which vectorises where `i128` does not.
+#[inline(always)]
+fn decimal_distance([low, high]: [u64; 2], least: i128) -> u64 {
+    let borrow = u64::from(low < least as u64);
+    if high.wrapping_sub(borrow) == (least >> 64) as u64 {
+        low.wrapping_sub(least as u64)
+    } else {
+        OUTSIDE
+    }
+}
+
+#[inline(always)]
+fn view_distance(view: [u64; 2], least: u64, longest: u32) -> u64 {
+    let len = view[0] as u32;
+    let word = view[0] >> 32 | view[1] << 32;
+    let number = string_number(word, len, longest);
+    if len <= longest {
+        number.wrapping_sub(least)
+    } else {
+        OUTSIDE
+    }
+}
+
+/// The number of the string of `len` bytes that `word`, little-endian and padded with zeros, holds.
+///
+/// The first byte is the most significant. The length comes last, and tells "a" from "a\0".
+#[inline(always)]
+fn string_number(word: u64, len: u32, longest: u32) -> u64 {
+    let bytes = word.swap_bytes() >> (64 - 8 * longest);
+    bytes << length_bits(longest) | u64::from(len)
+}
+
+/// The view of the string that has this [`string_number`].
+#[inline(always)]
+fn view_of(number: u64, longest: u32) -> [u64; 2] {
+    let bits = length_bits(longest);
+    let len = number & ((1 << bits) - 1);
+    let word = (number >> bits << (64 - 8 * longest)).swap_bytes();
+    [len | word << 32, word >> 32]
+}
+
+/// A bound can be longer than any value, and is then cut.
+fn bound_number(bound: &[u8], longest: u32) -> u64 {
+    let len = bound.len().min(longest as usize);
+    let mut word = [0; 8];
+    word[..len].copy_from_slice(&bound[..len]);
+    string_number(u64::from_le_bytes(word), len as u32, longest)
+}
+
+#[inline(always)]
+fn length_bits(longest: u32) -> u32 {
+    u32::BITS - longest.leading_zeros()
 }
 
 #[inline(always)]
@@ -272,30 +315,10 @@ fn from_distances<T: Pod>(
     cx: &mut Context,
     convert: impl Fn(u64) -> T,
 ) -> Result<Buffer> {
-    let (cells, mut out) = (fixed_cells(narrow), cx.allocate::<T>(narrow.len())?);
+    let cells = fixed_cells(narrow);
+    let mut out = cx.allocate::<T>(narrow.len())?;
     with_word!(narrow.data_type().primitive_width().unwrap_or(8), Narrow => {
         map(cast_slice(&cells), &mut out, move |distance: Narrow| convert(distance.widen()));
     });
     Ok(out.freeze())
-}
-
-/// The values of an array of a primitive type.
-pub(super) fn fixed_cells(array: &dyn Array) -> Buffer {
-    array.to_data().buffers()[0].clone()
-}
-
-/// The array of a primitive type with these values.
-pub(super) fn fixed_array(
-    data_type: DataType,
-    cells: Buffer,
-    nulls: Option<&NullBuffer>,
-) -> Result<ArrayRef> {
-    let len = cells.len() / data_type.primitive_width().unwrap_or(1);
-    Ok(make_array(
-        ArrayData::builder(data_type)
-            .len(len)
-            .add_buffer(cells)
-            .nulls(nulls.cloned())
-            .build()?,
-    ))
 }

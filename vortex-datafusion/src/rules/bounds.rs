@@ -1,8 +1,5 @@
 //! Following a column down a plan to the files that prove its bounds. The engine's own statistics are estimates.
 
-use std::sync::Arc;
-
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -12,46 +9,35 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{StatisticsArgs, StatisticsContext};
 
-use super::Plan;
 use super::narrow_expr::Resized;
 use crate::kernels::Narrowing;
 use crate::source::VortexSource;
-
-fn with_columns(
-    expr: &Arc<dyn PhysicalExpr>,
-    column: impl FnOnce(usize) -> Option<Narrowing>,
-) -> Option<Narrowing> {
-    match expr.downcast_ref::<Resized>() {
-        Some(resized) => resized.bounds(),
-        None => column(expr.downcast_ref::<Column>()?.index()),
-    }
-}
+use crate::util::{EngineExpr, PlanRef};
 
 /// How `expr` on the rows of `plan` can be narrowed.
-pub fn narrowing(expr: &Arc<dyn PhysicalExpr>, plan: &Plan) -> Option<Narrowing> {
-    with_columns(expr, |index| of_column(index, plan))
+pub fn of_expr(expr: &EngineExpr, plan: &PlanRef) -> Option<Narrowing> {
+    if let Some(resized) = expr.downcast_ref::<Resized>() {
+        return resized.bounds();
+    }
+    of_column(expr.downcast_ref::<Column>()?.index(), plan)
 }
 
-pub fn of_column(index: usize, plan: &Plan) -> Option<Narrowing> {
+/// How a column of `plan` can be narrowed. Only operators that pass values on unchanged are seen through.
+pub fn of_column(index: usize, plan: &PlanRef) -> Option<Narrowing> {
     if let Some((_, source)) = VortexSource::of(&**plan) {
-        with_columns(&source.projection.as_ref().get(index)?.expr, |index| {
-            source.narrowings.get(index)?.clone()
-        })
+        of_scanned_column(index, source)
     } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-        narrowing(&projection.expr().get(index)?.expr, projection.input())
+        of_expr(&projection.expr().get(index)?.expr, projection.input())
     } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
-        of_column(
-            filter
-                .projection()
-                .as_ref()
-                .map_or(index, |kept| kept[index]),
-            filter.input(),
-        )
+        let input_index = match filter.projection() {
+            Some(kept) => kept[index],
+            None => index,
+        };
+        of_column(input_index, filter.input())
     } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
-        narrowing(
-            &aggregate.group_expr().expr().get(index)?.0,
-            aggregate.input(),
-        )
+        // The keys are an aggregate's first columns.
+        let (key, _) = aggregate.group_expr().expr().get(index)?;
+        of_expr(key, aggregate.input())
     } else if plan.is::<RepartitionExec>()
         || plan.is::<CoalescePartitionsExec>()
         || plan.is::<CooperativeExec>()
@@ -62,11 +48,19 @@ pub fn of_column(index: usize, plan: &Plan) -> Option<Narrowing> {
     }
 }
 
+fn of_scanned_column(index: usize, source: &VortexSource) -> Option<Narrowing> {
+    let expr = &source.projection.as_ref().get(index)?.expr;
+    if let Some(resized) = expr.downcast_ref::<Resized>() {
+        return resized.bounds();
+    }
+    let stored = expr.downcast_ref::<Column>()?;
+    source.narrowings.get(stored.index())?.clone()
+}
+
 /// About how many rows `plan` gives, or 0 if nothing is known.
-pub fn estimated_rows(plan: &Plan) -> usize {
-    let statistics = StatisticsContext::new().compute(&**plan, &StatisticsArgs::new());
-    statistics
-        .ok()
-        .and_then(|it| it.num_rows.get_value().copied())
-        .unwrap_or(0)
+pub fn estimated_rows(plan: &PlanRef) -> usize {
+    match StatisticsContext::new().compute(&**plan, &StatisticsArgs::new()) {
+        Ok(statistics) => statistics.num_rows.get_value().copied().unwrap_or(0),
+        Err(_) => 0,
+    }
 }

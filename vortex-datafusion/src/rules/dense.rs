@@ -2,53 +2,63 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
-use futures::TryStreamExt;
+use futures::{Stream, TryStreamExt};
 use vortex_array::{Context, MAX_DECODED_BYTES};
 
-use super::partial::{Stage, States, batch_of, replaced};
-use super::{Plan, bounds};
+use super::bounds;
+use super::partial::{FirstStage, PartialStates, batch_of, replaced};
+use crate::arithmetic;
+use crate::budget::budget;
 use crate::kernels::{DenseGroups, DenseKey};
-use crate::{VortexOptions, arithmetic, budget, engine_error};
+use crate::options::VortexOptions;
+use crate::util::{EngineExpr, PlanRef, engine_error};
 
 /// An array this small costs nothing, however few rows come.
 const FREE_PLACES: usize = 4096;
+/// A larger array is worth filling and reading only if this many rows come for each place.
+const MIN_ROWS_PER_PLACE: usize = 2;
 
 #[derive(Debug)]
-struct Dense(Vec<DenseKey>, States);
+struct DenseStage {
+    keys: Vec<DenseKey>,
+    states: PartialStates,
+}
+
+pub fn rewrite(plan: &PlanRef, _: &VortexOptions) -> Result<Option<PlanRef>> {
+    if let Some(plan) = plan.downcast_ref::<AggregateExec>()
+        && let Some(keys) = keys(plan)
+        && let Some(states) = PartialStates::of(plan)
+    {
+        return Ok(Some(replaced(plan, Arc::new(DenseStage { keys, states }))?));
+    }
+    Ok(None)
+}
 
 /// The keys, if the grouping is one that an array does better.
 pub fn keys(plan: &AggregateExec) -> Option<Vec<DenseKey>> {
-    let is_hashed = plan.group_expr().is_single()
-        && !plan.group_expr().is_empty()
+    let grouping = plan.group_expr();
+    let is_hashed = grouping.is_single()
+        && !grouping.is_empty()
         && *plan.input_order_mode() == InputOrderMode::Linear;
-    States::of(plan).filter(|_| is_hashed)?;
-    let keys = plan
-        .group_expr()
-        .expr()
-        .iter()
-        .map(|(key, _)| bounds::narrowing(key, plan.input()).map(DenseKey::Range));
-    let keys = keys.collect::<Option<Vec<_>>>()?;
-    (DenseGroups::places(&keys)? <= FREE_PLACES.max(bounds::estimated_rows(plan.input()) / 2))
-        .then_some(keys)
+    if !is_hashed || PartialStates::of(plan).is_none() {
+        return None;
+    }
+    let mut keys = Vec::new();
+    for (key, _) in grouping.expr() {
+        keys.push(DenseKey::Range(bounds::of_expr(key, plan.input())?));
+    }
+    let places = DenseGroups::places(&keys)?;
+    let affordable = FREE_PLACES.max(bounds::estimated_rows(plan.input()) / MIN_ROWS_PER_PLACE);
+    (places <= affordable).then_some(keys)
 }
 
-pub fn rewrite(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
-    let Some(plan) = plan.downcast_ref::<AggregateExec>() else {
-        return Ok(None);
-    };
-    keys(plan)
-        .zip(States::of(plan))
-        .map(|(keys, states)| replaced(plan, Arc::new(Dense(keys, states))))
-        .transpose()
-}
-
-impl Stage for Dense {
+impl FirstStage for DenseStage {
     fn name(&self) -> &'static str {
         "DenseGroupingExec"
     }
@@ -59,49 +69,53 @@ impl Stage for Dense {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let (Self(keys, States { inputs, reductions }), input_schema) =
-            (self, original.input().schema());
-        let types = inputs
-            .iter()
-            .map(|input| input.data_type(&input_schema))
-            .collect::<Result<Vec<_>>>()?;
+        let inputs = self.states.inputs.clone();
+        let input_schema = original.input().schema();
+        let input_types = inputs.iter().map(|input| input.data_type(&input_schema));
+        let input_types = input_types.collect::<Result<Vec<_>>>()?;
         let cx = Context::new(
-            Some(budget::budget(self.name(), context.memory_pool())),
+            Some(budget(self.name(), context.memory_pool())),
             MAX_DECODED_BYTES,
         );
-        let Ok(mut groups) = DenseGroups::new(keys.clone(), &types, reductions, cx) else {
+        let Ok(mut groups) =
+            DenseGroups::new(self.keys.clone(), &input_types, &self.states.aggregates, cx)
+        else {
+            // The pool has no room for the arrays, or they cannot hold some type. The engine's operator can spill.
             return original.execute(partition, context);
         };
-        let (keys, inputs, schema) = (
-            original.group_expr().input_exprs(),
-            inputs.clone(),
-            original.schema(),
-        );
-        let (batch_size, mut batches) = (
-            context.session_config().batch_size(),
-            original.input().execute(partition, context)?,
-        );
-        let result = async move {
+
+        let keys = original.group_expr().input_exprs();
+        let schema = original.schema();
+        let batch_size = context.session_config().batch_size();
+        let mut batches = original.input().execute(partition, context)?;
+        let grouping = async move {
             while let Some(batch) = batches.try_next().await? {
-                let evaluate = |exprs: &[Arc<dyn PhysicalExpr>]| {
-                    exprs
-                        .iter()
-                        .map(|expr| arithmetic::evaluate(expr, &batch))
-                        .collect::<Result<Vec<_>>>()
-                };
-                groups
-                    .update(&evaluate(&keys)?, &evaluate(&inputs)?)
-                    .map_err(engine_error)?;
+                let keys = evaluate_all(&keys, &batch)?;
+                let inputs = evaluate_all(&inputs, &batch)?;
+                groups.update(&keys, &inputs).map_err(engine_error)?;
             }
-            let all = batch_of(schema, groups.finish().map_err(engine_error)?)?;
-            let starts = (0..all.num_rows()).step_by(batch_size);
-            Result::<_>::Ok(futures::stream::iter(starts.map(move |start| {
-                Ok(all.slice(start, batch_size.min(all.num_rows() - start)))
-            })))
+            let columns = groups.finish().map_err(engine_error)?;
+            batch_of(schema, columns).map(|all| in_slices(all, batch_size))
         };
+        let output = futures::stream::once(grouping).try_flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             original.schema(),
-            futures::stream::once(result).try_flatten(),
+            output,
         )))
     }
+}
+
+fn evaluate_all(exprs: &[EngineExpr], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+    exprs
+        .iter()
+        .map(|expr| arithmetic::evaluate(expr, batch))
+        .collect()
+}
+
+fn in_slices(batch: RecordBatch, slice_rows: usize) -> impl Stream<Item = Result<RecordBatch>> {
+    let rows = batch.num_rows();
+    let starts = (0..rows).step_by(slice_rows);
+    futures::stream::iter(
+        starts.map(move |start| Ok(batch.slice(start, slice_rows.min(rows - start)))),
+    )
 }

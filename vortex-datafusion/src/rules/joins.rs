@@ -9,30 +9,30 @@ use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 
-use super::Plan;
-use crate::VortexOptions;
+use crate::options::VortexOptions;
 use crate::source::VortexSource;
+use crate::util::PlanRef;
 
-pub fn rewrite(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
+pub fn rewrite(plan: &PlanRef, _: &VortexOptions) -> Result<Option<PlanRef>> {
     if !plan.is::<HashJoinExec>() {
         return Ok(None);
     }
-    let unordered = plan.clone().transform_down(|plan| {
-        Ok(
-            match VortexSource::of(&*plan).filter(|(config, _)| !config.output_ordering.is_empty())
-            {
-                Some((config, _)) => {
-                    let config = FileScanConfigBuilder::from(config.clone())
-                        .with_output_ordering(Vec::new())
-                        .build();
-                    Transformed::yes(DataSourceExec::from_data_source(config) as Plan)
-                }
-                None if plan.is::<SortExec>() => {
-                    Transformed::new(plan, false, TreeNodeRecursion::Jump)
-                }
-                None => Transformed::no(plan),
-            },
-        )
-    })?;
+    let unordered = plan.clone().transform_down(|node| Ok(forget_order(node)))?;
     Ok(unordered.transformed.then_some(unordered.data))
+}
+
+fn forget_order(node: PlanRef) -> Transformed<PlanRef> {
+    if node.is::<SortExec>() {
+        // Below a sort, the order may make that sort needless.
+        return Transformed::new(node, false, TreeNodeRecursion::Jump);
+    }
+    match VortexSource::of(&*node) {
+        Some((config, _)) if !config.output_ordering.is_empty() => {
+            let config = FileScanConfigBuilder::from(config.clone())
+                .with_output_ordering(Vec::new())
+                .build();
+            Transformed::yes(DataSourceExec::from_data_source(config))
+        }
+        _ => Transformed::no(node),
+    }
 }

@@ -1,8 +1,10 @@
 //! Optimizer rules that carry what the files know up into the query.
 
 mod bounds;
+mod casts;
 mod dense;
 mod encoded;
+mod escaped_partitions;
 mod joins;
 mod narrow_expr;
 mod narrowing;
@@ -14,11 +16,11 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::ExecutionPlan;
 
-use crate::VortexOptions;
+pub use self::escaped_partitions::EscapedPartitions;
+use crate::options::VortexOptions;
+use crate::util::PlanRef;
 
-type Plan = Arc<dyn ExecutionPlan>;
 type Rules = Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>;
 
 /// Offers each node, from the leaves up, to a function that may replace it.
@@ -26,17 +28,70 @@ type Rules = Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>;
 struct Rule {
     name: &'static str,
     is_on: fn(&VortexOptions) -> bool,
-    rewrite: fn(&Plan, &VortexOptions) -> Result<Option<Plan>>,
+    rewrite: fn(&PlanRef, &VortexOptions) -> Result<Option<PlanRef>>,
+}
+
+const CASTS: Rule = Rule {
+    name: "vortex_casts",
+    is_on: |_| true,
+    rewrite: casts::rewrite,
+};
+const JOINS: Rule = Rule {
+    name: "vortex_joins",
+    is_on: |options| options.sortedness,
+    rewrite: joins::rewrite,
+};
+const NARROW_GROUPS: Rule = Rule {
+    name: "vortex_narrow_groups",
+    is_on: |options| options.narrowing,
+    rewrite: narrowing::groups,
+};
+const NARROW_SORTS: Rule = Rule {
+    name: "vortex_narrow_sorts",
+    is_on: |options| options.narrowing,
+    rewrite: narrowing::sorts,
+};
+const ENCODED_AGGREGATES: Rule = Rule {
+    name: "vortex_encoded_aggregates",
+    is_on: |options| options.encoded_aggregates,
+    rewrite: encoded::rewrite,
+};
+const DENSE_GROUPING: Rule = Rule {
+    name: "vortex_dense_grouping",
+    is_on: |options| options.dense_grouping,
+    rewrite: dense::rewrite,
+};
+
+/// The engine's rules with ours among them.
+pub fn among(mut rules: Rules) -> Rules {
+    // A session may be registered twice.
+    rules.retain(|rule| !rule.name().starts_with("vortex_"));
+    // What a cast makes untrue is withdrawn before any rule can rely on it.
+    rules.insert(0, Arc::new(CASTS));
+    // Groups are narrowed before rows are shared out by their hashes, which narrowing changes.
+    if let Some(position) = rules
+        .iter()
+        .position(|rule| rule.name() == "EnsureRequirements")
+    {
+        rules.insert(position, Arc::new(JOINS));
+        rules.insert(position + 1, Arc::new(NARROW_GROUPS));
+    }
+    // Sorts are narrowed once those that are not needed are gone.
+    rules.push(Arc::new(NARROW_SORTS));
+    rules.push(Arc::new(ENCODED_AGGREGATES));
+    rules.push(Arc::new(DENSE_GROUPING));
+    rules
 }
 
 impl PhysicalOptimizerRule for Rule {
-    fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
+    fn optimize(&self, plan: PlanRef, config: &ConfigOptions) -> Result<PlanRef> {
         let options = VortexOptions::of(config);
         if !(self.is_on)(&options) {
             return Ok(plan);
         }
-        plan.transform_up(|plan| {
-            Ok((self.rewrite)(&plan, &options)?.map_or(Transformed::no(plan), Transformed::yes))
+        plan.transform_up(|node| match (self.rewrite)(&node, &options)? {
+            Some(replacement) => Ok(Transformed::yes(replacement)),
+            None => Ok(Transformed::no(node)),
         })
         .data()
     }
@@ -48,48 +103,4 @@ impl PhysicalOptimizerRule for Rule {
     fn schema_check(&self) -> bool {
         true
     }
-}
-
-/// The engine's rules with ours among them.
-pub fn among(mut rules: Rules) -> Rules {
-    rules.retain(|rule| !rule.name().starts_with("vortex_"));
-    // Groups are narrowed before rows are shared out by their hashes, which narrowing changes.
-    if let Some(at) = rules
-        .iter()
-        .position(|rule| rule.name() == "EnsureRequirements")
-    {
-        rules.insert(
-            at,
-            Arc::new(Rule {
-                name: "vortex_narrow_groups",
-                is_on: |it| it.narrowing,
-                rewrite: narrowing::groups,
-            }),
-        );
-        rules.insert(
-            at,
-            Arc::new(Rule {
-                name: "vortex_joins",
-                is_on: |it| it.sortedness,
-                rewrite: joins::rewrite,
-            }),
-        );
-    }
-    // Sorts are narrowed once those that are not needed are gone.
-    rules.push(Arc::new(Rule {
-        name: "vortex_narrow_sorts",
-        is_on: |it| it.narrowing,
-        rewrite: narrowing::sorts,
-    }));
-    rules.push(Arc::new(Rule {
-        name: "vortex_encoded_aggregates",
-        is_on: |it| it.encoded_aggregates,
-        rewrite: encoded::rewrite,
-    }));
-    rules.push(Arc::new(Rule {
-        name: "vortex_dense_grouping",
-        is_on: |it| it.dense_grouping,
-        rewrite: dense::rewrite,
-    }));
-    rules
 }

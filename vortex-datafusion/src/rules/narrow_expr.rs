@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{DataType, FieldRef, Schema};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use datafusion::common::Result;
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::logical_expr::sort_properties::ExprProperties;
@@ -12,6 +12,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use vortex_array::Context;
 
 use crate::kernels::Narrowing;
+use crate::util::{EngineExpr, engine_error};
 
 #[derive(Debug, Eq, Hash)]
 #[allow(
@@ -19,122 +20,110 @@ use crate::kernels::Narrowing;
     reason = "the derive cannot compare the input"
 )]
 pub struct Resized {
-    input: Arc<dyn PhysicalExpr>,
+    input: EngineExpr,
     narrowing: Narrowing,
-    /// The field that widening restores. Without it, this narrows.
-    wide: Option<FieldRef>,
+    direction: Direction,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Direction {
+    Narrow,
+    /// Back to this field.
+    Widen(FieldRef),
 }
 
 impl PartialEq for Resized {
     fn eq(&self, other: &Self) -> bool {
         self.input.eq(&other.input)
-            && (&self.narrowing, &self.wide) == (&other.narrowing, &other.wide)
+            && self.narrowing == other.narrowing
+            && self.direction == other.direction
     }
 }
 
 impl Resized {
-    /// Narrowing what has just been widened does nothing.
-    pub fn narrow(input: Arc<dyn PhysicalExpr>, narrowing: Narrowing) -> Arc<dyn PhysicalExpr> {
-        match input
-            .downcast_ref::<Self>()
-            .filter(|it| it.wide.is_some() && it.narrowing == narrowing)
+    pub fn narrow(input: EngineExpr, narrowing: Narrowing) -> EngineExpr {
+        // Narrowing what has just been widened does nothing.
+        if let Some(inner) = input.downcast_ref::<Self>()
+            && inner.direction != Direction::Narrow
+            && inner.narrowing == narrowing
         {
-            Some(widened) => widened.input.clone(),
-            None => Arc::new(Self {
-                input,
-                narrowing,
-                wide: None,
-            }),
+            return inner.input.clone();
         }
-    }
-
-    pub fn widen(
-        input: Arc<dyn PhysicalExpr>,
-        narrowing: Narrowing,
-        wide: FieldRef,
-    ) -> Arc<dyn PhysicalExpr> {
         Arc::new(Self {
             input,
             narrowing,
-            wide: Some(wide),
+            direction: Direction::Narrow,
+        })
+    }
+
+    pub fn widen(input: EngineExpr, narrowing: Narrowing, wide: FieldRef) -> EngineExpr {
+        Arc::new(Self {
+            input,
+            narrowing,
+            direction: Direction::Widen(wide),
         })
     }
 
     /// The bounds of the result.
     pub fn bounds(&self) -> Option<Narrowing> {
-        match self.wide {
-            Some(_) => Some(self.narrowing.clone()),
-            None => Narrowing::integers(
-                &self.narrowing.narrow_type(),
-                0,
-                self.narrowing.span().into(),
-            ),
+        let narrowing = &self.narrowing;
+        match self.direction {
+            Direction::Narrow => {
+                Narrowing::integers(&narrowing.narrow_type(), 0, narrowing.span().into())
+            }
+            Direction::Widen(_) => Some(narrowing.clone()),
         }
     }
 }
 
 impl fmt::Display for Resized {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}({})",
-            if self.wide.is_some() {
-                "widen"
-            } else {
-                "narrow"
-            },
-            self.input
-        )
+        match self.direction {
+            Direction::Narrow => write!(f, "narrow({})", self.input),
+            Direction::Widen(_) => write!(f, "widen({})", self.input),
+        }
     }
 }
 
 impl PhysicalExpr for Resized {
     fn return_field(&self, schema: &Schema) -> Result<FieldRef> {
-        let narrow = || {
-            datafusion::arrow::datatypes::Field::new("", self.narrowing.narrow_type(), true).into()
+        let field = match &self.direction {
+            Direction::Narrow => Field::new("", self.narrowing.narrow_type(), true),
+            Direction::Widen(wide) => Field::clone(wide),
         };
-        let field = Arc::unwrap_or_clone(self.wide.clone().unwrap_or_else(narrow));
         Ok(field.with_nullable(self.input.nullable(schema)?).into())
     }
 
     fn data_type(&self, _: &Schema) -> Result<DataType> {
-        Ok(if self.wide.is_some() {
-            self.narrowing.wide_type().clone()
-        } else {
-            self.narrowing.narrow_type()
+        Ok(match self.direction {
+            Direction::Narrow => self.narrowing.narrow_type(),
+            Direction::Widen(_) => self.narrowing.wide_type().clone(),
         })
     }
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
-        let (input, cx) = (
-            self.input.evaluate(batch)?.into_array(batch.num_rows())?,
-            &mut Context::default(),
-        );
-        let resized = if self.wide.is_some() {
-            self.narrowing.widen(&input, cx)
-        } else {
-            self.narrowing.narrow(&input, cx)
+        let input = self.input.evaluate(batch)?.into_array(batch.num_rows())?;
+        let cx = &mut Context::default();
+        let resized = match self.direction {
+            Direction::Narrow => self.narrowing.narrow(&input, cx),
+            Direction::Widen(_) => self.narrowing.widen(&input, cx),
         };
-        resized
-            .map(ColumnarValue::Array)
-            .map_err(crate::engine_error)
+        Ok(ColumnarValue::Array(resized.map_err(engine_error)?))
     }
 
-    fn children(&self) -> Vec<&Arc<dyn PhysicalExpr>> {
+    fn children(&self) -> Vec<&EngineExpr> {
         vec![&self.input]
     }
 
-    fn with_new_children(
-        self: Arc<Self>,
-        mut children: Vec<Arc<dyn PhysicalExpr>>,
-    ) -> Result<Arc<dyn PhysicalExpr>> {
+    fn with_new_children(self: Arc<Self>, mut children: Vec<EngineExpr>) -> Result<EngineExpr> {
         Ok(Arc::new(Self {
             input: children.remove(0),
             narrowing: self.narrowing.clone(),
-            wide: self.wide.clone(),
+            direction: self.direction.clone(),
         }))
     }
 
+    /// Both directions keep the order, and keep distinct values distinct.
     fn get_properties(&self, children: &[ExprProperties]) -> Result<ExprProperties> {
         Ok(ExprProperties::new_unknown()
             .with_order(children[0].sort_properties)

@@ -6,8 +6,8 @@ use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::execution::memory_pool::MemoryLimit;
+use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::{LexOrdering, PhysicalExpr};
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
@@ -16,203 +16,217 @@ use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
 
 use super::narrow_expr::Resized;
 use super::partial::rebuilt;
-use super::{Plan, bounds, dense};
-use crate::VortexOptions;
+use super::{bounds, dense};
 use crate::kernels::Narrowing;
+use crate::options::VortexOptions;
 use crate::source::VortexSource;
+use crate::util::{EngineExpr, PlanRef};
 
 /// Fewer rows are sorted or grouped within the caches anyway.
-const LEAST_ROWS: usize = 50_000;
+const MIN_ROWS: usize = 50_000;
+/// A sort is narrowed if that takes at least one part in this many off its rows.
+const MIN_SAVED_SHARE: usize = 4;
+/// Only strings and decimals save this much, and only they hash and compare much faster when narrow.
+const MIN_SAVED_KEY_BYTES: usize = 8;
 /// What a value of no fixed width is taken to weigh.
-const VIEW_BYTES: usize = 24;
+const VARIABLE_WIDTH_BYTES: usize = 24;
+/// The size of the runs in which narrow rows are sorted, and the most rows in one.
 const RUN_BYTES: usize = 12 << 20;
-const MOST_RUN_ROWS: usize = 1 << 18;
+const MAX_RUN_ROWS: usize = 1 << 18;
 
-fn column(schema: &Schema, index: usize) -> Arc<dyn PhysicalExpr> {
-    Arc::new(Column::new(schema.field(index).name(), index))
-}
-
-fn widened(plan: Plan, narrowings: &[Option<Narrowing>], wide: &Schema) -> Result<Plan> {
-    let columns = wide.fields().iter().enumerate().map(|(index, field)| {
-        let (narrow, narrowing) = (
-            column(wide, index),
-            narrowings.get(index).cloned().flatten(),
-        );
-        (
-            narrowing.map_or(narrow.clone(), |it| {
-                Resized::widen(narrow, it, field.clone())
-            }),
-            field.name().clone(),
-        )
-    });
-    Ok(Arc::new(ProjectionExec::try_new(columns, plan)?))
-}
-
-fn narrowed(plan: &Plan, narrowings: &[Option<Narrowing>]) -> Result<Plan> {
-    let (schema, projection) = (plan.schema(), plan.downcast_ref::<ProjectionExec>());
-    let columns = narrowings.iter().enumerate().map(|(index, narrowing)| {
-        let wide = projection.map_or_else(
-            || column(&schema, index),
-            |it| it.expr()[index].expr.clone(),
-        );
-        (
-            narrowing
-                .clone()
-                .map_or(wide.clone(), |it| Resized::narrow(wide, it)),
-            schema.field(index).name().clone(),
-        )
-    });
-    Ok(Arc::new(ProjectionExec::try_new(
-        columns,
-        projection.map_or(plan, ProjectionExec::input).clone(),
-    )?))
-}
-
-/// The engine sorts each batch and then merges them all. Narrow rows make longer runs fit the cache, and so fewer.
-fn in_long_runs(plan: Plan, row_bytes: usize) -> Result<Plan> {
-    // A long batch could overflow 32-bit offsets, or a pool in which short ones would be spilled.
-    let can_grow = |it: &DataType| {
-        it.is_primitive()
-            || matches!(
-                it,
-                DataType::Boolean | DataType::Utf8View | DataType::BinaryView
-            )
-    };
-    let is_limited =
-        |scan: &VortexSource| !matches!(scan.pool.memory_limit(), MemoryLimit::Infinite);
-    if !plan
-        .schema()
-        .fields()
-        .iter()
-        .all(|field| can_grow(field.data_type()))
-        || plan.exists(|plan| {
-            Ok(VortexSource::of(&**plan).is_some_and(|(_, scan)| is_limited(scan)))
-        })?
-    {
-        return Ok(plan);
+/// The rule for sorts.
+pub fn sorts(plan: &PlanRef, _: &VortexOptions) -> Result<Option<PlanRef>> {
+    if let Some(merge) = plan.downcast_ref::<SortPreservingMergeExec>() {
+        return narrow_merge(merge);
     }
-    #[allow(
-        deprecated,
-        reason = "the engine has no other operator that joins batches"
-    )]
-    Ok(Arc::new(
-        datafusion::physical_plan::coalesce_batches::CoalesceBatchesExec::new(
-            plan,
-            RUN_BYTES.div_ceil(row_bytes).min(MOST_RUN_ROWS),
-        ),
-    ))
+    match plan.downcast_ref::<SortExec>() {
+        Some(sort) => narrow_sort(sort),
+        None => Ok(None),
+    }
+}
+
+fn narrow_sort(sort: &SortExec) -> Result<Option<PlanRef>> {
+    if sort.fetch().is_some() || !is_of_columns(sort.expr()) {
+        return Ok(None);
+    }
+    let input = sort.input();
+    let schema = sort.schema();
+    let mut narrowings = Vec::new();
+    let mut row_bytes = 0;
+    for (index, field) in schema.fields().iter().enumerate() {
+        narrowings
+            .push(bounds::of_column(index, input).filter(|narrowing| narrowing.bytes_saved() > 0));
+        row_bytes += field
+            .data_type()
+            .primitive_width()
+            .unwrap_or(VARIABLE_WIDTH_BYTES);
+    }
+    let saved_bytes: usize = narrowings
+        .iter()
+        .flatten()
+        .map(Narrowing::bytes_saved)
+        .sum();
+    if saved_bytes * MIN_SAVED_SHARE < row_bytes || bounds::estimated_rows(input) < MIN_ROWS {
+        return Ok(None);
+    }
+
+    let narrow_input = in_long_runs(narrowed(input, &narrowings)?, row_bytes - saved_bytes)?;
+    let narrow_sort = SortExec::new(sort.expr().clone(), narrow_input)
+        .with_preserve_partitioning(sort.preserve_partitioning());
+    Ok(Some(widened(Arc::new(narrow_sort), &narrowings, &schema)?))
+}
+
+/// The merge of sorted partitions gains as much as their sorts, so the widening moves above it.
+fn narrow_merge(merge: &SortPreservingMergeExec) -> Result<Option<PlanRef>> {
+    let Some(widening) = merge.input().downcast_ref::<ProjectionExec>() else {
+        return Ok(None);
+    };
+    let Some(sort) = widening.input().downcast_ref::<SortExec>() else {
+        return Ok(None);
+    };
+    let is_ours = widening
+        .expr()
+        .iter()
+        .any(|column| column.expr.is::<Resized>());
+    if !is_ours
+        || !is_of_columns(merge.expr())
+        || sort.expr() != merge.expr()
+        || sort.fetch().is_some()
+    {
+        return Ok(None);
+    }
+    let narrow_merge = SortPreservingMergeExec::new(merge.expr().clone(), widening.input().clone())
+        .with_fetch(merge.fetch());
+    let widening = ProjectionExec::try_new(widening.expr().to_vec(), Arc::new(narrow_merge))?;
+    Ok(Some(Arc::new(widening)))
 }
 
 fn is_of_columns(ordering: &LexOrdering) -> bool {
     ordering.iter().all(|key| key.expr.is::<Column>())
 }
 
-pub fn sorts(plan: &Plan, _: &VortexOptions) -> Result<Option<Plan>> {
-    // The merge of sorted partitions gains as much as their sorts, so the widening moves above it.
-    if let Some(merge) = plan
-        .downcast_ref::<SortPreservingMergeExec>()
-        .filter(|it| is_of_columns(it.expr()))
-        && let Some(widening) = merge.input().downcast_ref::<ProjectionExec>()
-        && widening.expr().iter().any(|it| it.expr.is::<Resized>())
-        && widening
-            .input()
-            .downcast_ref::<SortExec>()
-            .is_some_and(|sort| sort.expr() == merge.expr() && sort.fetch().is_none())
-    {
-        let merge = SortPreservingMergeExec::new(merge.expr().clone(), widening.input().clone())
-            .with_fetch(merge.fetch());
-        return Ok(Some(Arc::new(ProjectionExec::try_new(
-            widening.expr().to_vec(),
-            Arc::new(merge),
-        )?)));
-    }
-    let Some(sort) = plan
-        .downcast_ref::<SortExec>()
-        .filter(|it| it.fetch().is_none() && is_of_columns(it.expr()))
-    else {
-        return Ok(None);
-    };
-    let (input, schema) = (sort.input(), sort.schema());
-    let narrowings: Vec<_> = (0..schema.fields().len())
-        .map(|at| bounds::of_column(at, input).filter(|it| it.bytes_saved() > 0))
-        .collect();
-    let saved: usize = narrowings
-        .iter()
-        .flatten()
-        .map(Narrowing::bytes_saved)
-        .sum();
-    let row_bytes: usize = schema
+/// The engine sorts each batch and then merges them all. Narrow rows make longer runs fit the cache, and so fewer.
+#[allow(
+    deprecated,
+    reason = "the engine has no other operator that joins batches"
+)]
+fn in_long_runs(plan: PlanRef, row_bytes: usize) -> Result<PlanRef> {
+    use datafusion::physical_plan::coalesce_batches::CoalesceBatchesExec;
+
+    // A long batch could overflow 32-bit offsets, or a pool in which short ones would be spilled.
+    let can_grow = plan
+        .schema()
         .fields()
         .iter()
-        .map(|it| it.data_type().primitive_width().unwrap_or(VIEW_BYTES))
-        .sum();
-    if 4 * saved < row_bytes || bounds::estimated_rows(input) < LEAST_ROWS {
-        return Ok(None);
+        .all(|field| has_no_offsets(field.data_type()));
+    if !can_grow || plan.exists(|node| Ok(is_scan_with_memory_limit(node)))? {
+        return Ok(plan);
     }
-    let narrow = SortExec::new(
-        sort.expr().clone(),
-        in_long_runs(narrowed(input, &narrowings)?, row_bytes - saved)?,
-    )
-    .with_preserve_partitioning(sort.preserve_partitioning());
-    widened(Arc::new(narrow), &narrowings, &schema).map(Some)
+    let run_rows = RUN_BYTES.div_ceil(row_bytes).min(MAX_RUN_ROWS);
+    Ok(Arc::new(CoalesceBatchesExec::new(plan, run_rows)))
 }
 
-pub fn groups(plan: &Plan, options: &VortexOptions) -> Result<Option<Plan>> {
-    let last = plan.downcast_ref::<AggregateExec>().filter(|it| {
-        matches!(
-            it.mode(),
-            AggregateMode::Final | AggregateMode::FinalPartitioned
+fn has_no_offsets(data_type: &DataType) -> bool {
+    data_type.is_primitive()
+        || matches!(
+            data_type,
+            DataType::Boolean | DataType::Utf8View | DataType::BinaryView
         )
-    });
-    let Some((last, first)) =
-        last.and_then(|last| Some((last, last.input().downcast_ref::<AggregateExec>()?)))
-    else {
+}
+
+fn is_scan_with_memory_limit(plan: &PlanRef) -> bool {
+    match VortexSource::of(&**plan) {
+        Some((_, source)) => !matches!(source.pool.memory_limit(), MemoryLimit::Infinite),
+        None => false,
+    }
+}
+
+/// The rule for groupings. It narrows the keys of both stages.
+pub fn groups(plan: &PlanRef, options: &VortexOptions) -> Result<Option<PlanRef>> {
+    let Some((first, last)) = hashed_stages(plan) else {
         return Ok(None);
     };
-    let is_hashed = *first.mode() == AggregateMode::Partial
-        && *first.input_order_mode() == InputOrderMode::Linear;
-    let keys = first.group_expr().expr();
-    if !is_hashed
-        || !first.group_expr().is_single()
-        || first.aggr_expr().is_empty()
-        || last.limit_options().is_some()
-    {
+    if options.dense_grouping && dense::keys(first).is_some() {
         return Ok(None);
     }
-    // Only strings and decimals hash and compare much faster when narrow.
-    let narrowings: Vec<_> = keys
-        .iter()
-        .map(|(key, _)| bounds::narrowing(key, first.input()).filter(|it| it.bytes_saved() >= 8))
-        .collect();
-    let is_dense = options.dense_grouping && dense::keys(first).is_some();
-    if is_dense
-        || narrowings.iter().all(Option::is_none)
-        || bounds::estimated_rows(first.input()) < LEAST_ROWS
-    {
+    let mut narrowings = Vec::new();
+    let mut narrow_keys = Vec::new();
+    for (key, name) in first.group_expr().expr() {
+        let narrowing = bounds::of_expr(key, first.input())
+            .filter(|narrowing| narrowing.bytes_saved() >= MIN_SAVED_KEY_BYTES);
+        narrow_keys.push((
+            narrow_if_possible(key.clone(), narrowing.as_ref()),
+            name.clone(),
+        ));
+        narrowings.push(narrowing);
+    }
+    if narrowings.iter().all(Option::is_none) || bounds::estimated_rows(first.input()) < MIN_ROWS {
         return Ok(None);
     }
-    let keys = keys
-        .iter()
-        .zip(&narrowings)
-        .map(|((key, name), narrowing)| {
-            (
-                narrowing
-                    .clone()
-                    .map_or(key.clone(), |it| Resized::narrow(key.clone(), it)),
-                name.clone(),
-            )
-        });
-    let first = rebuilt(
-        first,
-        *first.mode(),
-        PhysicalGroupBy::new_single(keys.collect()),
-        first.input().clone(),
-    )?;
-    let narrow = rebuilt(
+
+    let narrow_keys = PhysicalGroupBy::new_single(narrow_keys);
+    let first = rebuilt(first, *first.mode(), narrow_keys, first.input().clone())?;
+    let last = rebuilt(
         last,
         *last.mode(),
         first.group_expr().as_final(),
         Arc::new(first),
     )?;
-    widened(Arc::new(narrow), &narrowings, &plan.schema()).map(Some)
+    Ok(Some(widened(Arc::new(last), &narrowings, &plan.schema())?))
+}
+
+/// The first and the last stage, if `plan` ends a plain grouping by hash table.
+fn hashed_stages(plan: &PlanRef) -> Option<(&AggregateExec, &AggregateExec)> {
+    let last = plan.downcast_ref::<AggregateExec>()?;
+    let first = last.input().downcast_ref::<AggregateExec>()?;
+    let is_plain = matches!(
+        last.mode(),
+        AggregateMode::Final | AggregateMode::FinalPartitioned
+    ) && last.limit_options().is_none()
+        && *first.mode() == AggregateMode::Partial
+        && *first.input_order_mode() == InputOrderMode::Linear
+        && first.group_expr().is_single()
+        && !first.aggr_expr().is_empty();
+    is_plain.then_some((first, last))
+}
+
+fn column(schema: &Schema, index: usize) -> EngineExpr {
+    Arc::new(Column::new(schema.field(index).name(), index))
+}
+
+fn narrow_if_possible(expr: EngineExpr, narrowing: Option<&Narrowing>) -> EngineExpr {
+    match narrowing {
+        Some(narrowing) => Resized::narrow(expr, narrowing.clone()),
+        None => expr,
+    }
+}
+
+/// `plan` with narrow columns. If it is a projection it takes the narrowing in, where that may undo a widening.
+fn narrowed(plan: &PlanRef, narrowings: &[Option<Narrowing>]) -> Result<PlanRef> {
+    let schema = plan.schema();
+    let projection = plan.downcast_ref::<ProjectionExec>();
+    let mut columns = Vec::new();
+    for (index, narrowing) in narrowings.iter().enumerate() {
+        let wide = match projection {
+            Some(projection) => projection.expr()[index].expr.clone(),
+            None => column(&schema, index),
+        };
+        let name = schema.field(index).name().clone();
+        columns.push((narrow_if_possible(wide, narrowing.as_ref()), name));
+    }
+    let input = projection.map_or(plan, ProjectionExec::input);
+    Ok(Arc::new(ProjectionExec::try_new(columns, input.clone())?))
+}
+
+/// `plan` with the schema `wide` again. The narrowings are those of its first columns.
+fn widened(plan: PlanRef, narrowings: &[Option<Narrowing>], wide: &Schema) -> Result<PlanRef> {
+    let mut columns = Vec::new();
+    for (index, field) in wide.fields().iter().enumerate() {
+        let mut expr = column(wide, index);
+        if let Some(Some(narrowing)) = narrowings.get(index) {
+            expr = Resized::widen(expr, narrowing.clone(), field.clone());
+        }
+        columns.push((expr, field.name().clone()));
+    }
+    Ok(Arc::new(ProjectionExec::try_new(columns, plan)?))
 }

@@ -1,6 +1,7 @@
 //! Standing in for the first stage of the engine's aggregation. Its last stage then merges our states as its own.
 
 use std::fmt;
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, make_array};
@@ -9,107 +10,117 @@ use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::functions_aggregate::{
-    average::Avg, count::Count, min_max::Max, min_max::Min, sum::Sum,
-};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::functions_aggregate::average::Avg;
+use datafusion::functions_aggregate::count::Count;
+use datafusion::functions_aggregate::min_max::{Max, Min};
+use datafusion::functions_aggregate::sum::Sum;
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::execution_plan::{ChildrenPropertiesMode, ReplaceChildrenOptions};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use vortex_array::compute::Aggregate;
 
-use super::Plan;
-use crate::position_or_push;
+use crate::util::{EngineExpr, PlanRef, position_or_push};
 
 /// The columns of a partial result, after its keys. Each distinct input is evaluated once.
 #[derive(Clone, Debug, Default)]
-pub struct States {
-    pub inputs: Vec<Arc<dyn PhysicalExpr>>,
-    /// Each names its input, or none to count rows.
-    pub reductions: Vec<(Aggregate, Option<usize>)>,
+pub struct PartialStates {
+    pub inputs: Vec<EngineExpr>,
+    /// One for each column. Each names its input, or none to count rows.
+    pub aggregates: Vec<(Aggregate, Option<usize>)>,
 }
 
-impl States {
+impl PartialStates {
+    /// The states of `plan`, if it reads raw rows and we can compute all of them.
     pub fn of(plan: &AggregateExec) -> Option<Self> {
-        let (mut states, schema) = (Self::default(), plan.input().schema());
-        let is_first = matches!(plan.mode(), AggregateMode::Partial | AggregateMode::Single);
-        if !is_first
+        if !matches!(plan.mode(), AggregateMode::Partial | AggregateMode::Single)
             || plan.aggr_expr().is_empty()
             || plan.limit_options().is_some()
             || plan.filter_expr().iter().any(Option::is_some)
         {
             return None;
         }
-        for aggregate in plan.aggr_expr() {
-            let (function, [input]) = (aggregate.fun().inner(), &aggregate.expressions()[..])
-            else {
+        let schema = plan.input().schema();
+        let mut states = Self::default();
+        for call in plan.aggr_expr() {
+            let [input] = &call.expressions()[..] else {
                 return None;
             };
-            let data_type = input.data_type(&schema).ok()?;
-            let is_exact = data_type.is_integer() || matches!(data_type, DataType::Decimal128(..));
-            let adds = is_exact || data_type == DataType::Float64;
-            let has_order =
-                is_exact || matches!(data_type, DataType::Date32 | DataType::Timestamp(..));
-            let reductions: &[_] = match () {
-                _ if aggregate.is_distinct() || !aggregate.order_bys().is_empty() => return None,
-                _ if function.is::<Count>() && !matches!(data_type, DataType::Union(..)) => {
-                    &[Aggregate::Count]
-                }
-                _ if function.is::<Sum>() && adds => &[Aggregate::Sum],
-                _ if function.is::<Avg>() && adds => &[Aggregate::Count, Aggregate::Sum],
-                _ if function.is::<Min>() && has_order => &[Aggregate::Min],
-                _ if function.is::<Max>() && has_order => &[Aggregate::Max],
-                _ => return None,
-            };
-            let fields = aggregate.state_fields().ok()?;
-            let last = fields
-                .last()
-                .filter(|_| fields.len() == reductions.len())?
-                .data_type();
-            if reductions != [Aggregate::Count]
-                && std::mem::discriminant(last) != std::mem::discriminant(&data_type)
-            {
-                return None;
+            let aggregates = states_of_call(call, &input.data_type(&schema).ok()?)?;
+            // `count(*)` arrives as the count of a constant.
+            if aggregates == [Aggregate::Count] && is_non_null_literal(input) {
+                states.aggregates.push((Aggregate::Count, None));
+                continue;
             }
-            let counts_rows = reductions == [Aggregate::Count]
-                && input
-                    .downcast_ref::<Literal>()
-                    .is_some_and(|it| !it.value().is_null());
-            let index = (!counts_rows).then(|| {
-                position_or_push(&mut states.inputs, |known| known == input, || input.clone())
-            });
-            states
-                .reductions
-                .extend(reductions.iter().map(|&reduction| (reduction, index)));
+            let index =
+                position_or_push(&mut states.inputs, |known| known == input, || input.clone());
+            for &aggregate in aggregates {
+                states.aggregates.push((aggregate, Some(index)));
+            }
         }
         Some(states)
     }
 }
 
-/// Our results with the types of the engine's states. A decimal's digits are not checked, as they are not there.
+/// What the engine keeps for one call of an aggregate function, in its order.
+fn states_of_call(call: &AggregateFunctionExpr, input: &DataType) -> Option<&'static [Aggregate]> {
+    if call.is_distinct() || !call.order_bys().is_empty() {
+        return None;
+    }
+    let is_exact = input.is_integer() || matches!(input, DataType::Decimal128(..));
+    let can_add = is_exact || *input == DataType::Float64;
+    let can_order = is_exact || matches!(input, DataType::Date32 | DataType::Timestamp(..));
+    let function = call.fun().inner();
+    let aggregates: &'static [Aggregate] =
+        if function.is::<Count>() && !matches!(input, DataType::Union(..)) {
+            &[Aggregate::Count]
+        } else if function.is::<Sum>() && can_add {
+            &[Aggregate::Sum]
+        } else if function.is::<Avg>() && can_add {
+            &[Aggregate::Count, Aggregate::Sum]
+        } else if function.is::<Min>() && can_order {
+            &[Aggregate::Min]
+        } else if function.is::<Max>() && can_order {
+            &[Aggregate::Max]
+        } else {
+            return None;
+        };
+
+    // For some inputs the engine keeps another kind of value, such as a wider decimal.
+    let fields = call.state_fields().ok()?;
+    let keeps_input_type = discriminant(fields.last()?.data_type()) == discriminant(input);
+    let is_as_expected =
+        fields.len() == aggregates.len() && (keeps_input_type || aggregates == [Aggregate::Count]);
+    is_as_expected.then_some(aggregates)
+}
+
+fn is_non_null_literal(expr: &EngineExpr) -> bool {
+    expr.downcast_ref::<Literal>()
+        .is_some_and(|literal| !literal.value().is_null())
+}
+
+/// Our results with the types of the engine's states.
 pub fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>) -> Result<RecordBatch> {
-    let columns =
-        columns
-            .iter()
-            .zip(schema.fields())
-            .map(|(column, field)| match field.data_type() {
-                to @ DataType::Decimal128(..) => column
-                    .to_data()
-                    .into_builder()
-                    .data_type(to.clone())
-                    .build()
-                    .map(make_array),
-                to => cast(column, to),
-            });
-    Ok(RecordBatch::try_new(
-        schema.clone(),
-        columns.collect::<Result<_, _>>()?,
-    )?)
+    let mut states = Vec::with_capacity(columns.len());
+    for (column, field) in columns.iter().zip(schema.fields()) {
+        let state_type = field.data_type();
+        if matches!(state_type, DataType::Decimal128(..)) {
+            // A cast would check the digits, which the engine's own sums do not.
+            let relabelled = column
+                .to_data()
+                .into_builder()
+                .data_type(state_type.clone());
+            states.push(make_array(relabelled.build()?));
+        } else {
+            states.push(cast(column, state_type)?);
+        }
+    }
+    Ok(RecordBatch::try_new(schema, states)?)
 }
 
 /// Computes one partition of what the engine's own operator, which it is given, would.
-pub trait Stage: fmt::Debug + Send + Sync + 'static {
+pub trait FirstStage: fmt::Debug + Send + Sync + 'static {
     fn name(&self) -> &'static str;
 
     fn execute(
@@ -120,69 +131,65 @@ pub trait Stage: fmt::Debug + Send + Sync + 'static {
     ) -> Result<SendableRecordBatchStream>;
 }
 
-#[derive(Debug)]
-struct PartialExec {
-    original: Arc<AggregateExec>,
-    stage: Arc<dyn Stage>,
-    properties: Arc<PlanProperties>,
-}
-
 /// The aggregates of `plan` in another operator.
 pub fn rebuilt(
     plan: &AggregateExec,
     mode: AggregateMode,
     keys: PhysicalGroupBy,
-    input: Plan,
+    input: PlanRef,
 ) -> Result<AggregateExec> {
-    AggregateExec::try_new(
-        mode,
-        keys,
-        plan.aggr_expr().to_vec(),
-        plan.filter_expr().to_vec(),
-        input,
-        plan.input_schema(),
-    )
+    let aggregates = plan.aggr_expr().to_vec();
+    let filters = plan.filter_expr().to_vec();
+    AggregateExec::try_new(mode, keys, aggregates, filters, input, plan.input_schema())
 }
 
 /// `plan` with `stage` as its first stage.
-pub fn replaced(plan: &AggregateExec, stage: Arc<dyn Stage>) -> Result<Plan> {
+pub fn replaced(plan: &AggregateExec, stage: Arc<dyn FirstStage>) -> Result<PlanRef> {
+    let keys = plan.group_expr();
     let original = Arc::new(rebuilt(
         plan,
         AggregateMode::Partial,
-        plan.group_expr().clone(),
+        keys.clone(),
         plan.input().clone(),
     )?);
     // With the same properties, the operators above need not work out theirs again.
-    let properties = if *plan.mode() == AggregateMode::Partial {
-        plan.properties()
-    } else {
-        original.properties()
-    }
-    .clone();
-    let first: Plan = Arc::new(PartialExec {
+    let properties = match plan.mode() {
+        AggregateMode::Partial => plan.properties().clone(),
+        _ => original.properties().clone(),
+    };
+    let first = Arc::new(FirstStageExec {
         original,
         stage,
         properties,
     });
-    Ok(match plan.mode() {
-        AggregateMode::Single => Arc::new(rebuilt(
+    if *plan.mode() == AggregateMode::Single {
+        // The engine had both stages in one, so it needs a last one of its own.
+        return Ok(Arc::new(rebuilt(
             plan,
             AggregateMode::Final,
-            plan.group_expr().as_final(),
+            keys.as_final(),
             first,
-        )?),
-        _ => first,
-    })
+        )?));
+    }
+    Ok(first)
 }
 
-impl DisplayAs for PartialExec {
+/// A [`FirstStage`] as an operator.
+#[derive(Debug)]
+struct FirstStageExec {
+    original: Arc<AggregateExec>,
+    stage: Arc<dyn FirstStage>,
+    properties: Arc<PlanProperties>,
+}
+
+impl DisplayAs for FirstStageExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} for ", self.name())?;
         self.original.fmt_as(format, f)
     }
 }
 
-impl ExecutionPlan for PartialExec {
+impl ExecutionPlan for FirstStageExec {
     fn name(&self) -> &str {
         self.stage.name()
     }
@@ -191,26 +198,24 @@ impl ExecutionPlan for PartialExec {
         &self.properties
     }
 
-    fn children(&self) -> Vec<&Plan> {
+    fn children(&self) -> Vec<&PlanRef> {
         vec![self.original.input()]
     }
 
     fn apply_expressions(
         &self,
-        f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+        f: &mut dyn FnMut(&EngineExpr) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
         self.original.apply_expressions(f)
     }
 
-    fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        let plan = self.original.clone().replace_children(
-            children,
-            ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute),
-        )?;
-        plan.downcast_ref::<AggregateExec>()
-            .map_or(Ok(plan.clone()), |original| {
-                replaced(original, self.stage.clone())
-            })
+    fn with_new_children(self: Arc<Self>, children: Vec<PlanRef>) -> Result<PlanRef> {
+        let options = ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute);
+        let plan = self.original.clone().replace_children(children, options)?;
+        match plan.downcast_ref::<AggregateExec>() {
+            Some(original) => replaced(original, self.stage.clone()),
+            None => Ok(plan),
+        }
     }
 
     fn execute(

@@ -1,5 +1,6 @@
 //! SQL on our files gives what it gives on tables in memory.
 
+mod casts;
 mod dense;
 mod files;
 mod narrow;
@@ -7,6 +8,7 @@ mod pitfalls;
 mod pushdown;
 mod rules;
 mod tpch;
+mod writes;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,15 +1,15 @@
 //! Each grouping key is one digit of a group's place in the dense array. Null is the digit 0.
 
-use datafusion::arrow::array::AsArray;
-use datafusion::arrow::array::{Array, ArrayRef, UInt32Array};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_null_array};
+use datafusion::arrow::compute::{cast, concat, take};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::arrow::row::{RowConverter, SortField};
 use datafusion::common::HashMap;
+use vortex_array::Context;
 use vortex_buffer::{Result, ensure};
 use vortex_codec::vectorized;
 
 use crate::kernels::narrow::Narrowing;
-use vortex_array::Context;
 
 /// A grouping key that has few possible values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +26,7 @@ pub enum DenseKey {
 }
 
 impl DenseKey {
-    /// The number of digits.
+    /// The number of digits: one for each value, and one for null.
     pub(super) fn radix(&self) -> u64 {
         match self {
             Self::Range(narrowing) => narrowing.span().saturating_add(2),
@@ -35,24 +35,27 @@ impl DenseKey {
     }
 }
 
-/// A key, and what it has seen of dictionaries.
-pub(super) struct Digits {
+/// Turns one key's values into digits, and back.
+pub(super) struct KeyDigits {
     key: DenseKey,
-    /// The digit of each entry, by its bytes in Arrow's row format.
+    /// The digit of each dictionary entry seen so far, by its bytes in Arrow's row format.
     known: HashMap<Box<[u8]>, u32>,
     /// The entry of each digit from 1.
     entries: Vec<ArrayRef>,
-    /// The last dictionary, and the digit of each of its entries.
-    last: Option<(ArrayRef, Vec<u32>)>,
+    /// The last dictionary, which the next batch is likely to have too.
+    last_dictionary: Option<ArrayRef>,
+    /// The digit of each of its entries.
+    last_digits: Vec<u32>,
 }
 
-impl Digits {
+impl KeyDigits {
     pub(super) fn new(key: DenseKey) -> Self {
         Self {
             key,
             known: HashMap::default(),
             entries: Vec::new(),
-            last: None,
+            last_dictionary: None,
+            last_digits: Vec::new(),
         }
     }
 
@@ -71,75 +74,74 @@ impl Digits {
         match &self.key {
             DenseKey::Range(narrowing) => {
                 narrowing.distances(column, cx, &mut |rows, distances| {
-                    let rows = places[rows].iter_mut().zip(distances);
-                    vectorized!(rows.for_each(
-                        move |(place, &distance)| *place = *place * radix + distance as u32 + 1
-                    ));
+                    push_distances(&mut places[rows], distances, radix);
                 })?
             }
             DenseKey::Dictionary { data_type, .. } => {
-                let dictionary = column
-                    .as_any_dictionary_opt()
-                    .filter(|_| column.data_type() == data_type);
-                let Some(dictionary) = dictionary else {
-                    return Err(vortex_array::error!(
-                        Invalid,
-                        "{} where {data_type} belongs",
-                        column.data_type()
-                    ));
-                };
-                let digits = self.digits_of(dictionary.values())?;
-                places.iter_mut().for_each(|place| *place *= radix);
-                if !digits.is_empty() {
-                    places
-                        .iter_mut()
-                        .zip(dictionary.normalized_keys())
-                        .for_each(|(place, code)| *place += digits[code]);
-                }
+                let found = column.data_type();
+                let is_dictionary = column.as_any_dictionary_opt().is_some();
+                ensure!(
+                    is_dictionary && found == data_type,
+                    Invalid,
+                    "{found} where {data_type} belongs"
+                );
+                self.push_codes(column, places)?;
             }
         }
+        // Null rows were given some digit along with the others, which is now taken off.
         if let Some(nulls) = column.nulls() {
-            (!nulls.inner())
-                .set_indices()
-                .for_each(|row| places[row] -= places[row] % radix);
+            for row in (!nulls.inner()).set_indices() {
+                places[row] -= places[row] % radix;
+            }
         }
         Ok(())
     }
 
-    fn digits_of(&mut self, dictionary: &ArrayRef) -> Result<&[u32]> {
-        let last = self
-            .last
-            .take()
-            .filter(|(last, _)| last.to_data().ptr_eq(&dictionary.to_data()));
-        let digits = last.map_or_else(|| self.learn(dictionary), |(_, digits)| Ok(digits))?;
-        Ok(&self.last.insert((dictionary.clone(), digits)).1)
+    fn push_codes(&mut self, column: &dyn Array, places: &mut [u32]) -> Result<()> {
+        let column = column.as_any_dictionary();
+        let dictionary = column.values();
+        let is_last = |last: &ArrayRef| last.to_data().ptr_eq(&dictionary.to_data());
+        if !self.last_dictionary.as_ref().is_some_and(is_last) {
+            self.last_digits = self.learn(dictionary)?;
+            self.last_dictionary = Some(dictionary.clone());
+        }
+        let radix = self.radix();
+        for place in places.iter_mut() {
+            *place *= radix;
+        }
+        // With an empty dictionary every row is null, and there are no codes to ask for.
+        if !dictionary.is_empty() {
+            for (place, code) in places.iter_mut().zip(column.normalized_keys()) {
+                *place += self.last_digits[code];
+            }
+        }
+        Ok(())
     }
 
+    /// The digit of each entry. One that is new gets the next digit.
     fn learn(&mut self, dictionary: &ArrayRef) -> Result<Vec<u32>> {
         let converter = RowConverter::new(vec![SortField::new(dictionary.data_type().clone())])?;
-        let (rows, most) = (
-            converter.convert_columns(std::slice::from_ref(dictionary))?,
-            self.radix() - 1,
-        );
-        let digits = rows
-            .iter()
-            .enumerate()
-            .map(|(code, row)| match self.known.get(row.data()) {
-                _ if dictionary.is_null(code) => Ok(0),
-                Some(&digit) => Ok(digit),
-                None => {
-                    ensure!(
-                        self.entries.len() < most as usize,
-                        Limit,
-                        "more than the {most} dictionary entries stated"
-                    );
-                    self.entries.extend(converter.convert_rows([row])?);
-                    self.known
-                        .insert(row.data().into(), self.entries.len() as u32);
-                    Ok(self.entries.len() as u32)
-                }
-            });
-        digits.collect()
+        let rows = converter.convert_columns(std::slice::from_ref(dictionary))?;
+        let stated = self.radix() as usize - 1;
+        let mut digits = Vec::with_capacity(dictionary.len());
+        for (code, row) in rows.iter().enumerate() {
+            if dictionary.is_null(code) {
+                digits.push(0);
+            } else if let Some(&digit) = self.known.get(row.data()) {
+                digits.push(digit);
+            } else {
+                ensure!(
+                    self.entries.len() < stated,
+                    Limit,
+                    "more than the {stated} dictionary entries stated"
+                );
+                self.entries.extend(converter.convert_rows([row])?);
+                let digit = self.entries.len() as u32;
+                self.known.insert(row.data().into(), digit);
+                digits.push(digit);
+            }
+        }
+        Ok(digits)
     }
 
     /// The key that each digit stands for.
@@ -151,18 +153,21 @@ impl Digits {
         let indices: UInt32Array = digits.map(|digit| digit.checked_sub(1)).collect();
         match &self.key {
             DenseKey::Range(narrowing) => narrowing.widen(&indices, cx),
-            DenseKey::Dictionary { data_type, .. } if self.entries.is_empty() => Ok(
-                datafusion::arrow::array::new_null_array(data_type, indices.len()),
-            ),
+            DenseKey::Dictionary { data_type, .. } if self.entries.is_empty() => {
+                Ok(new_null_array(data_type, indices.len()))
+            }
             DenseKey::Dictionary { data_type, .. } => {
-                let entries = datafusion::arrow::compute::concat(
-                    &self.entries.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
-                )?;
-                Ok(datafusion::arrow::compute::cast(
-                    &datafusion::arrow::compute::take(&entries, &indices, None)?,
-                    data_type,
-                )?)
+                let entries: Vec<&dyn Array> = self.entries.iter().map(AsRef::as_ref).collect();
+                let values = take(&concat(&entries)?, &indices, None)?;
+                Ok(cast(&values, data_type)?)
             }
         }
     }
+}
+
+fn push_distances(places: &mut [u32], distances: &[u64], radix: u32) {
+    let rows = places.iter_mut().zip(distances);
+    vectorized!(
+        rows.for_each(move |(place, &distance)| *place = *place * radix + distance as u32 + 1)
+    );
 }

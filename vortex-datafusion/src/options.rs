@@ -1,0 +1,28 @@
+//! The settings that SQL can change.
+
+use datafusion::common::config::{ConfigExtension, ConfigOptions};
+use datafusion::common::extensions_options;
+
+extensions_options! {
+    /// The switches, as in `SET vortex.narrowing = false`. None changes an answer.
+    pub struct VortexOptions {
+        /// Tell the engine which columns are sorted.
+        pub sortedness: bool, default = true
+        /// Compute aggregates of whole columns without decoding them.
+        pub encoded_aggregates: bool, default = true
+        /// Group by keys with few possible values in an array, and not in a hash table.
+        pub dense_grouping: bool, default = true
+        /// Narrow columns ahead of a sort or a grouping.
+        pub narrowing: bool, default = true
+    }
+}
+
+impl ConfigExtension for VortexOptions {
+    const PREFIX: &'static str = "vortex";
+}
+
+impl VortexOptions {
+    pub(crate) fn of(config: &ConfigOptions) -> Self {
+        config.extensions.get::<Self>().cloned().unwrap_or_default()
+    }
+}

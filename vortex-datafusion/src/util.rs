@@ -1,0 +1,39 @@
+//! Small things that every module needs.
+
+use std::sync::Arc;
+
+use datafusion::common::DataFusionError;
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::ExecutionPlan;
+use vortex_file::ErrorKind;
+
+/// An expression of the engine's, as opposed to one of ours.
+pub type EngineExpr = Arc<dyn PhysicalExpr>;
+
+/// An operator, with its inputs.
+pub type PlanRef = Arc<dyn ExecutionPlan>;
+
+/// One of our errors as the engine's.
+pub fn engine_error(error: vortex_file::Error) -> DataFusionError {
+    match error.kind() {
+        ErrorKind::Limit => DataFusionError::ResourcesExhausted(error.to_string()),
+        _ => external_error(error),
+    }
+}
+
+pub fn external_error(error: impl std::error::Error + Send + Sync + 'static) -> DataFusionError {
+    DataFusionError::External(error.into())
+}
+
+/// The position of the item that `is_it` finds. If there is none, `new` gives it and it goes at the end.
+pub fn position_or_push<T>(
+    items: &mut Vec<T>,
+    is_it: impl Fn(&T) -> bool,
+    new: impl FnOnce() -> T,
+) -> usize {
+    if let Some(position) = items.iter().position(is_it) {
+        return position;
+    }
+    items.push(new());
+    items.len() - 1
+}
