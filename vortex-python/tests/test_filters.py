@@ -3,6 +3,8 @@
 import datetime
 import itertools
 import operator
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pyarrow as pa
@@ -59,11 +61,19 @@ def nested(depth):
     return text, expression
 
 
-def test_a_filter_may_be_128_deep(opened):
+@pytest.fixture
+def small_stack():
+    usual = threading.stack_size(2 << 20)
+    with ThreadPoolExecutor(1) as thread:
+        yield thread
+    threading.stack_size(usual)
+
+
+def test_a_filter_may_be_128_deep(opened, small_stack):
     file = opened(row=range(3))
     for depth in range(120, 129):
         for where in nested(depth):
-            assert rows(file.scan(where=where)) == [1]
+            assert rows(small_stack.submit(file.scan, where=where).result()) == [1]
     for where in nested(129):
         with pytest.raises(ValueError, match="at most 128 deep"):
             file.scan(where=where)

@@ -1,3 +1,5 @@
+//! Counts, sums, extremes and means on encoded data.
+
 use arrow_buffer::i256;
 use num_traits::ToPrimitive;
 use rand::prelude::*;
@@ -42,7 +44,8 @@ fn obvious_sum(dtype: &DType, valid: &[Value]) -> [Value; 2] {
 #[test]
 fn aggregates_agree_with_a_row_by_row_loop() {
     for_seeds(400, |rng| {
-        let (dtype, cx) = (random_dtype(rng, 0), &mut Context::default());
+        let cx = &mut Context::default();
+        let dtype = random_dtype(rng, 0);
         let rows = random_values(rng, &dtype);
         let start = rng.random_range(0..=rows.len() / 3);
         let array = reencode(&array_of(&dtype, &rows), rng)?.slice(start..rows.len())?;
@@ -55,20 +58,13 @@ fn aggregates_agree_with_a_row_by_row_loop() {
         let ends = |rows: &[Value]| {
             [rows.first(), rows.last()].map(|end| end.cloned().unwrap_or(Value::Null))
         };
-        let (summary, numbers) = (
-            array.summary(cx)?,
-            valid.partition_point(|row| !is_nan(row)),
-        );
-        assert_eq!(
-            (summary.nulls, summary.nans),
-            (array.len() - valid.len(), valid.len() - numbers),
-            "{array:?}"
-        );
-        assert_same(
-            &[summary.min, summary.max],
-            &ends(&valid[..numbers]),
-            &array,
-        );
+
+        let summary = array.summary(cx)?;
+        let numbers = &valid[..valid.partition_point(|row| !is_nan(row))];
+        assert_eq!(summary.nulls, array.len() - valid.len(), "{array:?}");
+        assert_eq!(summary.nans, valid.len() - numbers.len(), "{array:?}");
+        assert_same(&[summary.min, summary.max], &ends(numbers), &array);
+
         assert_same(&array.aggregate(&[Min, Max], cx)?, &ends(&valid), &array);
         assert_eq!(
             array.aggregate(&[Count], cx)?,
@@ -91,18 +87,15 @@ fn float_sums_have_the_same_bits_on_any_number_of_threads() {
     let values: Vec<f64> = (0..700_000)
         .map(|_| rng.random::<f64>() * 10f64.powi(rng.random_range(-9..9)))
         .collect();
-    let (roughly, array) = (values.iter().sum::<f64>(), Array::from_values(values));
+    let roughly: f64 = values.iter().sum();
+    let array = Array::from_values(values);
     let sums = [1, 2, 5].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(threads)
             .build()
             .unwrap();
-        float(
-            &pool
-                .install(|| array.aggregate(&[Sum], &mut Context::default()))
-                .unwrap()[0],
-        )
-        .unwrap()
+        let sum = pool.install(|| array.aggregate(&[Sum], &mut Context::default()));
+        float(&sum.unwrap()[0]).unwrap()
     });
     assert_eq!(sums.map(f64::to_bits), [sums[0].to_bits(); 3]);
     assert!((sums[0] / roughly - 1.0).abs() < 1e-9);
@@ -112,18 +105,11 @@ fn float_sums_have_the_same_bits_on_any_number_of_threads() {
 fn a_sum_that_cannot_be_given_is_an_error() {
     let cx = &mut Context::default();
     let greatest = Value::Decimal(i256::from_i128(10).wrapping_pow(75));
-    let wide = Array::constant(
-        DType::new(
-            Kind::Decimal {
-                precision: 76,
-                scale: 0,
-            },
-            false,
-        ),
-        greatest,
-        100,
-    )
-    .unwrap();
+    let widest = Kind::Decimal {
+        precision: 76,
+        scale: 0,
+    };
+    let wide = Array::constant(DType::new(widest, false), greatest, 100).unwrap();
     assert_eq!(
         wide.aggregate(&[Sum], cx).unwrap_err().kind(),
         ErrorKind::Limit

@@ -1,3 +1,5 @@
+//! Whether arrays are sorted, and what it costs to find out.
+
 use std::cmp::Ordering;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -17,11 +19,8 @@ fn nulls_first(left: &Value, right: &Value) -> Ordering {
 }
 
 fn obvious_order(rows: &[Value]) -> Order {
-    match rows
-        .windows(2)
-        .map(|pair| nulls_first(&pair[0], &pair[1]))
-        .max()
-    {
+    let orderings = rows.windows(2).map(|pair| nulls_first(&pair[0], &pair[1]));
+    match orderings.max() {
         Some(Ordering::Greater) => Order::Unsorted,
         Some(Ordering::Equal) => Order::Sorted,
         _ => Order::Strict,
@@ -31,7 +30,8 @@ fn obvious_order(rows: &[Value]) -> Order {
 #[test]
 fn order_agrees_with_a_row_by_row_loop() {
     for_seeds(400, |rng| {
-        let (dtype, cx) = (random_dtype(rng, 0), &mut Context::default());
+        let cx = &mut Context::default();
+        let dtype = random_dtype(rng, 0);
         let mut rows = random_values(rng, &dtype);
         rows.sort_by(nulls_first);
         if rng.random() {
@@ -76,13 +76,8 @@ fn a_break_is_found_at_the_borders_of_blocks_and_of_threads() {
         for (fall, expected) in [(0, Order::Strict), (1, Order::Sorted), (2, Order::Unsorted)] {
             let mut values: Vec<i32> = (0..400_000).collect();
             values[row] -= fall;
-            assert_eq!(
-                Array::from_values(values)
-                    .order(&mut Context::default())
-                    .unwrap(),
-                expected,
-                "at {row}"
-            );
+            let order = Array::from_values(values).order(&mut Context::default());
+            assert_eq!(order.unwrap(), expected, "at {row}");
         }
     }
 }
@@ -94,12 +89,8 @@ fn a_break_is_found_in_any_row_of_either_half() {
             let values = (0..len)
                 .map(|at| if at == row { 0 } else { at + 1 })
                 .collect::<Vec<u32>>();
-            assert!(
-                !Array::from_values(values)
-                    .is_sorted(&mut Context::default())
-                    .unwrap(),
-                "{row} of {len}"
-            );
+            let is_sorted = Array::from_values(values).is_sorted(&mut Context::default());
+            assert!(!is_sorted.unwrap(), "{row} of {len}");
         }
     }
 }
@@ -135,15 +126,9 @@ impl Encoding for Counting {
 
 fn counted(array: Array) -> (Array, Arc<AtomicUsize>) {
     let reads = Arc::<AtomicUsize>::default();
-    (
-        Array::new(
-            Counting(reads.clone()),
-            array.dtype().clone(),
-            array.len(),
-            vec![array],
-        ),
-        reads,
-    )
+    let dtype = array.dtype().clone();
+    let counting = Array::new(Counting(reads.clone()), dtype, array.len(), vec![array]);
+    (counting, reads)
 }
 
 #[test]
@@ -158,25 +143,21 @@ fn an_early_break_costs_one_block() -> Result<()> {
 
 #[test]
 fn the_answer_survives_cloning_slicing_and_filtering() -> Result<()> {
-    let ((array, reads), cx) = (
-        counted(Array::counting(PType::U32, 5000)?),
-        &mut Context::default(),
-    );
+    let cx = &mut Context::default();
+    let (array, reads) = counted(Array::counting(PType::U32, 5000)?);
     assert!(array.clone().is_strictly_sorted(cx)?);
     reads.store(0, Relaxed);
-    assert!(
-        array
-            .slice(7..4000)?
-            .filter(&(7..4000).map(|row| row % 3 == 0).collect())?
-            .is_strictly_sorted(cx)?
-    );
+    let every_third = (7..4000).map(|row| row % 3 == 0).collect();
+    let part = array.slice(7..4000)?.filter(&every_third)?;
+    assert!(part.is_strictly_sorted(cx)?);
     assert_eq!(reads.load(Relaxed), 0);
     Ok(())
 }
 
 #[test]
 fn formulas_and_runs_answer_without_decoding() -> Result<()> {
-    let (len, cx) = (1 << 50, &mut Context::new(None, 1 << 20));
+    let len = 1 << 50;
+    let cx = &mut Context::new(None, 1 << 20);
     let runs = Array::run_end(
         Array::from_values(vec![5, len as u64]),
         Array::from_values(vec![0u8, 1]),
