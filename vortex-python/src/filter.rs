@@ -1,7 +1,6 @@
 //! Filters from Python, which come as trees of tuples. `python/vtx/_filters.py` builds them.
 
-use arrow_array::{ArrayRef, make_array};
-use arrow_pyarrow::FromPyArrow;
+use arrow_array::ArrayRef;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -11,7 +10,7 @@ use vortex_file::array::expr::{Floats, Literal, MAX_DEPTH, Op, nested};
 use crate::raised;
 
 pub fn array(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
-    FromPyArrow::from_pyarrow_bound(array).map(make_array)
+    crate::arrow::array(array)
 }
 
 /// Guards the stack. A tree has a few more levels than its filter, whose depth is checked when it is bound.

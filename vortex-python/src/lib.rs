@@ -1,5 +1,6 @@
 //! The native part of the `vtx` Python module. `python/vtx` has the public interface.
 
+mod arrow;
 mod filter;
 #[cfg(feature = "sql")]
 mod provider;
@@ -35,6 +36,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<read::File>()?;
     module.add_class::<read::Batches>()?;
     module.add_class::<write::Writer>()?;
+    module.add_function(wrap_pyfunction!(arrow::field_metadata, module)?)?;
     #[cfg(feature = "sql")]
     module.add_function(wrap_pyfunction!(provider::table_provider, module)?)?;
     module.add_function(wrap_pyfunction!(filter::metadata_pairs, module)?)?;

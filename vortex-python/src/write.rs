@@ -1,3 +1,5 @@
+//! The native half of `vtx.Writer`. It takes record batches; `python/vtx/_writer.py` makes them of anything else.
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -7,25 +9,41 @@ use arrow_pyarrow::PyArrowType;
 use arrow_schema::Schema;
 use pyo3::prelude::*;
 use vortex_file::array::error;
-use vortex_file::{Result, WriteOptions};
+use vortex_file::{Error, Result, WriteOptions};
 
-use crate::raised;
+use crate::{arrow, raised};
 
 /// Ctrl-C is noticed after at most this many rows.
 const ROWS_BETWEEN_CHECKS: usize = 1 << 17;
 
 #[pyclass(frozen, module = "vtx._native")]
-pub struct Writer(Mutex<Option<vortex_file::Writer>>);
-
-impl Writer {
-    /// Never call it with the GIL held: the thread that has the writer may need that to release a buffer.
-    fn lock(&self) -> MutexGuard<'_, Option<vortex_file::Writer>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+pub struct Writer {
+    /// It is gone once the file is finished or abandoned.
+    file: Mutex<Option<vortex_file::Writer>>,
 }
 
-fn open<T>(writer: Option<T>) -> Result<T> {
-    writer.ok_or_else(|| error!(Invalid, "the writer is closed"))
+fn closed() -> Error {
+    error!(Invalid, "the writer is closed")
+}
+
+/// Never call these with the GIL held: the thread that has the lock may need that to release a buffer.
+impl Writer {
+    fn lock(&self) -> MutexGuard<'_, Option<vortex_file::Writer>> {
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write_part(&self, part: &RecordBatch) -> Result<()> {
+        self.lock().as_mut().ok_or_else(closed)?.write(part)
+    }
+
+    fn finish_with(&self, metadata: BTreeMap<String, String>) -> Result<()> {
+        let mut file = self.lock().take().ok_or_else(closed)?;
+        for (key, value) in metadata {
+            file.set_metadata(key, value);
+        }
+        file.finish()?;
+        Ok(())
+    }
 }
 
 #[pymethods]
@@ -37,31 +55,25 @@ impl Writer {
         schema: PyArrowType<Schema>,
         compact: bool,
     ) -> PyResult<Self> {
-        let writer = py.detach(|| WriteOptions::compact(compact).create(path, schema.0.into()));
-        Ok(Self(Mutex::new(Some(writer.map_err(raised)?))))
+        let file = py.detach(|| WriteOptions::compact(compact).create(path, schema.0.into()));
+        let file = Mutex::new(Some(file.map_err(raised)?));
+        Ok(Self { file })
     }
 
-    fn write(&self, py: Python<'_>, batch: PyArrowType<RecordBatch>) -> PyResult<()> {
-        let (batch, rows) = (&batch.0, batch.0.num_rows());
-        (0..rows.max(1))
-            .step_by(ROWS_BETWEEN_CHECKS)
-            .try_for_each(|start| {
-                let part = batch.slice(start, (rows - start).min(ROWS_BETWEEN_CHECKS));
-                py.detach(|| open(self.lock().as_mut())?.write(&part))
-                    .map_err(raised)?;
-                py.check_signals()
-            })
+    fn write(&self, py: Python<'_>, batch: &Bound<'_, PyAny>) -> PyResult<()> {
+        let batch = arrow::batch(batch)?;
+        let rows = batch.num_rows();
+        // A batch without rows is written too, since it may bring a dictionary.
+        for start in (0..rows.max(1)).step_by(ROWS_BETWEEN_CHECKS) {
+            let part = batch.slice(start, (rows - start).min(ROWS_BETWEEN_CHECKS));
+            py.detach(|| self.write_part(&part)).map_err(raised)?;
+            py.check_signals()?;
+        }
+        Ok(())
     }
 
     fn finish(&self, py: Python<'_>, metadata: BTreeMap<String, String>) -> PyResult<()> {
-        let finished = py.detach(|| {
-            let mut writer = open(self.lock().take())?;
-            metadata
-                .into_iter()
-                .for_each(|(key, value)| writer.set_metadata(key, value));
-            writer.finish().map(drop)
-        });
-        finished.map_err(raised)
+        py.detach(|| self.finish_with(metadata)).map_err(raised)
     }
 
     fn abort(&self, py: Python<'_>) {

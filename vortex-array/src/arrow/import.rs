@@ -17,6 +17,7 @@ use super::categories::Categories;
 use super::conform::{Conform, match_fields};
 use super::dtypes::{UUID_BYTES, check_depth, child_fields, dtype_over};
 use super::repeats::{Runs, value_type};
+use super::unchecked::Unchecked;
 use crate::array::Array;
 use crate::canonical::{Canonical, Values};
 use crate::dtype::{DType, Field, Form, Kind, PType};
@@ -118,8 +119,7 @@ impl FieldImporter {
         hidden: Option<&NullBuffer>,
         cx: &mut Context,
     ) -> Result<Array> {
-        let is_union = matches!(array.data_type(), DataType::Union(..));
-        if !self.dtype.is_nullable() && !is_union && array.is_nullable() {
+        if !self.dtype.is_nullable() && array.is_nullable() {
             self.check_nulls_are_hidden(array, hidden)?;
         }
         let values = match array.data_type() {
@@ -162,7 +162,12 @@ impl FieldImporter {
         array: &dyn ArrowArray,
         hidden: Option<&NullBuffer>,
     ) -> Result<()> {
-        if let Some(nulls) = array.logical_nulls() {
+        let nulls = match value_type(array.data_type()) {
+            // The nulls of a union are stored in its members.
+            DataType::Union(..) => array.nulls().cloned(),
+            _ => array.logical_nulls(),
+        };
+        if let Some(nulls) = nulls {
             ensure!(
                 nulls.null_count() == 0 || hidden.is_some_and(|hidden| hidden.contains(&nulls)),
                 Invalid,
@@ -214,7 +219,7 @@ impl FieldImporter {
                 let nullable = self.dtype.is_nullable() || validity.is_some();
                 let dtype = DType::new(self.dtype.storage_kind().clone(), nullable);
                 let decimals = Decimal::from_cells(dtype, bytes.into(), width, validity)?;
-                return self.retyped(decimals, cx);
+                return self.retyped(Unchecked::of(decimals), cx);
             }
             _ => Values::Fixed(bytes),
         };

@@ -18,6 +18,7 @@ mod metadata;
 mod precedence;
 mod repeats;
 mod shape;
+mod unchecked;
 
 use std::sync::Arc;
 

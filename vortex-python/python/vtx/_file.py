@@ -9,6 +9,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from . import _filters, _native
+from ._extensions import restored
 
 Strings = Literal["view", "dictionary"] | None
 
@@ -43,7 +44,7 @@ class File:
     @property
     def schema(self) -> pa.Schema:
         """The schema that was written."""
-        return self._native.schema
+        return restored(self._native.schema)
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -71,9 +72,9 @@ class File:
         if not isinstance(where, str | None):
             tree, is_exact, needed = _filters.from_pyarrow(where, self.schema)
             if not is_exact:
-                return self._scan_then_filter(columns, where, tree, needed, limit, strings)
+                return restored(self._scan_then_filter(columns, where, tree, needed, limit, strings))
         batches = self._native.scan(columns, filter=tree, limit=limit, strings=strings)
-        return pa.RecordBatchReader.from_batches(batches.schema, batches)
+        return restored(pa.RecordBatchReader.from_batches(batches.schema, batches))
 
     def _scan_then_filter(
         self,
@@ -94,7 +95,7 @@ class File:
         if not isinstance(indices, list):
             indices = _keys(indices).to_pylist()
         batches = self._native.scan(columns, indices=indices)
-        return pa.Table.from_batches(list(batches), batches.schema)
+        return restored(pa.Table.from_batches(list(batches), batches.schema))
 
     def lookup(self, column: str | Sequence[str], keys: Any, columns: Sequence[str] | None = None) -> pa.Table:
         """The rows whose `column` is one of `keys`, in the order of the file. A null key matches nothing.
@@ -108,7 +109,7 @@ class File:
         else:
             parts = list(zip(column, list(zip(*keys, strict=True)) or [()] * len(column), strict=True))
         batches = self._native.scan(columns, keys=[(name, _keys(values)) for name, values in parts])
-        return pa.Table.from_batches(list(batches), batches.schema)
+        return restored(pa.Table.from_batches(list(batches), batches.schema))
 
     def verify(self) -> bool:
         """Checks the whole file, and raises if it is damaged. False means that it has no checksums to check."""

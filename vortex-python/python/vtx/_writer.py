@@ -1,33 +1,73 @@
-"""Writing."""
+"""Writing one file, from anything that holds a table."""
 
 from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
-from . import _native
+from . import _extensions, _native, _pandas, _polars
+
+# A file with one of these extensions would be taken for what it is not.
+_OTHER_FORMATS = frozenset(
+    {"parquet", "parq", "pq", "arrow", "arrows", "feather", "ipc", "orc", "avro", "lance"}
+    | {"csv", "tsv", "psv", "tab", "txt", "json", "jsonl", "ndjson", "xml", "html"}
+    | {"xls", "xlsx", "ods", "h5", "hdf5", "npy", "npz", "pickle", "pkl", "duckdb", "sqlite"}
+    | {"gz", "gzip", "bz2", "xz", "zst", "zstd", "lz4", "br", "snappy", "zip", "tar", "tgz", "7z"}
+)
 
 
-def _batches(data: Any, incremental: bool = False) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pandas and isinstance(data, pandas.DataFrame):
-        # A counting index is stored as one range, which holds for one frame only.
-        counts = incremental and isinstance(data.index, pandas.RangeIndex)
-        data = pa.Table.from_pandas(data, preserve_index=data.index.name is not None if counts else None)
-    elif polars and isinstance(data, polars.LazyFrame):
-        data = data.collect()
+def _check_extension(path: str) -> None:
+    name = os.fsdecode(path).lower()
+    if name.startswith(("http://", "https://")):
+        name = name.partition("?")[0]
+    _, dot, extension = name.rpartition(".")
+    if dot and extension in _OTHER_FORMATS:
+        raise ValueError(f"{path}: this writes Vortex, and .{extension} is the extension of another format")
+
+
+class _Batches(NamedTuple):
+    schema: pa.Schema
+    batches: Iterable[pa.RecordBatch]
+
+
+def _is_instance(data: Any, module: str, name: str) -> bool:
+    """Whether `data` is a `module.name`. It cannot be if the module was never imported."""
+    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
+
+
+def _is_column(data: Any) -> bool:
+    if isinstance(data, pa.Array | pa.ChunkedArray) or type(data).__name__ == "Series":
+        return True
+    return hasattr(data, "__arrow_c_array__") and not hasattr(data, "__arrow_c_stream__")
+
+
+def _table_batches(table: pa.Table) -> list[pa.RecordBatch]:
+    if table.num_rows == 0 and all(column.num_chunks for column in table.columns):
+        # `to_batches` would give none, and lose the categories.
+        return [pa.RecordBatch.from_arrays([column.chunk(0) for column in table.columns], schema=table.schema)]
+    return list(table.to_batches())
+
+
+def _batches(data: Any) -> _Batches:
     if isinstance(data, pa.RecordBatch):
-        return data.schema, [data]
+        return _Batches(data.schema, [data])
     if isinstance(data, pa.Table):
-        return data.schema, data.to_batches()
+        return _Batches(data.schema, _table_batches(data))
     if isinstance(data, pa.RecordBatchReader):
-        return data.schema, data
-    is_column = isinstance(data, pa.Array | pa.ChunkedArray) or type(data).__name__ == "Series"
-    if is_column or (hasattr(data, "__arrow_c_array__") and not hasattr(data, "__arrow_c_stream__")):
+        return _Batches(data.schema, data)
+    if _is_instance(data, "pandas", "DataFrame"):
+        return _batches(_pandas.whole_table(data))
+    if _is_instance(data, "polars", "DataFrame"):
+        return _batches(_polars.to_table(data))
+    if _is_instance(data, "polars", "LazyFrame"):
+        return _batches(data.collect())
+    if _is_instance(data, "polars", "Series"):
+        return _batches(data.to_frame("value"))
+    if _is_column(data):
         column = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
         return _batches(pa.table({"value": column}))
     if hasattr(data, "__arrow_c_stream__"):
@@ -42,7 +82,8 @@ class Writer:
     ...     writer.write(batch)
     ...     writer.metadata["source"] = "sensor 4"
 
-    Without a schema, that of the first piece is used.
+    Without a schema, that of the first piece is used. Pieces are matched to it by name, and cast where no value
+    changes.
     """
 
     metadata: dict[str, str]
@@ -57,21 +98,42 @@ class Writer:
         metadata: Mapping[str, str] | None = None,
     ) -> None:
         self.metadata = dict(metadata or {})
-        self._path, self._compact, self._state = os.fspath(path), compact, "open"
-        self._native = None if schema is None else _native.Writer(self._path, schema, compact)
+        self._path = os.fspath(path)
+        _check_extension(self._path)
+        self._compact = compact
+        self._state: Literal["open", "closed", "abandoned"] = "open"
+        self._rows = 0
+        # Both are None until the schema is known.
+        self._schema: pa.Schema | None = None
+        self._native: _native.Writer | None = None
+        if schema is not None:
+            self._start(schema if isinstance(schema, pa.Schema) else pa.schema(schema))
+
+    def _start(self, schema: pa.Schema) -> _native.Writer:
+        self._native = _native.Writer(self._path, _extensions.storable(schema), self._compact)
+        self._schema = schema
+        return self._native
 
     def write(self, data: Any) -> None:
         """Adds rows: anything that `vtx.write` takes. If that fails, the file is abandoned."""
         if self._state != "open":
             raise ValueError(f"the writer is {self._state}")
         try:
-            schema, batches = _batches(data, incremental=True)
-            self._native = self._native or _native.Writer(self._path, schema, self._compact)
-            for batch in batches:
-                self._native.write(batch)
+            if _is_instance(data, "pandas", "DataFrame"):
+                data = _pandas.piece_table(data, self._schema, self._rows)
+            self._write_batches(_batches(data))
         except BaseException:
             self.abort()
             raise
+
+    def _write_batches(self, piece: _Batches) -> None:
+        native = self._native or self._start(piece.schema)
+        for batch in piece.batches:
+            # A stream that is made in Python may give batches that differ from its schema, so each is looked at.
+            schema = batch.schema
+            stored = _extensions.storable(schema)
+            native.write(batch if stored is schema else _extensions.relabel(batch, stored))
+            self._rows += batch.num_rows
 
     def close(self) -> None:
         """Makes the file appear."""
@@ -114,7 +176,6 @@ def write(
     `data` is a pandas or Polars frame, a DuckDB relation, or any Arrow table or stream. An array becomes the column
     `value`. `compact` gives the smallest file, which takes longer to read.
     """
-    schema, batches = _batches(data)
-    with Writer(path, schema, compact=compact, metadata=metadata) as writer:
-        for batch in batches:
-            writer.write(batch)
+    # The path is checked before the data is converted, which may take long.
+    with Writer(path, compact=compact, metadata=metadata) as writer:
+        writer._write_batches(_batches(data))

@@ -345,7 +345,8 @@ fn count_absent(array: &ArrayRef, hidden: Option<&NullBuffer>) -> usize {
 
 fn check_nullability(array: &ArrayRef, to: &Field, hidden: Option<&NullBuffer>) -> Result<()> {
     // The nulls of a union are those of its members, which have fields of their own.
-    if to.is_nullable() || !array.is_nullable() || matches!(to.data_type(), DataType::Union(..)) {
+    let is_union = matches!(value_type(to.data_type()), DataType::Union(..));
+    if to.is_nullable() || !array.is_nullable() || is_union {
         return Ok(());
     }
     if count_absent(array, hidden) > hidden.map_or(0, NullBuffer::null_count) {
