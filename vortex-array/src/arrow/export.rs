@@ -11,15 +11,22 @@ use arrow_array::{
 };
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow_data::ArrayData;
-use arrow_schema::{DataType, FieldRef, UnionFields, UnionMode};
+use arrow_schema::{DataType, FieldRef, Fields, UnionFields, UnionMode};
 use vortex_buffer::{Result, ensure, error};
 
-use super::Shape;
+use super::categories::MAX_GUESSED_VALUE_BYTES;
 use super::distinct::Distinct;
 use super::repeats::{capacity, dictionary_of, encode_runs, keys_of};
-use crate::{
-    Array, Canonical, Context, Executed, Kind, Strings, Target, Temporal, TimeUnit, Values,
-};
+use super::shape::Shape;
+use crate::array::Array;
+use crate::canonical::{Canonical, Values};
+use crate::dtype::{Kind, Temporal, TimeUnit};
+use crate::execute::{Context, Executed, Target};
+use crate::scalar::sign_extended;
+use crate::strings::Strings;
+
+/// What is charged for each row while its value is numbered: the code is held in up to four forms of 8 bytes.
+const NUMBERING_BYTES_PER_ROW: usize = 32;
 
 impl Shape {
     /// Decodes `array`, which has the dtype that this shape was made for. Nothing is copied where the layouts agree.
@@ -28,7 +35,8 @@ impl Shape {
         if let Kind::Unsupported(name) = array.dtype().storage_kind() {
             return Err(error!(Unsupported, "dtype {name}"));
         }
-        let (data_type, len) = (self.field.data_type(), array.len());
+        let data_type = self.field.data_type();
+        let len = array.len();
         let decoded = match data_type {
             Dictionary(keys, _) => return self.dictionary(array, keys, cx),
             RunEndEncoded(ends, _) => return self.runs(array, ends, cx),
@@ -50,17 +58,7 @@ impl Shape {
             (_, Values::Strings(strings)) => strings.to_arrow(data_type, nulls, cx)?,
             (_, Values::Fixed(bytes)) => numbers(data_type, bytes, len, nulls, cx)?,
             (Struct(fields), Values::Struct(arrays)) => {
-                let columns = self
-                    .children
-                    .iter()
-                    .zip(&arrays)
-                    .map(|(shape, array)| shape.export(array, cx));
-                Arc::new(StructArray::try_new_with_length(
-                    fields.clone(),
-                    columns.collect::<Result<_>>()?,
-                    nulls,
-                    len,
-                )?)
+                self.structs(fields, &arrays, len, nulls, cx)?
             }
             (Union(members, mode), Values::Struct(arrays)) => {
                 self.union(members, *mode, &arrays, nulls, cx)?
@@ -75,17 +73,13 @@ impl Shape {
                     len,
                 )?)
             }
+            // A UUID or an interval, which is stored as a list of its bytes or words.
             (_, Values::FixedList(elements)) => {
                 let bytes = Buffer::from(elements.execute(cx)?.fixed::<u8>());
-                make_array(
-                    ArrayData::builder(data_type.clone())
-                        .len(len)
-                        .add_buffer(bytes)
-                        .nulls(nulls)
-                        .build()?,
-                )
+                let data = ArrayData::builder(data_type.clone()).len(len).nulls(nulls);
+                make_array(data.add_buffer(bytes).build()?)
             }
-            (_, Values::List(lists)) => {
+            (_, Values::List(lists)) if !self.children.is_empty() => {
                 let (offsets, elements) = lists.end_to_end(nulls.as_ref(), cx)?;
                 self.lists(offsets, self.children[0].export(&elements, cx)?, nulls)?
             }
@@ -99,6 +93,22 @@ impl Shape {
         })
     }
 
+    fn structs(
+        &self,
+        fields: &Fields,
+        arrays: &[Array],
+        len: usize,
+        nulls: Option<NullBuffer>,
+        cx: &mut Context,
+    ) -> Result<ArrayRef> {
+        let mut columns = Vec::with_capacity(arrays.len());
+        for (shape, array) in self.children.iter().zip(arrays) {
+            columns.push(shape.export(array, cx)?);
+        }
+        let structs = StructArray::try_new_with_length(fields.clone(), columns, nulls, len)?;
+        Ok(Arc::new(structs))
+    }
+
     fn lists(
         &self,
         offsets: OffsetBuffer<i32>,
@@ -108,42 +118,38 @@ impl Shape {
         fn viewed<O: OffsetSizeTrait>(lists: GenericListArray<O>) -> ArrayRef {
             Arc::new(GenericListViewArray::from(lists))
         }
-        Ok(match self.field.data_type().clone() {
-            DataType::List(field) => {
+        let field = self.children[0].field.clone();
+        let wide_offsets = || OffsetBuffer::<i64>::from_lengths(offsets.lengths());
+        Ok(match *self.field.data_type() {
+            DataType::List(_) => {
                 Arc::new(GenericListArray::try_new(field, offsets, elements, nulls)?)
             }
-            DataType::ListView(field) => {
+            DataType::ListView(_) => {
                 viewed(GenericListArray::try_new(field, offsets, elements, nulls)?)
             }
-            DataType::Map(field, sorted) => {
-                let entries = elements
-                    .as_struct_opt()
-                    .ok_or_else(|| error!(Corrupt, "a map without entries"))?;
-                Arc::new(MapArray::try_new(
-                    field,
-                    offsets,
-                    entries.clone(),
-                    nulls,
-                    sorted,
-                )?)
+            DataType::LargeList(_) => Arc::new(GenericListArray::try_new(
+                field,
+                wide_offsets(),
+                elements,
+                nulls,
+            )?),
+            DataType::LargeListView(_) => viewed(GenericListArray::try_new(
+                field,
+                wide_offsets(),
+                elements,
+                nulls,
+            )?),
+            DataType::Map(_, sorted) => {
+                let Some(entries) = elements.as_struct_opt().cloned() else {
+                    return Err(error!(Corrupt, "a map without entries"));
+                };
+                Arc::new(MapArray::try_new(field, offsets, entries, nulls, sorted)?)
             }
-            large => {
-                let offsets = OffsetBuffer::<i64>::from_lengths(offsets.lengths());
-                let lists = GenericListArray::try_new(
-                    self.children[0].field.clone(),
-                    offsets,
-                    elements,
-                    nulls,
-                )?;
-                if matches!(large, DataType::LargeList(_)) {
-                    Arc::new(lists)
-                } else {
-                    viewed(lists)
-                }
-            }
+            ref other => return Err(error!(Invalid, "lists do not make a {other}")),
         })
     }
 
+    /// `fields` are the position of each row's member, and then each member's values, with a slot for every row.
     fn union(
         &self,
         members: &UnionFields,
@@ -152,85 +158,91 @@ impl Shape {
         nulls: Option<NullBuffer>,
         cx: &mut Context,
     ) -> Result<ArrayRef> {
-        let chosen = fields[0].integers::<u8>((0..fields[0].len()).into(), cx)?;
+        let positions = fields[0].integers::<u8>((0..fields[0].len()).into(), cx)?;
         let ids: Vec<i8> = members.iter().map(|(id, _)| id).collect();
-        let type_ids = chosen
+        let type_ids: Option<Vec<i8>> = positions
             .iter()
-            .map(|&member| ids.get(usize::from(member)).copied())
-            .collect::<Option<Vec<_>>>();
+            .map(|&position| ids.get(usize::from(position)).copied())
+            .collect();
         let type_ids =
             type_ids.ok_or_else(|| error!(Corrupt, "a union lacks the member of a row"))?;
-        let mut counts = [0; 256];
-        let next_in = |&member: &u8| {
-            counts[usize::from(member)] += 1;
-            counts[usize::from(member)] - 1
-        };
-        let offsets = (mode == UnionMode::Dense).then(|| chosen.iter().map(next_in).collect());
-        let children =
-            self.children
-                .iter()
-                .zip(&fields[1..])
-                .enumerate()
-                .map(|(member, (shape, field))| {
-                    let field = field.clone().with_nulls(nulls.as_ref())?;
-                    let own = BooleanBuffer::collect_bool(chosen.len(), |row| {
-                        usize::from(chosen[row]) == member
-                    });
-                    shape.export(
-                        &if mode == UnionMode::Dense {
-                            field.filter(&own)?
-                        } else {
-                            field
-                        },
-                        cx,
-                    )
-                });
-        Ok(Arc::new(UnionArray::try_new(
-            members.clone(),
-            type_ids.into(),
-            offsets,
-            children.collect::<Result<_>>()?,
-        )?))
+        let mut children = Vec::with_capacity(ids.len());
+        for (position, (shape, member)) in self.children.iter().zip(&fields[1..]).enumerate() {
+            // A union has no nulls of its own.
+            let mut member = member.clone().with_nulls(nulls.as_ref())?;
+            if mode == UnionMode::Dense {
+                let is_own = |row: usize| usize::from(positions[row]) == position;
+                member = member.filter(&BooleanBuffer::collect_bool(positions.len(), is_own))?;
+            }
+            children.push(shape.export(&member, cx)?);
+        }
+        let offsets = (mode == UnionMode::Dense).then(|| dense_offsets(&positions, ids.len()));
+        let union = UnionArray::try_new(members.clone(), type_ids.into(), offsets, children)?;
+        Ok(Arc::new(union))
     }
 
     fn dictionary(&self, array: &Array, keys: &DataType, cx: &mut Context) -> Result<ArrayRef> {
-        let (codes, values) = match array.execute_until(Target::Dictionary, cx)? {
+        // Of an array that is stored as a dictionary, only the distinct values need to be numbered.
+        let mut stored_codes = None;
+        let values = match array.execute_until(Target::Dictionary, cx)? {
             Executed::Dictionary { codes, values }
                 if values.len() <= array.len().min(capacity(keys)) =>
             {
-                (Some(codes), values)
+                stored_codes = Some(codes);
+                values
             }
-            Executed::Canonical(decoded) => (None, decoded.into()),
-            _ => (None, array.clone()),
+            Executed::Canonical(decoded) => decoded.into(),
+            _ => array.clone(),
         };
         let values = self.children[0].export(&values, cx)?;
-        cx.charge(values.get_array_memory_size().min(64 * values.len()) + 32 * array.len())?;
-        let written = self.dictionary.as_deref();
-        let found = written
-            .map(|(distinct, _)| distinct.find(&values))
-            .transpose()?
-            .flatten();
-        let (numbers, dictionary) = match found.zip(written) {
-            Some((numbers, (_, dictionary))) => (numbers, dictionary.clone()),
-            None => {
-                let start = written.filter(|(it, _)| it.len() + values.len() <= capacity(keys));
-                let mut distinct =
-                    start.map_or_else(|| Distinct::new(values.data_type()), |(it, _)| it.clone());
-                (distinct.add(&values)?, distinct.values()?)
-            }
-        };
-        let mut numbers = keys_of(numbers, values.logical_nulls(), keys, dictionary.len())?;
-        if let Some(codes) = codes {
-            numbers = Array::dict(codes, Array::from_arrow(&numbers, cx)?)?.to_arrow(cx)?;
+        let value_bytes = values
+            .get_array_memory_size()
+            .min(MAX_GUESSED_VALUE_BYTES * values.len());
+        cx.charge(value_bytes + NUMBERING_BYTES_PER_ROW * array.len())?;
+        let (codes, dictionary) = self.number(&values, keys)?;
+        let mut keys = keys_of(codes, values.logical_nulls(), keys, dictionary.len())?;
+        if let Some(stored_codes) = stored_codes {
+            keys = Array::dict(stored_codes, Array::from_arrow(&keys, cx)?)?.to_arrow(cx)?;
         }
-        dictionary_of(&numbers, &dictionary)
+        dictionary_of(&keys, &dictionary)
+    }
+
+    /// The code of each value, and the dictionary that the codes are for. That is the written one if it has them all.
+    fn number(&self, values: &ArrayRef, keys: &DataType) -> Result<(Vec<usize>, ArrayRef)> {
+        let written = self.dictionary.as_deref();
+        if let Some(written) = written
+            && let Some(codes) = written.codes.find(values)?
+        {
+            return Ok((codes, written.values.clone()));
+        }
+        // Otherwise it goes on from the written one, unless the keys might run out.
+        let mut distinct = match written {
+            Some(written) if written.codes.len() + values.len() <= capacity(keys) => {
+                written.codes.clone()
+            }
+            _ => Distinct::new(values.data_type()),
+        };
+        let codes = distinct.add(values)?;
+        Ok((codes, distinct.values()?))
     }
 
     fn runs(&self, array: &Array, ends: &FieldRef, cx: &mut Context) -> Result<ArrayRef> {
         let values = self.children[0].export(array, cx)?;
-        cx.charge(32 * array.len())?;
+        cx.charge(NUMBERING_BYTES_PER_ROW * array.len())?;
         encode_runs(&values, ends, &self.children[0].field)
     }
+}
+
+/// For each row of a dense union, the number of earlier rows that have the same member.
+fn dense_offsets(positions: &[u8], members: usize) -> ScalarBuffer<i32> {
+    let mut counts = vec![0; members];
+    let mut offsets = Vec::with_capacity(positions.len());
+    for &position in positions {
+        let count = &mut counts[usize::from(position)];
+        offsets.push(*count);
+        *count += 1;
+    }
+    offsets.into()
 }
 
 /// Arrow allows no time outside a day, and no date that is not a whole day.
@@ -238,21 +250,28 @@ fn check_times(decoded: &Canonical) -> Result<()> {
     let Some(temporal) = decoded.dtype().temporal() else {
         return Ok(());
     };
-    let day = TimeUnit::Day.nanoseconds() / temporal.unit().nanoseconds();
-    let is_wrong = |row: usize| match temporal {
-        Temporal::Date(_) => decoded.fixed::<i64>()[row] % day != 0,
-        _ if decoded.dtype().width() == Some(4) => {
-            !(0..day).contains(&decoded.fixed::<i32>()[row].into())
-        }
-        _ => !(0..day).contains(&decoded.fixed::<i64>()[row]),
-    };
-    if matches!(
+    if !matches!(
         temporal,
         Temporal::Time(_) | Temporal::Date(TimeUnit::Millisecond)
     ) {
-        let mut rows = (0..decoded.len())
-            .filter(|&row| decoded.nulls().is_none_or(|nulls| nulls.is_valid(row)));
-        ensure!(!rows.any(is_wrong), Corrupt, "a value is no {temporal}");
+        return Ok(());
+    }
+    let day = TimeUnit::Day.nanoseconds() / temporal.unit().nanoseconds();
+    let is_narrow = decoded.dtype().width() == Some(size_of::<i32>());
+    for row in 0..decoded.len() {
+        if decoded.nulls().is_some_and(|nulls| nulls.is_null(row)) {
+            continue;
+        }
+        let ticks = if is_narrow {
+            decoded.fixed::<i32>()[row].into()
+        } else {
+            decoded.fixed::<i64>()[row]
+        };
+        let is_allowed = match temporal {
+            Temporal::Date(_) => ticks % day == 0,
+            _ => (0..day).contains(&ticks),
+        };
+        ensure!(is_allowed, Corrupt, "a value is no {temporal}");
     }
     Ok(())
 }
@@ -288,15 +307,7 @@ fn numbers(
     }
     let width = data_type.primitive_width().unwrap_or(1);
     if bytes.len() != len * width {
-        // A decimal of another width. Its digits were checked, so it fits.
-        let (stored, mut resized) = (bytes.len() / len, cx.allocate::<u8>(len * width)?);
-        for (out, cell) in resized
-            .chunks_exact_mut(width)
-            .zip(bytes.chunks_exact(stored))
-        {
-            out.copy_from_slice(&crate::scalar::sign_extended(cell).to_le_bytes()[..width]);
-        }
-        bytes = resized.freeze();
+        bytes = resize_decimals(&bytes, len, width, cx)?;
     }
     macro_rules! typed {
         ($T:ty) => {
@@ -307,4 +318,14 @@ fn numbers(
         data_type => (typed),
         _ => Err(error!(Invalid, "numbers do not make a {data_type}")),
     }
+}
+
+/// `len` decimals in `width` bytes each. Their digits were checked, so they fit.
+fn resize_decimals(bytes: &[u8], len: usize, width: usize, cx: &mut Context) -> Result<Buffer> {
+    let mut resized = cx.allocate::<u8>(len * width)?;
+    let cells = bytes.chunks_exact(bytes.len() / len);
+    for (out, cell) in resized.chunks_exact_mut(width).zip(cells) {
+        out.copy_from_slice(&sign_extended(cell).to_le_bytes()[..width]);
+    }
+    Ok(resized.freeze())
 }

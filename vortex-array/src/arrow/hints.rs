@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
+/// The hints of a whole table.
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct SchemaHint {
     #[prost(btree_map = "string, string", tag = "1")]
@@ -13,6 +14,7 @@ pub(super) struct SchemaHint {
     pub columns: Vec<Bytes>,
 }
 
+/// Which of Arrow's layouts holds a field's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
 pub(super) enum Container {
     /// The one that the dtype suggests.
@@ -30,6 +32,7 @@ pub(super) enum Container {
     DenseUnion = 8,
 }
 
+/// How one field differs from the usual one for its dtype. What is absent or empty is as usual.
 #[derive(Clone, PartialEq, prost::Message)]
 pub(super) struct Hint {
     #[prost(enumeration = "Container", tag = "1")]

@@ -8,13 +8,19 @@ use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_K
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef, UnionFields, UnionMode};
 use bytes::Bytes;
 use once_cell::race::OnceBox;
-use vortex_buffer::{Result, ensure, error};
+use vortex_buffer::{Error, Result, ensure, error};
 
 use super::distinct::Distinct;
-use super::dtypes::{dtype_of, is_uuid, usual_child_name, usual_leaf};
+use super::dtypes::{ARROW_UUID, dtype_of, is_uuid, usual_child_name, usual_leaf};
 use super::hints::{Container, Hint, SchemaHint, StoredValues};
+use crate::dtype::{DType, Form, Kind};
+use crate::execute::Context;
+use crate::flat;
+use crate::registry::Registry;
 use crate::serde::Loaders;
-use crate::{Context, DType, Form, Kind, Registry, flat};
+
+/// A hint's type is parsed only if it is shorter than this, since Arrow's parser recurses. No leaf's name comes near.
+const MAX_LEAF_BYTES: usize = 64;
 
 /// The Arrow type that text and bytes are given in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,33 +35,167 @@ pub enum StringForm {
 }
 
 /// An Arrow field that arrays of some dtype can be exported as.
+///
+/// ```
+/// use arrow_schema::DataType;
+/// use vortex_array::arrow::Shape;
+/// use vortex_array::{Array, Context};
+///
+/// let array = Array::from_values(vec![1i32, 2]);
+/// let shape = Shape::of("n", array.dtype());
+/// assert_eq!(shape.field().data_type(), &DataType::Int32);
+/// assert_eq!(shape.export(&array, &mut Context::default())?.len(), 2);
+/// # Ok::<(), vortex_array::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub(super) field: FieldRef,
     pub(super) children: Arc<[Shape]>,
-    /// The dictionary that was written.
-    pub(super) dictionary: Option<Arc<(Distinct, ArrayRef)>>,
+    pub(super) dictionary: Option<Arc<WrittenDictionary>>,
     /// Whether the values came from Arrow, and so go back without a check on their meaning.
     pub(super) was_arrow: bool,
 }
 
+/// The dictionary that a field was written with. Every batch that is read shares it.
+#[derive(Debug)]
+pub(super) struct WrittenDictionary {
+    pub values: ArrayRef,
+    /// Finds a value's place in `values`.
+    pub codes: Distinct,
+}
+
 /// The metadata that names the Arrow extension type for `dtype`, if it needs one.
 fn extension_metadata(dtype: &DType) -> HashMap<String, String> {
-    let (name, metadata) = match dtype.kind() {
-        Kind::Variant => ("arrow.parquet.variant", &[][..]),
-        _ if is_uuid(dtype) => ("arrow.uuid", &[][..]),
-        Kind::Extension(it) if it.id == "vortex.json" && dtype.is_utf8() => ("arrow.json", &[][..]),
-        Kind::Extension(it) if dtype.temporal().is_none() && !it.id.starts_with("arrow.") => {
-            (&*it.id, &*it.metadata)
+    let (name, parameters): (&str, &[u8]) = match dtype.kind() {
+        Kind::Variant => ("arrow.parquet.variant", b""),
+        _ if is_uuid(dtype) => (ARROW_UUID, b""),
+        Kind::Extension(extension) if extension.id == "vortex.json" && dtype.is_utf8() => {
+            ("arrow.json", b"")
+        }
+        // Arrow reserves its prefix for types whose storage it checks.
+        Kind::Extension(extension)
+            if dtype.temporal().is_none() && !extension.id.starts_with("arrow.") =>
+        {
+            (&extension.id, &extension.metadata)
         }
         _ => return HashMap::new(),
     };
-    let metadata = String::from_utf8_lossy(metadata).into();
-    [
+    let parameters = String::from_utf8_lossy(parameters);
+    HashMap::from([
         (EXTENSION_TYPE_NAME_KEY.into(), name.into()),
-        (EXTENSION_TYPE_METADATA_KEY.into(), metadata),
-    ]
-    .into()
+        (EXTENSION_TYPE_METADATA_KEY.into(), parameters.into()),
+    ])
+}
+
+/// Works out the Arrow type of one field, and collects the shapes of its children on the way.
+struct ShapeBuilder<'a> {
+    dtype: &'a DType,
+    /// Where there is none, this is an empty one.
+    hint: &'a Hint,
+    was_arrow: bool,
+    children: Vec<Shape>,
+}
+
+impl ShapeBuilder<'_> {
+    fn misfit(&self) -> Error {
+        error!(Corrupt, "the Arrow type does not fit {}", self.dtype)
+    }
+
+    /// Adds the next child, and returns its field.
+    fn add_child(&mut self, usual_name: &str, dtype: &DType) -> Result<FieldRef> {
+        // Empty hints at the end are not stored.
+        let empty = Hint::default();
+        let hint = self
+            .hint
+            .children
+            .get(self.children.len())
+            .unwrap_or(&empty);
+        let child = Shape::new(usual_name, dtype, self.was_arrow.then_some(hint))?;
+        let field = child.field.clone();
+        self.children.push(child);
+        Ok(field)
+    }
+
+    /// The type without children that the hint names.
+    fn leaf(&self) -> Result<DataType> {
+        if self.hint.leaf.len() >= MAX_LEAF_BYTES {
+            return Err(self.misfit());
+        }
+        match self.hint.leaf.parse::<DataType>() {
+            Ok(DataType::Dictionary(..) | DataType::RunEndEncoded(..)) => Err(self.misfit()),
+            Ok(leaf) if !leaf.is_nested() => Ok(leaf),
+            _ => Err(self.misfit()),
+        }
+    }
+
+    fn data_type(&mut self, container: Container) -> Result<DataType> {
+        let dtype = self.dtype;
+        match container {
+            Container::Dictionary | Container::OrderedDictionary => {
+                let values = self.add_child("values", dtype)?.data_type().clone();
+                Ok(DataType::Dictionary(self.leaf()?.into(), values.into()))
+            }
+            Container::RunEnd => self.runs(),
+            Container::SparseUnion => self.union(UnionMode::Sparse),
+            Container::DenseUnion => self.union(UnionMode::Dense),
+            Container::LargeList | Container::ListView | Container::LargeListView => {
+                self.list(container)
+            }
+            Container::Usual if !self.hint.leaf.is_empty() => self.leaf(),
+            Container::Usual => match (usual_leaf(dtype), dtype.form()) {
+                (Some(leaf), _) => Ok(leaf),
+                (None, Form::Struct(fields)) => {
+                    let fields = fields
+                        .iter()
+                        .map(|field| self.add_child(&field.name, &field.dtype));
+                    Ok(DataType::Struct(fields.collect::<Result<_>>()?))
+                }
+                (None, _) => self.list(container),
+            },
+        }
+    }
+
+    fn runs(&mut self) -> Result<DataType> {
+        let values = self.add_child("values", self.dtype)?;
+        let ends_name = match &self.hint.children[..] {
+            [_, ends, ..] => ends.name(),
+            _ => "",
+        };
+        let ends = Field::new(ends_name, self.leaf()?, false);
+        Ok(DataType::RunEndEncoded(ends.into(), values))
+    }
+
+    fn union(&mut self, mode: UnionMode) -> Result<DataType> {
+        // The first field says which member each row has.
+        let Form::Struct([_, members @ ..]) = self.dtype.form() else {
+            return Err(self.misfit());
+        };
+        let mut fields = Vec::with_capacity(members.len());
+        for member in members {
+            fields.push(self.add_child("", &member.dtype)?);
+        }
+        let ids = self.hint.type_ids.iter().map(|&id| id as i8);
+        let members = UnionFields::try_new(ids, fields).map_err(|_| self.misfit())?;
+        Ok(DataType::Union(members, mode))
+    }
+
+    fn list(&mut self, container: Container) -> Result<DataType> {
+        let dtype = self.dtype;
+        let (Form::List(element) | Form::FixedList(element, _)) = dtype.form() else {
+            return Err(self.misfit());
+        };
+        let element = self.add_child(usual_child_name(dtype, 0), element)?;
+        Ok(match (dtype.storage_kind(), container) {
+            (&Kind::Map { keys_sorted, .. }, _) => DataType::Map(element, keys_sorted),
+            (&Kind::FixedList(_, size), _) => {
+                DataType::FixedSizeList(element, size.try_into().unwrap_or(i32::MAX))
+            }
+            (_, Container::LargeList) => DataType::LargeList(element),
+            (_, Container::ListView) => DataType::ListView(element),
+            (_, Container::LargeListView) => DataType::LargeListView(element),
+            _ => DataType::List(element),
+        })
+    }
 }
 
 impl Shape {
@@ -64,140 +204,60 @@ impl Shape {
         Self::new(name, dtype, None).expect("only hints can be wrong")
     }
 
-    fn new(name: &str, dtype: &DType, given: Option<&Hint>) -> Result<Self> {
-        let nothing = Hint::default();
-        let (hint, wrong) = (given.unwrap_or(&nothing), || {
-            error!(Corrupt, "the Arrow type does not fit {dtype}")
-        });
-        let child = |index: usize, name: &str, dtype: &DType| {
-            Self::new(
-                name,
-                dtype,
-                given.map(|hint| hint.children.get(index).unwrap_or(&nothing)),
-            )
+    /// There is a hint, if only an empty one, wherever the values were imported from Arrow.
+    fn new(usual_name: &str, dtype: &DType, hint: Option<&Hint>) -> Result<Self> {
+        let was_arrow = hint.is_some();
+        let empty = Hint::default();
+        let hint = hint.unwrap_or(&empty);
+        let mut builder = ShapeBuilder {
+            dtype,
+            hint,
+            was_arrow,
+            children: Vec::new(),
         };
-        let leaf = || {
-            let parsed = Some(&hint.leaf)
-                .filter(|text| text.len() < 64)
-                .and_then(|text| text.parse::<DataType>().ok());
-            parsed
-                .filter(|leaf| leaf.is_primitive() || !(leaf.is_nested() || has_repeats(leaf)))
-                .ok_or_else(wrong)
+        let container = Container::try_from(hint.container).map_err(|_| builder.misfit())?;
+        let data_type = builder.data_type(container)?;
+        let dictionary = match (&data_type, &hint.dictionary) {
+            (DataType::Dictionary(..), Some(stored)) => {
+                Some(builder.children[0].load_dictionary(stored, dtype)?.into())
+            }
+            _ => None,
         };
-        let container = Container::try_from(hint.container).map_err(|_| wrong())?;
-        let (mut children, mut dictionary) = (Vec::new(), None);
-        let data_type = match (container, dtype.form()) {
-            (Container::Dictionary | Container::OrderedDictionary, _) => {
-                children.push(child(0, "values", dtype)?);
-                dictionary = hint
-                    .dictionary
-                    .as_ref()
-                    .map(|it| children[0].load_values(it, dtype))
-                    .transpose()?;
-                DataType::Dictionary(leaf()?.into(), children[0].field.data_type().clone().into())
-            }
-            (Container::RunEnd, _) => {
-                children.push(child(0, "values", dtype)?);
-                let name = hint
-                    .children
-                    .get(1)
-                    .and_then(|ends| ends.name.clone())
-                    .unwrap_or_default();
-                DataType::RunEndEncoded(
-                    Field::new(name, leaf()?, false).into(),
-                    children[0].field.clone(),
-                )
-            }
-            (Container::SparseUnion | Container::DenseUnion, Form::Struct([_, members @ ..])) => {
-                children = members
-                    .iter()
-                    .enumerate()
-                    .map(|(at, it)| child(at, "", &it.dtype))
-                    .collect::<Result<_>>()?;
-                let (ids, fields) = (
-                    hint.type_ids.iter().map(|&id| id as i8),
-                    children.iter().map(Self::field).cloned(),
-                );
-                let mode = if container == Container::DenseUnion {
-                    UnionMode::Dense
-                } else {
-                    UnionMode::Sparse
-                };
-                DataType::Union(
-                    UnionFields::try_new(ids, fields).map_err(|_| wrong())?,
-                    mode,
-                )
-            }
-            (Container::Usual, _) if !hint.leaf.is_empty() => leaf()?,
-            (Container::Usual, _) if !dtype.is_nested() || is_uuid(dtype) => {
-                usual_leaf(dtype).ok_or_else(wrong)?
-            }
-            (Container::Usual, Form::Struct(fields)) => {
-                let fields = fields
-                    .iter()
-                    .enumerate()
-                    .map(|(at, field)| child(at, &field.name, &field.dtype));
-                children = fields.collect::<Result<_>>()?;
-                DataType::Struct(children.iter().map(Self::field).cloned().collect())
-            }
-            (_, Form::List(element) | Form::FixedList(element, _)) => {
-                children.push(child(0, usual_child_name(dtype, 0), element)?);
-                let element = children[0].field.clone();
-                match (container, dtype.storage_kind()) {
-                    (_, &Kind::Map { keys_sorted, .. }) => DataType::Map(element, keys_sorted),
-                    (_, &Kind::FixedList(_, size)) => {
-                        DataType::FixedSizeList(element, size.min(i32::MAX as u32) as i32)
-                    }
-                    (Container::LargeList, _) => DataType::LargeList(element),
-                    (Container::ListView, _) => DataType::ListView(element),
-                    (Container::LargeListView, _) => DataType::LargeListView(element),
-                    _ => DataType::List(element),
-                }
-            }
-            _ => return Err(wrong()),
+        let metadata = if was_arrow {
+            hint.metadata.clone().into_iter().collect()
+        } else {
+            extension_metadata(dtype)
         };
-        let metadata = given.map_or_else(
-            || extension_metadata(dtype),
-            |it| it.metadata.clone().into_iter().collect(),
-        );
-        let (name, nullable) = (
-            hint.name.as_deref().unwrap_or(name),
-            hint.nullable.unwrap_or(dtype.is_nullable()),
-        );
-        let field = Field::new(name, data_type, nullable).with_metadata(metadata);
-        let field = field
-            .with_dict_is_ordered(container == Container::OrderedDictionary)
-            .into();
+        let name = hint.name.as_deref().unwrap_or(usual_name);
+        let nullable = hint.nullable.unwrap_or(dtype.is_nullable());
+        let field = Field::new(name, data_type, nullable)
+            .with_metadata(metadata)
+            .with_dict_is_ordered(container == Container::OrderedDictionary);
         Ok(Self {
-            field,
-            children: children.into(),
+            field: field.into(),
+            children: builder.children.into(),
             dictionary,
-            was_arrow: given.is_some(),
+            was_arrow,
         })
     }
 
-    fn load_values(
-        &self,
-        stored: &StoredValues,
-        dtype: &DType,
-    ) -> Result<Arc<(Distinct, ArrayRef)>> {
+    /// Decodes the values of a dictionary, of which this is the shape.
+    fn load_dictionary(&self, stored: &StoredValues, dtype: &DType) -> Result<WrittenDictionary> {
+        // A value takes a bit at least, so this bounds what a damaged count can allocate.
         ensure!(
             stored.len <= 8 * stored.array.len() as u64,
             Corrupt,
             "a dictionary claims {} values",
             stored.len
         );
-        let loaders = Loaders::new(
-            stored.encodings.iter().map(String::as_str),
-            &Registry::default(),
-        );
+        let encodings = stored.encodings.iter().map(String::as_str);
+        let loaders = Loaders::new(encodings, &Registry::default());
         let bytes = arrow_buffer::Buffer::from(stored.array.clone()).into();
-        let values =
-            loaders.deserialize(&bytes, &dtype.with_nullable(true), stored.len as usize)?;
-        let values = self.export(&values, &mut Context::default())?;
-        let mut distinct = Distinct::new(values.data_type());
-        distinct.add_verbatim(&values)?;
-        Ok(Arc::new((distinct, values)))
+        let array = loaders.deserialize(&bytes, &dtype.with_nullable(true), stored.len as usize)?;
+        let values = self.export(&array, &mut Context::default())?;
+        let mut codes = Distinct::new(values.data_type());
+        codes.add_verbatim(&values)?;
+        Ok(WrittenDictionary { values, codes })
     }
 
     /// The Arrow field.
@@ -207,21 +267,20 @@ impl Shape {
 
     /// The field at `index` of a struct, on its own. It is nullable if the struct is.
     pub fn child(&self, index: usize) -> Option<Self> {
-        let child = self
-            .children
-            .get(index)
-            .filter(|_| matches!(self.field.data_type(), DataType::Struct(_)))?;
-        Some(child.changed(|field| {
-            field.with_nullable(child.field.is_nullable() || self.field.is_nullable())
-        }))
+        if !matches!(self.field.data_type(), DataType::Struct(_)) {
+            return None;
+        }
+        let child = self.children.get(index)?;
+        let nullable = child.field.is_nullable() || self.field.is_nullable();
+        Some(child.with_field(|field| field.with_nullable(nullable)))
     }
 
     /// The same under another name.
     pub fn renamed(&self, name: &str) -> Self {
-        self.changed(|field| field.with_name(name))
+        self.with_field(|field| field.with_name(name))
     }
 
-    fn changed(&self, change: impl FnOnce(Field) -> Field) -> Self {
+    fn with_field(&self, change: impl FnOnce(Field) -> Field) -> Self {
         Self {
             field: change(Field::clone(&self.field)).into(),
             ..self.clone()
@@ -230,34 +289,40 @@ impl Shape {
 
     /// The same in another form, if it is a plain column of text or bytes.
     pub fn with_strings(&self, form: StringForm) -> Self {
+        if form == StringForm::AsWritten || self.field.extension_type_name().is_some() {
+            return self.clone();
+        }
         let views = match self.field.data_type() {
-            _ if form == StringForm::AsWritten || self.field.extension_type_name().is_some() => {
-                return self.clone();
-            }
             DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => DataType::Utf8View,
             DataType::Binary | DataType::LargeBinary | DataType::BinaryView => DataType::BinaryView,
             _ => return self.clone(),
         };
-        let plain = self.changed(|field| field.with_data_type(views.clone()));
+        let plain = self.with_field(|field| field.with_data_type(views.clone()));
         if form == StringForm::Views {
             return plain;
         }
         let keyed = DataType::Dictionary(DataType::UInt32.into(), views.into());
         Self {
             children: [plain].into(),
-            ..self.changed(|field| field.with_data_type(keyed))
+            ..self.with_field(|field| field.with_data_type(keyed))
         }
     }
 }
 
-fn has_repeats(data_type: &DataType) -> bool {
-    matches!(
-        data_type,
-        DataType::Dictionary(..) | DataType::RunEndEncoded(..)
-    )
-}
-
 /// The Arrow form of a table. Each column's is worked out when it is first asked for.
+///
+/// ```
+/// use arrow_array::record_batch;
+/// use vortex_array::Registry;
+/// use vortex_array::arrow::{Importer, Shapes};
+///
+/// let schema = record_batch!(("city", LargeUtf8, ["Oslo"]))?.schema();
+/// let importer = Importer::new(&schema, &Registry::default())?;
+/// let hints = importer.hints()?.into();
+/// let shapes = Shapes::new(importer.dtype().clone(), Some(hints), Default::default())?;
+/// assert_eq!(shapes.schema()?, schema);
+/// # Ok::<(), vortex_array::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Shapes {
     pub(super) dtype: DType,
@@ -273,12 +338,8 @@ impl Shapes {
     pub fn new(dtype: DType, hints: Option<Bytes>, registry: Arc<Registry>) -> Result<Self> {
         let hints = hints.map(prost::Message::decode).transpose();
         let hints = hints.map_err(|cause| error!(Corrupt, "the Arrow schema: {cause}"))?;
-        let columns = dtype
-            .fields()
-            .unwrap_or_default()
-            .iter()
-            .map(|_| OnceBox::new())
-            .collect();
+        let fields = dtype.fields().unwrap_or_default();
+        let columns = fields.iter().map(|_| OnceBox::new()).collect();
         Ok(Self {
             dtype,
             hints,
@@ -290,73 +351,82 @@ impl Shapes {
 
     /// The metadata of the schema.
     pub fn metadata(&self) -> HashMap<String, String> {
-        self.hints
-            .iter()
-            .flat_map(|hints| hints.metadata.clone())
-            .collect()
+        match &self.hints {
+            Some(hints) => hints.metadata.clone().into_iter().collect(),
+            None => HashMap::new(),
+        }
     }
 
     /// The column at `index`, which must exist.
     pub fn column(&self, index: usize) -> Result<&Shape> {
-        if let Some(shape) = self.columns[index].get() {
-            return Ok(shape);
-        }
-        let crate::Field { name, dtype } = &self.dtype.fields().unwrap_or_default()[index];
-        let hint = self
-            .hints
-            .as_ref()
-            .map(|hints| hints.columns.get(index).map_or(&[][..], |bytes| bytes));
-        let hint = hint
-            .map(|bytes| flat::message::<Hint>(bytes, "the Arrow schema"))
-            .transpose()?;
-        let shape = Shape::new(name, dtype, hint.as_ref())?;
+        self.columns[index].get_or_try_init(|| self.load_column(index).map(Box::new))
+    }
+
+    fn load_column(&self, index: usize) -> Result<Shape> {
+        let stored = &self.dtype.fields().unwrap_or_default()[index];
+        let dtype = &stored.dtype;
+        let hint = self.hint(index)?;
+        let shape = Shape::new(&stored.name, dtype, hint.as_ref())?;
+        // A hint is trusted only if its type would have been stored as this dtype.
         if hint.is_some_and(|hint| hint != Hint::default()) {
-            let stored_as = dtype_of(&shape.field, &self.registry, 0);
-            let fits = stored_as.is_ok_and(|stored_as| stored_as.is_stored_like(dtype));
+            let hinted = dtype_of(&shape.field, &self.registry, 0);
             ensure!(
-                fits,
+                hinted.is_ok_and(|hinted| are_stored_alike(&hinted, dtype)),
                 Corrupt,
-                "the Arrow type of column {name:?} does not fit {dtype}"
+                "the Arrow type of column {:?} does not fit {dtype}",
+                stored.name
             );
         }
         if let Kind::Extension(extension) = dtype.kind()
-            && let Some((check, storage)) =
-                self.registry.extension(&extension.id).zip(dtype.wrapped())
+            && let Some(check) = self.registry.extension(&extension.id)
+            && let Some(storage) = dtype.wrapped()
         {
             check(&storage, &extension.metadata)?;
         }
-        Ok(self.columns[index].get_or_init(|| Box::new(shape)))
+        Ok(shape)
+    }
+
+    fn hint(&self, index: usize) -> Result<Option<Hint>> {
+        let Some(hints) = &self.hints else {
+            return Ok(None);
+        };
+        // Empty hints at the end are not stored.
+        let bytes = hints.columns.get(index).map_or(&[][..], |bytes| bytes);
+        flat::message(bytes, "the Arrow schema").map(Some)
     }
 
     /// All the columns.
     pub fn schema(&self) -> Result<SchemaRef> {
-        if let Some(schema) = self.schema.get() {
-            return Ok(schema.clone());
+        let schema = self
+            .schema
+            .get_or_try_init(|| self.load_schema().map(Box::new))?;
+        Ok(schema.clone())
+    }
+
+    fn load_schema(&self) -> Result<SchemaRef> {
+        let mut fields = Vec::with_capacity(self.columns.len());
+        for index in 0..self.columns.len() {
+            fields.push(self.column(index)?.field.clone());
         }
-        let fields = (0..self.columns.len()).map(|index| Ok(self.column(index)?.field.clone()));
-        let schema =
-            Schema::new_with_metadata(fields.collect::<Result<Vec<_>>>()?, self.metadata());
-        Ok(self.schema.get_or_init(|| Box::new(schema.into())).clone())
+        Ok(Schema::new_with_metadata(fields, self.metadata()).into())
     }
 }
 
-impl DType {
-    /// Whether the two differ at most in extensions, of which a reader may know fewer than the writer did.
-    fn is_stored_like(&self, other: &Self) -> bool {
-        self.is_nullable() == other.is_nullable()
-            && match (self.form(), other.form()) {
-                (Form::Struct(own), Form::Struct(others)) => {
-                    own.len() == others.len()
-                        && own
-                            .iter()
-                            .zip(others)
-                            .all(|(a, b)| a.dtype.is_stored_like(&b.dtype))
-                }
-                (Form::List(own), Form::List(other)) => own.is_stored_like(other),
-                (Form::FixedList(own, a), Form::FixedList(other, b)) => {
-                    a == b && own.is_stored_like(other)
-                }
-                _ => self.storage_kind() == other.storage_kind(),
-            }
+/// Whether the two differ at most in extensions, of which a reader may know fewer than the writer did.
+fn are_stored_alike(left: &DType, right: &DType) -> bool {
+    if left.is_nullable() != right.is_nullable() {
+        return false;
+    }
+    match (left.form(), right.form()) {
+        (Form::Struct(left), Form::Struct(right)) => {
+            left.len() == right.len()
+                && std::iter::zip(left, right)
+                    .all(|(left, right)| are_stored_alike(&left.dtype, &right.dtype))
+        }
+        (Form::List(left), Form::List(right)) => are_stored_alike(left, right),
+        (Form::FixedList(left, left_size), Form::FixedList(right, right_size)) => {
+            left_size == right_size && are_stored_alike(left, right)
+        }
+        _ => left.storage_kind() == right.storage_kind(),
     }
 }

@@ -103,6 +103,7 @@ class Writer:
         self._compact = compact
         self._state: Literal["open", "closed", "abandoned"] = "open"
         self._rows = 0
+        self._stores_schema_as_is = False
         # Both are None until the schema is known.
         self._schema: pa.Schema | None = None
         self._native: _native.Writer | None = None
@@ -110,8 +111,10 @@ class Writer:
             self._start(schema if isinstance(schema, pa.Schema) else pa.schema(schema))
 
     def _start(self, schema: pa.Schema) -> _native.Writer:
-        self._native = _native.Writer(self._path, _extensions.storable(schema), self._compact)
+        stored = _extensions.storable(schema)
+        self._native = _native.Writer(self._path, stored, self._compact)
         self._schema = schema
+        self._stores_schema_as_is = stored is schema
         return self._native
 
     def write(self, data: Any) -> None:
@@ -129,11 +132,15 @@ class Writer:
     def _write_batches(self, piece: _Batches) -> None:
         native = self._native or self._start(piece.schema)
         for batch in piece.batches:
-            # A stream that is made in Python may give batches that differ from its schema, so each is looked at.
-            schema = batch.schema
-            stored = _extensions.storable(schema)
-            native.write(batch if stored is schema else _extensions.relabel(batch, stored))
+            native.write(self._storable(batch))
             self._rows += batch.num_rows
+
+    def _storable(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        schema = batch.schema
+        if self._stores_schema_as_is and schema.equals(self._schema):
+            return batch
+        stored = _extensions.storable(schema)
+        return batch if stored is schema else _extensions.relabel(batch, stored)
 
     def close(self) -> None:
         """Makes the file appear."""
@@ -176,6 +183,6 @@ def write(
     `data` is a pandas or Polars frame, a DuckDB relation, or any Arrow table or stream. An array becomes the column
     `value`. `compact` gives the smallest file, which takes longer to read.
     """
-    # The path is checked before the data is converted, which may take long.
+    # Not `writer.write`, which takes a pandas frame for one piece of many.
     with Writer(path, compact=compact, metadata=metadata) as writer:
         writer._write_batches(_batches(data))

@@ -1,7 +1,7 @@
 //! Bringing an Arrow array to another type without changing a value.
 //!
-//! [`walk`] goes through the two types side by side. It hands arrays without children to [`leaves`], which picks
-//! among the conversions of [`numbers`], [`times`] and [`text`]. Those are built on [`rows`].
+//! `walk` goes through the two types side by side. It hands arrays without children to `leaves`, which picks
+//! among the conversions of `numbers`, `times` and `text`. Those are built on `rows`.
 
 mod leaves;
 mod lists;
