@@ -228,6 +228,14 @@ fn values_under_nulls_and_unused_values_are_ignored() {
 }
 
 #[test]
+fn a_null_key_into_runs_stays_null() {
+    let runs = array(RunArray::<Int16Type>::from_iter(["a", "a"]));
+    let keyed = DictionaryArray::new(Int8Array::from(vec![Some(1), None]), runs);
+    let plain = convert(&array(keyed), &DataType::Utf8, Strict).unwrap();
+    assert_eq!(shown(&plain), ["a", "null"]);
+}
+
+#[test]
 fn a_column_of_only_nulls_converts_to_any_type() {
     for from in [DataType::Null, DataType::Float64, DataType::Utf8] {
         for to in every_type().schema().fields() {
@@ -293,7 +301,7 @@ fn roomier(rng: &mut StdRng, data_type: &DataType) -> DataType {
 }
 
 #[test]
-fn random_arrays_survive_a_roomier_type_and_give_the_same_file() {
+fn random_arrays_survive_a_roomier_type() {
     for_seeds(400, |rng| {
         let data_type = random_type(rng, 2);
         let whole = random_array(rng, &data_type, 40);

@@ -423,6 +423,17 @@ fn decode_dictionary(array: &ArrayRef) -> Result<ArrayRef> {
     if array.null_count() == array.len() {
         return nulls_of(dictionary.values().data_type(), array.len());
     }
-    let values = arrow_select::take::take(dictionary.values(), dictionary.keys(), None)?;
-    Ok(values)
+    // Arrow's `take` ignores a null index into runs.
+    let mut values = dictionary.values().clone();
+    while matches!(values.data_type(), DataType::RunEndEncoded(..)) {
+        values = decode_runs(&values)?;
+    }
+    let rows = arrow_select::take::take(&values, dictionary.keys(), None)?;
+    // That leaves the runs in a member of a union.
+    if matches!(values.data_type(), DataType::Union(..))
+        && rows.logical_null_count() != array.logical_null_count()
+    {
+        return Err(error!(Invalid, "the union cannot hold a null key"));
+    }
+    Ok(rows)
 }
