@@ -14,37 +14,36 @@
 //! # Ok::<(), vortex_array::Error>(())
 //! ```
 
+// From the bottom up: `flat`, `dtype`, `scalar`, `context`, `bitmap` and `strings` know nothing of arrays. `array` is
+// the recursive core. `registry`, `serde`, `compute`, `arrow` and `expr` stand on it.
 mod array;
 pub mod arrow;
-mod block;
-mod builder;
-mod canonical;
+mod bitmap;
 pub mod compute;
+mod context;
 mod dtype;
-mod encoding;
-pub mod encodings;
-mod execute;
 pub mod expr;
 pub mod filter;
 #[doc(hidden)]
 pub mod flat;
-mod lists;
 mod registry;
 mod scalar;
 pub mod serde;
 mod strings;
 
-pub use array::Array;
-pub use block::Cells;
-pub use builder::Builder;
-pub use canonical::{Canonical, Values};
+pub use array::builder::Builder;
+pub use array::canonical::{Canonical, Values};
+pub use array::cells::Cells;
+pub use array::encoding::{Encoding, Frame, Step};
+pub use array::execute::{Executed, Target};
+pub use array::lists::{Lists, Ranges};
+pub use array::stored::{Load, Stored};
+pub use array::wire::{ValiditySlot, Wire};
+pub use array::{Array, encodings};
+pub use context::{Context, MAX_DECODED_BYTES};
 pub use dtype::{DType, Extension, Field, Form, Kind, PType, Temporal, TimeUnit};
-pub use encoding::{Encoding, Frame, Step, ValiditySlot, Wire};
-pub use execute::{Context, Executed, MAX_DECODED_BYTES, Target};
-pub use lists::{Lists, Ranges};
-pub use registry::{CheckExtension, Load, Registry};
+pub use registry::{CheckExtension, Registry};
 pub use scalar::{Native, Scalar, Value};
-pub use serde::Stored;
 pub use strings::Strings;
 pub use vortex_buffer::{
     BLOCK, Buffer, Error, ErrorKind, Mask, MemoryBudget, MemoryLimit, Result, Rows, Selection,

@@ -1,10 +1,16 @@
+//! The bytes that encoded arrays hold.
+
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::{Result, ensure};
+use crate::ensure;
+use crate::error::Result;
+
+/// Pages are fetched and verified in pieces of this size, so skipping fewer bytes saves nothing.
+const PAGE_BYTES: usize = 2048;
 
 /// Bytes that are fetched only when they are read.
 pub trait Pages: Send + Sync {
@@ -21,6 +27,7 @@ pub struct Buffer(Place);
 #[derive(Clone)]
 enum Place {
     Memory(arrow_buffer::Buffer),
+    /// This range of the pages.
     Paged(Arc<dyn Pages>, Range<usize>),
 }
 
@@ -74,7 +81,7 @@ impl Buffer {
     pub fn worthwhile_gap(&self) -> usize {
         match self.0 {
             Place::Memory(_) => usize::MAX,
-            Place::Paged(..) => 2048,
+            Place::Paged(..) => PAGE_BYTES,
         }
     }
 
@@ -118,7 +125,17 @@ impl Buffer {
         self.check(&range)?;
         match &self.0 {
             Place::Memory(bytes) => Ok(bytes.slice_with_length(range.start, range.len())),
-            Place::Paged(pages, own) => pages.read(own.start + range.start..own.start + range.end),
+            Place::Paged(pages, own) => {
+                let bytes = pages.read(own.start + range.start..own.start + range.end)?;
+                ensure!(
+                    bytes.len() == range.len(),
+                    Invalid,
+                    "pages gave {} bytes for a range of {}",
+                    bytes.len(),
+                    range.len()
+                );
+                Ok(bytes)
+            }
         }
     }
 

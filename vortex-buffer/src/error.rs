@@ -1,3 +1,5 @@
+//! The one error type of all the crates, and the macros that make it.
+
 use std::{fmt, io};
 
 use arrow_schema::ArrowError;
@@ -23,57 +25,77 @@ pub enum ErrorKind {
     Limit,
     /// The caller's own input failed; [`Error::into_source`] gives that error back.
     External,
+    /// The caller asked for the work to stop.
+    Interrupted,
 }
 
-type Source = Box<dyn std::error::Error + Send + Sync>;
+type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// A kind and a one-line message.
-pub struct Error(Box<(ErrorKind, String, Option<Source>)>);
+///
+/// The message is complete. Where the error wraps another, which [`source`](std::error::Error::source) gives, it
+/// includes that one's message.
+pub struct Error(Box<Details>);
+
+/// Boxed, so that a `Result` is no larger than its value needs.
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    source: Option<Cause>,
+}
 
 impl Error {
     /// An error with this message.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new((kind, message.into(), None)))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            source: None,
+        }))
     }
 
     /// An error that carries another, and has its message.
     #[cold]
-    pub fn wrap(kind: ErrorKind, source: impl Into<Source>) -> Self {
+    pub fn wrap(kind: ErrorKind, source: impl Into<Cause>) -> Self {
         let source = source.into();
-        Self(Box::new((kind, source.to_string(), Some(source))))
+        Self(Box::new(Details {
+            kind,
+            message: source.to_string(),
+            source: Some(source),
+        }))
     }
 
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
     }
 
     /// Says where it happened, in front of the message.
     #[cold]
     pub fn context(mut self, place: impl fmt::Display) -> Self {
-        self.0.1 = format!("{place}: {}", self.0.1);
+        self.0.message = format!("{place}: {}", self.0.message);
         self
     }
 
     /// For a check on stored data that was run on the caller's own: the fault is then in the input.
     #[cold]
     pub fn into_invalid(self) -> Self {
-        match self.0.1.strip_prefix("corrupt data: ") {
+        match self.0.message.strip_prefix("corrupt data: ") {
             Some(message) => Self::new(ErrorKind::Invalid, message),
             None => self,
         }
     }
 
     /// The error that this one wraps, if any.
-    pub fn into_source(self) -> Option<Source> {
-        self.0.2
+    pub fn into_source(self) -> Option<Cause> {
+        self.0.source
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.1)
+        f.write_str(&self.0.message)
     }
 }
 
@@ -83,23 +105,30 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
+
+// One of our errors that has passed through `io` or Arrow comes back as it was, with its kind.
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        error
-            .downcast::<Self>()
-            .unwrap_or_else(|error| Self::wrap(ErrorKind::Io(error.kind()), error))
+        match error.downcast::<Self>() {
+            Ok(ours) => ours,
+            Err(error) => Self::wrap(ErrorKind::Io(error.kind()), error),
+        }
     }
 }
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         match error {
-            ArrowError::ExternalError(source) => source.downcast::<Self>().map_or_else(
-                |source| Self::wrap(ErrorKind::External, source),
-                |ours| *ours,
-            ),
+            ArrowError::ExternalError(source) => match source.downcast::<Self>() {
+                Ok(ours) => *ours,
+                Err(source) => Self::wrap(ErrorKind::External, source),
+            },
             ArrowError::IoError(_, source) => source.into(),
             ArrowError::OffsetOverflowError(_)
             | ArrowError::DictionaryKeyOverflowError
@@ -137,4 +166,20 @@ macro_rules! ensure {
             return Err($crate::error!($kind, $($message)+));
         }
     };
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    #[test]
+    fn an_error_gives_the_one_that_it_wraps() {
+        let error = Error::from(io::Error::from(io::ErrorKind::NotFound)).context("a.vortex");
+        let source = error.source().unwrap().downcast_ref::<io::Error>().unwrap();
+        assert_eq!(source.kind(), io::ErrorKind::NotFound);
+        assert_eq!(error.to_string(), format!("a.vortex: {source}"));
+        assert!(Error::new(ErrorKind::Invalid, "alone").source().is_none());
+    }
 }

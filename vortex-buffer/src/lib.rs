@@ -1,23 +1,27 @@
 //! Aligned shared buffers, bitmaps and row selections, and the error type that every other crate uses.
 
+mod block;
 mod buffer;
+mod buffer_mut;
 mod error;
 mod mask;
 mod memory;
 mod pool;
+mod reservation;
 mod rows;
 mod scratch;
+mod selection;
 
+pub use block::BLOCK;
 pub use buffer::{Buffer, Pages, Slice};
+pub use buffer_mut::BufferMut;
 pub use error::{Error, ErrorKind, Result};
 pub use mask::{Mask, Valid};
-pub use memory::{MemoryBudget, MemoryLimit, Reservation};
-pub use pool::BufferMut;
-pub use rows::{Rows, Selection};
+pub use memory::{MemoryBudget, MemoryLimit};
+pub use reservation::Reservation;
+pub use rows::Rows;
 pub use scratch::Scratch;
-
-/// Values are decoded this many at a time, so that a block stays in the first-level cache.
-pub const BLOCK: usize = 1024;
+pub use selection::Selection;
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("Vortex buffers are used in place, which needs a little-endian 64-bit target");

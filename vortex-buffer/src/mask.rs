@@ -1,10 +1,13 @@
-use std::ops::{BitAnd, BitOr, Not};
+//! Bitmaps of one block, which live on the stack.
+
+use std::ops::{BitAnd, BitOr, Not, Range};
 
 use arrow_buffer::bit_chunk_iterator::BitChunks;
 use arrow_buffer::bit_iterator::BitIndexIterator;
 use arrow_buffer::bit_util;
 
-use crate::{BLOCK, Selection};
+use crate::block::BLOCK;
+use crate::selection::Selection;
 
 /// Which rows of a block hold a value. `None` means all.
 pub type Valid = Option<Mask>;
@@ -19,59 +22,50 @@ impl Mask {
     /// No bit set.
     pub const NONE: Self = Self([0; BLOCK / 64]);
 
-    /// The bits of `bitmap` at one block of `rows`.
+    /// The bits of `bitmap` at `rows`. It panics if they are more than a block.
     pub fn from_bitmap(bitmap: &[u8], rows: Selection<'_>) -> Self {
-        let Some(range) = rows.as_range() else {
-            let mut mask = Self::NONE;
-            for (word, start) in mask.0.iter_mut().zip((0..rows.len()).step_by(64)) {
-                let rows = rows.slice(start..rows.len().min(start + 64));
-                *word = match rows.as_range() {
-                    Some(run) => BitChunks::new(bitmap, run.start, run.len())
-                        .iter_padded()
-                        .next()
-                        .unwrap_or(0),
-                    None => rows.iter().zip(0..).fold(0, |word, (row, at)| {
-                        word | u64::from(bit_util::get_bit(bitmap, row)) << at
-                    }),
-                };
-            }
-            return mask;
-        };
+        assert!(rows.len() <= BLOCK, "a mask holds one block");
         let mut mask = Self::NONE;
-        for (word, bits) in mask
-            .0
-            .iter_mut()
-            .zip(BitChunks::new(bitmap, range.start, range.len()).iter_padded())
-        {
+        if let Some(range) = rows.as_range() {
+            let chunks = BitChunks::new(bitmap, range.start, range.len());
+            for (word, bits) in mask.0.iter_mut().zip(chunks.iter_padded()) {
+                *word = bits;
+            }
+        } else {
+            for (word, start) in mask.0.iter_mut().zip((0..rows.len()).step_by(64)) {
+                *word = gather_word(bitmap, rows.slice(start..rows.len().min(start + 64)));
+            }
+        }
+        mask
+    }
+
+    /// The first `len` bits from `bit`. It panics if they are more than a block.
+    #[inline]
+    pub fn from_fn(len: usize, mut bit: impl FnMut(usize) -> bool) -> Self {
+        assert!(len <= BLOCK, "a mask holds one block");
+        let mut mask = Self::NONE;
+        for (word, start) in mask.0.iter_mut().zip((0..len).step_by(64)) {
+            let mut bits = 0;
+            for at in 0..(len - start).min(64) {
+                bits |= u64::from(bit(start + at)) << at;
+            }
             *word = bits;
         }
         mask
     }
 
-    /// The first `len` bits from `bit`.
-    #[inline]
-    pub fn from_fn(len: usize, mut bit: impl FnMut(usize) -> bool) -> Self {
-        let mut mask = Self::NONE;
-        for (word, start) in mask.0.iter_mut().zip((0..len).step_by(64)) {
-            *word = (0..(len - start).min(64))
-                .fold(0, |word, at| word | u64::from(bit(start + at)) << at);
-        }
-        mask
-    }
-
     /// Copies the first bits of `other` to `slots`.
-    pub fn put(&mut self, slots: std::ops::Range<usize>, other: &Self) {
-        let unset = (!*other).0;
-        (0..slots.len().div_ceil(64)).for_each(|word| {
-            let (at, len) = (slots.start + 64 * word, (slots.len() - 64 * word).min(64));
-            let (all, unset) = (
-                u128::from(u64::MAX >> (64 - len)) << (at % 64),
-                u128::from(unset[word]) << (at % 64),
-            );
-            for (own, shift) in self.0[at / 64..].iter_mut().zip([0, 64]) {
-                *own = (*own | (all >> shift) as u64) & !((all & unset) >> shift) as u64;
+    pub fn put(&mut self, slots: Range<usize>, other: &Self) {
+        // Each word of `other` is moved to its place in a window of two words, and replaces the bits that it covers.
+        for index in 0..slots.len().div_ceil(64) {
+            let start = slots.start + 64 * index;
+            let len = (slots.len() - 64 * index).min(64);
+            let covered = u128::from(u64::MAX >> (64 - len)) << (start % 64);
+            let bits = (u128::from(other.0[index]) << (start % 64)) & covered;
+            for (word, shift) in self.0[start / 64..].iter_mut().zip([0, 64]) {
+                *word = (*word & !(covered >> shift) as u64) | (bits >> shift) as u64;
             }
-        });
+        }
     }
 
     /// The rows that are valid in both.
@@ -105,15 +99,12 @@ impl Mask {
     /// How many of the first `len` bits are set.
     #[inline]
     pub fn count(&self, len: usize) -> usize {
-        let whole: u32 = self.0[..len / 64]
-            .iter()
-            .map(|word| word.count_ones())
-            .sum();
-        let rest = self
-            .0
-            .get(len / 64)
-            .map_or(0, |word| (word & !(u64::MAX << (len % 64))).count_ones());
-        (whole + rest) as usize
+        let whole_words = &self.0[..len / 64];
+        let mut count: u32 = whole_words.iter().map(|word| word.count_ones()).sum();
+        if let Some(last) = self.0.get(len / 64) {
+            count += (last & !(u64::MAX << (len % 64))).count_ones();
+        }
+        count as usize
     }
 
     /// The rows below `len` whose bit is set.
@@ -121,6 +112,20 @@ impl Mask {
     pub fn ones(&self, len: usize) -> impl Iterator<Item = usize> {
         BitIndexIterator::new(self.bytes(), 0, len)
     }
+}
+
+/// The bits of `bitmap` at up to 64 rows.
+#[inline]
+fn gather_word(bitmap: &[u8], rows: Selection<'_>) -> u64 {
+    if let Some(run) = rows.as_range() {
+        let chunks = BitChunks::new(bitmap, run.start, run.len());
+        return chunks.iter_padded().next().unwrap_or(0);
+    }
+    let mut word = 0;
+    for (at, row) in rows.iter().enumerate() {
+        word |= u64::from(bit_util::get_bit(bitmap, row)) << at;
+    }
+    word
 }
 
 impl BitAnd for Mask {

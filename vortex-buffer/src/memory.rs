@@ -1,10 +1,12 @@
+//! Budgets, through which a host limits the memory that decoding and writing take.
+
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use bytemuck::Pod;
-
-use crate::{BufferMut, Result, ensure, error};
+use crate::error;
+use crate::error::Result;
 
 /// A host's account of memory. It is charged before each allocation, and may refuse.
 pub trait MemoryBudget: Debug + Send + Sync {
@@ -15,7 +17,18 @@ pub trait MemoryBudget: Debug + Send + Sync {
     fn release(&self, bytes: usize);
 }
 
-/// A budget of a fixed number of bytes.
+/// A budget of a fixed number of bytes, which any number of scans and writers may share.
+///
+/// ```
+/// use vortex_buffer::{ErrorKind, MemoryBudget, MemoryLimit};
+///
+/// let budget = MemoryLimit::new(1000);
+/// budget.reserve(600)?;
+/// assert_eq!(budget.reserve(600).unwrap_err().kind(), ErrorKind::Limit);
+/// budget.release(600);
+/// assert_eq!(budget.used(), 0);
+/// # Ok::<(), vortex_buffer::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct MemoryLimit {
     limit: usize,
@@ -33,79 +46,38 @@ impl MemoryLimit {
 
     /// The bytes now reserved.
     pub fn used(&self) -> usize {
-        self.used.load(Ordering::Relaxed)
+        self.used.load(Relaxed)
     }
 }
 
 impl MemoryBudget for MemoryLimit {
     fn reserve(&self, bytes: usize) -> Result<()> {
-        let grow = |used: usize| used.checked_add(bytes).filter(|&total| total <= self.limit);
-        self.used
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, grow)
-            .map(drop)
-            .map_err(|used| {
-                error!(
-                    Limit,
-                    "{bytes} more bytes do not fit the memory budget of {}, with {used} in use",
-                    self.limit
-                )
-            })
+        let limit = self.limit;
+        let add_if_it_fits = |used: usize| used.checked_add(bytes).filter(|&total| total <= limit);
+        match self.used.fetch_update(Relaxed, Relaxed, add_if_it_fits) {
+            Ok(_) => Ok(()),
+            Err(used) => Err(error!(
+                Limit,
+                "{bytes} more bytes do not fit the memory budget of {limit}, with {used} in use"
+            )),
+        }
     }
 
     fn release(&self, bytes: usize) {
-        self.used.fetch_sub(bytes, Ordering::Relaxed);
+        // Releasing too much must not wrap around to a full budget. The update cannot fail.
+        let subtract = |used: usize| Some(used.saturating_sub(bytes));
+        let _ = self.used.fetch_update(Relaxed, Relaxed, subtract);
     }
 }
 
-/// The memory that one piece of work has asked for. Dropping it gives that back to the budget.
-#[derive(Debug)]
-pub struct Reservation {
-    budget: Option<Arc<dyn MemoryBudget>>,
-    bytes: usize,
-    limit: usize,
+/// Travels with a buffer that a budget was charged for, and adds its size to `freed` when it is dropped.
+pub(crate) struct Receipt {
+    pub(crate) bytes: usize,
+    pub(crate) freed: Arc<AtomicUsize>,
 }
 
-impl Reservation {
-    /// An empty reservation that may grow to `limit` bytes, as far as the budget allows.
-    pub fn new(budget: Option<Arc<dyn MemoryBudget>>, limit: usize) -> Self {
-        Self {
-            budget,
-            bytes: 0,
-            limit,
-        }
-    }
-
-    /// An empty reservation with the same budget and limit.
-    pub fn sibling(&self) -> Self {
-        Self::new(self.budget.clone(), self.limit)
-    }
-
-    /// Charges for memory that the caller is about to allocate.
-    pub fn grow(&mut self, bytes: usize) -> Result<()> {
-        let (total, limit) = (self.bytes.saturating_add(bytes), self.limit);
-        ensure!(
-            total <= limit,
-            Limit,
-            "decoding needs {total} bytes at once, above the limit of {limit}"
-        );
-        if let Some(budget) = &self.budget {
-            budget.reserve(bytes)?;
-        }
-        self.bytes = total;
-        Ok(())
-    }
-
-    /// Charges for `len` values and allocates them. They hold arbitrary values.
-    pub fn allocate<T: Pod>(&mut self, len: usize) -> Result<BufferMut<T>> {
-        self.grow(len.saturating_mul(size_of::<T>()))?;
-        BufferMut::new(len)
-    }
-}
-
-impl Drop for Reservation {
+impl Drop for Receipt {
     fn drop(&mut self) {
-        if let Some(budget) = &self.budget {
-            budget.release(self.bytes);
-        }
+        self.freed.fetch_add(self.bytes, Relaxed);
     }
 }

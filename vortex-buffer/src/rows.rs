@@ -1,47 +1,72 @@
+//! An owned selection of rows.
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_buffer::BooleanBuffer;
 
-use crate::BLOCK;
+use crate::error::Result;
+use crate::selection::Selection;
 
 /// The wanted rows of an array, ascending and without repeats: a range, or a list.
 ///
-/// Cloning, slicing and shifting copy nothing, so one selection serves many columns and chunks.
+/// Cloning, slicing and shifting copy nothing, so one selection serves many columns and chunks. A position in it is a
+/// *slot*. Like a slice, it panics when it is asked for a slot that it lacks.
+///
+/// ```
+/// use vortex_buffer::Rows;
+///
+/// let rows = Rows::from_sorted(vec![3, 5, 9, 40])?;
+/// assert_eq!(rows.selection().get(2), 9);
+///
+/// // The part that falls in a chunk of rows 5 to 19, counted from the chunk's start.
+/// assert!(rows.within(5..20).selection().iter().eq([0, 4]));
+///
+/// assert!(Rows::from_sorted(vec![5, 3]).is_err());
+/// # Ok::<(), vortex_buffer::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
     list: Option<Arc<Vec<usize>>>,
     /// The part of `list` in use, or without a list the rows themselves.
     part: Range<usize>,
-    /// Added to each entry of the list, wrapping.
-    shift: usize,
-}
-
-/// A borrowed [`Rows`]. A position in it is a *slot*: the place that the row takes in the output.
-#[derive(Clone, Copy, Debug)]
-pub struct Selection<'a> {
-    list: Option<&'a [usize]>,
-    len: usize,
-    /// Added to each entry of the list, wrapping, or without a list the first row.
+    /// Added to each entry of the list. It wraps, and so can subtract too.
     shift: usize,
 }
 
 impl From<Range<usize>> for Rows {
+    /// A range that runs backwards has no rows.
     #[inline]
     fn from(range: Range<usize>) -> Self {
         Self {
             list: None,
-            part: range,
+            part: range.start..range.end.max(range.start),
             shift: 0,
         }
     }
 }
 
+impl Selection<'_> {
+    /// An owned copy.
+    pub fn to_rows(self) -> Rows {
+        match self.as_range() {
+            Some(range) => range.into(),
+            None => Rows::from_sorted_unchecked(self.iter().collect()),
+        }
+    }
+}
+
 impl Rows {
-    /// The rows in `list`, which must be strictly increasing.
-    pub fn from_sorted(list: Vec<usize>) -> Self {
+    /// The rows in `list`, if it is strictly increasing.
+    pub fn from_sorted(list: Vec<usize>) -> Result<Self> {
+        Selection::from_sorted(&list)?;
+        Ok(Self::from_sorted_unchecked(list))
+    }
+
+    /// The rows in `list`, which is assumed to be strictly increasing. If it is not, reads give wrong rows or panic.
+    pub fn from_sorted_unchecked(list: Vec<usize>) -> Self {
         debug_assert!(list.is_sorted_by(|a, b| a < b));
-        match Selection::from_sorted(&list).as_range() {
+        match Selection::from_sorted_unchecked(&list).as_range() {
             Some(range) => range.into(),
             None => Self {
                 part: 0..list.len(),
@@ -55,29 +80,26 @@ impl Rows {
     /// were strictly increasing already.
     pub fn from_any_order(indices: &[usize]) -> (Self, Option<Vec<u64>>) {
         if indices.is_sorted_by(|a, b| a < b) {
-            return (Self::from_sorted(indices.to_vec()), None);
+            return (Self::from_sorted_unchecked(indices.to_vec()), None);
         }
-        let mut order: Vec<(usize, usize)> = indices.iter().copied().zip(0..).collect();
-        order.sort_unstable();
-        let (mut distinct, mut slots) = (Vec::new(), vec![0; indices.len()]);
-        for (row, place) in order {
+        let mut rows_and_places: Vec<(usize, usize)> = indices.iter().copied().zip(0..).collect();
+        rows_and_places.sort_unstable();
+        let mut distinct = Vec::new();
+        let mut slots = vec![0; indices.len()];
+        for (row, place) in rows_and_places {
             if distinct.last() != Some(&row) {
                 distinct.push(row);
             }
             slots[place] = distinct.len() as u64 - 1;
         }
-        (Self::from_sorted(distinct), Some(slots))
+        (Self::from_sorted_unchecked(distinct), Some(slots))
     }
 
     /// A borrowed view, which has the accessors.
     #[inline]
     pub fn selection(&self) -> Selection<'_> {
         match &self.list {
-            Some(list) => Selection {
-                list: Some(&list[self.part.clone()]),
-                len: self.part.len(),
-                shift: self.shift,
-            },
+            Some(list) => Selection::from_shifted_list(&list[self.part.clone()], self.shift),
             None => self.part.clone().into(),
         }
     }
@@ -96,7 +118,10 @@ impl Rows {
 
     /// The rows in these slots.
     pub fn slice(&self, slots: Range<usize>) -> Self {
-        assert!(slots.start <= slots.end && slots.end <= self.len());
+        assert!(
+            slots.start <= slots.end && slots.end <= self.len(),
+            "slots outside a selection"
+        );
         Self {
             part: self.part.start + slots.start..self.part.start + slots.end,
             ..self.clone()
@@ -105,303 +130,169 @@ impl Rows {
 
     /// The rows that lie in `range`, counted from its start.
     pub fn within(&self, range: Range<usize>) -> Self {
-        let inside = self.slice(self.selection().slots_in(range.clone()));
-        if inside.is_empty() {
-            Self::default()
-        } else {
-            inside.shifted(range.start.wrapping_neg())
+        let first = self.selection().count_below(range.start);
+        let end = self.selection().count_below(range.end);
+        if end <= first {
+            return Self::default();
         }
+        self.slice(first..end).counted_from(range.start)
     }
 
-    /// Each row plus `by`, wrapping.
-    pub fn shifted(mut self, by: usize) -> Self {
+    /// Each row plus `by`. It panics if a sum reaches `usize::MAX`.
+    pub fn shifted(self, by: usize) -> Self {
+        let shift = self.selection().shifted(by).shift();
+        self.with_shift(shift)
+    }
+
+    /// Each row less `origin`. It panics if a row lies before that.
+    pub fn counted_from(self, origin: usize) -> Self {
+        let shift = self.selection().counted_from(origin).shift();
+        self.with_shift(shift)
+    }
+
+    /// Takes over the shift of a [`Selection`], which for a range is its first row.
+    fn with_shift(self, shift: usize) -> Self {
         match self.list {
-            Some(_) => self.shift = self.shift.wrapping_add(by),
-            None => self.part = self.part.start.wrapping_add(by)..self.part.end.wrapping_add(by),
+            Some(_) => Self { shift, ..self },
+            None => (shift..shift + self.len()).into(),
         }
-        self
     }
 
     /// The rows in the slots that `slots` names.
     pub fn select(&self, slots: &Self) -> Self {
-        let own = self.selection();
-        match (own.as_range(), slots.selection().as_range()) {
-            (_, Some(range)) => self.slice(range),
-            (Some(range), None) => slots.clone().shifted(range.start),
-            (None, None) => {
-                Self::from_sorted(slots.selection().iter().map(|slot| own.get(slot)).collect())
-            }
+        let rows = self.selection();
+        if let Some(slots) = slots.selection().as_range() {
+            return self.slice(slots);
         }
+        assert!(
+            slots.selection().last() < Some(self.len()),
+            "slots outside a selection"
+        );
+        if let Some(range) = rows.as_range() {
+            return slots.clone().shifted(range.start);
+        }
+        let selected = slots
+            .selection()
+            .iter()
+            .map(|slot| rows.get_in_bounds(slot));
+        Self::from_sorted_unchecked(selected.collect())
     }
 
-    /// The rows whose slot is set in `keep`.
+    /// The rows whose slot is set in `keep`, which has a bit for each.
     pub fn filter(&self, keep: &BooleanBuffer) -> Self {
-        assert_eq!(keep.len(), self.len());
+        assert_eq!(keep.len(), self.len(), "one bit for each row");
         let kept = keep.count_set_bits();
         if kept == self.len() {
             return self.clone();
         }
-        let (own, mut list) = (self.selection(), Vec::with_capacity(kept));
+        let rows = self.selection();
+        let mut list = Vec::with_capacity(kept);
         for (index, word) in keep.bit_chunks().iter_padded().enumerate() {
-            if let (u64::MAX, None) = (word, own.list) {
-                list.extend(own.get(index * 64)..own.get(index * 64) + 64);
+            let first_slot = index * 64;
+            if word == u64::MAX && self.list.is_none() {
+                let first_row = rows.get(first_slot);
+                list.extend(first_row..first_row + 64);
                 continue;
             }
+            // Takes the lowest set bit until none is left. Knowing their count, `extend` checks for room only once.
             let mut rest = word;
             list.extend((0..word.count_ones()).map(|_| {
-                let slot = index * 64 + rest.trailing_zeros() as usize;
+                let slot = first_slot + rest.trailing_zeros() as usize;
                 rest &= rest - 1;
-                own.get(slot)
+                rows.get_in_bounds(slot)
             }));
         }
-        Self::from_sorted(list)
-    }
-}
-
-impl From<Range<usize>> for Selection<'_> {
-    #[inline]
-    fn from(range: Range<usize>) -> Self {
-        Self {
-            list: None,
-            len: range.len(),
-            shift: range.start,
-        }
-    }
-}
-
-impl<'a> Selection<'a> {
-    /// The rows in `list`, which must be strictly increasing.
-    #[inline]
-    pub fn from_sorted(list: &'a [usize]) -> Self {
-        Self {
-            list: Some(list),
-            len: list.len(),
-            shift: 0,
-        }
-    }
-
-    /// An owned copy.
-    pub fn to_rows(self) -> Rows {
-        self.as_range()
-            .map_or_else(|| Rows::from_sorted(self.iter().collect()), Rows::from)
-    }
-
-    /// The number of rows.
-    #[inline]
-    pub fn len(self) -> usize {
-        self.len
-    }
-
-    /// Whether there are no rows.
-    #[inline]
-    pub fn is_empty(self) -> bool {
-        self.len == 0
-    }
-
-    /// The row in `slot`.
-    #[inline]
-    pub fn get(self, slot: usize) -> usize {
-        self.list
-            .map_or(slot, |list| list[slot])
-            .wrapping_add(self.shift)
-    }
-
-    /// The rows in order.
-    #[inline]
-    pub fn iter(self) -> impl ExactSizeIterator<Item = usize> + Clone {
-        (0..self.len).map(move |slot| self.get(slot))
-    }
-
-    /// The smallest range that holds the rows.
-    #[inline]
-    pub fn span(self) -> Range<usize> {
-        if self.is_empty() {
-            0..0
-        } else {
-            self.get(0)..self.get(self.len - 1) + 1
-        }
-    }
-
-    /// The rows as a range, if they have no gaps.
-    #[inline]
-    pub fn as_range(self) -> Option<Range<usize>> {
-        Some(self.span()).filter(|span| span.len() == self.len)
-    }
-
-    /// The rows in these slots.
-    #[inline]
-    pub fn slice(self, slots: Range<usize>) -> Self {
-        match self.list {
-            Some(list) => Self {
-                len: slots.len(),
-                list: Some(&list[slots]),
-                shift: self.shift,
-            },
-            None => Self {
-                list: None,
-                len: slots.len(),
-                shift: self.shift.wrapping_add(slots.start),
-            },
-        }
-    }
-
-    /// Each row plus `by`, wrapping.
-    #[inline]
-    pub fn shifted(self, by: usize) -> Self {
-        Self {
-            shift: self.shift.wrapping_add(by),
-            ..self
-        }
-    }
-
-    /// Each row less `origin`, which must not exceed the first.
-    #[inline]
-    pub fn counted_from(self, origin: usize) -> Self {
-        self.shifted(origin.wrapping_neg())
-    }
-
-    /// The number of rows below `row`.
-    #[inline]
-    pub fn count_below(self, row: usize) -> usize {
-        match self.list {
-            Some(list) => list.partition_point(|entry| entry.wrapping_add(self.shift) < row),
-            None => row.saturating_sub(self.shift).min(self.len),
-        }
-    }
-
-    /// The slots of the rows that lie in `range`.
-    #[inline]
-    fn slots_in(self, range: Range<usize>) -> Range<usize> {
-        self.count_below(range.start)..self.count_below(range.end.max(range.start))
-    }
-
-    /// Cuts the rows into groups. `group_len` gets the rows that are left, and says how many of them, at least one,
-    /// form the next group. Each group comes with its slots.
-    #[inline]
-    pub fn groups(
-        self,
-        mut group_len: impl FnMut(Self) -> usize,
-    ) -> impl Iterator<Item = (Range<usize>, Self)> {
-        let mut done = 0;
-        std::iter::from_fn(move || {
-            let start = done;
-            (start < self.len).then(|| {
-                done += group_len(self.slice(start..self.len));
-                (start..done, self.slice(start..done))
-            })
-        })
-    }
-
-    /// Groups of at most one block. A range is cut at multiples of the block size, where stored blocks end too.
-    #[inline]
-    pub fn blocks(self) -> impl Iterator<Item = (Range<usize>, Self)> {
-        self.groups(|rest| match rest.len > BLOCK {
-            true => rest.count_below(rest.get(BLOCK) / BLOCK * BLOCK),
-            false => rest.len,
-        })
-    }
-
-    /// Groups that each lie in one stored block, with the block's number, and with rows counted from its start.
-    #[inline]
-    pub fn by_stored_block(self) -> impl Iterator<Item = (usize, Range<usize>, Self)> {
-        self.groups(|rest| {
-            rest.slice(0..rest.len.min(BLOCK))
-                .count_below((rest.get(0) / BLOCK + 1) * BLOCK)
-        })
-        .map(|(slots, group)| {
-            let block = group.get(0) / BLOCK;
-            (block, slots, group.counted_from(block * BLOCK))
-        })
-    }
-
-    /// Groups in which neighbours are at most `gap` rows apart.
-    #[inline]
-    pub fn clusters(self, gap: usize) -> impl Iterator<Item = (Range<usize>, Self)> {
-        self.groups(move |rest| match rest.span().len() - rest.len < gap {
-            true => rest.len,
-            false => (1..rest.len)
-                .find(|&slot| rest.get(slot) - rest.get(slot - 1) > gap)
-                .unwrap_or(rest.len),
-        })
-    }
-
-    /// Copies `values[row]` of each row to `out`.
-    #[inline]
-    pub fn copy<T: Copy>(self, values: &[T], out: &mut [T]) {
-        match (self.as_range(), self.list) {
-            (None, Some(list)) => {
-                let value = |entry: &usize| values[entry.wrapping_add(self.shift)];
-                let ((groups, rest), (outs, out_rest)) =
-                    (list.as_chunks::<16>(), out.as_chunks_mut::<16>());
-                for (out, group) in outs.iter_mut().zip(groups) {
-                    match values[group[0].wrapping_add(self.shift)..].first_chunk() {
-                        Some(run) if group[15] - group[0] == 15 => *out = *run,
-                        _ => out
-                            .iter_mut()
-                            .zip(group)
-                            .for_each(|(out, entry)| *out = value(entry)),
-                    }
-                }
-                out_rest
-                    .iter_mut()
-                    .zip(rest)
-                    .for_each(|(out, entry)| *out = value(entry));
-            }
-            _ => out.copy_from_slice(&values[self.span()]),
-        }
+        Self::from_sorted_unchecked(list)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::block::BLOCK;
+    use crate::error::ErrorKind;
 
     fn listed(rows: &Rows) -> Vec<usize> {
         rows.selection().iter().collect()
     }
 
+    fn sorted(list: &[usize]) -> Rows {
+        Rows::from_sorted(list.to_vec()).unwrap()
+    }
+
     #[test]
     fn selections_compose() {
-        let rows = Rows::from_sorted(vec![3, 5, 9, 10, 40]);
+        let rows = sorted(&[3, 5, 9, 10, 40]);
         assert_eq!(listed(&rows.within(5..40)), [0, 4, 5]);
-        assert_eq!(
-            listed(&rows.select(&Rows::from_sorted(vec![0, 2, 4]))),
-            [3, 9, 40]
-        );
-        assert_eq!(
-            listed(&Rows::from(10..60).select(&rows)),
-            [13, 15, 19, 20, 50]
-        );
-        assert_eq!(
-            listed(&rows.filter(&[true, false, false, true, false].into_iter().collect())),
-            [3, 10]
-        );
+        assert_eq!(listed(&rows.select(&sorted(&[0, 2, 4]))), [3, 9, 40]);
+        let shifted = Rows::from(10..60).select(&rows);
+        assert_eq!(listed(&shifted), [13, 15, 19, 20, 50]);
+        let keep = [true, false, false, true, false].into_iter().collect();
+        assert_eq!(listed(&rows.filter(&keep)), [3, 10]);
         let (distinct, slots) = Rows::from_any_order(&[7, 2, 7]);
-        assert_eq!(
-            (listed(&distinct), slots),
-            (vec![2, 7], Some(vec![1, 0, 1]))
-        );
+        assert_eq!(listed(&distinct), [2, 7]);
+        assert_eq!(slots, Some(vec![1, 0, 1]));
     }
 
     #[test]
     fn blocks_cover_the_rows_once() {
-        for rows in [
-            Rows::from(1000..5000),
-            Rows::from_sorted((0..9000).filter(|row| row % 7 != 3).collect()),
-        ] {
-            let blocks: Vec<_> = rows.selection().blocks().map(|(_, block)| block).collect();
-            assert!(
-                blocks
-                    .iter()
-                    .all(|block| (1..=BLOCK).contains(&block.len()))
-            );
-            assert_eq!(
-                blocks
-                    .iter()
-                    .flat_map(|block| block.iter())
-                    .collect::<Vec<_>>(),
-                listed(&rows)
-            );
+        let scattered: Vec<_> = (0..9000).filter(|row| row % 7 != 3).collect();
+        for rows in [Rows::from(1000..5000), sorted(&scattered)] {
+            let mut seen = Vec::new();
+            for (_, block) in rows.selection().blocks() {
+                assert!((1..=BLOCK).contains(&block.len()));
+                seen.extend(block.iter());
+            }
+            assert_eq!(seen, listed(&rows));
         }
+    }
+
+    #[test]
+    fn rows_out_of_order_are_refused() {
+        for list in [vec![0, 5, 2], vec![1, 1]] {
+            assert!(Selection::from_sorted(&list).is_err());
+            let error = Rows::from_sorted(list).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Invalid);
+        }
+    }
+
+    #[test]
+    fn the_greatest_row_is_kept_by_every_way_of_grouping() {
+        const MAX: usize = usize::MAX;
+        for list in [&[MAX][..], &[5, MAX], &[MAX - 2, MAX], &[MAX - 1, MAX]] {
+            let rows = sorted(list);
+            let rows = rows.selection();
+            assert_eq!(rows.span(), list[0]..MAX);
+            assert_eq!(rows.as_range(), None);
+            assert_eq!(listed(&rows.to_rows()), list);
+            let all = || list.iter().copied();
+            assert!(rows.blocks().flat_map(|(_, group)| group.iter()).eq(all()));
+            assert!(
+                rows.clusters(9)
+                    .flat_map(|(_, group)| group.iter())
+                    .eq(all())
+            );
+            assert!(
+                rows.groups(|_| 0)
+                    .flat_map(|(_, group)| group.iter())
+                    .eq(all())
+            );
+            let stored = rows.by_stored_block();
+            let stored = stored
+                .flat_map(|(block, _, group)| group.iter().map(move |row| block * BLOCK + row));
+            assert!(stored.eq(all()));
+        }
+    }
+
+    #[test]
+    #[should_panic(expected = "a shifted row overflows")]
+    fn a_shift_does_not_wrap() {
+        sorted(&[1, 5]).shifted(usize::MAX - 2);
+    }
+
+    #[test]
+    #[should_panic(expected = "slots outside a selection")]
+    fn a_range_has_no_slots_past_its_end() {
+        Rows::from(10..13).select(&sorted(&[0, 3]));
     }
 }

@@ -1,14 +1,16 @@
+//! Temporary blocks, which each thread keeps for reuse.
+
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 
-use crate::BLOCK;
-use crate::pool::Line;
+use crate::block::{BLOCK, Line};
 
-/// Room for a block of the widest values, 32 bytes each.
-const LINES: usize = BLOCK * 32 / size_of::<Line>();
+/// The bytes in the widest value, a 256-bit decimal.
+const WIDEST_VALUE: usize = 32;
+const LINES: usize = BLOCK * WIDEST_VALUE / size_of::<Line>();
 
 thread_local! {
     static FREE: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) };
@@ -22,7 +24,7 @@ pub struct Scratch<T> {
 }
 
 impl<T: Pod> Scratch<T> {
-    /// Room for `len` values, which may take up to 32 KiB.
+    /// Room for `len` values, which may take up to 32 KiB. Using a larger one panics.
     #[inline]
     pub fn new(len: usize) -> Self {
         let lines = FREE

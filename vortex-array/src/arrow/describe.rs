@@ -12,7 +12,8 @@ use super::dtypes::{usual_child_name, usual_leaf};
 use super::hints::{Container, Hint, StoredValues, trimmed};
 use super::import::FieldImporter;
 use super::metadata::set_enum_categories;
-use crate::execute::{Context, Executed, Target};
+use crate::array::execute::{Executed, Target};
+use crate::context::Context;
 use crate::registry::Registry;
 
 /// The hint for a field that would usually be named `usual_name`.

@@ -31,6 +31,10 @@ const NUMBERING_BYTES_PER_ROW: usize = 32;
 impl Shape {
     /// Decodes `array`, which has the dtype that this shape was made for. Nothing is copied where the layouts agree.
     pub fn export(&self, array: &Array, cx: &mut Context) -> Result<ArrayRef> {
+        cx.as_one_call(|cx| self.decode(array, cx))
+    }
+
+    fn decode(&self, array: &Array, cx: &mut Context) -> Result<ArrayRef> {
         use DataType::*;
         if let Kind::Unsupported(name) = array.dtype().storage_kind() {
             return Err(error!(Unsupported, "dtype {name}"));

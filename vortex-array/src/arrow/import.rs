@@ -19,11 +19,11 @@ use super::dtypes::{UUID_BYTES, check_depth, child_fields, dtype_over};
 use super::repeats::{Runs, value_type};
 use super::unchecked::Unchecked;
 use crate::array::Array;
-use crate::canonical::{Canonical, Values};
+use crate::array::canonical::{Canonical, Values};
+use crate::array::encodings::{Bool, Decimal};
+use crate::array::lists::{Lists, Ranges};
+use crate::context::Context;
 use crate::dtype::{DType, Field, Form, Kind, PType};
-use crate::encodings::{Bool, Decimal};
-use crate::execute::Context;
-use crate::lists::{Lists, Ranges};
 use crate::registry::Registry;
 use crate::strings::Strings;
 
@@ -211,9 +211,7 @@ impl FieldImporter {
             // A decimal whose precision calls for another width.
             Form::Fixed(stored_width) if stored_width != width => {
                 let validity = match array.nulls() {
-                    Some(nulls) if nulls.null_count() > 0 => {
-                        Some(Bool::of(DType::BOOL, nulls.inner()))
-                    }
+                    Some(nulls) if nulls.null_count() > 0 => Some(Bool::validity(nulls)),
                     _ => None,
                 };
                 let nullable = self.dtype.is_nullable() || validity.is_some();
@@ -304,7 +302,7 @@ impl FieldImporter {
             // A dense union's offsets only count in the rows of this member.
             if let Some(offsets) = union.offsets() {
                 let is_own = BooleanBuffer::collect_bool(TYPE_IDS, |other| other == id as usize);
-                let own_rows = Array::dict(type_ids.clone(), Bool::of(DType::BOOL, &is_own))?;
+                let own_rows = Array::dict(type_ids.clone(), Bool::of(DType::BOOL, &is_own)?)?;
                 let offsets = plain_numbers(PType::I32, len, offsets.inner().clone())?;
                 member = Array::dict(offsets.masked(own_rows)?, member)?;
             }

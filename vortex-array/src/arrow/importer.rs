@@ -14,8 +14,8 @@ use super::hints::{SchemaHint, trimmed};
 use super::import::FieldImporter;
 use super::metadata::ENUM_KEYS;
 use crate::array::Array;
+use crate::context::Context;
 use crate::dtype::DType;
-use crate::execute::Context;
 use crate::registry::Registry;
 
 /// Turns batches into arrays of one schema, and notes what it takes to get that schema back.

@@ -31,7 +31,7 @@ pub use shape::{Shape, Shapes, StringForm};
 use vortex_buffer::Result;
 
 use crate::array::Array;
-use crate::execute::Context;
+use crate::context::Context;
 use crate::registry::Registry;
 
 impl Array {

@@ -7,7 +7,7 @@ use vortex_buffer::{Result, ensure};
 use super::totals::{Totals, Wanted};
 use crate::array::Array;
 use crate::dtype::{DType, Form, Kind, PType};
-use crate::execute::Context;
+use crate::context::Context;
 use crate::scalar::Value;
 
 /// What a zone map records of some rows.

@@ -8,10 +8,11 @@ use bytemuck::Pod;
 use vortex_buffer::{Result, Rows, Scratch, Selection, Valid};
 
 use crate::array::Array;
-use crate::block::valid_at;
-use crate::canonical::{Canonical, Values};
-use crate::encodings::{Chunked, Constant, RunEnd, Select};
-use crate::execute::{Context, MAX_FUSED_DEPTH};
+use crate::bitmap::valid_at;
+use crate::array::canonical::{Canonical, Values};
+use crate::array::encodings::{Chunked, Constant, RunEnd, Select};
+use crate::context::Context;
+use crate::array::execute::MAX_FUSED_DEPTH;
 
 /// Fewer stored values than this take less time than waking a thread saves.
 const THREADED_VALUES: usize = 250_000;
@@ -135,7 +136,7 @@ pub(super) fn with_block<T: Pod, R>(
         && matches!(decoded.values(), Values::Fixed(_))
     {
         let valid = valid_at(decoded.nulls(), rows);
-        return Ok(look(&decoded.fixed()[range], valid));
+        return Ok(look(&decoded.fixed_unchecked()[range], valid));
     }
     let mut block = Scratch::<T>::new(rows.len());
     let valid = array.read(rows, &mut block, cx)?;

@@ -14,10 +14,10 @@ use super::numbers::wide_decimal;
 use super::order::{Order, float_key};
 use super::text;
 use crate::array::Array;
-use crate::canonical::{Canonical, Values};
+use crate::array::canonical::{Canonical, Values};
 use crate::dtype::{Form, PType};
-use crate::encodings::{Constant, Dict, RunEnd};
-use crate::execute::Context;
+use crate::array::encodings::{Constant, Dict, RunEnd};
+use crate::context::Context;
 use crate::with_integer;
 
 /// This many pairs are compared without a branch, before the loop asks whether it may stop.
@@ -42,7 +42,7 @@ impl Array {
         } else {
             order_of(self, (0..self.len()).into(), cx)?
         };
-        self.remember_order(order);
+        self.remember_order_unchecked(order);
         Ok(order)
     }
 
@@ -168,7 +168,7 @@ fn numbers_order<T: Pod, K: Ord>(
         && matches!(decoded.values(), Values::Fixed(_))
         && decoded.nulls().is_none()
     {
-        return Ok(slice_order(&decoded.fixed()[range], Order::Strict, key));
+        return Ok(slice_order(&decoded.fixed_unchecked()[range], Order::Strict, key));
     }
     let mut order = Order::Strict;
     // The last key of the block before. The inner `None` is null, which sorts first.

@@ -11,7 +11,7 @@ use vortex_buffer::{Mask, Result, Scratch, Selection, Valid};
 use vortex_codec::{bits, vectorized};
 
 use super::numbers::{self, Extremes};
-use crate::execute::Context;
+use crate::context::Context;
 use crate::strings::Strings;
 
 /// The bytes of a string that its view holds, whatever its length.

@@ -14,11 +14,11 @@ use super::order::float_key;
 use super::text;
 use super::weights::{Counted, TALLIES, code_counts, run_lengths};
 use crate::array::Array;
-use crate::block::valid_at;
-use crate::canonical::Values;
+use crate::bitmap::valid_at;
+use crate::array::canonical::Values;
 use crate::dtype::{DType, Form, PType};
-use crate::encodings::{Constant, Dict, RunEnd};
-use crate::execute::Context;
+use crate::array::encodings::{Constant, Dict, RunEnd};
+use crate::context::Context;
 use crate::scalar::Value;
 use crate::{with_integer, with_word};
 

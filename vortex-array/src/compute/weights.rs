@@ -8,7 +8,7 @@ use vortex_codec::{Word, bits, vectorized};
 use super::morsels::with_block;
 use super::numbers;
 use crate::array::Array;
-use crate::execute::Context;
+use crate::context::Context;
 
 /// Neighbouring codes are counted apart, so that a repeated code does not wait for its own last increment.
 pub(super) const TALLIES: usize = 4;

@@ -1,22 +1,47 @@
 //! Logical types, which say nothing of how values are stored.
 
+mod flatbuffer;
+mod protobuf;
 mod ptype;
 mod temporal;
-mod wire;
+mod validate;
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use itertools::Itertools;
+pub(crate) use protobuf::DTypeMessage;
 pub use ptype::PType;
 pub use temporal::{Temporal, TimeUnit};
-pub(crate) use wire::DTypeMessage;
+use vortex_buffer::{Result, ensure};
+
+/// The most digits in a decimal: as many as 256 bits always hold.
+pub(crate) const MAX_DECIMAL_DIGITS: u8 = 76;
+/// The most digits that 128 bits always hold.
+const MAX_NARROW_DECIMAL_DIGITS: u8 = 38;
+
+/// The most levels of types inside a type. Code that follows a type calls itself for each, so this bounds its stack.
+/// It holds every type that can be stored, even if each container is a map, which takes two levels.
+const MAX_LEVELS: u8 = 64;
+/// What a type with more levels becomes.
+const TOO_DEEP: &str = "nested more than 64 deep";
 
 /// A logical type and its nullability. Cloning is cheap.
+///
+/// ```
+/// use vortex_array::{DType, Field, Kind, PType};
+///
+/// let tags = DType::list(DType::new(Kind::Utf8, false), true);
+/// let row = DType::structure([Field::new("id", PType::U64.into()), Field::new("tags", tags)], false);
+/// assert_eq!(row.to_string(), "{id: u64, tags: list(utf8)?}");
+/// assert_eq!(row.fields().unwrap()[0].dtype.width(), Some(8));
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DType {
     kind: Kind,
     nullable: bool,
+    /// The levels of types inside it.
+    levels: u8,
 }
 
 /// A logical type apart from its nullability.
@@ -106,6 +131,33 @@ static VARIANT_FIELDS: LazyLock<[Field; 2]> = LazyLock::new(|| {
     ]
 });
 
+impl Kind {
+    /// The levels of types inside it.
+    fn levels(&self) -> u8 {
+        let mut extensions = 0u8;
+        let mut kind = self;
+        while let Self::Extension(extension) = kind {
+            extensions = extensions.saturating_add(1);
+            kind = &extension.storage;
+        }
+        let levels = match kind {
+            Self::Struct(fields) => {
+                1 + fields
+                    .iter()
+                    .map(|field| field.dtype.levels)
+                    .max()
+                    .unwrap_or(0)
+            }
+            Self::List(inner) | Self::FixedList(inner, _) | Self::Map { entry: inner, .. } => {
+                1 + inner.levels
+            }
+            Self::Unsupported(TOO_DEEP) => MAX_LEVELS + 1,
+            _ => 0,
+        };
+        levels.saturating_add(extensions)
+    }
+}
+
 impl Field {
     /// A field of this name and type.
     pub fn new(name: impl Into<String>, dtype: DType) -> Self {
@@ -121,16 +173,33 @@ impl DType {
     pub const BOOL: Self = Self {
         kind: Kind::Bool,
         nullable: false,
+        levels: 0,
     };
     /// The most containers that the format allows around a leaf type.
     pub const MAX_NESTING: usize = 31;
 
-    /// A type. [`Kind::Null`] is nullable whatever is asked.
+    /// A type. [`Kind::Null`] is nullable whatever is asked. One that is nested more than 64 deep becomes
+    /// [`Kind::Unsupported`], and no array can be made of it.
     pub fn new(kind: Kind, nullable: bool) -> Self {
+        let levels = kind.levels();
+        if levels > MAX_LEVELS {
+            return Self {
+                kind: Kind::Unsupported(TOO_DEEP),
+                nullable,
+                levels: MAX_LEVELS + 1,
+            };
+        }
         Self {
             nullable: nullable || matches!(kind, Kind::Null),
             kind,
+            levels,
         }
+    }
+
+    /// Refuses a type that was nested too deep.
+    pub(crate) fn check_nesting(&self) -> Result<()> {
+        ensure!(self.levels <= MAX_LEVELS, Limit, "a type is {TOO_DEEP}");
+        Ok(())
     }
 
     /// An integer or float type.
@@ -150,20 +219,10 @@ impl DType {
 
     /// A map from `key`s to `value`s.
     pub fn map(key: &Self, value: Self, keys_sorted: bool, nullable: bool) -> Self {
-        let entry = Self::structure(
-            [
-                Field::new("key", key.with_nullable(false)),
-                Field::new("value", value),
-            ],
-            false,
-        );
-        Self::new(
-            Kind::Map {
-                entry: Arc::new(entry),
-                keys_sorted,
-            },
-            nullable,
-        )
+        let key = Field::new("key", key.with_nullable(false));
+        let value = Field::new("value", value);
+        let entry = Arc::new(Self::structure([key, value], false));
+        Self::new(Kind::Map { entry, keys_sorted }, nullable)
     }
 
     /// An extension type with the nullability of its storage.
@@ -190,7 +249,15 @@ impl DType {
 
     /// The same type with this nullability.
     pub fn with_nullable(&self, nullable: bool) -> Self {
-        Self::new(self.kind.clone(), nullable)
+        Self {
+            nullable: nullable || matches!(self.kind, Kind::Null),
+            ..self.clone()
+        }
+    }
+
+    /// Whether an array of `other` may stand where this type is declared: it is the same, or has fewer nulls.
+    pub(crate) fn admits(&self, other: &Self) -> bool {
+        (self.nullable || !other.nullable) && self.kind == other.kind
     }
 
     /// The kind beneath any extensions.
@@ -215,19 +282,17 @@ impl DType {
     /// The integer or float type of the storage.
     #[inline]
     pub fn ptype(&self) -> Option<PType> {
-        if let Kind::Primitive(ptype) = self.storage_kind() {
-            Some(*ptype)
-        } else {
-            None
+        match self.storage_kind() {
+            Kind::Primitive(ptype) => Some(*ptype),
+            _ => None,
         }
     }
 
     /// The fields, if this is a struct.
     pub fn fields(&self) -> Option<&[Field]> {
-        if let Kind::Struct(fields) = &self.kind {
-            Some(fields)
-        } else {
-            None
+        match &self.kind {
+            Kind::Struct(fields) => Some(fields),
+            _ => None,
         }
     }
 
@@ -243,7 +308,10 @@ impl DType {
             Kind::Null | Kind::Unsupported(_) | Kind::Extension(_) => Form::Null,
             Kind::Bool => Form::Bool,
             Kind::Primitive(ptype) => Form::Fixed(ptype.width()),
-            Kind::Decimal { precision, .. } => Form::Fixed(if *precision <= 38 { 16 } else { 32 }),
+            Kind::Decimal { precision, .. } if *precision <= MAX_NARROW_DECIMAL_DIGITS => {
+                Form::Fixed(16)
+            }
+            Kind::Decimal { .. } => Form::Fixed(32),
             Kind::Utf8 | Kind::Binary => Form::Strings,
             Kind::Struct(fields) => Form::Struct(fields),
             Kind::Variant => Form::Struct(&*VARIANT_FIELDS),
@@ -298,20 +366,17 @@ impl fmt::Display for DType {
             Kind::Map { entry, .. } => write!(f, "map{entry}"),
             Kind::Extension(extension) => match self.temporal() {
                 Some(temporal) => write!(f, "{temporal}"),
-                None => write!(
-                    f,
-                    "{}({})",
-                    extension.id,
-                    Self::new(extension.storage.clone(), false)
-                ),
+                None => {
+                    let storage = Self::new(extension.storage.clone(), false);
+                    write!(f, "{}({storage})", extension.id)
+                }
             },
             Kind::Variant => f.write_str("variant"),
             Kind::Unsupported(name) => f.write_str(name),
         }?;
         if self.nullable {
-            f.write_str("?")
-        } else {
-            Ok(())
+            f.write_str("?")?;
         }
+        Ok(())
     }
 }

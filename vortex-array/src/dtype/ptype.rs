@@ -1,3 +1,5 @@
+//! The integer and float types, and the macros that pick a Rust type for one at run time.
+
 use std::fmt;
 use std::ops::RangeInclusive;
 
@@ -27,23 +29,35 @@ impl PType {
 
     /// The type that the format numbers `code`.
     pub fn from_code(code: u32) -> Result<Self> {
-        Self::ALL
-            .get(code as usize)
-            .copied()
-            .ok_or_else(|| error!(Corrupt, "no primitive type is numbered {code}"))
+        match Self::ALL.get(code as usize) {
+            Some(&ptype) => Ok(ptype),
+            None => Err(error!(Corrupt, "no primitive type is numbered {code}")),
+        }
     }
 
-    /// The integer type of `width` bytes: 1, 2, 4 or 8.
+    /// The integer type of `width` bytes. It panics unless that is 1, 2, 4 or 8.
     pub fn integer(width: usize, signed: bool) -> Self {
-        Self::ALL[width.ilog2() as usize + 4 * usize::from(signed)]
+        match (width, signed) {
+            (1, false) => U8,
+            (2, false) => U16,
+            (4, false) => U32,
+            (8, false) => U64,
+            (1, true) => I8,
+            (2, true) => I16,
+            (4, true) => I32,
+            (8, true) => I64,
+            _ => panic!("no integer type has {width} bytes"),
+        }
     }
 
     /// The narrowest unsigned type that holds `greatest`.
     pub fn holding(greatest: u64) -> Self {
-        [U8, U16, U32]
-            .into_iter()
-            .find(|ptype| ptype.range().contains(&greatest.into()))
-            .unwrap_or(U64)
+        match u64::BITS - greatest.leading_zeros() {
+            ..=8 => U8,
+            9..=16 => U16,
+            17..=32 => U32,
+            _ => U64,
+        }
     }
 
     /// This integer type, or the one of its sign that has `width` bytes if that is wider.
@@ -54,7 +68,12 @@ impl PType {
     /// The bytes in a value.
     #[inline]
     pub fn width(self) -> usize {
-        [1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8][self as usize]
+        match self {
+            U8 | I8 => 1,
+            U16 | I16 | F16 => 2,
+            U32 | I32 | F32 => 4,
+            U64 | I64 | F64 => 8,
+        }
     }
 
     /// Whether it is a float.

@@ -1,3 +1,5 @@
+//! Dates, times, timestamps and durations: extension types over integers.
+
 use std::fmt;
 
 use super::{DType, Kind, PType};
@@ -16,10 +18,42 @@ pub enum TimeUnit {
 use TimeUnit::*;
 
 impl TimeUnit {
+    /// The unit that the format numbers `code`.
+    fn from_code(code: u8) -> Option<Self> {
+        let all = [Nanosecond, Microsecond, Millisecond, Second, Day];
+        all.into_iter().find(|&unit| unit as u8 == code)
+    }
+
     /// The length of a tick.
     pub fn nanoseconds(self) -> i64 {
-        [1, 1_000, 1_000_000, 1_000_000_000, 86_400_000_000_000][self as usize]
+        match self {
+            Nanosecond => 1,
+            Microsecond => 1_000,
+            Millisecond => 1_000_000,
+            Second => 1_000_000_000,
+            Day => 86_400_000_000_000,
+        }
     }
+
+    fn symbol(self) -> &'static str {
+        match self {
+            Nanosecond => "ns",
+            Microsecond => "us",
+            Millisecond => "ms",
+            Second => "s",
+            Day => "days",
+        }
+    }
+}
+
+const DATE: &str = "vortex.date";
+const TIME: &str = "vortex.time";
+const TIMESTAMP: &str = "vortex.timestamp";
+const DURATION: &str = "vortex.duration";
+
+/// Whether `id` is that of a temporal extension.
+pub(super) fn is_temporal_id(id: &str) -> bool {
+    matches!(id, DATE | TIME | TIMESTAMP | DURATION)
 }
 
 /// The extension types for time.
@@ -36,48 +70,49 @@ pub enum Temporal<'a> {
 }
 
 impl Temporal<'_> {
-    fn parts(self) -> (&'static str, TimeUnit, Option<PType>) {
+    fn id(self) -> &'static str {
         match self {
-            Self::Date(unit @ Day) => ("vortex.date", unit, Some(PType::I32)),
-            Self::Date(unit) => (
-                "vortex.date",
-                unit,
-                (unit == Millisecond).then_some(PType::I64),
-            ),
-            Self::Time(unit @ (Second | Millisecond)) => ("vortex.time", unit, Some(PType::I32)),
-            Self::Time(unit) => ("vortex.time", unit, (unit != Day).then_some(PType::I64)),
-            Self::Timestamp(unit, _) => (
-                "vortex.timestamp",
-                unit,
-                (unit != Day).then_some(PType::I64),
-            ),
-            Self::Duration(unit) => ("vortex.duration", unit, (unit != Day).then_some(PType::I64)),
+            Self::Date(_) => DATE,
+            Self::Time(_) => TIME,
+            Self::Timestamp(..) => TIMESTAMP,
+            Self::Duration(_) => DURATION,
+        }
+    }
+
+    /// The type of the stored integers, if the format allows the unit.
+    fn storage(self) -> Option<PType> {
+        match self {
+            Self::Date(Day) | Self::Time(Second | Millisecond) => Some(PType::I32),
+            Self::Date(Millisecond) => Some(PType::I64),
+            Self::Date(_) | Self::Time(Day) | Self::Timestamp(Day, _) | Self::Duration(Day) => None,
+            _ => Some(PType::I64),
         }
     }
 
     /// The unit of the stored integers.
     pub fn unit(self) -> TimeUnit {
-        self.parts().1
+        match self {
+            Self::Date(unit)
+            | Self::Time(unit)
+            | Self::Timestamp(unit, _)
+            | Self::Duration(unit) => unit,
+        }
     }
 
-    /// The extension dtype. A zone may have up to 65,535 bytes.
+    /// The extension dtype. With a unit that the format does not allow, or a zone of more than 65,535 bytes, it is
+    /// malformed: it has no [`DType::temporal`], and cannot be stored.
     pub fn dtype(self, nullable: bool) -> DType {
-        let (id, unit, storage) = self.parts();
-        let mut metadata = vec![unit as u8];
+        // The metadata is the unit, and for a timestamp then the zone's length and the zone.
+        let mut metadata = vec![self.unit() as u8];
         if let Self::Timestamp(_, zone) = self {
             let zone = zone.unwrap_or_default();
-            metadata.extend(
-                (zone.len() as u16)
-                    .to_le_bytes()
-                    .iter()
-                    .chain(zone.as_bytes()),
-            );
+            if let Ok(len) = u16::try_from(zone.len()) {
+                metadata.extend(len.to_le_bytes());
+                metadata.extend(zone.as_bytes());
+            }
         }
-        DType::extension(
-            id,
-            DType::primitive(storage.unwrap_or(PType::I64), nullable),
-            metadata,
-        )
+        let storage = DType::primitive(self.storage().unwrap_or(PType::I64), nullable);
+        DType::extension(self.id(), storage, metadata)
     }
 }
 
@@ -88,35 +123,34 @@ impl DType {
             return None;
         };
         let (&unit, rest) = extension.metadata.split_first()?;
-        let unit = *[Nanosecond, Microsecond, Millisecond, Second, Day].get(usize::from(unit))?;
+        let unit = TimeUnit::from_code(unit)?;
         let temporal = match extension.id.as_str() {
-            "vortex.date" => Temporal::Date(unit),
-            "vortex.time" => Temporal::Time(unit),
-            "vortex.duration" => Temporal::Duration(unit),
-            "vortex.timestamp" => {
-                let (len, zone) = rest.split_first_chunk()?;
-                let zone =
-                    str::from_utf8(zone.get(..usize::from(u16::from_le_bytes(*len)))?).ok()?;
-                Temporal::Timestamp(unit, Some(zone).filter(|zone| !zone.is_empty()))
-            }
+            DATE => Temporal::Date(unit),
+            TIME => Temporal::Time(unit),
+            DURATION => Temporal::Duration(unit),
+            TIMESTAMP => match parse_zone(rest)? {
+                "" => Temporal::Timestamp(unit, None),
+                zone => Temporal::Timestamp(unit, Some(zone)),
+            },
             _ => return None,
         };
-        (extension.storage == Kind::Primitive(temporal.parts().2?)).then_some(temporal)
+        (extension.storage == Kind::Primitive(temporal.storage()?)).then_some(temporal)
     }
+}
+
+fn parse_zone(bytes: &[u8]) -> Option<&str> {
+    let (len, rest) = bytes.split_first_chunk()?;
+    let len = usize::from(u16::from_le_bytes(*len));
+    str::from_utf8(rest.get(..len)?).ok()
 }
 
 impl fmt::Display for Temporal<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (id, unit, _) = self.parts();
-        write!(
-            f,
-            "{}({}",
-            id.trim_start_matches("vortex."),
-            ["ns", "us", "ms", "s", "days"][unit as usize]
-        )?;
-        if let Self::Timestamp(_, Some(zone)) = self {
-            write!(f, ", {zone}")?;
+        let name = self.id().trim_start_matches("vortex.");
+        let unit = self.unit().symbol();
+        match self {
+            Self::Timestamp(_, Some(zone)) => write!(f, "{name}({unit}, {zone})"),
+            _ => write!(f, "{name}({unit})"),
         }
-        f.write_str(")")
     }
 }

@@ -10,7 +10,7 @@ use vortex_buffer::Result;
 use super::intervals::IntervalSet;
 use crate::array::Array;
 use crate::dtype::{DType, Form};
-use crate::execute::Context;
+use crate::context::Context;
 use crate::scalar::Value;
 use crate::strings::Strings;
 

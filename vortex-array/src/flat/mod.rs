@@ -12,21 +12,28 @@ pub use format_generated::*;
 /// The format's limit on tables inside tables.
 pub const MAX_DEPTH: usize = 64;
 
+/// A table takes at least this many bytes, so more tables than that allows must be shared.
+const LEAST_TABLE_BYTES: usize = 4;
+/// How many times its size a flatbuffer may seem to be, with each shared part counted wherever it is used.
+const MOST_SHARING: usize = 16;
+/// Room for the smallest flatbuffers on top of those two limits.
+const SPARE_TABLES: usize = 16;
+const SPARE_BYTES: usize = 1024;
+
 /// Verifies `bytes` as a flatbuffer. `what` names it in the error.
 pub fn parse<'a, T: Follow<'a> + Verifiable + 'a>(bytes: &'a [u8], what: &str) -> Result<T::Inner> {
     // Tables may be shared, so a few bytes could stand for a vast tree. These limits keep the work linear.
     let options = VerifierOptions {
         max_depth: MAX_DEPTH,
-        max_tables: bytes.len() / 4 + 16,
-        max_apparent_size: 16 * bytes.len() + 1024,
+        max_tables: bytes.len() / LEAST_TABLE_BYTES + SPARE_TABLES,
+        max_apparent_size: MOST_SHARING * bytes.len() + SPARE_BYTES,
         ignore_missing_null_terminator: true,
     };
     flatbuffers::root_with_opts::<T>(&options, bytes).map_err(|cause| {
-        error!(
-            Corrupt,
-            "the {what} does not parse: {}",
-            cause.to_string().lines().next().unwrap_or_default()
-        )
+        // The lines after the first trace the path through the tables.
+        let cause = cause.to_string();
+        let cause = cause.lines().next().unwrap_or_default();
+        error!(Corrupt, "the {what} does not parse: {cause}")
     })
 }
 

@@ -10,7 +10,7 @@ use vortex_array::{
 use crate::model::{array_of, assert_same, values_of};
 use crate::reencode::through_bytes;
 
-fn on_a_small_stack(work: impl FnOnce() + Send + 'static) {
+pub fn on_a_small_stack(work: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new()
         .stack_size(256 << 10)
         .spawn(work)
@@ -20,7 +20,7 @@ fn on_a_small_stack(work: impl FnOnce() + Send + 'static) {
 }
 
 /// Three sorted rows of a number, a string, a struct and a list.
-fn samples() -> Vec<(DType, Vec<Value>)> {
+pub fn samples() -> Vec<(DType, Vec<Value>)> {
     let (number, rows) = (
         DType::primitive(PType::I32, true),
         [1, 2, 3].map(Value::Int),

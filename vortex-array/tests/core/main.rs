@@ -3,6 +3,9 @@
 mod aggregates;
 mod date_texts;
 mod filter_limits;
+mod chains;
+mod checks;
+mod contexts;
 mod limits;
 mod model;
 mod order;

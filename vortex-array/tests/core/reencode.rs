@@ -135,7 +135,7 @@ impl Encoder<'_> {
             .map(|child| self.any(child, depth))
             .collect::<Result<_>>()?;
         Ok(if self.rng.random() {
-            array.with_children(children)
+            array.with_children_unchecked(children)
         } else {
             array
         })

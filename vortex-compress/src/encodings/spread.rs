@@ -74,7 +74,7 @@ impl Encoding for Spread {
         let Some(values) = frame.input.take() else {
             return Ok(Step::Need(
                 frame.array.child(0).clone(),
-                Rows::from_sorted(rows.iter().filter_map(place).collect()),
+                Rows::from_sorted_unchecked(rows.iter().filter_map(place).collect()),
             ));
         };
         let nulls: NullBuffer = rows.iter().map(|row| place(row).is_some()).collect();
@@ -104,9 +104,11 @@ impl Encoding for Spread {
             found.is_some()
         });
         let mut values = Scratch::<u8>::new(count * width);
-        array
-            .child(0)
-            .read(Selection::from_sorted(&places[..count]), &mut values, cx)?;
+        array.child(0).read(
+            Selection::from_sorted_unchecked(&places[..count]),
+            &mut values,
+            cx,
+        )?;
         out.fill(0);
         with_word!(width, T => {
             let out = cast_slice_mut::<_, T>(out);

@@ -169,7 +169,7 @@ fn by_first_token(
             .collect();
         let mut firsts = Scratch::<u16>::new(places.len());
         array.child(0).read_as(
-            vortex_array::Selection::from_sorted(&places),
+            vortex_array::Selection::from_sorted_unchecked(&places),
             &mut firsts,
             cx,
         )?;
@@ -187,7 +187,7 @@ fn by_first_token(
             unsettled.extend(verdict.is_none().then_some(row));
         }
     }
-    let unsettled = Rows::from_sorted(unsettled);
+    let unsettled = Rows::from_sorted_unchecked(unsettled);
     for slot in array
         .matches_decoded(test)
         .trues(unsettled.selection(), cx)?

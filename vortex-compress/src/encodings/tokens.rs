@@ -212,7 +212,7 @@ impl Tokens {
         bounds
             .iter()
             .for_each(|&[start, end]| places.extend(start..end));
-        Ok(Rows::from_sorted(places))
+        Ok(Rows::from_sorted_unchecked(places))
     }
 
     fn decode(&self, array: &Array, rows: Selection<'_>, cx: &mut Context) -> Result<Strings> {

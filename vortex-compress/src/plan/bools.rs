@@ -26,7 +26,7 @@ fn constant(dtype: &DType, bit: bool, len: usize) -> Candidate {
 
 fn bitmap(dtype: &DType, bits: BooleanBuffer) -> Candidate {
     let dtype = dtype.clone();
-    Candidate::new(bits.len() as f64, move || Ok(Bool::of(dtype, &bits)))
+    Candidate::new(bits.len() as f64, move || Bool::of(dtype, &bits))
 }
 
 /// For each row but the last, whether the next one differs.

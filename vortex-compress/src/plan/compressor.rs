@@ -136,6 +136,10 @@ impl Compressor {
 
     /// The same values, compressed.
     pub fn compress(&self, array: &Array, cx: &mut Context) -> Result<Array> {
+        cx.as_one_call(|cx| self.smallest(array, cx))
+    }
+
+    fn smallest(&self, array: &Array, cx: &mut Context) -> Result<Array> {
         let decoded = array.execute(cx)?;
         let mut best = self.built_in(&decoded, cx)?;
         let without_schemes = Self::with_planner(self.planner);

@@ -32,7 +32,7 @@ fn fit_lowest_word(words: &[i64], per_value: usize) -> bool {
 }
 
 fn valid_rows_fit_i64(decoded: &Canonical) -> bool {
-    let words = decoded.fixed::<i64>();
+    let words = decoded.fixed_unchecked::<i64>();
     let per_value = words_per_value(decoded);
     match decoded.nulls() {
         Some(nulls) => nulls.valid_slices().all(|(start, end)| {
@@ -55,7 +55,7 @@ impl Planner {
     fn narrow_decimals(self, decoded: &Canonical) -> Result<Array> {
         let dtype = decoded.dtype();
         let values = decoded
-            .fixed::<i64>()
+            .fixed_unchecked::<i64>()
             .chunks_exact(words_per_value(decoded));
         let mut keys: Vec<i64> = values.map(|words| words[0]).collect();
         if let Some(nulls) = decoded.nulls() {
@@ -78,7 +78,7 @@ impl Planner {
         let dtype = decoded.dtype();
         let nulls = decoded.nulls();
         let width = 8 * words_per_value(decoded);
-        let mut cells = decoded.fixed::<u8>().to_vec();
+        let mut cells = decoded.fixed_unchecked::<u8>().to_vec();
         for (row, cell) in cells.chunks_mut(width).enumerate() {
             if nulls.is_some_and(|nulls| nulls.is_null(row)) {
                 cell.fill(0);

@@ -24,7 +24,7 @@ const JOIN_NANOSECONDS: f64 = 0.6;
 /// The key of each row. A null row has that of a neighbour.
 fn keys_of(decoded: &Canonical, ptype: PType) -> Vec<i64> {
     let mut keys: Vec<i64> = with_integer!(ptype, T => {
-        let values = decoded.fixed::<T>();
+        let values = decoded.fixed_unchecked::<T>();
         vectorized!(values.iter().map(|value| key_of(ptype, value.widen() as i64)).collect())
     });
     if let Some(nulls) = decoded.nulls() {

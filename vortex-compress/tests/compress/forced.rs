@@ -68,7 +68,7 @@ fn columns(integers: &[i64]) -> Vec<Array> {
         numbers(integers, |integer| f16::from_f32((integer % 999) as f32)),
         numbers(integers, |integer| integer as f32 / 7.0),
         numbers(integers, |integer| integer as f64 / 100.0),
-        Bool::of(DType::BOOL, &bits),
+        Bool::of(DType::BOOL, &bits).unwrap(),
         strings(integers),
         Decimal::from_cells(
             DType::new(decimal, false),

@@ -101,7 +101,7 @@ impl Inputs {
                 && let Some(order @ (Order::Sorted | Order::Strict)) =
                     table.statistics()[column].order
             {
-                array.remember_order(order);
+                array.remember_order_unchecked(order);
             }
             Ok(Some(array))
         });

@@ -46,7 +46,7 @@ impl Wanted {
     /// The rows at `indices`.
     pub fn at(indices: &[usize]) -> Self {
         match indices.is_sorted_by(|a, b| a < b) {
-            true => Self::Ordered(Rows::from_sorted(indices.to_vec())),
+            true => Self::Ordered(Rows::from_sorted_unchecked(indices.to_vec())),
             false => Self::Unordered(indices.into(), 0..indices.len()),
         }
     }

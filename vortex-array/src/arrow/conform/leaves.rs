@@ -8,7 +8,7 @@ use vortex_buffer::Result;
 use super::rows::{cast_all, no_conversion};
 use super::rule::Conform;
 use super::{numbers, text, times};
-use crate::execute::Context;
+use crate::context::Context;
 use crate::strings::Strings;
 
 fn is_bytes(data_type: &DataType) -> bool {

@@ -1,0 +1,128 @@
+//! Structs and fixed-size lists: the containers that need nothing but their children.
+
+use vortex_buffer::{Result, ensure, error};
+
+use super::variant;
+use crate::array::canonical::{Values, are_fields_of};
+use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::stored::Stored;
+use crate::array::wire::{ValiditySlot, Wire};
+use crate::array::{Array, check_len};
+use crate::context::Context;
+use crate::dtype::{DType, Form, Kind};
+
+/// A child for each field.
+#[derive(Clone, Debug)]
+pub struct Struct;
+
+impl Struct {
+    /// `len` structs or variants with these fields.
+    pub fn of(dtype: DType, len: usize, fields: Vec<Array>) -> Result<Array> {
+        dtype.check_nesting()?;
+        check_len(len)?;
+        ensure!(
+            are_fields_of(&fields, &dtype, len),
+            Invalid,
+            "these fields do not make {len} rows of {dtype}"
+        );
+        Ok(Array::new(Self, dtype, len, fields))
+    }
+
+    /// The stored children are the validity, if there is one, and then the fields.
+    pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
+        let declared = node.dtype.fields().ok_or_else(|| node.wrong_type())?;
+        let has_validity = node.child_count() == declared.len() + 1 && node.dtype.is_nullable();
+        let first_field = usize::from(has_validity);
+        node.check(
+            node.child_count() == first_field + declared.len(),
+            "has a wrong number of children",
+        )?;
+        let mut fields = Vec::with_capacity(declared.len());
+        for (index, field) in declared.iter().enumerate() {
+            fields.push(node.child(first_field + index, field.dtype.clone(), node.len)?);
+        }
+        let array = Array::new(Self, node.dtype.clone(), node.len, fields);
+        if has_validity {
+            array.masked(node.child(0, DType::BOOL, node.len)?)
+        } else {
+            Ok(array)
+        }
+    }
+}
+
+impl Encoding for Struct {
+    fn id(&self) -> &'static str {
+        "vortex.struct"
+    }
+
+    fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
+        let wire = Wire {
+            validity: ValiditySlot::First,
+            ..Wire::of(array)
+        };
+        if *array.dtype().kind() == Kind::Variant {
+            return Ok(Some(variant::as_parquet(wire)));
+        }
+        Ok(Some(wire))
+    }
+
+    fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
+        frame
+            .out
+            .append_fields(frame.array.children(), frame.rows, frame.cx)?;
+        Ok(Step::Done)
+    }
+}
+
+/// The only child holds the elements of all rows.
+#[derive(Clone, Debug)]
+pub struct FixedList {
+    size: usize,
+}
+
+impl FixedList {
+    /// `len` lists of the size that `dtype` gives.
+    pub fn of(dtype: DType, len: usize, elements: Array) -> Result<Array> {
+        dtype.check_nesting()?;
+        check_len(len)?;
+        if let Form::FixedList(element, size) = dtype.form()
+            && len.checked_mul(size) == Some(elements.len())
+            && element.admits(elements.dtype())
+        {
+            return Ok(Array::new(Self { size }, dtype, len, vec![elements]));
+        }
+        Err(error!(
+            Invalid,
+            "{elements:?} do not make {len} rows of {dtype}"
+        ))
+    }
+
+    pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
+        let Kind::FixedList(element, size) = node.dtype.kind() else {
+            return Err(node.wrong_type());
+        };
+        let count = node.len.saturating_mul(*size as usize);
+        let elements = node.child(0, DType::clone(element), count)?;
+        node.with_validity(1, Self::of(node.dtype.clone(), node.len, elements)?)
+    }
+}
+
+impl Encoding for FixedList {
+    fn id(&self) -> &'static str {
+        "vortex.fixed_size_list"
+    }
+
+    fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
+        Ok(Some(Wire::of(array).validity_last()))
+    }
+
+    fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
+        let elements = frame.array.child(0);
+        let rows = frame.rows.selection();
+        let elements = match rows.as_range() {
+            Some(rows) => elements.slice(rows.start * self.size..rows.end * self.size)?,
+            None => elements.fixed_lists_at(self.size, rows.iter(), frame.cx)?,
+        };
+        frame.finish(None, Values::FixedList(elements))
+    }
+}
