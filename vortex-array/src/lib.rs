@@ -23,7 +23,6 @@ pub mod compute;
 mod context;
 mod dtype;
 pub mod expr;
-pub mod filter;
 #[doc(hidden)]
 pub mod flat;
 mod registry;
@@ -39,7 +38,7 @@ pub use array::execute::{Executed, Target};
 pub use array::lists::{Lists, Ranges};
 pub use array::stored::{Load, Stored};
 pub use array::wire::{ValiditySlot, Wire};
-pub use array::{Array, encodings};
+pub use array::{Array, encodings, filter};
 pub use context::{Context, MAX_DECODED_BYTES};
 pub use dtype::{DType, Extension, Field, Form, Kind, PType, Temporal, TimeUnit};
 pub use registry::{CheckExtension, Registry};

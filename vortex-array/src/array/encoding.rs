@@ -10,8 +10,8 @@ use super::builder::Builder;
 use super::canonical::{Canonical, Values};
 use super::wire::Wire;
 use super::{Array, block};
+use crate::array::filter::ValuePredicate;
 use crate::context::Context;
-use crate::filter::ValuePredicate;
 
 /// A way to store values. It holds the buffers and parameters; the [`Array`] holds the dtype, length and children.
 ///

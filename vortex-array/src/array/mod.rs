@@ -7,6 +7,7 @@
 //! - `encoding`: the trait, and `execute`: the loop that calls it
 //! - `canonical`, `lists` and `builder`: what the loop produces
 //! - `block` and `cells`: fused reads of fixed-width values, and lookups by code
+//! - `filter`: predicates on single values, which encodings hand down to their children
 //! - `wire` and `stored`: a node on its way to bytes, and on its way back
 //! - `encodings`: the plain and structural encodings
 
@@ -18,6 +19,7 @@ pub(crate) mod cells;
 pub(crate) mod encoding;
 pub mod encodings;
 pub(crate) mod execute;
+pub mod filter;
 pub(crate) mod lists;
 pub(crate) mod stored;
 pub(crate) mod wire;
@@ -33,9 +35,9 @@ use self::canonical::{Canonical, Values};
 use self::cells::Cells;
 use self::encoding::Encoding;
 use self::execute::MAX_FUSED_DEPTH;
-use crate::compute::Order;
 use crate::dtype::DType;
 use crate::scalar::Native;
+use crate::scalar::order::Order;
 
 /// The most rows that an array or a file may claim. It leaves room to add and multiply without overflow.
 pub const MAX_ROWS: usize = 1 << 56;

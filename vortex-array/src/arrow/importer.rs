@@ -75,6 +75,10 @@ impl Importer {
     ///
     /// Dictionaries, runs and decimals stay encoded, so a wrong value in them is an error only when it is decoded.
     pub fn import(&mut self, batch: &RecordBatch, cx: &mut Context) -> Result<Vec<Array>> {
+        cx.as_one_call(|cx| self.import_columns(batch, cx))
+    }
+
+    fn import_columns(&mut self, batch: &RecordBatch, cx: &mut Context) -> Result<Vec<Array>> {
         let batch_schema = batch.schema_ref();
         self.expect(batch_schema)?;
         let mut arrays = Vec::with_capacity(self.columns.len());

@@ -38,7 +38,8 @@ impl Array {
     /// The values of an Arrow array, as a nullable type. Nothing is copied where the layouts agree.
     pub fn from_arrow(array: &dyn arrow_array::Array, cx: &mut Context) -> Result<Self> {
         let field = arrow_schema::Field::new("", array.data_type().clone(), true);
-        import::FieldImporter::new(&Arc::new(field), &Registry::empty(), 0)?.import(array, None, cx)
+        let mut importer = import::FieldImporter::new(&Arc::new(field), &Registry::empty(), 0)?;
+        cx.as_one_call(|cx| importer.import(array, None, cx))
     }
 
     /// Decodes to the usual Arrow type for the dtype, in which strings are views. A [`Shape`] gives other types.

@@ -6,8 +6,8 @@ use vortex_buffer::{Result, ensure};
 
 use super::totals::{Totals, Wanted};
 use crate::array::Array;
-use crate::dtype::{DType, Form, Kind, PType};
 use crate::context::Context;
+use crate::dtype::{DType, Form, Kind, PType};
 use crate::scalar::Value;
 
 /// What a zone map records of some rows.
@@ -45,7 +45,7 @@ impl Array {
             extremes: true,
             sum: false,
         };
-        let totals = Totals::of(self, wanted, cx)?;
+        let totals = cx.as_one_call(|cx| Totals::of(self, wanted, cx))?;
         Ok(Summary {
             min: totals.min(self.dtype()),
             max: totals.max(self.dtype()),
@@ -87,7 +87,7 @@ impl Array {
             Invalid,
             "{dtype} has no least or greatest value"
         );
-        let totals = Totals::of(self, wanted, cx)?;
+        let totals = cx.as_one_call(|cx| Totals::of(self, wanted, cx))?;
         let answers = aggregates
             .iter()
             .map(|&asked| answer(asked, &totals, dtype));

@@ -3,11 +3,11 @@
 mod aggregate;
 mod morsels;
 mod numbers;
-mod order;
 mod sortedness;
 mod text;
 mod totals;
 mod weights;
 
 pub use aggregate::{Aggregate, Summary};
-pub use order::{Order, float_key};
+
+pub use crate::scalar::order::{Order, float_key};

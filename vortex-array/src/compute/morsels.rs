@@ -8,11 +8,11 @@ use bytemuck::Pod;
 use vortex_buffer::{Result, Rows, Scratch, Selection, Valid};
 
 use crate::array::Array;
-use crate::bitmap::valid_at;
 use crate::array::canonical::{Canonical, Values};
 use crate::array::encodings::{Chunked, Constant, RunEnd, Select};
-use crate::context::Context;
 use crate::array::execute::MAX_FUSED_DEPTH;
+use crate::bitmap::valid_at;
+use crate::context::Context;
 
 /// Fewer stored values than this take less time than waking a thread saves.
 const THREADED_VALUES: usize = 250_000;

@@ -11,13 +11,13 @@ use vortex_codec::vectorized;
 
 use super::morsels::{Morsel, with_block};
 use super::numbers::wide_decimal;
-use super::order::{Order, float_key};
 use super::text;
 use crate::array::Array;
 use crate::array::canonical::{Canonical, Values};
-use crate::dtype::{Form, PType};
 use crate::array::encodings::{Constant, Dict, RunEnd};
 use crate::context::Context;
+use crate::dtype::{Form, PType};
+use crate::scalar::order::{Order, float_key};
 use crate::with_integer;
 
 /// This many pairs are compared without a branch, before the loop asks whether it may stop.
@@ -40,7 +40,7 @@ impl Array {
         let order = if self.dtype().is_nested() {
             Order::Unsorted
         } else {
-            order_of(self, (0..self.len()).into(), cx)?
+            cx.as_one_call(|cx| order_of(self, (0..self.len()).into(), cx))?
         };
         self.remember_order_unchecked(order);
         Ok(order)
@@ -168,7 +168,11 @@ fn numbers_order<T: Pod, K: Ord>(
         && matches!(decoded.values(), Values::Fixed(_))
         && decoded.nulls().is_none()
     {
-        return Ok(slice_order(&decoded.fixed_unchecked()[range], Order::Strict, key));
+        return Ok(slice_order(
+            &decoded.fixed_unchecked()[range],
+            Order::Strict,
+            key,
+        ));
     }
     let mut order = Order::Strict;
     // The last key of the block before. The inner `None` is null, which sorts first.

@@ -10,16 +10,16 @@ use vortex_codec::{Integer, bits};
 
 use super::morsels::{Morsel, with_block};
 use super::numbers::{self, Extremes};
-use super::order::float_key;
 use super::text;
 use super::weights::{Counted, TALLIES, code_counts, run_lengths};
 use crate::array::Array;
-use crate::bitmap::valid_at;
 use crate::array::canonical::Values;
-use crate::dtype::{DType, Form, PType};
 use crate::array::encodings::{Constant, Dict, RunEnd};
+use crate::bitmap::valid_at;
 use crate::context::Context;
+use crate::dtype::{DType, Form, PType};
 use crate::scalar::Value;
+use crate::scalar::order::float_key;
 use crate::{with_integer, with_word};
 
 /// What to work out besides the count.

@@ -15,7 +15,7 @@ use super::sets::BoundColumn;
 use super::time::{Grain, is_utc};
 use super::tokens::excerpt;
 use super::tree::{Connective, Expr, ExprKind, Floats, Op, too_deep};
-use crate::filter::Check;
+use crate::array::filter::Check;
 use crate::{DType, Form, Kind, Temporal};
 
 impl Predicate {

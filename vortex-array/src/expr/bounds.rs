@@ -4,7 +4,7 @@ use arrow_buffer::i256;
 use bytes::Bytes;
 
 use super::number::number_line;
-use crate::filter::{Check, IntervalSet};
+use crate::array::filter::{Check, IntervalSet};
 use crate::{PType, Value};
 
 /// What is known of some rows of a column. `None` means unknown.

@@ -18,8 +18,8 @@ use super::family::{are_comparable, float_type};
 use super::literal::Literal;
 use super::number::{FLOAT_ZEROS, exactly, number_line};
 use super::time::Grain;
+use crate::array::filter::{Check, IntervalSet, ValuePredicate};
 use crate::arrow::logical_dtype;
-use crate::filter::{Check, IntervalSet, ValuePredicate};
 use crate::{Array, Canonical, Context, DType, Form, Value, Values};
 
 /// Keys are numbered with 32 bits.

@@ -9,7 +9,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use vortex_buffer::{Result, error};
 
 use crate::Strings;
-use crate::filter::{Check, IntervalSet, Pattern};
+use crate::array::filter::{Check, IntervalSet, Pattern};
 
 /// Estimates of the memory that a regular expression takes, with its caches: at the least, and for each symbol.
 const REGEX_BYTES: usize = 16 << 10;

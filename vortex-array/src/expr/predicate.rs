@@ -11,7 +11,7 @@ use super::bounds::{Bounds, Verdict};
 use super::compare::Comparison;
 use super::names::FieldPath;
 use super::tree::Connective;
-use crate::filter::{Check, IntervalSet, ValuePredicate};
+use crate::array::filter::{Check, IntervalSet, ValuePredicate};
 use crate::{Array, Context};
 
 /// Says of each row whether it passes. There is no third answer. Cloning is cheap.

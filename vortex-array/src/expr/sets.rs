@@ -17,7 +17,7 @@ use super::number::{number_line, quotient};
 use super::time::{DAY, Grain, date_text};
 use super::tokens::excerpt;
 use super::tree::{Floats, Op};
-use crate::filter::{Check, IntervalSet};
+use crate::array::filter::{Check, IntervalSet};
 use crate::{DType, Form, PType};
 
 /// A column of a filter, found in the row's type.

@@ -1,5 +1,6 @@
-//! Single values.
+//! Single values, and how they sort.
 
+pub(crate) mod order;
 mod wire;
 
 use std::any::TypeId;

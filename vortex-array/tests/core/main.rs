@@ -1,11 +1,11 @@
 //! The array core and its compute kernels.
 
 mod aggregates;
-mod date_texts;
-mod filter_limits;
 mod chains;
 mod checks;
 mod contexts;
+mod date_texts;
+mod filter_limits;
 mod limits;
 mod model;
 mod order;

@@ -6,12 +6,12 @@ use vortex_buffer::{Mask, Result, Rows, Selection, Valid, ensure};
 
 use crate::array::canonical::Canonical;
 use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::filter::ValuePredicate;
 use crate::array::stored::Stored;
 use crate::array::wire::Wire;
 use crate::array::{Array, check_len};
 use crate::context::Context;
 use crate::dtype::{DType, PType};
-use crate::filter::ValuePredicate;
 
 /// Arrays one after the other. They are the children.
 #[derive(Clone, Debug)]

@@ -7,11 +7,11 @@ use crate::array::Array;
 use crate::array::canonical::{Canonical, Values};
 use crate::array::cells::Cells;
 use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::filter::{IntervalSet, ValuePredicate};
 use crate::array::stored::Stored;
 use crate::array::wire::Wire;
 use crate::context::Context;
 use crate::dtype::DType;
-use crate::filter::{IntervalSet, ValuePredicate};
 
 /// Each row is a code that names one of the values. The children are the codes and the values.
 #[derive(Clone, Debug)]

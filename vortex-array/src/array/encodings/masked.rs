@@ -6,12 +6,12 @@ use vortex_buffer::{Mask, Result, Rows, Selection, Valid, ensure};
 use super::{Bool, Constant};
 use crate::array::Array;
 use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::filter::ValuePredicate;
 use crate::array::stored::Stored;
 use crate::array::wire::{ValiditySlot, Wire};
 use crate::bitmap::check_nulls;
 use crate::context::Context;
 use crate::dtype::Kind;
-use crate::filter::ValuePredicate;
 use crate::scalar::Value;
 
 /// Nulls laid over another array. The children are that array and the validity.

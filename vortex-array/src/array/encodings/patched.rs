@@ -10,12 +10,12 @@ use super::Constant;
 use super::indices::checked_indices;
 use super::positions::{Found, Positions};
 use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::filter::ValuePredicate;
 use crate::array::stored::Stored;
 use crate::array::wire::{ValiditySlot, Wire};
 use crate::array::{Array, MAX_ROWS};
 use crate::context::Context;
 use crate::dtype::{DType, PType};
-use crate::filter::ValuePredicate;
 use crate::scalar::Value;
 use crate::with_cell;
 

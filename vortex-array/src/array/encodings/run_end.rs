@@ -10,12 +10,12 @@ use vortex_codec::gather::expand_runs;
 use super::indices::checked_indices;
 use super::positions::{Found, Positions};
 use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::filter::ValuePredicate;
 use crate::array::stored::Stored;
 use crate::array::wire::Wire;
 use crate::array::{Array, MAX_ROWS, check_len};
 use crate::context::Context;
 use crate::dtype::PType;
-use crate::filter::ValuePredicate;
 use crate::with_cell;
 
 /// Runs of equal values. The children are the row at which each run ends, and its value.

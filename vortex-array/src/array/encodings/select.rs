@@ -4,8 +4,8 @@ use vortex_buffer::{Result, Rows, Scratch, Selection, Valid};
 
 use crate::array::Array;
 use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::filter::ValuePredicate;
 use crate::context::Context;
-use crate::filter::ValuePredicate;
 
 /// These rows of the only child.
 #[derive(Clone, Debug)]

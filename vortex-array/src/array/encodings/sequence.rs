@@ -8,10 +8,10 @@ use crate::array::encoding::{Encoding, Frame, Step};
 use crate::array::stored::Stored;
 use crate::array::wire::Wire;
 use crate::array::{Array, check_len};
-use crate::compute::Order;
 use crate::context::Context;
 use crate::dtype::{DType, PType};
 use crate::scalar::Value;
+use crate::scalar::order::Order;
 use crate::with_word;
 
 /// Integers a fixed step apart. It has no children.

@@ -5,11 +5,11 @@ use vortex_buffer::{Result, Selection, Valid, ensure};
 use super::ListView;
 use crate::array::Array;
 use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::filter::ValuePredicate;
 use crate::array::stored::Stored;
 use crate::array::wire::Wire;
 use crate::context::Context;
 use crate::dtype::{DType, Kind};
-use crate::filter::ValuePredicate;
 
 /// An extension array around its storage, or a map around its list of entries.
 #[derive(Clone, Debug)]

@@ -10,12 +10,12 @@ use super::predicate::{Check, ValuePredicate};
 use crate::array::Array;
 use crate::array::block::{read_bits_as_bytes, read_by_executing, read_bytes_as_bits};
 use crate::array::canonical::Values;
-use crate::compute::{Order, float_key};
-use crate::dtype::{DType, Form, PType};
 use crate::array::encoding::{Encoding, Frame, Step};
-use crate::context::Context;
 use crate::array::execute::MAX_FUSED_DEPTH;
+use crate::context::Context;
+use crate::dtype::{DType, Form, PType};
 use crate::scalar::Value;
+use crate::scalar::order::{Order, float_key};
 use crate::strings::Strings;
 use crate::with_integer;
 

@@ -9,8 +9,8 @@ use vortex_buffer::Result;
 
 use super::intervals::IntervalSet;
 use crate::array::Array;
-use crate::dtype::{DType, Form};
 use crate::context::Context;
+use crate::dtype::{DType, Form};
 use crate::scalar::Value;
 use crate::strings::Strings;
 

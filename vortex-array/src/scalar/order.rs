@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use vortex_codec::Integer;
 
-use crate::scalar::Value;
+use super::Value;
 
 /// How an array's values are ordered. Nulls sort first, numbers by their [order keys](Value::key), and strings as
 /// unsigned bytes.
@@ -47,7 +47,7 @@ impl Order {
     }
 
     /// The order of two neighbours that compare like this.
-    pub(super) fn of_pair(ordering: Ordering) -> Self {
+    pub(crate) fn of_pair(ordering: Ordering) -> Self {
         match ordering {
             Ordering::Less => Self::Strict,
             Ordering::Equal => Self::Sorted,
@@ -62,7 +62,7 @@ impl Order {
     }
 
     /// The order of this many equal values.
-    pub(super) fn of_repeats(count: usize) -> Self {
+    pub(crate) fn of_repeats(count: usize) -> Self {
         if count > 1 {
             Self::Sorted
         } else {
