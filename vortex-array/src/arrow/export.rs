@@ -19,9 +19,10 @@ use super::distinct::Distinct;
 use super::repeats::{capacity, dictionary_of, encode_runs, keys_of};
 use super::shape::Shape;
 use crate::array::Array;
-use crate::canonical::{Canonical, Values};
+use crate::array::canonical::{Canonical, Values};
+use crate::array::execute::{Executed, Target};
+use crate::context::Context;
 use crate::dtype::{Kind, Temporal, TimeUnit};
-use crate::execute::{Context, Executed, Target};
 use crate::scalar::sign_extended;
 use crate::strings::Strings;
 
@@ -79,7 +80,7 @@ impl Shape {
             }
             // A UUID or an interval, which is stored as a list of its bytes or words.
             (_, Values::FixedList(elements)) => {
-                let bytes = Buffer::from(elements.execute(cx)?.fixed::<u8>());
+                let bytes = Buffer::from(elements.execute(cx)?.fixed_unchecked::<u8>());
                 let data = ArrayData::builder(data_type.clone()).len(len).nulls(nulls);
                 make_array(data.add_buffer(bytes).build()?)
             }

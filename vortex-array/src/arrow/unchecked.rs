@@ -3,8 +3,8 @@
 use vortex_buffer::{Error, Result, Selection, Valid};
 
 use crate::array::Array;
-use crate::encoding::{Encoding, Frame, Step};
-use crate::execute::Context;
+use crate::array::encoding::{Encoding, Frame, Step};
+use crate::context::Context;
 
 /// The only child, in which a wrong value is a fault of the caller's input and not of stored data. It is never stored.
 #[derive(Clone, Debug)]

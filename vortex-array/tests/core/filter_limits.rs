@@ -2,6 +2,7 @@
 
 use vortex_array::compute::Aggregate;
 use vortex_array::expr::{Bounds, Expr, Floats, Keys, MAX_DEPTH, Predicate, column};
+use vortex_array::serde::MAX_ROWS;
 use vortex_array::{Array, Context, DType, ErrorKind, Field, Kind, PType, Result, Value};
 
 fn row() -> DType {
@@ -138,7 +139,7 @@ fn a_sum_over_any_number_of_rows_is_exact_or_refused() {
         let runs = Array::run_end(ends, Array::from_values(vec![u64::MAX]), rows)?;
         runs.aggregate(&[Aggregate::Sum], &mut Context::default())
     };
-    let most = i128::from(u64::MAX) * i128::from(i64::MAX);
-    assert_eq!(sum(i64::MAX as usize).unwrap(), [Value::Int(most)]);
+    let most = i128::from(u64::MAX) * MAX_ROWS as i128;
+    assert_eq!(sum(MAX_ROWS).unwrap(), [Value::Int(most)]);
     assert_eq!(sum(usize::MAX).unwrap_err().kind(), ErrorKind::Limit);
 }
