@@ -1,14 +1,16 @@
-//! `vtx convert`
+//! `vtx convert`, and the copying of a table to its output that `vtx scan` and `vtx sql` share.
 
 use std::io::{IsTerminal, stdout};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
+use std::thread::JoinHandle;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use indicatif::{DecimalBytes, HumanCount, ProgressBar};
 
-use crate::formats::{Format, Source};
+use crate::batches::Source;
+use crate::formats::{Format, SinkOptions};
 use crate::input::{Input, is_standard_stream, name_of};
 use crate::output::Output;
 use crate::report::{self, WrongUsage};
@@ -48,92 +50,54 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let started = Instant::now();
-    let from = args
-        .from
-        .map_or_else(|| Format::of(&args.input, "--from"), Ok)?;
-    let to = args
-        .to
-        .map_or_else(|| Format::of(&args.output, "--to"), Ok)?;
+    let from = match args.from {
+        Some(format) => format,
+        None => Format::of(&args.input, "--from")?,
+    };
+    let to = match args.to {
+        Some(format) => format,
+        None => Format::of(&args.output, "--to")?,
+    };
     if args.compact && to != Format::Vortex {
         bail!(WrongUsage("--compact is for Vortex output".into()));
     }
+
     let input_name = name_of(&args.input, "standard input");
     let input = Input::open(&args.input, from == Format::Vortex).context(input_name.clone())?;
-    // Huge pages speed up a short conversion, but add a fifth to the memory of a long one. A refusal costs only that.
     #[cfg(target_os = "linux")]
-    if input.bytes.is_some_and(|bytes| bytes > 128 << 20) {
-        let _ = nix::sys::prctl::set_thp_disable(true);
-    }
-    let input_size = input
-        .bytes
-        .map_or("a pipe".into(), |bytes| DecimalBytes(bytes).to_string());
-    let target = Target {
+    limit_huge_pages(&input);
+    let input_size = match input.bytes {
+        Some(bytes) => DecimalBytes(bytes).to_string(),
+        None => "a pipe".into(),
+    };
+    let export = Export {
         path: &args.output,
         format: to,
         force: args.force,
-        compact: args.compact,
-        text: &args.text,
+        options: SinkOptions {
+            compact: args.compact,
+            text: &args.text,
+        },
     };
-    let (rows, bytes) = target.fill(&input_name, || from.open(input, &args.text))?;
-    let (plural, seconds) = (
-        if rows == 1 { "" } else { "s" },
-        started.elapsed().as_secs_f64(),
-    );
+    let written = export.run(&input_name, || from.open(input, &args.text))?;
+
+    let plural = if written.rows == 1 { "" } else { "s" };
+    let seconds = started.elapsed().as_secs_f64();
     report::say(format_args!(
         "{} row{plural}, {input_size} to {}, in {seconds:.2} s",
-        HumanCount(rows),
-        DecimalBytes(bytes)
+        HumanCount(written.rows),
+        DecimalBytes(written.bytes)
     ));
     Ok(())
 }
 
-/// Where a table goes, and in what form.
-struct Target<'a> {
-    path: &'a Path,
-    format: Format,
-    force: bool,
-    compact: bool,
-    text: &'a TextOptions,
-}
-
-impl Target<'_> {
-    /// Copies a table here, and gives its rows and the bytes written. It is opened only once the output is.
-    fn fill(&self, input_name: &str, open: impl FnOnce() -> Result<Source>) -> Result<(u64, u64)> {
-        let to_terminal = is_standard_stream(self.path) && stdout().is_terminal();
-        if to_terminal && !self.format.is_text() {
-            bail!(WrongUsage(
-                "a binary format cannot go to a terminal; redirect it, or print a table".into()
-            ));
-        }
-        let (input_name, output_name) = (
-            || input_name.to_owned(),
-            || name_of(self.path, "standard output"),
-        );
-        let output = Output::create(self.path, self.force).with_context(output_name)?;
-        let bar = if to_terminal {
-            ProgressBar::hidden()
-        } else {
-            report::progress()
-        };
-        let source = open().with_context(input_name)?;
-        if let Some(rows) = source.rows {
-            report::expect_rows(&bar, rows);
-        }
-        let mut sink = self
-            .format
-            .create(output, &source, self.compact, self.text)
-            .with_context(output_name)?;
-        for batch in read_ahead(source.reader, source.stack_bytes)? {
-            let batch = batch.with_context(input_name)?;
-            sink.write(&batch).with_context(output_name)?;
-            bar.inc(batch.num_rows() as u64);
-        }
-        Ok((
-            bar.position(),
-            sink.finish()
-                .and_then(Output::commit)
-                .with_context(output_name)?,
-        ))
+/// Huge pages speed up a short conversion, but add a fifth to the memory of a long one.
+#[cfg(target_os = "linux")]
+fn limit_huge_pages(input: &Input) {
+    const LONG_INPUT_BYTES: u64 = 128 << 20;
+    if input.bytes.is_some_and(|bytes| bytes > LONG_INPUT_BYTES) {
+        // A refusal costs only that memory.
+        let _ = nix::sys::prctl::set_thp_disable(true);
     }
 }
 
@@ -154,50 +118,117 @@ pub struct ResultArgs {
 
 impl ResultArgs {
     pub fn write(&self, input_name: &str, open: impl FnOnce() -> Result<Source>) -> Result<()> {
-        let file = self
-            .output
-            .as_deref()
-            .filter(|path| !is_standard_stream(path));
-        let format = self.format.map_or_else(
-            || file.map_or(Ok(Format::Table), |path| Format::of(path, "--format")),
-            Ok,
-        )?;
-        let (path, text) = (file.unwrap_or("-".as_ref()), &TextOptions::default());
-        Target {
+        let path = self.output.as_deref().unwrap_or(Path::new("-"));
+        let format = match self.format {
+            Some(format) => format,
+            None if is_standard_stream(path) => Format::Table,
+            None => Format::of(path, "--format")?,
+        };
+        let export = Export {
             path,
             format,
             force: self.force,
-            compact: false,
-            text,
+            options: SinkOptions {
+                compact: false,
+                text: &TextOptions::default(),
+            },
+        };
+        export.run(input_name, open)?;
+        Ok(())
+    }
+}
+
+/// Where a table goes, and in what form.
+struct Export<'a> {
+    path: &'a Path,
+    format: Format,
+    force: bool,
+    options: SinkOptions<'a>,
+}
+
+struct Written {
+    rows: u64,
+    bytes: u64,
+}
+
+impl Export<'_> {
+    /// Copies the table that `open` gives. Opening one can take long, so the output is checked and opened first.
+    fn run(&self, input_name: &str, open: impl FnOnce() -> Result<Source>) -> Result<Written> {
+        let to_terminal = is_standard_stream(self.path) && stdout().is_terminal();
+        if to_terminal && !self.format.is_text() {
+            bail!(WrongUsage(
+                "a binary format cannot go to a terminal; redirect it, or print a table".into()
+            ));
         }
-        .fill(input_name, open)
-        .map(drop)
+        let input_name = || input_name.to_owned();
+        let output_name = || name_of(self.path, "standard output");
+        let output = Output::create(self.path, self.force).with_context(output_name)?;
+
+        // A bar would be drawn among the rows.
+        let bar = if to_terminal {
+            ProgressBar::hidden()
+        } else {
+            report::progress()
+        };
+        let source = open().with_context(input_name)?;
+        if let Some(rows) = source.rows {
+            report::expect_rows(&bar, rows);
+        }
+
+        let sink = self.format.create(output, &source, &self.options);
+        let mut sink = sink.with_context(output_name)?;
+        for batch in read_ahead(source.reader, source.stack_bytes)? {
+            let batch = batch.with_context(input_name)?;
+            sink.write(&batch).with_context(output_name)?;
+            bar.inc(batch.num_rows() as u64);
+        }
+        let output = sink.finish().with_context(output_name)?;
+        Ok(Written {
+            rows: bar.position(),
+            bytes: output.commit().with_context(output_name)?,
+        })
     }
 }
 
 /// Makes the next item on a thread of its own while the caller handles this one.
 fn read_ahead<T: Send + 'static>(
-    mut items: impl Iterator<Item = T> + Send + 'static,
+    items: impl Iterator<Item = T> + Send + 'static,
     stack_bytes: usize,
 ) -> Result<Box<dyn Iterator<Item = T>>> {
     if rayon::current_num_threads() == 1 {
         return Ok(Box::new(items));
     }
     let (sender, receiver) = mpsc::sync_channel(1);
-    let produce = move || items.try_for_each(|item| sender.send(item).ok());
-    let mut thread = Some(
-        std::thread::Builder::new()
-            .stack_size(stack_bytes)
-            .spawn(produce)?,
-    );
-    Ok(Box::new(std::iter::from_fn(move || {
-        receiver.recv().ok().or_else(|| {
-            // A thread that died must not pass for the end of the input.
-            thread
-                .take()?
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            None
-        })
-    })))
+    let produce = move || {
+        for item in items {
+            if sender.send(item).is_err() {
+                // The caller has given up.
+                break;
+            }
+        }
+    };
+    let thread = std::thread::Builder::new().stack_size(stack_bytes);
+    let producer = Some(thread.spawn(produce)?);
+    Ok(Box::new(ReadAhead { receiver, producer }))
+}
+
+struct ReadAhead<T> {
+    receiver: mpsc::Receiver<T>,
+    /// `None` once it has ended.
+    producer: Option<JoinHandle<()>>,
+}
+
+impl<T> Iterator for ReadAhead<T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        if let Ok(item) = self.receiver.recv() {
+            return Some(item);
+        }
+        // A thread that died must not pass for the end of the input.
+        if let Err(panic) = self.producer.take()?.join() {
+            std::panic::resume_unwind(panic);
+        }
+        None
+    }
 }

@@ -65,7 +65,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match signals::install().and_then(|()| run(Cli::parse())) {
+    let cli = Cli::parse();
+    match signals::install().and_then(|()| run(cli)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => report::failure(&error),
     }

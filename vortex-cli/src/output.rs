@@ -18,14 +18,16 @@ pub struct Output {
 impl Output {
     /// Opens `path`, which may be a URL, or standard output for `-`. Only with `force` may a file be there already.
     pub fn create(path: &Path, force: bool) -> Result<Self> {
-        let sink: Box<dyn Sink + Send> =
-            match (!is_standard_stream(path)).then(|| Destination::create(path, force)) {
-                None => Box::new(StandardOutput),
-                Some(Err(error)) if error.kind() == ErrorKind::Io(io::ErrorKind::AlreadyExists) => {
+        let sink: Box<dyn Sink + Send> = if is_standard_stream(path) {
+            Box::new(StandardOutput)
+        } else {
+            match Destination::create(path, force) {
+                Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::AlreadyExists) => {
                     bail!("already exists; use --force to replace it")
                 }
-                Some(created) => Box::new(created?),
-            };
+                created => Box::new(created?),
+            }
+        };
         Ok(Self {
             writer: BufWriter::new(sink),
             bytes: 0,
@@ -67,7 +69,9 @@ impl StandardOutput {
     }
 
     fn remember(error: &io::Error) {
-        READER_LEFT.fetch_or(error.kind() == io::ErrorKind::BrokenPipe, Ordering::Relaxed);
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            READER_LEFT.store(true, Ordering::Relaxed);
+        }
     }
 }
 

@@ -14,6 +14,9 @@ use crate::output::StandardOutput;
 /// Lets a message make room for itself above the progress bar. Draws only on a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+const WRONG_USAGE_STATUS: u8 = 2;
+const SPINNER_TICK: Duration = Duration::from_millis(100);
+
 /// A mistake in the command line that the argument parser cannot see. It ends in exit status 2.
 #[derive(Debug)]
 pub struct WrongUsage(pub String);
@@ -56,25 +59,32 @@ pub fn failure(error: &anyhow::Error) -> ExitCode {
         }
     }
     say(line);
-    ExitCode::from(if error.is::<WrongUsage>() { 2 } else { 1 })
+    if error.is::<WrongUsage>() {
+        ExitCode::from(WRONG_USAGE_STATUS)
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 /// Escapes the characters that would move the cursor, start a terminal command or reverse the text.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_control =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_control) {
         return text.into();
     }
     let mut escaped = String::new();
-    for c in text.chars() {
-        if is_control(c) {
-            escaped.extend(c.escape_default())
+    for character in text.chars() {
+        if is_control(character) {
+            escaped.extend(character.escape_default());
         } else {
-            escaped.push(c)
+            escaped.push(character);
         }
     }
     escaped.into()
+}
+
+fn is_control(character: char) -> bool {
+    // Unicode's separators of lines and paragraphs, and its marks that change the direction of text.
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// A spinner that counts rows, and clears itself when dropped.
@@ -82,7 +92,7 @@ pub fn progress() -> ProgressBar {
     let bar = BARS.add(ProgressBar::no_length().with_finish(ProgressFinish::AndClear));
     bar.set_style(style("{spinner} {human_pos} rows, {elapsed}"));
     if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(100));
+        bar.enable_steady_tick(SPINNER_TICK);
     }
     bar
 }

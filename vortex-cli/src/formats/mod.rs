@@ -11,7 +11,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 pub use self::vortex::source as vortex_source;
 pub use crate::batches::{Sink, Source};
@@ -36,20 +36,27 @@ pub enum Format {
     Table,
 }
 
+/// The options of a table that is written. Each format heeds its own.
+pub struct SinkOptions<'a> {
+    pub compact: bool,
+    pub text: &'a TextOptions,
+}
+
 impl Format {
     /// The format that the extension of `path` names. `option` is the other way to name it.
     pub fn of(path: &Path, option: &str) -> Result<Self, WrongUsage> {
         let extension = path.extension().unwrap_or_default().to_string_lossy();
-        Self::from_str(&extension, true).map_err(|_| {
-            let names: Vec<_> = Self::readable_names()
-                .map(|name| name.get_name().to_owned())
-                .collect();
-            WrongUsage(format!(
-                "{}: no known extension; name the format: {option} {}",
-                path.display(),
-                names.join("|")
-            ))
-        })
+        if let Ok(format) = Self::from_str(&extension, true) {
+            return Ok(format);
+        }
+        let names: Vec<_> = Self::readable_names()
+            .map(|name| name.get_name().to_owned())
+            .collect();
+        Err(WrongUsage(format!(
+            "{}: no known extension; name the format: {option} {}",
+            path.display(),
+            names.join("|")
+        )))
     }
 
     /// Parses the name of a format that can be read.
@@ -58,7 +65,7 @@ impl Format {
             .try_map(|name| Self::from_str(&name, true))
     }
 
-    fn readable_names() -> impl Iterator<Item = clap::builder::PossibleValue> {
+    fn readable_names() -> impl Iterator<Item = PossibleValue> {
         Self::value_variants()
             .iter()
             .filter(|format| **format != Self::Table)
@@ -85,16 +92,15 @@ impl Format {
         self,
         output: Output,
         source: &Source,
-        compact: bool,
-        options: &TextOptions,
+        options: &SinkOptions,
     ) -> Result<Box<dyn Sink>> {
         let schema = source.reader.schema();
         Ok(match self {
-            Self::Vortex => vortex::sink(output, source, compact)?,
+            Self::Vortex => vortex::sink(output, source, options.compact)?,
             Self::Parquet => Box::new(parquet::ParquetSink::new(output, &schema)?),
             Self::Arrow => Box::new(ipc::IpcSink::new(output, &schema)?),
-            Self::Csv => Box::new(csv::CsvSink::new(output, &schema, b',', options)?),
-            Self::Tsv => Box::new(csv::CsvSink::new(output, &schema, b'\t', options)?),
+            Self::Csv => Box::new(csv::CsvSink::new(output, &schema, b',', options.text)?),
+            Self::Tsv => Box::new(csv::CsvSink::new(output, &schema, b'\t', options.text)?),
             Self::Jsonl => Box::new(json::JsonSink::new(output, &schema)?),
             Self::Table => Box::new(table::TableSink::new(output, schema)),
         })

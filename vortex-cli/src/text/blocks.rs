@@ -5,10 +5,11 @@ use std::io::{Read, Seek};
 
 use anyhow::{Result, anyhow, ensure};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-use memchr::{memchr_iter, memrchr};
+use memchr::{memchr_iter, memchr2_iter, memrchr};
 use rayon::prelude::*;
 
-use super::TextOptions;
+use super::options::TextOptions;
+use super::tasks_per_wave;
 
 /// Each block becomes one batch.
 const BLOCK_BYTES: usize = 1 << 20;
@@ -25,7 +26,9 @@ pub struct Block {
 pub struct Blocks<F> {
     reader: DecodeReaderBytes<File, Vec<u8>>,
     whole_records: F,
+    /// What has been read beyond the last block.
     rest: Vec<u8>,
+    /// The line that the next block starts on.
     line: usize,
 }
 
@@ -40,12 +43,11 @@ impl<F: Fn(&[u8]) -> usize + Copy> Blocks<F> {
         let mut file = file.try_clone()?;
         file.rewind()?;
         // UTF-8 is passed through and checked here, since the decoder would replace bad bytes without a word.
+        let encoding = options
+            .encoding
+            .filter(|&encoding| encoding != encoding_rs::UTF_8);
         let reader = DecodeReaderBytesBuilder::new()
-            .encoding(
-                options
-                    .encoding
-                    .filter(|encoding| *encoding != encoding_rs::UTF_8),
-            )
+            .encoding(encoding)
             .utf8_passthru(true)
             .strip_bom(true)
             .bom_override(true)
@@ -56,39 +58,41 @@ impl<F: Fn(&[u8]) -> usize + Copy> Blocks<F> {
             rest: Vec::new(),
             line: 1,
         };
-        while blocks.line <= skipped_lines {
-            let Some(block) = blocks.cut(whole_lines)? else {
-                break;
-            };
-            let skipped = lines(&block.text)
-                .take(skipped_lines + 1 - block.first_line)
-                .map(str::len)
-                .sum();
-            blocks.rest.splice(..0, block.text[skipped..].bytes());
-            blocks.line = blocks.line.min(skipped_lines + 1);
-        }
+        blocks.skip_to(skipped_lines.saturating_add(1))?;
         Ok(blocks)
     }
 
+    /// Drops the lines above `line`. They need not be records, so quotes in them mean nothing.
+    fn skip_to(&mut self, line: usize) -> Result<()> {
+        while self.line < line {
+            let Some(block) = self.cut(whole_lines)? else {
+                break;
+            };
+            let skipped = lines(&block.text).take(line - block.first_line);
+            let skipped_bytes = skipped.map(str::len).sum();
+            // What the block holds beyond those lines is put back.
+            self.rest.splice(..0, block.text[skipped_bytes..].bytes());
+            self.line = self.line.min(line);
+        }
+        Ok(())
+    }
+
+    /// The next block, which ends where `whole` says.
     fn cut(&mut self, whole: impl Fn(&[u8]) -> usize) -> Result<Option<Block>> {
         let first_line = self.line;
         let mut bytes = std::mem::take(&mut self.rest);
+        // Read until there is a whole record. The buffer doubles, so that a long one is not searched over and over.
         loop {
             ensure!(
                 bytes.len() < LONGEST_RECORD,
                 "line {first_line}: a row of over 1 GiB; is a quote never closed?"
             );
-            let wanted = BLOCK_BYTES
-                .max(bytes.len())
-                .min(LONGEST_RECORD - bytes.len());
+            let room = LONGEST_RECORD - bytes.len();
+            let wanted = BLOCK_BYTES.max(bytes.len()).min(room);
             bytes.reserve(wanted + 1);
-            if self
-                .reader
-                .by_ref()
-                .take(wanted as u64)
-                .read_to_end(&mut bytes)?
-                < wanted
-            {
+            let mut reader = self.reader.by_ref().take(wanted as u64);
+            let is_at_end = reader.read_to_end(&mut bytes)? < wanted;
+            if is_at_end {
                 match bytes.last() {
                     None => return Ok(None),
                     Some(b'\n' | b'\r') => {}
@@ -96,22 +100,14 @@ impl<F: Fn(&[u8]) -> usize + Copy> Blocks<F> {
                 }
                 break;
             }
-            if let end @ 1.. = whole(&bytes) {
+            let end = whole(&bytes);
+            if end > 0 {
                 self.rest = bytes.split_off(end);
                 break;
             }
         }
         self.line += line_breaks(&bytes);
-        let text = String::from_utf8(bytes).map_err(|error| {
-            let line =
-                first_line + line_breaks(&error.as_bytes()[..error.utf8_error().valid_up_to()]);
-            anyhow!("line {line}: not UTF-8 text; name its encoding, as in --encoding windows-1252")
-        })?;
-        let looks_like_utf16 = first_line == 1 && text.bytes().take(2).any(|byte| byte == 0);
-        ensure!(
-            !looks_like_utf16,
-            "line 1: not UTF-8 text; name its encoding, as in --encoding utf-16le"
-        );
+        let text = check_utf8(bytes, first_line)?;
         Ok(Some(Block { text, first_line }))
     }
 
@@ -120,16 +116,31 @@ impl<F: Fn(&[u8]) -> usize + Copy> Blocks<F> {
         mut self,
         map: impl Fn(Block) -> Result<T> + Sync,
     ) -> impl Iterator<Item = Result<T>> {
-        let wave = move || {
-            let blocks: Vec<_> = self
-                .by_ref()
-                .take(4 * rayon::current_num_threads())
-                .collect();
-            let results: Vec<_> = blocks.into_par_iter().map(|block| map(block?)).collect();
-            (!results.is_empty()).then_some(results)
+        let next_wave = move || {
+            let blocks: Vec<_> = self.by_ref().take(tasks_per_wave()).collect();
+            if blocks.is_empty() {
+                return None;
+            }
+            let results = blocks.into_par_iter().map(|block| map(block?));
+            Some(results.collect::<Vec<_>>())
         };
-        std::iter::from_fn(wave).flatten()
+        std::iter::from_fn(next_wave).flatten()
     }
+}
+
+fn check_utf8(bytes: Vec<u8>, first_line: usize) -> Result<String> {
+    let text = String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = first_line + line_breaks(valid);
+        anyhow!("line {line}: not UTF-8 text; name its encoding, as in --encoding windows-1252")
+    })?;
+    // ASCII in UTF-16 is valid UTF-8 too, with a zero beside each letter.
+    let looks_like_utf16 = first_line == 1 && text.bytes().take(2).any(|byte| byte == 0);
+    ensure!(
+        !looks_like_utf16,
+        "line 1: not UTF-8 text; name its encoding, as in --encoding utf-16le"
+    );
+    Ok(text)
 }
 
 impl<F: Fn(&[u8]) -> usize + Copy> Iterator for Blocks<F> {
@@ -142,15 +153,18 @@ impl<F: Fn(&[u8]) -> usize + Copy> Iterator for Blocks<F> {
 
 /// Where the lines of `bytes` end. A line ends with LF, CRLF or CR.
 fn line_ends(bytes: &[u8]) -> impl Iterator<Item = usize> {
-    memchr::memchr2_iter(b'\n', b'\r', bytes)
+    memchr2_iter(b'\n', b'\r', bytes)
         .map(|at| at + 1)
         .filter(|&end| !bytes[end - 1..].starts_with(b"\r\n"))
 }
 
 /// The lines of `text`, each with its line break.
 pub fn lines(text: &str) -> impl Iterator<Item = &str> {
-    line_ends(text.as_bytes()).scan(0, |start, end| {
-        Some(&text[std::mem::replace(start, end)..end])
+    let mut start = 0;
+    line_ends(text.as_bytes()).map(move |end| {
+        let line = &text[start..end];
+        start = end;
+        line
     })
 }
 

@@ -3,15 +3,21 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
-use arrow_array::builder::StringBuilder;
-use arrow_array::types::*;
-use arrow_array::{ArrayRef, BooleanArray, PrimitiveArray, downcast_integer};
+use arrow_array::builder::{BooleanBuilder, StringBuilder};
+use arrow_array::types::{
+    ArrowPrimitiveType, Date32Type, Decimal128Type, Decimal256Type, DecimalType, Float16Type,
+    Float32Type, Float64Type, Int64Type, Time64MicrosecondType, Time64NanosecondType,
+    validate_decimal_precision_and_scale,
+};
+use arrow_array::{ArrayRef, PrimitiveArray, downcast_integer};
 use arrow_buffer::NullBufferBuilder;
 use arrow_cast::parse::{Parser, parse_decimal};
 use arrow_schema::{DECIMAL256_MAX_PRECISION, DataType, Field, TimeUnit};
 
+use super::dates::{self, DAY, MICROSECOND, MILLISECOND, SECOND};
+use super::excerpt;
 use super::numbers::{self, DecimalMark};
-use super::{TextOptions, dates, excerpt};
+use super::options::TextOptions;
 
 /// A value as the file spells it.
 #[derive(Clone, Copy)]
@@ -30,31 +36,35 @@ pub fn is_missing(text: &str) -> bool {
 }
 
 pub fn boolean(text: &str) -> Option<bool> {
-    [("true", true), ("false", false)]
-        .into_iter()
-        .find(|(word, _)| text.eq_ignore_ascii_case(word))
-        .map(|pair| pair.1)
+    if text.eq_ignore_ascii_case("true") {
+        Some(true)
+    } else if text.eq_ignore_ascii_case("false") {
+        Some(false)
+    } else {
+        None
+    }
 }
 
 /// Fails if text cannot be read as `data_type`.
 pub fn check_type(data_type: &DataType) -> Result<()> {
-    let plan = Plan {
+    let parser = ColumnParser {
         data_type: data_type.clone(),
-        ..Plan::text("")
+        ..ColumnParser::text("")
     };
-    plan.build(std::iter::empty(), &TextOptions::default())
-        .map(drop)
+    parser.build(std::iter::empty(), &TextOptions::default())?;
+    Ok(())
 }
 
 /// How to read a column.
-pub struct Plan {
+pub struct ColumnParser {
     pub name: String,
     pub data_type: DataType,
     pub mark: DecimalMark,
     pub date_format: String,
 }
 
-impl Plan {
+impl ColumnParser {
+    /// Keeps each value as it is written.
     pub fn text(name: &str) -> Self {
         Self {
             name: name.into(),
@@ -68,6 +78,7 @@ impl Plan {
         Field::new(&self.name, self.data_type.clone(), true)
     }
 
+    /// An array with a row for each of `cells`, where `None` is a null.
     pub fn build<'a>(
         &self,
         cells: impl Iterator<Item = Option<Cell<'a>>>,
@@ -79,18 +90,11 @@ impl Plan {
             strings.extend(cells.map(|cell| Some(cell?.text)));
             return Ok(arrow_cast::cast(&strings.finish(), &self.data_type)?);
         }
-        let cells = cells.map(|cell| {
-            cell.map(|cell| Cell {
-                text: cell.text.trim_ascii(),
-                ..cell
-            })
-            .filter(|cell| !is_missing(cell.text))
-        });
+
+        let cells = cells.map(|cell| trimmed_value(cell?));
         macro_rules! integers {
             ($type:ty) => {
-                self.primitive::<$type>(cells, |text| {
-                    <$type>::parse(text).or_else(|| self.integer::<$type>(text))
-                })
+                self.integers::<$type>(cells)
             };
         }
         downcast_integer! {
@@ -98,33 +102,49 @@ impl Plan {
             DataType::Float16 => self.floats::<Float16Type>(cells),
             DataType::Float32 => self.floats::<Float32Type>(cells),
             DataType::Float64 => self.floats::<Float64Type>(cells),
-            &DataType::Decimal128(precision, scale) => self.decimal::<Decimal128Type>(cells, precision, scale),
-            &DataType::Decimal256(precision, scale) => self.decimal::<Decimal256Type>(cells, precision, scale),
-            DataType::Boolean => {
-                let parse = |cell: Cell| boolean(cell.text).ok_or_else(|| self.misfit(cell));
-                Ok(Arc::new(cells.map(|cell| cell.map(parse).transpose()).collect::<Result<BooleanArray>>()?))
-            }
-            DataType::Date32 => self.primitive::<Date32Type>(cells, |text| self.ticks(text, dates::DAY, false)),
-            DataType::Time64(TimeUnit::Nanosecond) => self.primitive::<Time64NanosecondType>(cells, dates::time_of_day),
-            DataType::Time64(TimeUnit::Microsecond) => self.primitive::<Time64MicrosecondType>(cells, |text| {
-                whole_ticks(dates::time_of_day(text)?.into(), 1000)
-            }),
-            DataType::Timestamp(unit, zone) => {
-                let tick = match unit {
-                    TimeUnit::Second => dates::SECOND,
-                    TimeUnit::Millisecond => 1_000_000,
-                    TimeUnit::Microsecond => 1000,
-                    TimeUnit::Nanosecond => 1,
-                };
-                let ticks = self.values::<Int64Type>(cells, |text| self.ticks(text, tick, zone.is_some()))?;
-                Ok(arrow_cast::cast(&ticks, &self.data_type)?)
-            }
+            &DataType::Decimal128(precision, scale) => {
+                self.decimals::<Decimal128Type>(cells, precision, scale)
+            },
+            &DataType::Decimal256(precision, scale) => {
+                self.decimals::<Decimal256Type>(cells, precision, scale)
+            },
+            DataType::Boolean => self.booleans(cells),
+            DataType::Date32 => self.primitives::<Date32Type>(cells, |text| self.ticks(text, DAY)),
+            DataType::Time64(TimeUnit::Nanosecond) => {
+                self.primitives::<Time64NanosecondType>(cells, dates::time_of_day)
+            },
+            DataType::Time64(TimeUnit::Microsecond) => {
+                self.primitives::<Time64MicrosecondType>(cells, microsecond_of_day)
+            },
+            &DataType::Timestamp(unit, _) => self.timestamps(cells, unit),
             other => bail!("text cannot be read as {other}"),
         }
     }
 
-    /// A whole number in any spelling, such as `1,000`, `1.0` or `1e3`.
-    fn integer<T: Parser>(&self, text: &str) -> Option<T::Native> {
+    fn booleans<'a>(&self, cells: impl Iterator<Item = Option<Cell<'a>>>) -> Result<ArrayRef> {
+        let mut values = BooleanBuilder::with_capacity(cells.size_hint().0);
+        for cell in cells {
+            match cell {
+                Some(cell) => {
+                    values.append_value(boolean(cell.text).ok_or_else(|| self.misfit(cell))?)
+                }
+                None => values.append_null(),
+            }
+        }
+        Ok(Arc::new(values.finish()))
+    }
+
+    fn integers<'a, T: Parser>(
+        &self,
+        cells: impl Iterator<Item = Option<Cell<'a>>>,
+    ) -> Result<ArrayRef> {
+        self.primitives::<T>(cells, |text| {
+            T::parse(text).or_else(|| self.respelled_integer::<T>(text))
+        })
+    }
+
+    /// A whole number in a rarer spelling, such as `1,000`, `1.0` or `1e3`.
+    fn respelled_integer<T: Parser>(&self, text: &str) -> Option<T::Native> {
         let plain = numbers::plain(text, self.mark)?;
         T::parse(&plain).or_else(|| T::parse(&numbers::positional(&plain)?))
     }
@@ -134,7 +154,7 @@ impl Plan {
         &self,
         cells: impl Iterator<Item = Option<Cell<'a>>>,
     ) -> Result<ArrayRef> {
-        self.primitive::<T>(cells, |text| {
+        self.primitives::<T>(cells, |text| {
             let plain = numbers::plain(text, self.mark)?;
             let value = T::parse(&plain)?;
             if numbers::left_float_range(&plain, value.into()) {
@@ -144,13 +164,7 @@ impl Plan {
         })
     }
 
-    fn ticks<T: TryFrom<i128>>(&self, text: &str, tick: i64, zoned: bool) -> Option<T> {
-        let moment =
-            dates::moment(text, &self.date_format).filter(|moment| moment.has_zone == zoned)?;
-        whole_ticks(moment.nanoseconds, tick)
-    }
-
-    fn decimal<'a, T: DecimalType>(
+    fn decimals<'a, T: DecimalType>(
         &self,
         cells: impl Iterator<Item = Option<Cell<'a>>>,
         precision: u8,
@@ -160,7 +174,7 @@ impl Plan {
         let Ok(places) = usize::try_from(scale) else {
             bail!("text cannot be read with a negative scale")
         };
-        self.primitive::<T>(cells, |text| {
+        self.primitives::<T>(cells, |text| {
             let mut plain = numbers::plain(text, self.mark)?;
             // Arrow rounds a number with an exponent, and miscounts the digits of a very long one.
             if plain.contains(['e', 'E']) || plain.len() > DECIMAL256_MAX_PRECISION.into() {
@@ -176,18 +190,40 @@ impl Plan {
         })
     }
 
-    fn primitive<'a, T: ArrowPrimitiveType>(
+    fn timestamps<'a>(
+        &self,
+        cells: impl Iterator<Item = Option<Cell<'a>>>,
+        unit: TimeUnit,
+    ) -> Result<ArrayRef> {
+        let tick = match unit {
+            TimeUnit::Second => SECOND,
+            TimeUnit::Millisecond => MILLISECOND,
+            TimeUnit::Microsecond => MICROSECOND,
+            TimeUnit::Nanosecond => 1,
+        };
+        let ticks = self.parse_all::<Int64Type>(cells, |text| self.ticks(text, tick))?;
+        Ok(arrow_cast::cast(&ticks, &self.data_type)?)
+    }
+
+    /// A date or a timestamp, in ticks of `tick` nanoseconds. It must have a zone just if the column has one.
+    fn ticks<T: TryFrom<i128>>(&self, text: &str, tick: i64) -> Option<T> {
+        let moment = dates::moment(text, &self.date_format)?;
+        if moment.has_zone != matches!(self.data_type, DataType::Timestamp(_, Some(_))) {
+            return None;
+        }
+        whole_ticks(moment.nanoseconds, tick)
+    }
+
+    fn primitives<'a, T: ArrowPrimitiveType>(
         &self,
         cells: impl Iterator<Item = Option<Cell<'a>>>,
         parse: impl Fn(&str) -> Option<T::Native>,
     ) -> Result<ArrayRef> {
-        Ok(Arc::new(
-            self.values::<T>(cells, parse)?
-                .with_data_type(self.data_type.clone()),
-        ))
+        let values = self.parse_all::<T>(cells, parse)?;
+        Ok(Arc::new(values.with_data_type(self.data_type.clone())))
     }
 
-    fn values<'a, T: ArrowPrimitiveType>(
+    fn parse_all<'a, T: ArrowPrimitiveType>(
         &self,
         cells: impl Iterator<Item = Option<Cell<'a>>>,
         parse: impl Fn(&str) -> Option<T::Native>,
@@ -206,25 +242,40 @@ impl Plan {
 
     #[cold]
     fn misfit(&self, cell: Cell) -> anyhow::Error {
-        let Self {
-            name, data_type, ..
-        } = self;
-        let options = if data_type.is_temporal() {
+        let options = if self.data_type.is_temporal() {
             "--date-format, --null or --type"
         } else {
             "--null or --type"
         };
         anyhow!(
-            "line {}, column {name:?}: {} does not fit {data_type}; use {options}",
+            "line {}, column {:?}: {} does not fit {}; use {options}",
             cell.line,
-            excerpt(cell.text)
+            self.name,
+            excerpt(cell.text),
+            self.data_type
         )
     }
 }
 
+/// A cell of a column that is not text, without the space around it. `None` if it spells a null.
+#[inline]
+fn trimmed_value(cell: Cell) -> Option<Cell> {
+    let text = cell.text.trim_ascii();
+    if is_missing(text) {
+        return None;
+    }
+    Some(Cell { text, ..cell })
+}
+
+fn microsecond_of_day(text: &str) -> Option<i64> {
+    whole_ticks(dates::time_of_day(text)?.into(), MICROSECOND)
+}
+
+/// `None` if there is a remainder, or `T` is too narrow.
 fn whole_ticks<T: TryFrom<i128>>(nanoseconds: i128, tick: i64) -> Option<T> {
     let ticks = nanoseconds / i128::from(tick);
-    T::try_from(ticks)
-        .ok()
-        .filter(|_| ticks * i128::from(tick) == nanoseconds)
+    if ticks * i128::from(tick) != nanoseconds {
+        return None;
+    }
+    T::try_from(ticks).ok()
 }

@@ -4,43 +4,65 @@ use std::borrow::Cow;
 
 use arrow_schema::DECIMAL256_MAX_PRECISION;
 
+/// A 64-bit float keeps any number of this many digits.
+pub const FLOAT_DIGITS: usize = 15;
+/// This many digits tell any two 64-bit floats apart, so programs print no more.
+const PRINTED_FLOAT_DIGITS: usize = 17;
+/// No currency has more decimals.
+const AMOUNT_DECIMALS: usize = 4;
+const GROUP_DIGITS: usize = 3;
+const NO_BREAK_SPACE: char = '\u{a0}';
+const NARROW_NO_BREAK_SPACE: char = '\u{202f}';
+
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum DecimalMark {
     Point,
     Comma,
 }
 
+impl DecimalMark {
+    fn character(self) -> char {
+        match self {
+            Self::Point => '.',
+            Self::Comma => ',',
+        }
+    }
+
+    fn thousands_separator(self) -> char {
+        match self {
+            Self::Point => ',',
+            Self::Comma => '.',
+        }
+    }
+}
+
 /// Respells `text` with a decimal point, an ASCII minus and no thousands separators. It may still be no number.
 pub fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
-    let (point, separator) = if mark == DecimalMark::Point {
-        ('.', ',')
-    } else {
-        (',', '.')
-    };
-    if text
-        .bytes()
-        .all(|byte| byte < 0x80 && byte != b',' && byte != separator as u8)
-    {
+    let separator = mark.thousands_separator();
+    let is_plain = |byte: u8| byte.is_ascii() && byte != b',' && byte != separator as u8;
+    if text.bytes().all(is_plain) {
         return Some(text.into());
     }
-    let (sign, unsigned) = text
-        .strip_prefix(['-', '−'])
-        .map_or(("", text), |unsigned| ("-", unsigned));
-    let (whole, fraction) = unsigned.split_at(unsigned.find(point).unwrap_or(unsigned.len()));
-    let groups: Vec<&str> = whole.split([separator, '\u{a0}', '\u{202f}']).collect();
-    let well_grouped = match groups.as_slice() {
-        [first, rest @ ..] if !rest.is_empty() => {
-            (1..=3).contains(&first.len())
-                && !first.starts_with('0')
-                && rest.iter().all(|group| group.len() == 3)
-        }
-        _ => true,
+    let (sign, unsigned) = match text.strip_prefix(['-', '−']) {
+        Some(unsigned) => ("-", unsigned),
+        None => ("", text),
     };
-    well_grouped.then(|| {
-        [sign, &groups.concat(), &fraction.replacen(point, ".", 1)]
-            .concat()
-            .into()
-    })
+    let point = mark.character();
+    let (whole, fraction) = unsigned.split_at(unsigned.find(point).unwrap_or(unsigned.len()));
+    let groups: Vec<&str> = whole
+        .split([separator, NO_BREAK_SPACE, NARROW_NO_BREAK_SPACE])
+        .collect();
+    if groups.len() > 1 && !are_thousands(&groups) {
+        return None;
+    }
+    let fraction = fraction.replacen(point, ".", 1);
+    Some([sign, &groups.concat(), &fraction].concat().into())
+}
+
+fn are_thousands(groups: &[&str]) -> bool {
+    (1..=GROUP_DIGITS).contains(&groups[0].len())
+        && !groups[0].starts_with('0')
+        && groups[1..].iter().all(|group| group.len() == GROUP_DIGITS)
 }
 
 /// Respells a [`plain`] number without an exponent or needless zeros, so that `1.50e1` becomes `15`.
@@ -107,17 +129,18 @@ pub fn is_non_finite(text: &str) -> bool {
     matches!(unsigned, "NaN" | "nan" | "inf" | "Inf" | "Infinity")
 }
 
-/// A 64-bit float keeps any number of this many digits.
-pub const FLOAT_DIGITS: usize = 15;
-
 /// What some numbers ask of the type that is to hold them.
 #[derive(Clone, Copy, Default)]
 pub struct Demands {
+    /// A decimal mark.
     pub fraction: bool,
     /// An exponent, a NaN or an infinity.
     pub float_only: bool,
+    /// An `i64` cannot hold one.
     pub beyond_integer: bool,
+    /// An `f64` would change one.
     pub beyond_float: bool,
+    /// The most digits before the mark, and the most after it.
     pub whole_digits: usize,
     pub scale: usize,
 }
@@ -141,7 +164,8 @@ impl Demands {
         };
         let is_code =
             (whole.len() > 1 && whole.starts_with('0')) || (text.starts_with('+') && !fraction);
-        if is_code || (decimals.is_empty() && (fraction || whole.is_empty())) {
+        let lacks_digits = decimals.is_empty() && (fraction || whole.is_empty());
+        if is_code || lacks_digits {
             return None;
         }
         let mut demands = Self {
@@ -150,6 +174,8 @@ impl Demands {
             scale: decimals.len(),
             ..Self::default()
         };
+
+        // Only the significant digits decide whether a float keeps the number.
         let decimals = decimals.trim_end_matches('0');
         let digits = match whole {
             "" | "0" => decimals.trim_start_matches('0').len(),
@@ -158,18 +184,15 @@ impl Demands {
         if !exponent.is_empty() {
             let value: f64 = text.parse().ok()?;
             demands.float_only = true;
-            return (value.is_finite() && (value != 0.0 || digits == 0)).then_some(demands);
+            let in_range = value.is_finite() && (value != 0.0 || digits == 0);
+            return in_range.then_some(demands);
         }
         if digits > FLOAT_DIGITS {
             demands.beyond_integer = text.parse::<i64>().is_err();
-            // Up to 17 digits with a long fraction are how programs print floats. Amounts and ids must be exact.
-            let printed_float = digits <= 17 && decimals.len() > 4;
-            let kept = || {
-                unsigned
-                    .parse()
-                    .is_ok_and(|value: f64| format!("{value:.*}", demands.scale) == unsigned)
-            };
-            demands.beyond_float = !printed_float && !kept();
+            // Many decimals are how programs print floats. Amounts and ids must be exact.
+            let is_printed_float =
+                digits <= PRINTED_FLOAT_DIGITS && decimals.len() > AMOUNT_DECIMALS;
+            demands.beyond_float = !is_printed_float && !float_keeps(unsigned, demands.scale);
         }
         Some(demands)
     }
@@ -184,6 +207,15 @@ impl Demands {
     }
 }
 
+/// Whether the nearest float, printed with `scale` decimals, is `unsigned` again.
+fn float_keeps(unsigned: &str, scale: usize) -> bool {
+    match unsigned.parse::<f64>() {
+        Ok(value) => format!("{value:.scale$}") == unsigned,
+        Err(_) => false,
+    }
+}
+
+/// The digits that `text` starts with, and the rest.
 fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
 }

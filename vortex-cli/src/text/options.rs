@@ -9,6 +9,17 @@ use super::numbers::DecimalMark;
 use super::{column, excerpt};
 use crate::report::WrongUsage;
 
+const ALL_OTHER_COLUMNS: &str = "*";
+/// In an error message.
+const MOST_COLUMNS_LISTED: usize = 20;
+
+/// One `--type`.
+#[derive(Clone)]
+pub struct GivenType {
+    column: String,
+    data_type: DataType,
+}
+
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Text files")]
 pub struct TextOptions {
@@ -24,7 +35,7 @@ pub struct TextOptions {
     /// A column's type: text, int, float, bool, date, time, timestamp, timestamptz, decimal(P,S) or an Arrow type
     /// such as Int16. The column * stands for all others; may be repeated
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = parse_column_type)]
-    pub types: Vec<(String, DataType)>,
+    pub types: Vec<GivenType>,
     /// How dates are spelled, such as %d/%m/%Y
     #[arg(long, value_name = "FORMAT", value_parser = parse_date_format)]
     pub date_format: Option<String>,
@@ -57,24 +68,20 @@ pub struct TextOptions {
 impl TextOptions {
     /// The type that the user gave for a column.
     pub fn type_of(&self, column: &str) -> Option<&DataType> {
-        let find = |wanted| self.types.iter().rfind(|(name, _)| name == wanted);
-        find(column)
-            .or_else(|| find("*"))
-            .map(|(_, data_type)| data_type)
+        let last_for = |wanted| self.types.iter().rfind(|given| given.column == wanted);
+        let given = last_for(column).or_else(|| last_for(ALL_OTHER_COLUMNS))?;
+        Some(&given.data_type)
     }
 
     /// Fails if a type was given for a column that is not among `columns`.
-    pub fn check_typed_columns(&self, columns: &[&str]) -> Result<()> {
-        for (name, _) in &self.types {
-            if name != "*" && !columns.contains(&name.as_str()) {
-                let known: Vec<_> = columns
-                    .iter()
-                    .take(20)
-                    .map(|column| excerpt(column))
-                    .collect();
+    pub fn check_typed_columns(&self, columns: &[String]) -> Result<()> {
+        for GivenType { column, .. } in &self.types {
+            if column != ALL_OTHER_COLUMNS && !columns.contains(column) {
+                let listed = columns.iter().take(MOST_COLUMNS_LISTED);
+                let listed: Vec<_> = listed.map(|name| excerpt(name)).collect();
                 bail!(WrongUsage(format!(
-                    "--type names {name:?}, but the columns start {}",
-                    known.join(", ")
+                    "--type names {column:?}, but the columns start {}",
+                    listed.join(", ")
                 )));
             }
         }
@@ -96,7 +103,7 @@ fn parse_delimiter(text: &str) -> Result<u8> {
     }
 }
 
-fn parse_column_type(text: &str) -> Result<(String, DataType)> {
+fn parse_column_type(text: &str) -> Result<GivenType> {
     let Some((column, name)) = text.rsplit_once('=') else {
         bail!("expected COLUMN=TYPE")
     };
@@ -109,6 +116,7 @@ fn parse_column_type(text: &str) -> Result<(String, DataType)> {
         "time" => DataType::Time64(TimeUnit::Microsecond),
         "timestamp" => DataType::Timestamp(TimeUnit::Microsecond, None),
         "timestamptz" => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+        // Arrow's own names, of which the commonest may be in lower case.
         _ => name
             .replace("decimal(", "Decimal128(")
             .replace("uint", "UInt")
@@ -116,7 +124,10 @@ fn parse_column_type(text: &str) -> Result<(String, DataType)> {
             .parse()?,
     };
     column::check_type(&data_type)?;
-    Ok((column.into(), data_type))
+    Ok(GivenType {
+        column: column.into(),
+        data_type,
+    })
 }
 
 fn parse_date_format(format: &str) -> Result<String> {

@@ -7,12 +7,13 @@
 use anyhow::{Result, bail};
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, TimeUnit};
 
-use super::column::{Cell, Plan, boolean, is_missing};
+use super::column::{Cell, ColumnParser, boolean, is_missing};
 use super::numbers::{self, DecimalMark, Demands};
-use super::{TextOptions, dates, excerpt};
+use super::options::TextOptions;
+use super::{dates, excerpt};
 use crate::report::note;
 
-/// A set of readings.
+/// A set of readings, with a bit for each.
 pub type Readings = u32;
 const BOOLEAN: Readings = 1;
 const POINT: Readings = 1 << 1;
@@ -23,12 +24,16 @@ const FIRST_DATE: u32 = 4;
 const DATES: Readings = ((1 << dates::FORMATS.len()) - 1) << FIRST_DATE;
 const NUMBER: Readings = POINT | COMMA;
 pub const TEMPORAL: Readings = TIME | DATES;
+/// What JSON writes without quotes.
 pub const LITERAL: Readings = BOOLEAN | POINT;
 pub const ANY: Readings = BOOLEAN | NUMBER | TEMPORAL;
 
 /// With more values than this that fit no reading, a column is plainly text, and is not looked at further.
 const FEW_STRAYS: usize = 3;
+/// More strays than that still earn a note, if each has this many fitting values beside it.
+const FITTING_PER_RARE_STRAY: usize = 100;
 
+/// A value for a message to show.
 #[derive(Clone)]
 struct Example {
     line: usize,
@@ -56,29 +61,44 @@ impl Example {
 #[derive(Clone, Default)]
 pub struct Survey {
     struck_out: Readings,
+    /// The number of values that fit a reading that was open.
     fitting: usize,
     first_fitting: Option<Example>,
+    /// The number of those that did not.
     strays: usize,
     first_stray: Option<Example>,
     /// The first value that is another number under each decimal mark, such as 1,234.
     two_way_number: Option<Example>,
     has_small_integer: bool,
+    /// What the numbers ask of their type, under each decimal mark.
     with_point: Demands,
     with_comma: Demands,
-    clock: Clock,
+    times: TimeDemands,
 }
 
 /// What dates and times ask of their type.
 #[derive(Clone, Copy, Default)]
-struct Clock {
+struct TimeDemands {
+    /// Some date has a time of day.
     time: bool,
+    /// Some have a time zone.
     zoned: bool,
+    /// Some have none.
     local: bool,
     needs_nanoseconds: bool,
+    /// Some lie outside the years that nanoseconds reach in 64 bits.
     beyond_nanoseconds: bool,
 }
 
-impl Clock {
+impl TimeDemands {
+    fn unit(self) -> TimeUnit {
+        if self.needs_nanoseconds {
+            TimeUnit::Nanosecond
+        } else {
+            TimeUnit::Microsecond
+        }
+    }
+
     fn merge(&mut self, other: Self) {
         self.time |= other.time;
         self.zoned |= other.zoned;
@@ -95,10 +115,7 @@ pub fn looks_typed(text: &str) -> bool {
 
 /// The decimal mark of a file: the one that some column proves, if none proves the other.
 pub fn decimal_mark(columns: &[Survey]) -> Option<DecimalMark> {
-    let proven = |mark| {
-        let mut numeric = columns.iter().filter(|column| column.strays == 0);
-        numeric.any(|column| column.open() == reading(mark) && column.demands(mark).fraction)
-    };
+    let proven = |mark| columns.iter().any(|column| column.proves(mark));
     match (proven(DecimalMark::Point), proven(DecimalMark::Comma)) {
         (true, false) => Some(DecimalMark::Point),
         (false, true) => Some(DecimalMark::Comma),
@@ -107,10 +124,9 @@ pub fn decimal_mark(columns: &[Survey]) -> Option<DecimalMark> {
 }
 
 fn reading(mark: DecimalMark) -> Readings {
-    if mark == DecimalMark::Point {
-        POINT
-    } else {
-        COMMA
+    match mark {
+        DecimalMark::Point => POINT,
+        DecimalMark::Comma => COMMA,
     }
 }
 
@@ -125,30 +141,38 @@ fn date_formats(
     } else {
         &dates::FORMATS[..]
     };
-    let formats = (FIRST_DATE..)
-        .map(|bit| 1 << bit)
-        .zip(own.into_iter().chain(usual.iter().copied()));
-    formats.filter(move |(reading, _)| readings & reading != 0)
+    let formats = own.into_iter().chain(usual.iter().copied());
+    let all_readings = (FIRST_DATE..).map(|bit| 1 << bit);
+    all_readings
+        .zip(formats)
+        .filter(move |(reading, _)| readings & reading != 0)
 }
 
 /// What the rest of the file says about its numbers.
 #[derive(Clone, Copy, Default)]
 pub struct Locale {
+    /// See [`decimal_mark`].
     pub proven_mark: Option<DecimalMark>,
+    /// `None` in JSON.
     pub delimiter: Option<u8>,
 }
 
 impl Survey {
+    /// The readings that every fitting value has allowed.
     fn open(&self) -> Readings {
         ANY & !self.struck_out
     }
 
     fn demands(&self, mark: DecimalMark) -> Demands {
-        if mark == DecimalMark::Point {
-            self.with_point
-        } else {
-            self.with_comma
+        match mark {
+            DecimalMark::Point => self.with_point,
+            DecimalMark::Comma => self.with_comma,
         }
+    }
+
+    /// Whether the column is all numbers that only `mark` can read, and some have decimals.
+    fn proves(&self, mark: DecimalMark) -> bool {
+        self.strays == 0 && self.open() == reading(mark) && self.demands(mark).fraction
     }
 
     /// Takes in a value that may have the readings `allowed`.
@@ -173,7 +197,8 @@ impl Survey {
         let fits = self.try_readings(text, self.open() & allowed, options);
         if fits == 0 {
             self.strays += 1;
-            return Example::keep_first(&mut self.first_stray, text, cell.line);
+            Example::keep_first(&mut self.first_stray, text, cell.line);
+            return;
         }
         self.struck_out |= !fits;
         self.fitting += 1;
@@ -210,7 +235,7 @@ impl Survey {
             && text.matches(':').count() == 2
             && let Some(nanoseconds) = dates::time_of_day(text)
         {
-            self.clock.needs_nanoseconds |= nanoseconds % 1000 != 0;
+            self.times.needs_nanoseconds |= nanoseconds % dates::MICROSECOND != 0;
             fits |= TIME;
         }
         if readings & DATES == 0 {
@@ -218,11 +243,11 @@ impl Survey {
         }
         for (reading, format) in date_formats(readings, options) {
             if let Some(moment) = dates::moment(text, format) {
-                self.clock.merge(Clock {
+                self.times.merge(TimeDemands {
                     time: moment.has_time,
                     zoned: moment.has_zone,
                     local: !moment.has_zone,
-                    needs_nanoseconds: moment.nanoseconds % 1000 != 0,
+                    needs_nanoseconds: moment.nanoseconds % i128::from(dates::MICROSECOND) != 0,
                     beyond_nanoseconds: i64::try_from(moment.nanoseconds).is_err(),
                 });
                 fits |= reading;
@@ -234,6 +259,7 @@ impl Survey {
     /// Takes in the survey of the values that follow.
     pub fn merge(&mut self, later: Self) {
         if self.open() & later.open() == 0 {
+            // The later values agree among themselves, but not with the earlier ones.
             self.strays += later.fitting;
             self.first_stray = self.first_stray.take().or(later.first_fitting);
         } else {
@@ -246,77 +272,84 @@ impl Survey {
         self.two_way_number = self.two_way_number.take().or(later.two_way_number);
         self.with_point.merge(later.with_point);
         self.with_comma.merge(later.with_comma);
-        self.clock.merge(later.clock);
+        self.times.merge(later.times);
     }
 
     /// Decides how the column is to be read.
-    pub fn plan(&self, name: &str, locale: Locale, options: &TextOptions) -> Result<Plan> {
+    pub fn parser(
+        &self,
+        name: &str,
+        locale: Locale,
+        options: &TextOptions,
+    ) -> Result<ColumnParser> {
         let given = options.type_of(name);
-        let mut plan = Plan::text(name);
-        let first = self.first_fitting.as_ref();
-        if let (None, Some(stray)) = (given, &self.first_stray) {
-            if self.fitting > self.strays
-                && (self.strays <= FEW_STRAYS || self.fitting > 100 * self.strays)
-            {
-                let stray = stray.describe(name);
-                let advice = "see --null, --type, --ignore-line and --skip-rows";
-                note(format_args!(
-                    "{stray} is unlike the other values, so the column is text; {advice}"
-                ));
-            }
-            return Ok(plan);
+        let mut parser = ColumnParser::text(name);
+        if given.is_none() && self.first_stray.is_some() {
+            self.note_rare_strays(name);
+            return Ok(parser);
         }
 
-        let mut formats = date_formats(self.open(), options).map(|(_, format)| format);
-        let date_format = formats.next();
-        plan.date_format = date_format
-            .or(options.date_format.as_deref())
-            .unwrap_or(dates::FORMATS[0])
-            .into();
-        if let (Some(first), Some(one), Some(other), None) =
-            (first, date_format, formats.next(), &options.date_format)
-            && given.is_none_or(DataType::is_temporal)
+        if given.is_none_or(DataType::is_temporal) {
+            parser.date_format = self.date_format(name, options)?.into();
+        }
+        let mut mark = None;
+        if given.is_none_or(DataType::is_numeric) {
+            mark = self.mark(name, locale, options)?;
+        }
+        parser.mark = match mark {
+            Some(mark) => mark,
+            // The user may yet call them numbers.
+            None if self.open() == COMMA => DecimalMark::Comma,
+            None => DecimalMark::Point,
+        };
+
+        if let Some(given) = given {
+            parser.data_type = given.clone();
+        } else if let Some(first) = &self.first_fitting {
+            match self.inferred_type(mark) {
+                Ok(data_type) => parser.data_type = data_type,
+                Err(why) => note(format_args!(
+                    "{} and what follows stay text: {why}",
+                    first.describe(name)
+                )),
+            }
+        }
+        Ok(parser)
+    }
+
+    /// Tells the user if a few odd values are all that makes a column text.
+    fn note_rare_strays(&self, name: &str) {
+        let are_rare =
+            self.strays <= FEW_STRAYS || self.fitting > FITTING_PER_RARE_STRAY * self.strays;
+        if let Some(stray) = &self.first_stray
+            && self.fitting > self.strays
+            && are_rare
         {
-            let value = first.describe(name);
+            note(format_args!(
+                "{} is unlike the other values, so the column is text; \
+                 see --null, --type, --ignore-line and --skip-rows",
+                stray.describe(name)
+            ));
+        }
+    }
+
+    /// The format of the column's dates, if it has any. Fails if two fit them all, and the user named none.
+    fn date_format<'a>(&self, name: &str, options: &'a TextOptions) -> Result<&'a str> {
+        let own = options.date_format.as_deref();
+        let mut formats = date_formats(self.open(), options);
+        let Some((_, one)) = formats.next() else {
+            return Ok(own.unwrap_or(dates::ISO));
+        };
+        if own.is_none()
+            && let Some((_, other)) = formats.next()
+            && let Some(first) = &self.first_fitting
+        {
             bail!(
-                "{value} may have its day or its month first; use --date-format {one} or --date-format {other}"
+                "{} may have its day or its month first; use --date-format {one} or --date-format {other}",
+                first.describe(name)
             );
         }
-        let mark = if given.is_none_or(DataType::is_numeric) {
-            self.mark(name, locale, options)?
-        } else {
-            None
-        };
-        plan.mark = mark.unwrap_or(if self.open() == COMMA {
-            DecimalMark::Comma
-        } else {
-            DecimalMark::Point
-        });
-
-        let unit = if self.clock.needs_nanoseconds {
-            TimeUnit::Nanosecond
-        } else {
-            TimeUnit::Microsecond
-        };
-        let inferred = match (given, first) {
-            (Some(given), _) => Ok(given.clone()),
-            (_, None) => Ok(DataType::Utf8),
-            _ if self.open() == BOOLEAN => Ok(DataType::Boolean),
-            _ if self.open() == TIME => Ok(DataType::Time64(unit)),
-            _ if date_format.is_some() => date_type(self.clock, unit),
-            _ => mark
-                .ok_or("may be a number or a list; see --decimal")
-                .and_then(|mark| number_type(self.demands(mark))),
-        };
-        match (inferred, first) {
-            (Ok(data_type), _) => plan.data_type = data_type,
-            (Err(why), Some(first)) => note(format_args!(
-                "{} and what follows stay text: {why}",
-                first.describe(name)
-            )),
-            (Err(_), None) => {}
-        }
-        Ok(plan)
+        Ok(one)
     }
 
     /// The column's decimal mark, or `None` if its values are more likely lists or addresses than numbers.
@@ -326,67 +359,83 @@ impl Survey {
         locale: Locale,
         options: &TextOptions,
     ) -> Result<Option<DecimalMark>> {
-        let of_file = locale
-            .proven_mark
-            .filter(|&mark| mark == DecimalMark::Point || locale.delimiter != Some(b','));
-        let only = |mark| (self.demands(mark).fraction || of_file == Some(mark)).then_some(mark);
+        if options.decimal.is_some() {
+            return Ok(options.decimal);
+        }
+        // Between commas, a quoted 1,5 is more likely a list than a number.
+        let is_comma_delimited = locale.delimiter == Some(b',');
+        let of_file = match locale.proven_mark {
+            Some(DecimalMark::Comma) if is_comma_delimited => None,
+            proven => proven,
+        };
+        // Groups of thousands alone are not enough: 192.168.100.200 is an address.
+        let is_borne_out = |mark| self.demands(mark).fraction || of_file == Some(mark);
+
         Ok(match (self.open() & NUMBER, &self.two_way_number) {
-            _ if options.decimal.is_some() => options.decimal,
-            (POINT, _) if locale.delimiter.is_none() => Some(DecimalMark::Point),
-            (POINT, _) => only(DecimalMark::Point),
-            (COMMA, _) => only(DecimalMark::Comma).filter(|_| locale.delimiter != Some(b',')),
+            (POINT, _) if locale.delimiter.is_none() || is_borne_out(DecimalMark::Point) => {
+                Some(DecimalMark::Point)
+            }
+            (COMMA, _) if !is_comma_delimited && is_borne_out(DecimalMark::Comma) => {
+                Some(DecimalMark::Comma)
+            }
+            (POINT | COMMA, _) => None,
             (NUMBER, Some(_)) if of_file.is_some() => of_file,
             // Only where semicolons part the cells is 1.234 likely to mean a thousand and more.
             (NUMBER, Some(value)) if self.with_comma.fraction || locale.delimiter == Some(b';') => {
-                let value = value.describe(name);
                 bail!(
-                    "{value} may have decimals or thousands; use --decimal point or --decimal comma"
+                    "{} may have decimals or thousands; use --decimal point or --decimal comma",
+                    value.describe(name)
                 )
             }
             _ => Some(DecimalMark::Point),
         })
     }
+
+    /// The type of a column whose values all fit, or the reason why it stays text.
+    fn inferred_type(&self, mark: Option<DecimalMark>) -> Result<DataType, &'static str> {
+        if self.open() == BOOLEAN {
+            Ok(DataType::Boolean)
+        } else if self.open() == TIME {
+            Ok(DataType::Time64(self.times.unit()))
+        } else if self.open() & DATES != 0 {
+            date_type(self.times)
+        } else if let Some(mark) = mark {
+            number_type(self.demands(mark))
+        } else {
+            Err("may be a number or a list; see --decimal")
+        }
+    }
 }
 
 /// The plainest type that changes no number.
 fn number_type(demands: Demands) -> Result<DataType, &'static str> {
-    let whole = !demands.fraction && !demands.float_only;
+    let is_whole = !demands.fraction && !demands.float_only;
     // Small integers are not measured one by one.
     let digits = demands.whole_digits.max(numbers::FLOAT_DIGITS) + demands.scale;
-    Ok(match demands {
-        _ if whole && !demands.beyond_integer => DataType::Int64,
-        _ if !whole && !demands.beyond_float => DataType::Float64,
-        Demands {
-            float_only: false,
-            scale,
-            ..
-        } if digits <= DECIMAL128_MAX_PRECISION.into() => {
-            DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale as i8)
-        }
-        Demands {
-            float_only: false,
-            scale,
-            ..
-        } if digits <= DECIMAL256_MAX_PRECISION.into() => {
-            DataType::Decimal256(DECIMAL256_MAX_PRECISION, scale as i8)
-        }
-        _ => return Err("no number type holds them all exactly; see --type"),
-    })
+    let fits_decimal = |precision: u8| !demands.float_only && digits <= precision.into();
+    let scale = demands.scale as i8;
+    if is_whole && !demands.beyond_integer {
+        Ok(DataType::Int64)
+    } else if !is_whole && !demands.beyond_float {
+        Ok(DataType::Float64)
+    } else if fits_decimal(DECIMAL128_MAX_PRECISION) {
+        Ok(DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale))
+    } else if fits_decimal(DECIMAL256_MAX_PRECISION) {
+        Ok(DataType::Decimal256(DECIMAL256_MAX_PRECISION, scale))
+    } else {
+        Err("no number type holds them all exactly; see --type")
+    }
 }
 
-fn date_type(clock: Clock, unit: TimeUnit) -> Result<DataType, &'static str> {
-    match clock {
-        Clock {
-            zoned: true,
-            local: true,
-            ..
-        } => Err("only some have a time zone"),
-        Clock {
-            needs_nanoseconds: true,
-            beyond_nanoseconds: true,
-            ..
-        } => Err("no timestamp holds them all exactly"),
-        Clock { time: false, .. } => Ok(DataType::Date32),
-        _ => Ok(DataType::Timestamp(unit, clock.zoned.then(|| "UTC".into()))),
+fn date_type(demands: TimeDemands) -> Result<DataType, &'static str> {
+    if demands.zoned && demands.local {
+        Err("only some have a time zone")
+    } else if demands.needs_nanoseconds && demands.beyond_nanoseconds {
+        Err("no timestamp holds them all exactly")
+    } else if demands.time {
+        let zone = demands.zoned.then(|| "UTC".into());
+        Ok(DataType::Timestamp(demands.unit(), zone))
+    } else {
+        Ok(DataType::Date32)
     }
 }

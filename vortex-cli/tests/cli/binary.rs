@@ -101,7 +101,9 @@ fn long_strings_that_the_footer_hides_are_cut_into_batches_by_bytes() {
         .build();
     let file = File::create(folder.path("in.parquet")).unwrap();
     let mut writer = ArrowWriter::try_new(file, table.schema(), Some(properties)).unwrap();
-    (0..200).for_each(|_| writer.write(&table).unwrap());
+    for _ in 0..200 {
+        writer.write(&table).unwrap();
+    }
     writer.close().unwrap();
 
     folder
@@ -110,9 +112,10 @@ fn long_strings_that_the_footer_hides_are_cut_into_batches_by_bytes() {
         .says(&["200 rows"]);
     let reader = FileReader::try_new(File::open(folder.path("out.arrow")).unwrap(), None).unwrap();
     assert!(reader.num_batches() > 1);
-    reader
-        .map(Result::unwrap)
-        .for_each(|part| assert_eq!(part.slice(part.num_rows() - 1, 1), table));
+    for part in reader {
+        let part = part.unwrap();
+        assert_eq!(part.slice(part.num_rows() - 1, 1), table);
+    }
 }
 
 #[test]
@@ -227,9 +230,9 @@ fn differing_dictionaries_are_merged_at_any_depth() {
     let folder = Folder::with_batches(&parts);
     let table = folder.read("in.arrow");
     for (index, part) in parts.iter().enumerate() {
-        (0..3).for_each(|column| {
-            assert_eq!(show(&table.slice(2 * index, 2), column), show(part, column))
-        });
+        for column in 0..3 {
+            assert_eq!(show(&table.slice(2 * index, 2), column), show(part, column));
+        }
     }
     assert_eq!(
         last_dictionary(&folder).as_string(),

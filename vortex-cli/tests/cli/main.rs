@@ -76,9 +76,9 @@ impl Folder {
     /// A folder with `batches` in the IPC stream `in.arrow`.
     fn with_batches(batches: &[RecordBatch]) -> Self {
         let mut writer = StreamWriter::try_new(Vec::new(), &batches[0].schema()).unwrap();
-        batches
-            .iter()
-            .for_each(|batch| writer.write(batch).unwrap());
+        for batch in batches {
+            writer.write(batch).unwrap();
+        }
         Self::with("in.arrow", writer.into_inner().unwrap())
     }
 

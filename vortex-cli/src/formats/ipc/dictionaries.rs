@@ -3,8 +3,9 @@
 //! The first batch's dictionary stays as it is, order and unused values included. Values that later ones add follow it.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt64Array, make_array};
 use arrow_cast::{CastOptions, cast_with_options};
@@ -14,11 +15,14 @@ use arrow_schema::DataType;
 use arrow_select::concat::concat;
 use arrow_select::take::take;
 
-/// One entry for each dictionary in the schema, in depth-first order.
 #[derive(Default)]
-pub struct Dictionaries(Vec<Merged>);
+pub struct Dictionaries {
+    /// One for each dictionary in the schema, in depth-first order.
+    merged: Vec<MergedDictionary>,
+}
 
 impl Dictionaries {
+    /// Takes in the values of a batch's dictionaries.
     pub fn collect(&mut self, batch: &RecordBatch) -> Result<()> {
         let mut position = 0;
         for (column, field) in batch.columns().iter().zip(batch.schema_ref().fields()) {
@@ -28,96 +32,65 @@ impl Dictionaries {
         Ok(())
     }
 
+    /// `position` counts the dictionaries that have been passed.
     fn collect_within(&mut self, data: &ArrayData, position: &mut usize) -> Result<()> {
         let DataType::Dictionary(key_type, _) = data.data_type() else {
-            return data
-                .child_data()
-                .iter()
-                .try_for_each(|child| self.collect_within(child, position));
+            for child in data.child_data() {
+                self.collect_within(child, position)?;
+            }
+            return Ok(());
         };
         let values = &data.child_data()[0];
-        match self.0.get_mut(*position) {
+        match self.merged.get_mut(*position) {
             Some(merged) => merged.absorb(values, key_type)?,
-            None => self.0.push(Merged::new(values)),
+            None => self.merged.push(MergedDictionary::new(values)),
         }
         *position += 1;
         Ok(())
     }
 
+    /// The same rows, with keys into the merged dictionaries. Every batch must have been collected first.
     pub fn apply(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
         let mut position = 0;
-        let columns = batch
-            .columns()
-            .iter()
-            .map(|column| self.apply_within(column.to_data(), &mut position));
-        let columns = columns
-            .map(|data| data.map(make_array))
-            .collect::<Result<_>>()?;
+        let mut columns = Vec::new();
+        for column in batch.columns() {
+            let data = self.apply_within(column.to_data(), &mut position)?;
+            columns.push(make_array(data));
+        }
         Ok(RecordBatch::try_new(batch.schema(), columns)?)
     }
 
     fn apply_within(&mut self, data: ArrayData, position: &mut usize) -> Result<ArrayData> {
         let start = *position;
-        let DataType::Dictionary(key_type, _) = data.data_type() else {
-            let children = data
-                .child_data()
-                .iter()
-                .map(|child| self.apply_within(child.clone(), position));
-            let children = children.collect::<Result<_>>()?;
-            return Ok(if *position == start {
-                data
-            } else {
-                data.into_builder().child_data(children).build()?
-            });
-        };
-        *position += 1;
-        let merged = &mut self.0[start];
-        merged.absorb(&data.child_data()[0], key_type)?;
-        let mut keys = make_array(data.clone())
-            .as_any_dictionary()
-            .keys()
-            .to_data();
-        if let Some(new_keys) = &merged.new_keys {
-            keys = take(new_keys, &make_array(keys), None)?.to_data();
+        if let DataType::Dictionary(key_type, _) = data.data_type() {
+            *position += 1;
+            return self.merged[start].rekey(&data, key_type);
         }
-        Ok(keys
-            .into_builder()
-            .data_type(data.data_type().clone())
-            .child_data(vec![merged.values()?])
-            .build()?)
+        let mut children = Vec::new();
+        for child in data.child_data() {
+            children.push(self.apply_within(child.clone(), position)?);
+        }
+        // Building validates, which an array without dictionaries can be spared.
+        if *position == start {
+            return Ok(data);
+        }
+        Ok(data.into_builder().child_data(children).build()?)
     }
 }
 
 /// The union of one field's dictionaries.
-struct Merged {
+struct MergedDictionary {
+    /// The first dictionary, and then what each later one added.
     parts: Vec<ArrayRef>,
     /// Built once a second dictionary turns up.
-    index: Option<Index>,
+    index: Option<ValueIndex>,
+    /// The dictionary that was absorbed last.
     latest: ArrayData,
     /// Where each of `latest` is in the union. `None` while there has been only one dictionary.
     new_keys: Option<ArrayRef>,
 }
 
-struct Index {
-    converter: RowConverter,
-    positions: HashMap<Box<[u8]>, u64>,
-    length: u64,
-}
-
-impl Index {
-    fn new(values: &ArrayRef) -> Result<Self> {
-        let converter = RowConverter::new(vec![SortField::new(values.data_type().clone())])?;
-        let rows = converter.convert_columns(std::slice::from_ref(values))?;
-        let positions = rows.iter().map(|row| row.data().into()).zip(0..).collect();
-        Ok(Self {
-            converter,
-            positions,
-            length: values.len() as u64,
-        })
-    }
-}
-
-impl Merged {
+impl MergedDictionary {
     fn new(values: &ArrayData) -> Self {
         Self {
             parts: vec![make_array(values.clone())],
@@ -127,6 +100,7 @@ impl Merged {
         }
     }
 
+    /// Adds the values that are new, and finds where all of them are.
     fn absorb(&mut self, values: &ArrayData, key_type: &DataType) -> Result<()> {
         let unchanged = self.latest.ptr_eq(values) || self.latest == *values;
         self.latest = values.clone();
@@ -135,48 +109,87 @@ impl Merged {
         }
         let index = match &mut self.index {
             Some(index) => index,
-            none => none.insert(Index::new(&self.parts[0])?),
+            None => self.index.insert(ValueIndex::new(&self.parts[0])?),
         };
+
         let values = make_array(values.clone());
-        let (mut new_keys, mut added) = (Vec::new(), Vec::new());
-        for (row, old_key) in index
+        let rows = index
             .converter
-            .convert_columns(std::slice::from_ref(&values))?
-            .iter()
-            .zip(0..)
-        {
-            new_keys.push(
-                *index.positions.entry(row.data().into()).or_insert_with(|| {
-                    added.push(old_key);
+            .convert_columns(std::slice::from_ref(&values))?;
+        let mut new_keys = Vec::new();
+        let mut added = Vec::new();
+        for (old_key, row) in rows.iter().enumerate() {
+            match index.keys.entry(row.data().into()) {
+                Entry::Occupied(known) => new_keys.push(*known.get()),
+                Entry::Vacant(unknown) => {
+                    new_keys.push(*unknown.insert(index.length));
                     index.length += 1;
-                    index.length - 1
-                }),
-            );
+                    added.push(old_key as u64);
+                }
+            }
         }
         if !added.is_empty() {
-            self.parts
-                .push(take(&values, &UInt64Array::from(added), None)?);
+            let added = take(&values, &UInt64Array::from(added), None)?;
+            self.parts.push(added);
         }
+
         let exact = CastOptions {
             safe: false,
             ..CastOptions::default()
         };
-        let new_keys = cast_with_options(&UInt64Array::from(new_keys), key_type, &exact).ok();
-        self.new_keys = Some(new_keys.with_context(|| {
-            format!(
+        let Ok(new_keys) = cast_with_options(&UInt64Array::from(new_keys), key_type, &exact) else {
+            bail!(
                 "its dictionaries hold {} values in all, too many for the {key_type} keys of one",
                 index.length
-            )
-        })?);
+            );
+        };
+        self.new_keys = Some(new_keys);
         Ok(())
+    }
+
+    /// The rows of `dictionary`, as keys into the union.
+    fn rekey(&mut self, dictionary: &ArrayData, key_type: &DataType) -> Result<ArrayData> {
+        // This adds nothing any more, but brings `new_keys` up to date.
+        self.absorb(&dictionary.child_data()[0], key_type)?;
+        let array = make_array(dictionary.clone());
+        let old_keys = array.as_any_dictionary().keys();
+        let keys = match &self.new_keys {
+            Some(new_keys) => take(new_keys, old_keys, None)?.to_data(),
+            None => old_keys.to_data(),
+        };
+        let rekeyed = keys
+            .into_builder()
+            .data_type(dictionary.data_type().clone())
+            .child_data(vec![self.values()?]);
+        Ok(rekeyed.build()?)
     }
 
     fn values(&mut self) -> Result<ArrayData> {
         if self.parts.len() > 1 {
-            self.parts = vec![concat(
-                &self.parts.iter().map(AsRef::as_ref).collect::<Vec<_>>(),
-            )?];
+            let parts: Vec<&dyn Array> = self.parts.iter().map(AsRef::as_ref).collect();
+            self.parts = vec![concat(&parts)?];
         }
         Ok(self.parts[0].to_data())
+    }
+}
+
+/// Finds a value of any type in a [`MergedDictionary`], by its bytes in Arrow's row format.
+struct ValueIndex {
+    converter: RowConverter,
+    keys: HashMap<Box<[u8]>, u64>,
+    /// The values in the union. That is more than `keys` has, if the first dictionary repeats some.
+    length: u64,
+}
+
+impl ValueIndex {
+    fn new(values: &ArrayRef) -> Result<Self> {
+        let converter = RowConverter::new(vec![SortField::new(values.data_type().clone())])?;
+        let rows = converter.convert_columns(std::slice::from_ref(values))?;
+        let keys = rows.iter().map(|row| row.data().into()).zip(0..).collect();
+        Ok(Self {
+            converter,
+            keys,
+            length: values.len() as u64,
+        })
     }
 }

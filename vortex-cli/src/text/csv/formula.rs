@@ -1,13 +1,12 @@
 //! Text that a spreadsheet would run as a formula is written behind an apostrophe, which reading removes.
 
+use crate::text::options::TextOptions;
+
 /// Whether `text` gets an apostrophe. Apostrophes that it already has are looked past, so that reading can always
 /// remove exactly one.
 pub fn needs_guard(text: &str) -> bool {
-    match text
-        .trim_start_matches('\'')
-        .trim_start_matches(' ')
-        .as_bytes()
-    {
+    let bare = text.trim_start_matches('\'').trim_start_matches(' ');
+    match bare.as_bytes() {
         // A lone sign, or a signed number, does nothing.
         [b'+' | b'-', rest @ ..] => !rest
             .iter()
@@ -17,9 +16,11 @@ pub fn needs_guard(text: &str) -> bool {
     }
 }
 
+/// `text` without the apostrophe that writing would have added, unless the user wants it kept.
 #[inline]
-pub fn unguard(text: &str) -> &str {
-    text.strip_prefix('\'')
-        .filter(|rest| needs_guard(rest))
-        .unwrap_or(text)
+pub fn unguard<'a>(text: &'a str, options: &TextOptions) -> &'a str {
+    match text.strip_prefix('\'') {
+        Some(rest) if !options.no_formula_guard && needs_guard(rest) => rest,
+        _ => text,
+    }
 }

@@ -1,40 +1,35 @@
-//! Reads CSV and TSV.
+//! Reads CSV and TSV: one pass to survey the columns, and one to build them.
 
 use std::fs::File;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use arrow_array::RecordBatch;
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::{Fields, Schema, SchemaRef};
 
 use super::formula;
-use super::layout::Layout;
+use super::layout::CsvLayout;
 use super::records::{Records, Row};
-use crate::formats::Source;
+use crate::batches::Source;
 use crate::report::note;
-use crate::text::TextOptions;
 use crate::text::blocks::{Block, Blocks};
-use crate::text::column::{Cell, Plan};
+use crate::text::column::{Cell, ColumnParser};
+use crate::text::options::TextOptions;
 use crate::text::survey::{self, Locale, Survey};
 
 pub fn open(file: File, usual_delimiter: u8, options: &TextOptions) -> Result<Source> {
-    let layout = Layout::detect(&file, usual_delimiter, options)?;
-    options.check_typed_columns(&layout.names.iter().map(String::as_str).collect::<Vec<_>>())?;
-    let (dialect, skipped) = (layout.dialect, layout.lines_above_data);
-    let blocks = || {
-        Blocks::new(&file, options, skipped, move |bytes: &[u8]| {
-            dialect.whole_records(bytes)
-        })
-    };
-    let reader = Reader {
+    let layout = CsvLayout::detect(&file, usual_delimiter, options)?;
+    options.check_typed_columns(&layout.names)?;
+    let dialect = layout.dialect;
+    let lines_above_data = layout.lines_above_data;
+    let whole_records = move |bytes: &[u8]| dialect.whole_records(bytes);
+    let blocks = || Blocks::new(&file, options, lines_above_data, whole_records);
+    let reader = CsvReader {
         layout,
         options: options.clone(),
     };
 
-    let mut found = Findings {
-        columns: vec![Survey::default(); reader.layout.names.len()],
-        ..Findings::default()
-    };
+    let mut found = Findings::new(reader.layout.names.len());
     for later in blocks()?.map_parallel(|block| reader.survey(&block)) {
         found.merge(later?);
     }
@@ -43,47 +38,40 @@ pub fn open(file: File, usual_delimiter: u8, options: &TextOptions) -> Result<So
             "skipped rows of empty cells, the first on line {line}; see --keep-empty-rows"
         ));
     }
-    let locale = Locale {
-        proven_mark: survey::decimal_mark(&found.columns),
-        delimiter: Some(dialect.delimiter),
-    };
-    let columns = reader
-        .layout
-        .names
-        .iter()
-        .zip(&found.columns)
-        .take(found.extent.max(reader.layout.named));
-    let plans = columns
-        .map(|(name, column)| column.plan(name, locale, options))
-        .collect::<Result<Vec<_>>>()?;
 
-    let schema = Arc::new(Schema::new(
-        plans.iter().map(Plan::field).collect::<Vec<_>>(),
-    ));
-    // A program that quotes every cell has no other way to write a null than "".
-    let empty_is_null = reader.layout.quotes_needlessly && !found.has_bare_cell;
-    let batch_schema = schema.clone();
-    let batches = blocks()?
-        .map_parallel(move |block| reader.build(&block, &batch_schema, &plans, empty_is_null));
+    let columns = reader.decide(&found)?;
+    let schema = columns.schema.clone();
+    let batches = blocks()?.map_parallel(move |block| reader.build(&block, &columns));
     Ok(Source::new(schema, Some(found.rows), batches))
 }
 
 /// What the first pass learns.
-#[derive(Default)]
 struct Findings {
     columns: Vec<Survey>,
     rows: u64,
+    /// The number of columns up to the last that holds anything.
     extent: usize,
+    /// Whether some cell has no quotes.
     has_bare_cell: bool,
+    /// The line of the first row of bare delimiters that was left out.
     first_empty_row: Option<usize>,
 }
 
 impl Findings {
+    fn new(columns: usize) -> Self {
+        Self {
+            columns: vec![Survey::default(); columns],
+            rows: 0,
+            extent: 0,
+            has_bare_cell: false,
+            first_empty_row: None,
+        }
+    }
+
     fn merge(&mut self, later: Self) {
-        self.columns
-            .iter_mut()
-            .zip(later.columns)
-            .for_each(|(column, later)| column.merge(later));
+        for (column, later) in self.columns.iter_mut().zip(later.columns) {
+            column.merge(later);
+        }
         self.rows += later.rows;
         self.extent = self.extent.max(later.extent);
         self.has_bare_cell |= later.has_bare_cell;
@@ -91,25 +79,44 @@ impl Findings {
     }
 }
 
-struct Reader {
-    layout: Layout,
+/// How the second pass reads the cells.
+struct CsvColumns {
+    schema: SchemaRef,
+    parsers: Vec<ColumnParser>,
+    /// Whether `""` is a null, and not an empty string.
+    quoted_empty_is_null: bool,
+}
+
+/// The rows of a block that hold data.
+struct DataRows<'a> {
+    records: Records<'a>,
+    /// The line of the first row of bare delimiters that was left out.
+    first_empty_row: Option<usize>,
+}
+
+struct CsvReader {
+    layout: CsvLayout,
     options: TextOptions,
 }
 
-impl Reader {
-    /// The block's rows of data, and the line of the first row of bare delimiters that was left out.
-    fn split<'a>(&self, block: &'a Block) -> Result<(Records<'a>, Option<usize>)> {
+impl CsvReader {
+    /// Leaves out the rows that are no data, and checks that the others are as wide as the header.
+    fn data_rows<'a>(&self, block: &'a Block) -> Result<DataRows<'a>> {
         let mut records = Records::split(block, self.layout.dialect, usize::MAX);
-        let (named, width) = (self.layout.named, self.layout.names.len());
+        let named = self.layout.named;
+        let width = self.layout.names.len();
         let mut first_empty_row = None;
         for row in std::mem::take(&mut records.rows) {
-            let (line, count, extent) = (row.line, row.cells.len(), records.extent(&row));
+            let line = row.line;
             if self.options.ignored_lines.contains(&line) {
                 continue;
             }
+            let count = row.cells.len();
+            let extent = records.extent(&row);
             // In a table of one column, a blank line is the only way to write a null.
             if extent == 0 && width > 1 {
-                if count == 1 {
+                let is_blank_line = count == 1;
+                if is_blank_line {
                     continue;
                 }
                 if !self.options.keep_empty_rows && self.is_filler(&records, &row) {
@@ -117,11 +124,14 @@ impl Reader {
                     continue;
                 }
             } else if extent > width {
-                let advice = "quote the values that hold the delimiter, or use --delimiter, --skip-rows or --ignore-line";
-                bail!("line {line}: {count} cells where the header has {width}; {advice}");
+                bail!(
+                    "line {line}: {count} cells where the header has {width}; quote the values that \
+                     hold the delimiter, or use --delimiter, --skip-rows or --ignore-line"
+                );
             } else if count < named && !self.options.fill_short_rows {
                 bail!(
-                    "line {line}: only {count} of the header's {named} cells; use --fill-short-rows or --ignore-line"
+                    "line {line}: only {count} of the header's {named} cells; \
+                     use --fill-short-rows or --ignore-line"
                 );
             }
             records.rows.push(row);
@@ -131,79 +141,74 @@ impl Reader {
                 "line {line}: a quote is never closed; write a quote inside a quoted value twice"
             );
         }
-        Ok((records, first_empty_row))
-    }
-
-    /// Whether a row of empty cells is a spreadsheet's spacing. Deliberate quotes make it data.
-    fn is_filler(&self, records: &Records, row: &Row) -> bool {
-        let quoted = row
-            .cells
-            .clone()
-            .filter(|&cell| records.is_quoted(cell))
-            .count();
-        quoted == 0 || (quoted == row.cells.len() && self.layout.quotes_needlessly)
-    }
-
-    fn survey(&self, block: &Block) -> Result<Findings> {
-        let (records, first_empty_row) = self.split(block)?;
-        let mut columns = vec![Survey::default(); self.layout.names.len()];
-        for row in &records.rows {
-            for (column, cell) in columns.iter_mut().zip(row.cells.clone()) {
-                column.observe(
-                    Cell {
-                        text: records.text(cell),
-                        line: row.line,
-                    },
-                    survey::ANY,
-                    &self.options,
-                );
-            }
-        }
-        Ok(Findings {
-            columns,
-            rows: records.rows.len() as u64,
-            extent: records
-                .rows
-                .iter()
-                .map(|row| records.extent(row))
-                .max()
-                .unwrap_or(0),
-            has_bare_cell: records
-                .rows
-                .iter()
-                .any(|row| row.cells.clone().any(|cell| !records.is_quoted(cell))),
+        Ok(DataRows {
+            records,
             first_empty_row,
         })
     }
 
-    fn build(
-        &self,
-        block: &Block,
-        schema: &SchemaRef,
-        plans: &[Plan],
-        empty_is_null: bool,
-    ) -> Result<RecordBatch> {
-        let (records, _) = self.split(block)?;
-        let columns = plans.iter().enumerate().map(|(position, plan)| {
-            let cells = records.rows.iter().map(|row| {
-                let cell = row.cells.clone().nth(position)?;
+    /// Whether a row of empty cells is a spreadsheet's spacing. Deliberate quotes make it data.
+    fn is_filler(&self, records: &Records, row: &Row) -> bool {
+        let cells = row.cells.clone();
+        let quoted = cells.filter(|&cell| records.is_quoted(cell)).count();
+        quoted == 0 || (quoted == row.cells.len() && self.layout.quotes_needlessly)
+    }
+
+    fn survey(&self, block: &Block) -> Result<Findings> {
+        let data = self.data_rows(block)?;
+        let records = &data.records;
+        let mut found = Findings::new(self.layout.names.len());
+        found.rows = records.rows.len() as u64;
+        found.first_empty_row = data.first_empty_row;
+        for row in &records.rows {
+            for (column, cell) in found.columns.iter_mut().zip(row.cells.clone()) {
                 let text = records.text(cell);
-                let text = if self.options.no_formula_guard {
-                    text
-                } else {
-                    formula::unguard(text)
-                };
-                let is_null = text.is_empty() && (empty_is_null || !records.is_quoted(cell));
-                (!is_null).then_some(Cell {
-                    text,
-                    line: row.line,
-                })
+                let line = row.line;
+                column.observe(Cell { text, line }, survey::ANY, &self.options);
+            }
+            found.extent = found.extent.max(records.extent(row));
+            if !found.has_bare_cell {
+                found.has_bare_cell = row.cells.clone().any(|cell| !records.is_quoted(cell));
+            }
+        }
+        Ok(found)
+    }
+
+    fn decide(&self, found: &Findings) -> Result<CsvColumns> {
+        let locale = Locale {
+            proven_mark: survey::decimal_mark(&found.columns),
+            delimiter: Some(self.layout.dialect.delimiter),
+        };
+        let kept = found.extent.max(self.layout.named);
+        let mut parsers = Vec::new();
+        for (name, survey) in self.layout.names.iter().zip(&found.columns).take(kept) {
+            parsers.push(survey.parser(name, locale, &self.options)?);
+        }
+        let fields: Fields = parsers.iter().map(ColumnParser::field).collect();
+        Ok(CsvColumns {
+            schema: Arc::new(Schema::new(fields)),
+            parsers,
+            // A program that quotes every cell has no other way to write a null.
+            quoted_empty_is_null: self.layout.quotes_needlessly && !found.has_bare_cell,
+        })
+    }
+
+    fn build(&self, block: &Block, columns: &CsvColumns) -> Result<RecordBatch> {
+        let records = self.data_rows(block)?.records;
+        let mut arrays = Vec::with_capacity(columns.parsers.len());
+        for (position, parser) in columns.parsers.iter().enumerate() {
+            let cells = records.rows.iter().map(|row| {
+                // A short row is filled with nulls.
+                let cell = row.cells.clone().nth(position)?;
+                let text = formula::unguard(records.text(cell), &self.options);
+                if text.is_empty() && (columns.quoted_empty_is_null || !records.is_quoted(cell)) {
+                    return None;
+                }
+                let line = row.line;
+                Some(Cell { text, line })
             });
-            plan.build(cells, &self.options)
-        });
-        Ok(RecordBatch::try_new(
-            schema.clone(),
-            columns.collect::<Result<_>>()?,
-        )?)
+            arrays.push(parser.build(cells, &self.options)?);
+        }
+        Ok(RecordBatch::try_new(columns.schema.clone(), arrays)?)
     }
 }

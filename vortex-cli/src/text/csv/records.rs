@@ -3,9 +3,12 @@
 use std::ops::Range;
 
 use csv_core::{ReadFieldResult, ReaderBuilder};
-use memchr::memchr;
+use memchr::{memchr, memchr_iter};
 
 use crate::text::blocks::{Block, line_breaks, whole_lines};
+
+/// A guess at a cell's size, its delimiter included, to reserve room for a block's cells.
+const BYTES_PER_CELL: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Dialect {
@@ -17,23 +20,23 @@ pub struct Dialect {
 impl Dialect {
     /// How much of `bytes` is whole records: up to the last line break outside quotes.
     pub fn whole_records(self, bytes: &[u8]) -> usize {
-        let (mut end, mut outside) = (0, 0);
+        // Step from one stretch outside quotes to the next. Each may move the end to its last line break.
+        let mut end = 0;
+        let mut outside = 0;
         loop {
-            let quotes = memchr::memchr_iter(b'"', &bytes[outside..]);
-            let opening = quotes
+            let opening = memchr_iter(b'"', &bytes[outside..])
                 .map(|at| outside + at)
                 .find(|&at| self.opens_quote(&bytes[..at], outside));
-            if let length @ 1.. =
-                whole_lines(&bytes[outside..opening.map_or(bytes.len(), |at| at + 1)])
-            {
+            // With the quote in the stretch, a CR just before it is known to have no LF.
+            let stretch_end = opening.map_or(bytes.len(), |at| at + 1);
+            let length = whole_lines(&bytes[outside..stretch_end]);
+            if length > 0 {
                 end = outside + length;
             }
-            let Some(closing) =
-                opening.and_then(|at| Some(at + 1 + memchr(b'"', &bytes[at + 1..])?))
-            else {
+            let Some(quoted_length) = memchr(b'"', &bytes[stretch_end..]) else {
                 return end;
             };
-            outside = closing + 1;
+            outside = stretch_end + quoted_length + 1;
         }
     }
 
@@ -48,6 +51,7 @@ impl Dialect {
     }
 }
 
+/// The rows of a block. A cell is named by its position among all of the block's cells.
 pub struct Records<'a> {
     block: &'a str,
     /// The text of the quoted cells, end to end.
@@ -75,30 +79,32 @@ impl<'a> Records<'a> {
     pub fn split(block: &'a Block, dialect: Dialect, limit: usize) -> Self {
         let bytes = block.text.as_bytes();
         let mut quoted_cells = QuotedCells::new(dialect);
-        let (mut cells, mut rows) = (Vec::with_capacity(bytes.len() / 4), Vec::new());
-        let (mut start, mut line, mut open_quote) = (0, block.first_line, None);
+        let mut cells = Vec::with_capacity(bytes.len() / BYTES_PER_CELL);
+        let mut rows = Vec::new();
+        let mut open_quote = None;
+        let mut line = block.first_line;
         let mut row = Row { line, cells: 0..0 };
+        let ends_cell = |&byte: &u8| byte == dialect.delimiter || byte == b'\n' || byte == b'\r';
 
+        // Each turn takes one cell, and the delimiter or the line break behind it.
+        let mut start = 0;
         while start < bytes.len() && rows.len() < limit {
             let input = &bytes[start..];
-            let (length, span) = if input[0] == b'"' {
-                let Some((length, span)) = quoted_cells.read(input) else {
+            let length;
+            let mut quoted_span = None;
+            if input[0] == b'"' {
+                let Some(cell) = quoted_cells.read(input) else {
                     open_quote = Some(line);
                     break;
                 };
+                length = cell.length;
+                quoted_span = cell.span;
                 line += line_breaks(&input[..length]);
-                (length, span)
             } else {
-                let ends_cell = |&byte| byte == dialect.delimiter || byte == b'\n' || byte == b'\r';
-                (
-                    input
-                        .iter()
-                        .position(ends_cell)
-                        .expect("a block ends with a line break"),
-                    None,
-                )
-            };
-            cells.push(span.unwrap_or(Span {
+                let end = input.iter().position(ends_cell);
+                length = end.expect("a block ends with a line break");
+            }
+            cells.push(quoted_span.unwrap_or(Span {
                 start: start as u32,
                 end: (start + length) as u32,
                 quoted: false,
@@ -107,18 +113,18 @@ impl<'a> Records<'a> {
             let after = &input[length..];
             start += length + 1;
             if after[0] == dialect.delimiter {
-                start += usize::from(dialect.padded && after.get(1) == Some(&b' '));
+                let has_padding = dialect.padded && after.get(1) == Some(&b' ');
+                start += usize::from(has_padding);
             } else {
-                start += usize::from(after.starts_with(b"\r\n"));
+                let has_line_feed = after.starts_with(b"\r\n");
+                start += usize::from(has_line_feed);
                 line += 1;
                 row.cells.end = cells.len();
-                rows.push(std::mem::replace(
-                    &mut row,
-                    Row {
-                        line,
-                        cells: cells.len()..cells.len(),
-                    },
-                ));
+                rows.push(row);
+                row = Row {
+                    line,
+                    cells: cells.len()..cells.len(),
+                };
             }
         }
         Self {
@@ -133,7 +139,8 @@ impl<'a> Records<'a> {
     #[inline]
     pub fn text(&self, cell: usize) -> &str {
         let Span { start, end, quoted } = self.cells[cell];
-        &(if quoted { &self.unquoted } else { self.block })[start as usize..end as usize]
+        let text = if quoted { &self.unquoted } else { self.block };
+        &text[start as usize..end as usize]
     }
 
     pub fn is_quoted(&self, cell: usize) -> bool {
@@ -152,8 +159,17 @@ impl<'a> Records<'a> {
 /// Collects the text of quoted cells.
 struct QuotedCells {
     parser: csv_core::Reader,
+    /// Room for the rest of the block, of which `length` bytes are filled.
     text: Vec<u8>,
     length: usize,
+}
+
+/// A cell that starts with a quote.
+struct QuotedCell {
+    /// Its bytes in the block, quotes included.
+    length: usize,
+    /// `None` if text follows the closing quote, since the quotes are then part of the value.
+    span: Option<Span>,
 }
 
 impl QuotedCells {
@@ -165,30 +181,34 @@ impl QuotedCells {
         }
     }
 
-    /// Reads the cell that starts `input`, and gives its length there, or `None` if its quote is never closed. It has no
-    /// span if text follows the closing quote, since the quotes are then part of the value.
-    fn read(&mut self, input: &[u8]) -> Option<(usize, Option<Span>)> {
+    /// Reads the cell that starts `input`. `None` if its quote is never closed.
+    fn read(&mut self, input: &[u8]) -> Option<QuotedCell> {
         if self.text.is_empty() {
             self.text = vec![0; input.len()];
         }
         self.parser.reset();
-        let (ReadFieldResult::Field { .. }, read, written) =
-            self.parser.read_field(input, &mut self.text[self.length..])
-        else {
+        let (result, read, written) = self.parser.read_field(input, &mut self.text[self.length..]);
+        if !matches!(result, ReadFieldResult::Field { .. }) {
             return None;
-        };
+        }
+        // The parser also took the byte that ends the cell, and copied any spaces behind the closing quote.
         let cell = &input[..read - 1];
         let trimmed = cell.trim_ascii_end();
-        let span = trimmed.ends_with(b"\"").then(|| {
+        let spaces = cell.len() - trimmed.len();
+        let mut span = None;
+        if trimmed.ends_with(b"\"") {
             let start = self.length as u32;
-            self.length += written - (cell.len() - trimmed.len());
-            Span {
+            self.length += written - spaces;
+            span = Some(Span {
                 start,
                 end: self.length as u32,
                 quoted: true,
-            }
-        });
-        Some((cell.len(), span))
+            });
+        }
+        Some(QuotedCell {
+            length: cell.len(),
+            span,
+        })
     }
 
     fn into_text(mut self) -> String {

@@ -11,15 +11,16 @@ use arrow_json::writer::{EncoderOptions, NullableEncoder, make_encoder};
 use arrow_schema::{DataType, FieldRef, Schema};
 
 use super::{DELIMITERS, formula};
-use crate::formats::Sink;
+use crate::batches::Sink;
 use crate::output::Output;
 use crate::report::note;
+use crate::text::options::TextOptions;
 use crate::text::survey::looks_typed;
-use crate::text::{TextOptions, json, write_rows};
+use crate::text::{json, write_rows};
 
 pub struct CsvSink {
     output: Output,
-    encoder: Encoder,
+    encoder: RowEncoder,
 }
 
 impl CsvSink {
@@ -37,44 +38,24 @@ impl CsvSink {
         // Every delimiter that a reader might try is quoted, so that none can split a formula off the end of a value.
         let is_special =
             |byte| byte == delimiter || DELIMITERS.contains(&byte) || b"\"\r\n".contains(&byte);
-        let encoder = Encoder {
+        let encoder = RowEncoder {
             delimiter,
             needs_quotes: std::array::from_fn(|byte| is_special(byte as u8)),
             guard_formulas: !options.no_formula_guard,
             wrote_guard: AtomicBool::new(false),
             wrote_empty_row: AtomicBool::new(false),
         };
-        let mut header = Vec::new();
-        for name in schema.fields().iter().map(|field| field.name()) {
-            encoder.push_cell(
-                name,
-                true,
-                name.trim() != name || looks_typed(name),
-                &mut header,
-            );
-            header.push(delimiter);
-        }
-        header.pop();
-        header.push(b'\n');
-        output.write_all(&header)?;
+        output.write_all(&encoder.header(schema))?;
         Ok(Self { output, encoder })
     }
 }
 
 impl Sink for CsvSink {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        // A row of nulls gets `""` in a column where that can only mean null, to tell it from a spreadsheet's spacing.
-        let marked = batch.columns().iter().position(|column| {
-            let data_type = column.data_type();
-            let is_typed = data_type.is_numeric()
-                || matches!(
-                    data_type,
-                    DataType::Boolean | DataType::Date32 | DataType::Timestamp(..)
-                );
-            is_typed && column.null_count() < column.len()
-        });
+        // A row of nulls gets `""` in one column, to tell it from a spreadsheet's spacing.
+        let marked_column = batch.columns().iter().position(reads_empty_as_null);
         write_rows(&mut self.output, batch, |slice| {
-            self.encoder.encode(slice, marked)
+            self.encoder.encode(slice, marked_column)
         })
     }
 
@@ -91,27 +72,49 @@ impl Sink for CsvSink {
     }
 }
 
-struct Encoder {
+/// Shared by the threads that encode a batch.
+struct RowEncoder {
     delimiter: u8,
+    /// For each byte, whether a cell that holds it is quoted.
     needs_quotes: [bool; 256],
     guard_formulas: bool,
+    /// These two are for the notes at the end.
     wrote_guard: AtomicBool,
     wrote_empty_row: AtomicBool,
 }
 
-impl Encoder {
-    fn encode(&self, batch: &RecordBatch, marked: Option<usize>) -> Result<Vec<u8>> {
-        let (json_options, fields) = (json::encoder_options(), batch.schema_ref().fields());
-        let context = |position: usize| format!("column {:?}", fields[position].name());
-        let columns = batch.columns().iter().enumerate().map(|(position, array)| {
-            Column::new(&fields[position], array, &json_options).with_context(|| context(position))
-        });
-        let mut columns = columns.collect::<Result<Vec<_>>>()?;
+impl RowEncoder {
+    fn header(&self, schema: &Schema) -> Vec<u8> {
+        let mut out = Vec::new();
+        for field in schema.fields() {
+            let name = field.name();
+            // Reading would trim a bare name, or take it for a value.
+            if name.trim() != name || looks_typed(name) {
+                push_quoted(name, self.guard_for(name), &mut out);
+            } else {
+                self.push_cell(name, self.guard_for(name), &mut out);
+            }
+            out.push(self.delimiter);
+        }
+        end_row(&mut out);
+        out
+    }
 
-        let (mut out, mut text) = (Vec::new(), String::new());
+    fn encode(&self, batch: &RecordBatch, marked_column: Option<usize>) -> Result<Vec<u8>> {
+        let json_options = json::encoder_options();
+        let fields = batch.schema_ref().fields();
+        let context = |position: usize| format!("column {:?}", fields[position].name());
+        let mut columns = Vec::with_capacity(fields.len());
+        for (position, array) in batch.columns().iter().enumerate() {
+            let column = ColumnSpeller::new(&fields[position], array, &json_options);
+            columns.push(column.with_context(|| context(position))?);
+        }
+
+        let mut out = Vec::new();
+        let mut text = String::new();
         for row in 0..batch.num_rows() {
             let only_nulls = columns.iter().all(|column| column.is_null(row));
-            if only_nulls && marked.is_none() && columns.len() > 1 {
+            if only_nulls && marked_column.is_none() && columns.len() > 1 {
                 self.wrote_empty_row.store(true, Relaxed);
             }
             for (position, column) in columns.iter_mut().enumerate() {
@@ -119,38 +122,77 @@ impl Encoder {
                     column
                         .spell(row, &mut text)
                         .with_context(|| context(position))?;
-                    self.push_cell(&text, column.is_text, false, &mut out);
-                } else if only_nulls && marked == Some(position) {
+                    let guard = if column.is_text {
+                        self.guard_for(&text)
+                    } else {
+                        None
+                    };
+                    self.push_cell(&text, guard, &mut out);
+                } else if only_nulls && marked_column == Some(position) {
                     out.extend(b"\"\"");
                 }
                 out.push(self.delimiter);
             }
-            out.pop();
-            out.push(b'\n');
+            end_row(&mut out);
         }
         Ok(out)
     }
 
-    fn push_cell(&self, text: &str, is_text: bool, force_quotes: bool, out: &mut Vec<u8>) {
+    /// The apostrophe that goes before `text`, if a spreadsheet would run it.
+    fn guard_for(&self, text: &str) -> Option<u8> {
+        if !self.guard_formulas || !formula::needs_guard(text) {
+            return None;
+        }
+        self.wrote_guard.store(true, Relaxed);
+        Some(b'\'')
+    }
+
+    /// Appends `text`, in quotes if it needs them.
+    fn push_cell(&self, text: &str, guard: Option<u8>, out: &mut Vec<u8>) {
         let is_special = |byte: u8| self.needs_quotes[usize::from(byte)];
-        let quoted = force_quotes || text.trim_ascii().is_empty() || text.bytes().any(is_special);
-        out.extend(quoted.then_some(b'"'));
-        if is_text && self.guard_formulas && formula::needs_guard(text) {
-            self.wrote_guard.store(true, Relaxed);
-            out.push(b'\'');
+        if text.trim_ascii().is_empty() || text.bytes().any(is_special) {
+            push_quoted(text, guard, out);
+            return;
         }
-        if !quoted {
-            return out.extend_from_slice(text.as_bytes());
+        if let Some(guard) = guard {
+            out.push(guard);
         }
-        for part in text.split_inclusive('"') {
-            out.extend_from_slice(part.as_bytes());
-            out.extend(part.ends_with('"').then_some(b'"'));
-        }
-        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
     }
 }
 
-struct Column<'a> {
+fn push_quoted(text: &str, guard: Option<u8>, out: &mut Vec<u8>) {
+    out.push(b'"');
+    if let Some(guard) = guard {
+        out.push(guard);
+    }
+    for part in text.split_inclusive('"') {
+        out.extend_from_slice(part.as_bytes());
+        // A quote within the value is doubled.
+        if part.ends_with('"') {
+            out.push(b'"');
+        }
+    }
+    out.push(b'"');
+}
+
+/// Replaces the delimiter behind the last cell by a line break.
+fn end_row(out: &mut Vec<u8>) {
+    out.pop();
+    out.push(b'\n');
+}
+
+/// Whether `column` will be read back as a type in which `""` can only mean null.
+fn reads_empty_as_null(column: &ArrayRef) -> bool {
+    let is_typed = match column.data_type() {
+        DataType::Boolean | DataType::Date32 | DataType::Timestamp(..) => true,
+        other => other.is_numeric(),
+    };
+    is_typed && column.null_count() < column.len()
+}
+
+/// Spells the values of one column.
+struct ColumnSpeller<'a> {
     spelling: Spelling<'a>,
     nulls: Option<NullBuffer>,
     is_text: bool,
@@ -161,7 +203,7 @@ enum Spelling<'a> {
     Json(NullableEncoder<'a>),
 }
 
-impl<'a> Column<'a> {
+impl<'a> ColumnSpeller<'a> {
     fn new(
         field: &'a FieldRef,
         array: &'a ArrayRef,
@@ -172,15 +214,15 @@ impl<'a> Column<'a> {
             DataType::RunEndEncoded(_, values) => values.data_type(),
             other => other,
         };
-        let spelling = match value_type.is_nested() {
-            true => Spelling::Json(
-                make_encoder(field, array, json_options)
-                    .with_context(|| format!("{value_type} is unsupported in CSV"))?,
-            ),
-            false => Spelling::Plain(ArrayFormatter::try_new(
+        let spelling = if value_type.is_nested() {
+            let encoder = make_encoder(field, array, json_options)
+                .with_context(|| format!("{value_type} is unsupported in CSV"))?;
+            Spelling::Json(encoder)
+        } else {
+            Spelling::Plain(ArrayFormatter::try_new(
                 array,
                 &const { FormatOptions::new() },
-            )?),
+            )?)
         };
         Ok(Self {
             spelling,
@@ -193,6 +235,7 @@ impl<'a> Column<'a> {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
     }
 
+    /// Replaces `text` by the value in `row`, reusing its memory.
     fn spell(&mut self, row: usize, text: &mut String) -> Result<()> {
         text.clear();
         match &mut self.spelling {

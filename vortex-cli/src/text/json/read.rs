@@ -1,4 +1,7 @@
 //! Reads JSON Lines. Objects become structs, arrays become lists, and a mix of kinds becomes text.
+//!
+//! A path names a place in the rows, as `user.id` and `tags[]` do. The first pass surveys each path, and the second
+//! builds an array for it.
 
 use std::fs::File;
 use std::sync::Arc;
@@ -6,16 +9,17 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use arrow_array::{ArrayRef, ListArray, RecordBatch, RecordBatchOptions, StructArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::{DataType, Field, Fields, Schema};
+use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
 use indexmap::IndexMap;
 
-use super::values::{self, Value};
-use crate::formats::Source;
+use super::values::{self, JsonValue};
+use crate::batches::Source;
 use crate::report::note;
-use crate::text::blocks::{Blocks, whole_lines};
-use crate::text::column::{Cell, Plan};
+use crate::text::blocks::{Block, Blocks, whole_lines};
+use crate::text::column::{Cell, ColumnParser};
+use crate::text::numbers;
+use crate::text::options::TextOptions;
 use crate::text::survey::{self, Locale, Survey};
-use crate::text::{TextOptions, numbers};
 
 /// Arrow's IPC readers refuse schemas that are much deeper.
 const DEEPEST: usize = 48;
@@ -29,136 +33,155 @@ pub fn open(file: File, options: &TextOptions) -> Result<Source> {
         ..options.clone()
     };
     let blocks = || Blocks::new(&file, &options, options.skip_rows.unwrap_or(0), whole_lines);
-    let surveys = blocks()?.map_parallel(|block| {
-        let block = values::quote_non_finite(block);
-        let rows = values::rows(&block, &options.ignored_lines);
-        Ok((
-            rows.len() as u64,
-            Shape::of_members(&rows, None, 0, &options)?,
-        ))
-    });
-    let (mut rows, mut root) = (0, Shape::default());
-    for survey in surveys {
-        let (count, members) = survey?;
-        root.merge(Shape {
-            members,
-            ..Shape::default()
-        })?;
-        rows += count;
-    }
 
+    let mut rows = 0;
+    let mut root = PathSurvey::default();
+    for found in blocks()?.map_parallel(|block| survey_block(block, &options)) {
+        let found = found?;
+        root.merge_members(found.columns)?;
+        rows += found.rows;
+    }
     let mut paths = Vec::new();
-    let columns = root.plan_members(None, &mut paths, &options)?;
-    options.check_typed_columns(&paths.iter().map(String::as_str).collect::<Vec<_>>())?;
+    let columns = root.member_parsers(None, &mut paths, &options)?;
+    options.check_typed_columns(&paths)?;
+
     let schema = Arc::new(Schema::new(fields(&columns)));
-    let (blocks, batch_schema) = (blocks()?, schema.clone());
-    let batches = blocks.map_parallel(move |block| {
-        let block = values::quote_non_finite(block);
-        let rows = values::rows(&block, &options.ignored_lines);
-        let arrays = build_members(&columns, &rows, rows.len(), &options)?;
-        let row_count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        Ok(RecordBatch::try_new_with_options(
-            batch_schema.clone(),
-            arrays,
-            &row_count,
-        )?)
-    });
+    let batch_schema = schema.clone();
+    let batches =
+        blocks()?.map_parallel(move |block| build_block(block, &batch_schema, &columns, &options));
     Ok(Source::new(schema, Some(rows), batches))
 }
 
-fn join(parent: Option<&str>, key: &str) -> String {
-    parent.map_or(key.into(), |parent| format!("{parent}.{key}"))
+struct BlockSurvey {
+    rows: u64,
+    columns: IndexMap<String, PathSurvey>,
 }
 
-/// What has been seen at one place in the rows.
+fn survey_block(block: Block, options: &TextOptions) -> Result<BlockSurvey> {
+    let block = values::quote_non_finite(block);
+    let rows = values::rows(&block, &options.ignored_lines);
+    Ok(BlockSurvey {
+        rows: rows.len() as u64,
+        columns: PathSurvey::of_members(&rows, None, 0, options)?,
+    })
+}
+
+fn build_block(
+    block: Block,
+    schema: &SchemaRef,
+    columns: &[Member],
+    options: &TextOptions,
+) -> Result<RecordBatch> {
+    let block = values::quote_non_finite(block);
+    let rows = values::rows(&block, &options.ignored_lines);
+    let arrays = build_members(columns, &rows, rows.len(), options)?;
+    let row_count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+    let batch = RecordBatch::try_new_with_options(schema.clone(), arrays, &row_count)?;
+    Ok(batch)
+}
+
+/// `parent` is `None` for the rows themselves.
+fn member_path(parent: Option<&str>, key: &str) -> String {
+    match parent {
+        Some(parent) => format!("{parent}.{key}"),
+        None => key.into(),
+    }
+}
+
+fn item_path(list: &str) -> String {
+    format!("{list}[]")
+}
+
+/// What has been seen at one path.
 #[derive(Default)]
-struct Shape {
-    /// The first line with an object, with a list and with a scalar.
-    first_lines: [Option<usize>; 3],
-    members: IndexMap<String, Shape>,
-    items: Option<Box<Shape>>,
+struct PathSurvey {
+    /// The first line with each kind of value.
+    first_object: Option<usize>,
+    first_list: Option<usize>,
+    first_scalar: Option<usize>,
+    members: IndexMap<String, PathSurvey>,
+    items: Option<Box<PathSurvey>>,
     scalars: Survey,
 }
 
-impl Shape {
-    fn of(values: &[Value], path: &str, depth: usize, options: &TextOptions) -> Result<Self> {
-        let mut shape = Self::default();
+impl PathSurvey {
+    fn of(values: &[JsonValue], path: &str, depth: usize, options: &TextOptions) -> Result<Self> {
+        let mut survey = Self::default();
+        // With a type from the user, objects and lists are not taken apart.
         let is_typed = options.type_of(path).is_some();
-        let (mut objects, mut lists) = (Vec::new(), Vec::new());
+        let mut objects = Vec::new();
+        let mut lists = Vec::new();
         for &value in values {
             if value.is_object() && !is_typed {
                 objects.push(value);
             } else if value.is_list() && !is_typed {
                 lists.push(value);
             } else {
-                shape.first_lines[2].get_or_insert(value.line);
-                let text = value.text()?;
-                // The quotes of "123" say that it is text. Dates and NaN have no other way to be written.
-                let quoted = value.is_string() && !numbers::is_non_finite(&text);
-                let readings = if quoted {
-                    survey::TEMPORAL
-                } else {
-                    survey::LITERAL
-                };
-                shape.scalars.observe(
-                    Cell {
-                        text: &text,
-                        line: value.line,
-                    },
-                    readings,
-                    options,
-                );
+                survey.observe_scalar(value, options)?;
             }
         }
-        if let Some(Value { line, .. }) = objects.first().or(lists.first()) {
+        survey.first_object = objects.first().map(|object| object.line);
+        survey.first_list = lists.first().map(|list| list.line);
+        if let Some(line) = survey.first_object.or(survey.first_list) {
             ensure!(
                 depth < DEEPEST,
                 "line {line}: nested over {DEEPEST} deep; --type COLUMN=text keeps it as JSON"
             );
         }
-        shape.first_lines[0] = objects.first().map(|object| object.line);
-        shape.first_lines[1] = lists.first().map(|list| list.line);
-        shape.members = Self::of_members(&objects, Some(path), depth + 1, options)?;
+
+        survey.members = Self::of_members(&objects, Some(path), depth + 1, options)?;
         if !lists.is_empty() {
-            let (items, _) = values::items(&lists)?;
-            shape.items = Some(Box::new(Self::of(
-                &items,
-                &format!("{path}[]"),
-                depth + 1,
-                options,
-            )?));
+            let items = values::items(&lists)?.values;
+            let items = Self::of(&items, &item_path(path), depth + 1, options)?;
+            survey.items = Some(Box::new(items));
         }
-        Ok(shape)
+        Ok(survey)
     }
 
     fn of_members(
-        objects: &[Value],
+        objects: &[JsonValue],
         path: Option<&str>,
         depth: usize,
         options: &TextOptions,
     ) -> Result<IndexMap<String, Self>> {
-        let shapes = values::members(objects)?.into_iter().map(|(key, values)| {
-            let shape = Self::of(&values, &join(path, &key), depth, options)?;
-            Ok((key.into_owned(), shape))
-        });
-        shapes.collect()
+        let mut members = IndexMap::new();
+        for (key, values) in values::members(objects)? {
+            let survey = Self::of(&values, &member_path(path, &key), depth, options)?;
+            members.insert(key.into_owned(), survey);
+        }
+        Ok(members)
     }
 
+    #[inline]
+    fn observe_scalar(&mut self, value: JsonValue, options: &TextOptions) -> Result<()> {
+        self.first_scalar.get_or_insert(value.line);
+        let text = value.text()?;
+        // The quotes of "123" say that it is text. Dates and NaN have no other way to be written.
+        let readings = if value.is_string() && !numbers::is_non_finite(&text) {
+            survey::TEMPORAL
+        } else {
+            survey::LITERAL
+        };
+        let cell = Cell {
+            text: &text,
+            line: value.line,
+        };
+        self.scalars.observe(cell, readings, options);
+        Ok(())
+    }
+
+    /// The first line of each kind that has been seen.
+    fn first_lines(&self) -> impl Iterator<Item = usize> + use<> {
+        let lines = [self.first_object, self.first_list, self.first_scalar];
+        lines.into_iter().flatten()
+    }
+
+    /// Takes in the survey of the rows that follow.
     fn merge(&mut self, later: Self) -> Result<()> {
-        for (first, later) in self.first_lines.iter_mut().zip(later.first_lines) {
-            *first = first.or(later);
-        }
-        for (key, shape) in later.members {
-            let line = shape.first_lines.into_iter().flatten().min();
-            self.members.entry(key).or_default().merge(shape)?;
-            if let Some(line) = line {
-                let advice = "--type COLUMN=text keeps such objects as JSON";
-                ensure!(
-                    self.members.len() <= MOST_KEYS,
-                    "line {line}: over {MOST_KEYS} different keys; {advice}"
-                );
-            }
-        }
+        self.first_object = self.first_object.or(later.first_object);
+        self.first_list = self.first_list.or(later.first_list);
+        self.first_scalar = self.first_scalar.or(later.first_scalar);
+        self.merge_members(later.members)?;
         if let Some(items) = later.items {
             self.items.get_or_insert_default().merge(*items)?;
         }
@@ -166,121 +189,163 @@ impl Shape {
         Ok(())
     }
 
-    /// Decides how to read this place, and adds the paths within it to `paths`.
-    fn plan(&self, path: &str, paths: &mut Vec<String>, options: &TextOptions) -> Result<Node> {
-        paths.push(path.into());
-        Ok(match (self.first_lines, &self.items) {
-            ([None, None, _], _) => {
-                Node::Scalar(self.scalars.plan(path, Locale::default(), options)?)
+    fn merge_members(&mut self, later: IndexMap<String, Self>) -> Result<()> {
+        for (key, member) in later {
+            let first_line = member.first_lines().min();
+            self.members.entry(key).or_default().merge(member)?;
+            if let Some(line) = first_line {
+                ensure!(
+                    self.members.len() <= MOST_KEYS,
+                    "line {line}: over {MOST_KEYS} different keys; \
+                     --type COLUMN=text keeps such objects as JSON"
+                );
             }
-            ([None, _, None], Some(items)) => Node::List(Box::new(items.plan(
-                &format!("{path}[]"),
-                paths,
-                options,
-            )?)),
-            // Few formats can hold a struct without fields.
-            ([_, None, None], _) if self.members.is_empty() => Node::Scalar(Plan::text(path)),
-            ([_, None, None], _) => Node::Struct(self.plan_members(Some(path), paths, options)?),
-            (lines, _) => {
-                let line = lines.into_iter().flatten().max().unwrap_or_default();
-                note(format_args!(
-                    "line {line}, column {path:?}: another kind of value, so the column is JSON text"
-                ));
-                Node::Scalar(Plan::text(path))
-            }
-        })
+        }
+        Ok(())
     }
 
-    fn plan_members(
+    /// Decides how to read this path, and adds it and those within it to `paths`.
+    fn parser(
+        &self,
+        path: &str,
+        paths: &mut Vec<String>,
+        options: &TextOptions,
+    ) -> Result<PathParser> {
+        paths.push(path.into());
+        let as_text = || PathParser::Scalar(ColumnParser::text(path));
+        if self.first_lines().count() > 1 {
+            let line = self.first_lines().max().unwrap_or_default();
+            note(format_args!(
+                "line {line}, column {path:?}: another kind of value, so the column is JSON text"
+            ));
+            return Ok(as_text());
+        }
+        if let Some(items) = &self.items {
+            let items = items.parser(&item_path(path), paths, options)?;
+            return Ok(PathParser::List(Box::new(items)));
+        }
+        if self.first_object.is_none() {
+            let scalars = self.scalars.parser(path, Locale::default(), options)?;
+            return Ok(PathParser::Scalar(scalars));
+        }
+        // Few formats can hold a struct without fields.
+        if self.members.is_empty() {
+            return Ok(as_text());
+        }
+        let members = self.member_parsers(Some(path), paths, options)?;
+        Ok(PathParser::Struct(members))
+    }
+
+    fn member_parsers(
         &self,
         path: Option<&str>,
         paths: &mut Vec<String>,
         options: &TextOptions,
-    ) -> Result<Members> {
-        let members = self.members.iter();
-        members
-            .map(|(key, shape)| Ok((key.clone(), shape.plan(&join(path, key), paths, options)?)))
-            .collect()
+    ) -> Result<Vec<Member>> {
+        let mut members = Vec::new();
+        for (key, survey) in &self.members {
+            members.push(Member {
+                key: key.clone(),
+                parser: survey.parser(&member_path(path, key), paths, options)?,
+            });
+        }
+        Ok(members)
     }
 }
 
-/// How to read one place in the rows.
-enum Node {
-    Scalar(Plan),
-    List(Box<Node>),
-    Struct(Members),
+/// How to read the values at one path.
+enum PathParser {
+    Scalar(ColumnParser),
+    List(Box<PathParser>),
+    Struct(Vec<Member>),
 }
 
-type Members = Vec<(String, Node)>;
+struct Member {
+    key: String,
+    parser: PathParser,
+}
 
-fn fields(members: &Members) -> Fields {
+fn fields(members: &[Member]) -> Fields {
     members
         .iter()
-        .map(|(key, node)| Field::new(key, node.data_type(), true))
+        .map(|member| Field::new(&member.key, member.parser.data_type(), true))
         .collect()
 }
 
+/// An array of `length` slots for each member.
 fn build_members(
-    members: &Members,
-    objects: &[Value],
+    members: &[Member],
+    objects: &[JsonValue],
     length: usize,
     options: &TextOptions,
 ) -> Result<Vec<ArrayRef>> {
-    let values = values::members(objects)?;
-    let values_of = |key: &str| values.get(key).map_or(&[][..], Vec::as_slice);
-    members
-        .iter()
-        .map(|(key, node)| node.build(values_of(key), length, options))
-        .collect()
+    let values_by_key = values::members(objects)?;
+    let mut arrays = Vec::with_capacity(members.len());
+    for member in members {
+        let values = match values_by_key.get(member.key.as_str()) {
+            Some(values) => values.as_slice(),
+            None => &[],
+        };
+        arrays.push(member.parser.build(values, length, options)?);
+    }
+    Ok(arrays)
 }
 
-impl Node {
+impl PathParser {
     fn data_type(&self) -> DataType {
         match self {
-            Self::Scalar(plan) => plan.data_type.clone(),
+            Self::Scalar(parser) => parser.data_type.clone(),
             Self::List(items) => DataType::new_list(items.data_type(), true),
             Self::Struct(members) => DataType::Struct(fields(members)),
         }
     }
 
     /// An array of `length` slots, null where there is no value.
-    fn build(&self, values: &[Value], length: usize, options: &TextOptions) -> Result<ArrayRef> {
-        let nulls = || {
-            Some(NullBuffer::from(spread(
-                values,
-                length,
-                std::iter::repeat(true),
-            )))
-        };
-        Ok(match self {
-            Self::Scalar(plan) => {
-                let texts = values.iter().map(Value::text).collect::<Result<Vec<_>>>()?;
+    fn build(
+        &self,
+        values: &[JsonValue],
+        length: usize,
+        options: &TextOptions,
+    ) -> Result<ArrayRef> {
+        match self {
+            Self::Scalar(parser) => {
+                let texts = values.iter().map(JsonValue::text);
+                let texts = texts.collect::<Result<Vec<_>>>()?;
                 let cells = texts.iter().zip(values).map(|(text, value)| {
-                    Some(Cell {
-                        text,
-                        line: value.line,
-                    })
+                    let line = value.line;
+                    Some(Cell { text, line })
                 });
-                plan.build(spread(values, length, cells).into_iter(), options)?
+                parser.build(spread(values, length, cells).into_iter(), options)
             }
-            Self::List(node) => {
-                let (items, lengths) = values::items(values)?;
-                let items = node.build(&items, lengths.iter().sum(), options)?;
-                let offsets = OffsetBuffer::from_lengths(spread(values, length, lengths));
-                let field = Field::new_list_field(items.data_type().clone(), true);
-                Arc::new(ListArray::try_new(field.into(), offsets, items, nulls())?)
+            Self::List(parser) => {
+                let found = values::items(values)?;
+                let items = parser.build(&found.values, found.lengths.iter().sum(), options)?;
+                let offsets = OffsetBuffer::from_lengths(spread(values, length, found.lengths));
+                let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+                let nulls = Some(validity(values, length));
+                Ok(Arc::new(ListArray::try_new(field, offsets, items, nulls)?))
             }
             Self::Struct(members) => {
                 let arrays = build_members(members, values, length, options)?;
-                Arc::new(StructArray::try_new(fields(members), arrays, nulls())?)
+                let nulls = Some(validity(values, length));
+                Ok(Arc::new(StructArray::try_new(
+                    fields(members),
+                    arrays,
+                    nulls,
+                )?))
             }
-        })
+        }
     }
+}
+
+/// Which of `length` slots have a value.
+fn validity(values: &[JsonValue], length: usize) -> NullBuffer {
+    NullBuffer::from(spread(values, length, std::iter::repeat(true)))
 }
 
 /// Puts each of `parts` in its value's slot, and the default in the other slots.
 fn spread<T: Clone + Default>(
-    values: &[Value],
+    values: &[JsonValue],
     length: usize,
     parts: impl IntoIterator<Item = T>,
 ) -> Vec<T> {

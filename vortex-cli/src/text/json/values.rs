@@ -14,14 +14,14 @@ use crate::text::excerpt;
 
 /// A JSON value that is not null.
 #[derive(Clone, Copy)]
-pub struct Value<'a> {
+pub struct JsonValue<'a> {
     pub json: &'a str,
     pub line: usize,
     /// Its position in the array that it will be part of.
     pub slot: usize,
 }
 
-impl<'a> Value<'a> {
+impl<'a> JsonValue<'a> {
     pub fn is_object(&self) -> bool {
         self.json.starts_with('{')
     }
@@ -37,19 +37,25 @@ impl<'a> Value<'a> {
     /// A string's content, or the JSON text of anything else.
     #[inline]
     pub fn text(&self) -> Result<Cow<'a, str>> {
-        Ok(match self.is_string() {
-            false => self.json.into(),
-            true if self.json.bytes().all(|byte| byte != b'\\') => {
-                self.json[1..self.json.len() - 1].into()
-            }
-            true => serde_json::from_str::<String>(self.json)
-                .map_err(|error| self.invalid(&error))?
-                .into(),
-        })
+        if !self.is_string() {
+            return Ok(self.json.into());
+        }
+        let has_escapes = self.json.bytes().any(|byte| byte == b'\\');
+        if !has_escapes {
+            return Ok(self.json[1..self.json.len() - 1].into());
+        }
+        match serde_json::from_str::<String>(self.json) {
+            Ok(unescaped) => Ok(unescaped.into()),
+            Err(error) => Err(self.invalid(&error)),
+        }
     }
 
+    /// A member or an item of this value. `None` for a null.
     fn child(&self, json: &'a RawValue, slot: usize) -> Option<Self> {
-        (json.get() != "null").then(|| Self {
+        if json.get() == "null" {
+            return None;
+        }
+        Some(Self {
             json: json.get(),
             line: self.line,
             slot,
@@ -69,72 +75,97 @@ impl<'a> Value<'a> {
 }
 
 /// The lines that are neither blank nor ignored.
-pub fn rows<'a>(block: &'a Block, ignored_lines: &[usize]) -> Vec<Value<'a>> {
-    let lines = lines(&block.text)
-        .map(str::trim_ascii)
-        .zip(block.first_line..);
-    let lines = lines.filter(|(json, line)| !json.is_empty() && !ignored_lines.contains(line));
-    lines
-        .enumerate()
-        .map(|(slot, (json, line))| Value { json, line, slot })
-        .collect()
+pub fn rows<'a>(block: &'a Block, ignored_lines: &[usize]) -> Vec<JsonValue<'a>> {
+    let mut rows = Vec::new();
+    for (text, line) in lines(&block.text).zip(block.first_line..) {
+        let json = text.trim_ascii();
+        if !json.is_empty() && !ignored_lines.contains(&line) {
+            let slot = rows.len();
+            rows.push(JsonValue { json, line, slot });
+        }
+    }
+    rows
 }
 
 /// The values of each key of `objects`, with the keys in the order in which they first appear.
-pub fn members<'a>(objects: &[Value<'a>]) -> Result<IndexMap<Cow<'a, str>, Vec<Value<'a>>>> {
-    let mut members = IndexMap::<Cow<str>, Vec<Value>>::new();
+pub fn members<'a>(
+    objects: &[JsonValue<'a>],
+) -> Result<IndexMap<Cow<'a, str>, Vec<JsonValue<'a>>>> {
+    let mut members = IndexMap::<Cow<str>, Vec<JsonValue>>::new();
     let mut entries = Vec::new();
     for object in objects {
-        let mut parser = serde_json::Deserializer::from_str(object.json);
-        let parsed = parser
-            .deserialize_map(Entries(&mut entries))
-            .and_then(|()| parser.end());
-        parsed.map_err(|error| object.invalid(&error))?;
-        for (position, (key, json)) in entries.drain(..).enumerate() {
-            let key = Value {
-                json: key.get(),
+        read_entries(object.json, &mut entries).map_err(|error| object.invalid(&error))?;
+        for (position, entry) in entries.drain(..).enumerate() {
+            let quoted_key = JsonValue {
+                json: entry.key.get(),
                 ..*object
-            }
-            .text()?;
+            };
+            let key = quoted_key.text()?;
             // Objects mostly list their keys in one order, which saves hashing them.
             let values = match members.get_index(position) {
                 Some((expected, _)) if *expected == key => &mut members[position],
                 _ => members.entry(key.clone()).or_default(),
             };
-            let repeated = values.last().is_some_and(|last| last.slot == object.slot);
+            let is_repeated = values.last().is_some_and(|last| last.slot == object.slot);
             ensure!(
-                !repeated,
+                !is_repeated,
                 "line {}: an object has the key {} twice",
                 object.line,
                 excerpt(&key)
             );
-            values.extend(object.child(json, object.slot));
+            if let Some(value) = object.child(entry.value, object.slot) {
+                values.push(value);
+            }
         }
     }
     Ok(members)
 }
 
-/// The items of `lists` end to end, and the length of each list.
-pub fn items<'a>(lists: &[Value<'a>]) -> Result<(Vec<Value<'a>>, Vec<usize>)> {
-    let (mut items, mut lengths, mut slots) = (Vec::new(), Vec::new(), 0);
+/// The items of some lists, end to end.
+pub struct Items<'a> {
+    /// Those that are not null.
+    pub values: Vec<JsonValue<'a>>,
+    /// The length of each list, nulls included.
+    pub lengths: Vec<usize>,
+}
+
+pub fn items<'a>(lists: &[JsonValue<'a>]) -> Result<Items<'a>> {
+    let mut values = Vec::new();
+    let mut lengths = Vec::new();
+    let mut slot = 0;
     for list in lists {
         let parsed: Vec<&RawValue> =
             serde_json::from_str(list.json).map_err(|error| list.invalid(&error))?;
-        items.extend(
-            parsed
-                .iter()
-                .zip(slots..)
-                .filter_map(|(json, slot)| list.child(json, slot)),
-        );
         lengths.push(parsed.len());
-        slots += parsed.len();
+        for json in parsed {
+            if let Some(item) = list.child(json, slot) {
+                values.push(item);
+            }
+            slot += 1;
+        }
     }
-    Ok((items, lengths))
+    Ok(Items { values, lengths })
 }
 
-struct Entries<'a, 'json>(&'a mut Vec<(&'json RawValue, &'json RawValue)>);
+/// One key and value of an object, as they are spelled.
+struct RawEntry<'json> {
+    key: &'json RawValue,
+    value: &'json RawValue,
+}
 
-impl<'json> Visitor<'json> for Entries<'_, 'json> {
+/// Appends the entries of `object`. The caller's vector serves every object, which saves allocations.
+fn read_entries<'json>(
+    object: &'json str,
+    entries: &mut Vec<RawEntry<'json>>,
+) -> serde_json::Result<()> {
+    let mut parser = serde_json::Deserializer::from_str(object);
+    parser.deserialize_map(EntryCollector(entries))?;
+    parser.end()
+}
+
+struct EntryCollector<'a, 'json>(&'a mut Vec<RawEntry<'json>>);
+
+impl<'json> Visitor<'json> for EntryCollector<'_, 'json> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -142,8 +173,8 @@ impl<'json> Visitor<'json> for Entries<'_, 'json> {
     }
 
     fn visit_map<A: MapAccess<'json>>(self, mut object: A) -> Result<(), A::Error> {
-        while let Some(entry) = object.next_entry()? {
-            self.0.push(entry);
+        while let Some((key, value)) = object.next_entry()? {
+            self.0.push(RawEntry { key, value });
         }
         Ok(())
     }
@@ -154,8 +185,11 @@ pub fn quote_non_finite(mut block: Block) -> Block {
     if !block.text.contains("NaN") && !block.text.contains("Infinity") {
         return block;
     }
+    // Follow the strings, so as to leave them alone. At each word outside them, copy up to it and then quote it.
     let mut quoted = String::with_capacity(block.text.len());
-    let (mut copied, mut in_string, mut escaped) = (0, false, false);
+    let mut copied = 0;
+    let mut in_string = false;
+    let mut escaped = false;
     for (at, byte) in block.text.bytes().enumerate() {
         match byte {
             _ if escaped => escaped = false,

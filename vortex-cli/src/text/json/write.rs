@@ -8,9 +8,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch, StringArray, StructArray, new_empty_array};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
-use arrow_schema::{ArrowError, Field, FieldRef, Schema};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema};
 
-use crate::formats::Sink;
+use crate::batches::Sink;
 use crate::output::Output;
 use crate::text::{numbers, write_rows};
 
@@ -22,7 +22,8 @@ impl JsonSink {
     pub fn new(output: Output, schema: &Schema) -> Result<Self> {
         let mut names = HashSet::new();
         for field in schema.fields() {
-            let (name, data_type) = (field.name(), field.data_type());
+            let name = field.name();
+            let data_type = field.data_type();
             ensure!(
                 names.insert(name),
                 "two columns are named {name:?}, which is unsupported in JSON"
@@ -40,22 +41,26 @@ impl JsonSink {
 
 impl Sink for JsonSink {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        write_rows(&mut self.output, batch, |slice| {
-            let (rows, options) = (StructArray::from(slice.clone()), encoder_options());
-            let field = Arc::new(Field::new("", rows.data_type().clone(), false));
-            let mut encoder = make_encoder(&field, &rows, &options)?;
-            let mut out = Vec::new();
-            for row in 0..rows.len() {
-                encoder.encode(row, &mut out);
-                out.push(b'\n');
-            }
-            Ok(out)
-        })
+        write_rows(&mut self.output, batch, encode_lines)
     }
 
     fn finish(self: Box<Self>) -> Result<Output> {
         Ok(self.output)
     }
+}
+
+/// Each row as an object on a line of its own.
+fn encode_lines(batch: &RecordBatch) -> Result<Vec<u8>> {
+    let rows = StructArray::from(batch.clone());
+    let field = Arc::new(Field::new("", rows.data_type().clone(), false));
+    let options = encoder_options();
+    let mut encoder = make_encoder(&field, &rows, &options)?;
+    let mut out = Vec::new();
+    for row in 0..rows.len() {
+        encoder.encode(row, &mut out);
+        out.push(b'\n');
+    }
+    Ok(out)
 }
 
 pub fn encoder_options() -> EncoderOptions {
@@ -80,7 +85,7 @@ impl EncoderFactory for Lossless {
         let encoder: Box<dyn Encoder> = match array.as_any_dictionary_opt() {
             Some(dictionary) if dictionary.values().logical_null_count() > 0 => {
                 let values = make_encoder(field, dictionary.values(), options)?;
-                Box::new(Lookup {
+                Box::new(DictionaryEncoder {
                     keys: dictionary.normalized_keys(),
                     values,
                 })
@@ -90,11 +95,9 @@ impl EncoderFactory for Lossless {
                     safe: false,
                     ..CastOptions::default()
                 };
-                let texts = cast_with_options(array, &arrow_schema::DataType::Utf8, &exact)?
-                    .as_string()
-                    .clone();
-                Box::new(Spelled {
-                    texts,
+                let texts = cast_with_options(array, &DataType::Utf8, &exact)?;
+                Box::new(CastEncoder {
+                    texts: texts.as_string().clone(),
                     are_numbers: data_type.is_floating(),
                 })
             }
@@ -104,27 +107,32 @@ impl EncoderFactory for Lossless {
     }
 }
 
-struct Spelled {
+/// Floats, dates and times, as Arrow's cast to text spells them.
+struct CastEncoder {
     texts: StringArray,
     are_numbers: bool,
 }
 
-impl Encoder for Spelled {
+impl Encoder for CastEncoder {
     fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
         let text = self.texts.value(row);
-        let quote = (!self.are_numbers || numbers::is_non_finite(text)).then_some(b'"');
-        out.extend(quote);
-        out.extend_from_slice(text.as_bytes());
-        out.extend(quote);
+        if self.are_numbers && !numbers::is_non_finite(text) {
+            out.extend_from_slice(text.as_bytes());
+        } else {
+            out.push(b'"');
+            out.extend_from_slice(text.as_bytes());
+            out.push(b'"');
+        }
     }
 }
 
-struct Lookup<'a> {
+/// A dictionary whose values hold a null.
+struct DictionaryEncoder<'a> {
     keys: Vec<usize>,
     values: NullableEncoder<'a>,
 }
 
-impl Encoder for Lookup<'_> {
+impl Encoder for DictionaryEncoder<'_> {
     fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
         self.values.encode(self.keys[row], out);
     }
