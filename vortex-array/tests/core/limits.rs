@@ -21,10 +21,8 @@ pub fn on_a_small_stack(work: impl FnOnce() + Send + 'static) {
 
 /// Three sorted rows of a number, a string, a struct and a list.
 pub fn samples() -> Vec<(DType, Vec<Value>)> {
-    let (number, rows) = (
-        DType::primitive(PType::I32, true),
-        [1, 2, 3].map(Value::Int),
-    );
+    let number = DType::primitive(PType::I32, true);
+    let rows = [1, 2, 3].map(Value::Int);
     let items = rows.clone().map(|row| Value::Items([row].into())).to_vec();
     vec![
         (number.clone(), rows.to_vec()),
@@ -175,7 +173,8 @@ fn nulls_and_empty_lists_are_appended_as_runs() {
     for (dtype, rows, value) in runs {
         let run = Array::constant(dtype.clone(), value.clone(), 1_000_000).unwrap();
         let chunked = Array::chunked(dtype.clone(), vec![array_of(&dtype, &rows), run]).unwrap();
-        let (cx, mut decoded) = (&mut Context::default(), None);
+        let cx = &mut Context::default();
+        let mut decoded = None;
         let allocations = measure(|| decoded = chunked.execute(cx).ok());
         assert!(allocations.count_total <= 40, "{allocations:?} for {dtype}");
         let decoded = decoded.unwrap();

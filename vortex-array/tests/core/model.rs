@@ -117,7 +117,8 @@ pub fn random_values(rng: &mut StdRng, dtype: &DType) -> Vec<Value> {
     let pool: Vec<_> = (0..distinct.min(most))
         .map(|_| random_value(rng, dtype))
         .collect();
-    let (stay, mut value) = (*[0.0, 0.8, 0.99].choose(rng).unwrap(), &pool[0]);
+    let stay = *[0.0, 0.8, 0.99].choose(rng).unwrap();
+    let mut value = &pool[0];
     let rows = (0..rng.random_range(0..most)).map(|_| {
         if !rng.random_bool(stay) {
             value = pool.choose(rng).unwrap();

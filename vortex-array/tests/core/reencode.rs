@@ -21,7 +21,8 @@ pub fn reencode(array: &Array, rng: &mut impl Rng) -> Result<Array> {
 
 /// `array` after it was serialized and parsed again.
 pub fn through_bytes(array: &Array, registry: &Registry) -> Result<Array> {
-    let (mut ids, mut bytes) = (Vec::new(), Vec::<u8>::new());
+    let mut ids = Vec::new();
+    let mut bytes = Vec::<u8>::new();
     array
         .serialize(&mut Context::default())?
         .write(&mut ids, |part| {
@@ -40,9 +41,10 @@ impl Encoder<'_> {
     /// Any encoding, with up to `depth` more beneath it.
     fn any(&mut self, array: &Array, depth: usize) -> Result<Array> {
         let decoded = array.execute(&mut self.cx)?;
-        let (array, Some(depth)) = (&Array::from(decoded.clone()), depth.checked_sub(1)) else {
+        let Some(depth) = depth.checked_sub(1) else {
             return Ok(decoded.into());
         };
+        let array = &Array::from(decoded.clone());
         let encoded = match self.rng.random_range(0..11) {
             0 => self.canonical(decoded, depth)?,
             1 | 2 => self.plain(&decoded, depth)?,
@@ -65,7 +67,7 @@ impl Encoder<'_> {
         let greatest = numbers.iter().max().map_or(0, |&greatest| greatest as i128);
         let types = [1, 2, 4, 8]
             .into_iter()
-            .flat_map(|width| [false, false, true].map(|it| PType::integer(width, it)));
+            .flat_map(|width| [false, false, true].map(|signed| PType::integer(width, signed)));
         let ptype = types
             .filter(|ptype| ptype.range().contains(&greatest))
             .choose(self.rng)
@@ -120,10 +122,8 @@ impl Encoder<'_> {
                 .iter()
                 .map(|row| (row.start, row.len()))
                 .unzip();
-            let (starts, sizes) = (
-                self.integers(&starts, depth)?,
-                self.integers(&sizes, depth)?,
-            );
+            let starts = self.integers(&starts, depth)?;
+            let sizes = self.integers(&sizes, depth)?;
             let elements = self.any(lists.elements(), depth)?;
             return ListView::of(decoded.dtype().clone(), elements, starts, sizes)?
                 .with_nulls(decoded.nulls());
@@ -155,7 +155,9 @@ impl Encoder<'_> {
 
     /// A slice or a filter of an array with more rows.
     fn selected(&mut self, array: &Array, depth: usize) -> Result<Array> {
-        let (len, scattered, mut rows) = (array.len(), self.rng.random(), Vec::new());
+        let len = array.len();
+        let scattered = self.rng.random();
+        let mut rows = Vec::new();
         for row in 0..=len {
             while (scattered || row == 0 || row == len) && self.rng.random_bool(0.4) {
                 rows.push((self.rng.random_range(0..len), false));
@@ -181,11 +183,11 @@ impl Encoder<'_> {
             .filter(|_| self.rng.random())
             .cloned();
         // The code of a null row may be out of range.
-        nulls.iter().for_each(|nulls| {
-            (!nulls.inner())
-                .set_indices()
-                .for_each(|row| codes[row] = row)
-        });
+        if let Some(nulls) = &nulls {
+            for row in (!nulls.inner()).set_indices() {
+                codes[row] = row;
+            }
+        }
         Array::dict(
             self.integers(&codes, depth)?.with_nulls(nulls.as_ref())?,
             self.any(&array.take(&entries)?, depth)?,
@@ -193,7 +195,8 @@ impl Encoder<'_> {
     }
 
     fn runs(&mut self, array: &Array, depth: usize) -> Result<Array> {
-        let (firsts, len) = (self.firsts(array)?, array.len());
+        let firsts = self.firsts(array)?;
+        let len = array.len();
         let ends: Vec<_> = (1..=len)
             .filter(|&end| end == len || firsts[end - 1] != firsts[end])
             .collect();
@@ -203,8 +206,10 @@ impl Encoder<'_> {
 
     /// Patches over a constant, or over rows of which a few are wrong.
     fn patched(&mut self, array: &Array, depth: usize) -> Result<Array> {
-        let (firsts, len) = (self.firsts(array)?, array.len());
-        let (fill, sparse) = (self.rng.random_range(0..len), self.rng.random());
+        let firsts = self.firsts(array)?;
+        let len = array.len();
+        let fill = self.rng.random_range(0..len);
+        let sparse = self.rng.random();
         let base: Vec<_> = (0..len)
             .map(|row| {
                 if sparse || self.rng.random_bool(0.1) {
@@ -217,9 +222,10 @@ impl Encoder<'_> {
         let wrong: Vec<_> = (0..len)
             .filter(|&row| firsts[base[row]] != firsts[row])
             .collect();
-        let base = match sparse {
-            true => Array::constant(array.dtype().clone(), array.value(fill, &mut self.cx)?, len)?,
-            false => self.any(&array.take(&base)?, depth)?,
+        let base = if sparse {
+            Array::constant(array.dtype().clone(), array.value(fill, &mut self.cx)?, len)?
+        } else {
+            self.any(&array.take(&base)?, depth)?
         };
         base.patched(
             self.integers(&wrong, depth)?,
@@ -229,7 +235,8 @@ impl Encoder<'_> {
 
     /// A validity over rows that have none.
     fn masked(&mut self, decoded: &Canonical, depth: usize) -> Result<Array> {
-        let (array, len) = (Array::from(decoded.clone()), decoded.len());
+        let array = Array::from(decoded.clone());
+        let len = decoded.len();
         let valid = decoded.nulls().map_or_else(
             || BooleanBuffer::new_set(len),
             |nulls| nulls.inner().clone(),
@@ -252,7 +259,8 @@ impl Encoder<'_> {
 
     /// A constant or a sequence, where the rows are one.
     fn formula(&mut self, array: &Array) -> Result<Array> {
-        let (dtype, len) = (array.dtype().clone(), array.len());
+        let dtype = array.dtype().clone();
+        let len = array.len();
         if self.firsts(array)?.iter().all(|&first| first == 0) {
             return Array::constant(dtype, array.value(0, &mut self.cx)?, len);
         }

@@ -1,3 +1,5 @@
+//! Slices, filters and takes of any encoding give the rows that they name.
+
 use rand::prelude::*;
 use vortex_array::Registry;
 

@@ -17,7 +17,8 @@ fn until(array: &Array, target: Target) -> Executed {
 
 /// The last rows of `array`, as dates, reached through a slice, chunks and an extension.
 fn buried(array: Array) -> Array {
-    let (len, dates) = (array.len(), Temporal::Date(TimeUnit::Day).dtype(false));
+    let len = array.len();
+    let dates = Temporal::Date(TimeUnit::Day).dtype(false);
     let chunks = [Array::from_values(vec![0i32; 5]), array]
         .map(|days| Wrapper::of(dates.clone(), days).unwrap());
     Array::chunked(dates, chunks.to_vec())
@@ -89,8 +90,8 @@ fn every_target_keeps_the_rows() {
         ] {
             let found = match (until(&array, target), target) {
                 (Executed::Canonical(decoded), _) => decoded.into(),
-                (Executed::Constant(it), Target::Constant) => {
-                    Array::constant(it.dtype, it.value, rows.len())?
+                (Executed::Constant(scalar), Target::Constant) => {
+                    Array::constant(scalar.dtype, scalar.value, rows.len())?
                 }
                 (Executed::Dictionary { codes, values }, Target::Dictionary) => {
                     Array::dict(codes, values)?
