@@ -1,4 +1,18 @@
 //! ALP: floats that were decimals once, stored as integers and two powers of ten.
+//!
+//! ```
+//! use vortex_codec::alp::Exponents;
+//!
+//! let hundredths = Exponents { up: 2, down: 0 };
+//! let mut digits = [0; 3];
+//! let exceptions = hundredths.encode(&[2.5, f64::NAN, 0.25], &mut digits);
+//! assert_eq!([digits[0], digits[2]], [250, 25]);
+//! // A value that has no digits is the caller's to store.
+//! assert_eq!(exceptions, [1]);
+//!
+//! hundredths.decode::<f64>(&mut digits);
+//! assert_eq!(f64::from_bits(digits[0] as u64), 2.5);
+//! ```
 
 use std::ops::{Add, Mul, Sub};
 
@@ -8,7 +22,12 @@ use crate::sealed::Sealed;
 use crate::vectorized;
 use crate::word::Integer;
 
-/// A float that ALP can encode.
+/// Values are decoded this many at a time, so that they stay in registers between their check and their conversion.
+const DECODE_GROUP: usize = 32;
+/// Values are encoded this many at a time. One exception sends its whole group down the slow path.
+const ENCODE_GROUP: usize = 16;
+
+/// A float that ALP can encode: `f32` or `f64`.
 pub trait AlpFloat:
     Sealed + Pod + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
 {
@@ -88,84 +107,99 @@ fn bits<F: AlpFloat>(value: F) -> F::Int {
     bytemuck::cast(value)
 }
 
-/// Whether all the integers are small enough for [`AlpFloat::MAGIC`]. AVX2 has no other way to convert 64 bits.
 #[inline(always)]
-fn all_small<F: AlpFloat>(ints: &[F::Int]) -> bool {
-    let bias = F::Int::truncate(1 << F::MAGIC_BITS);
-    let spread = ints
-        .iter()
-        .fold(F::Int::truncate(0), |spread, int| spread | add(*int, bias));
-    spread.unsigned().widen() >> (F::MAGIC_BITS + 1) == 0
+fn wrapping_add<T: Integer>(left: T, right: T) -> T {
+    left.wrapping_add(&right)
 }
 
+/// `int` moved up so far that, if it is small enough for [`AlpFloat::MAGIC`], only its low `MAGIC_BITS + 1` bits can
+/// be set.
 #[inline(always)]
-fn add<T: Integer>(left: T, right: T) -> T {
-    left.wrapping_add(&right)
+fn biased<F: AlpFloat>(int: F::Int) -> F::Int {
+    wrapping_add(int, F::Int::truncate(1 << F::MAGIC_BITS))
+}
+
+/// Whether all the integers are small enough for [`AlpFloat::MAGIC`].
+#[inline(always)]
+fn all_small<F: AlpFloat>(ints: &[F::Int]) -> bool {
+    let zero = F::Int::truncate(0);
+    let any_bits = ints.iter().fold(zero, |any, &int| any | biased::<F>(int));
+    any_bits.unsigned().widen() >> (F::MAGIC_BITS + 1) == 0
+}
+
+/// [`AlpFloat::from_int`] for a small integer, by two additions. AVX2 has no instruction that converts 64 bits.
+#[inline(always)]
+fn from_small_int<F: AlpFloat>(int: F::Int) -> F {
+    bytemuck::cast::<_, F>(wrapping_add(int, bits(F::MAGIC))) - F::MAGIC
 }
 
 impl Exponents {
     /// The float that `int` stands for. It never decreases as `int` grows.
     #[inline(always)]
     pub fn decode_one<F: AlpFloat>(self, int: F::Int) -> F {
+        // The format fixes the order of these two multiplications, because each one rounds.
         F::from_int(int) * F::UP[self.down] * F::DOWN[self.up]
     }
 
     /// The integer for `value`, if that decodes to the same bits.
     #[inline(always)]
     pub fn encode_one<F: AlpFloat>(self, value: F) -> Option<F::Int> {
-        let int = (value * F::UP[self.up] * F::DOWN[self.down] + F::MAGIC - F::MAGIC).to_int();
+        let scaled = value * F::UP[self.up] * F::DOWN[self.down];
+        let int = (scaled + F::MAGIC - F::MAGIC).to_int();
         (bits::<F>(self.decode_one(int)) == bits(value)).then_some(int)
     }
 
     /// Replaces each integer by the bits of its float.
     pub fn decode<F: AlpFloat>(self, values: &mut [F::Int]) {
-        let (up, down) = (F::UP[self.down], F::DOWN[self.up]);
-        let any_size = move |value: &mut F::Int| *value = bits(F::from_int(*value) * up * down);
-        // A group stays in registers between its check and its conversion.
-        let (groups, rest) = values.as_chunks_mut::<32>();
+        let up = F::UP[self.down];
+        let down = F::DOWN[self.up];
+        let (groups, rest) = values.as_chunks_mut::<DECODE_GROUP>();
         vectorized!(for group in groups {
             if F::Int::BITS == 64 && all_small::<F>(group) {
                 for value in group {
-                    *value = bits(
-                        (bytemuck::cast::<_, F>(add(*value, bits(F::MAGIC))) - F::MAGIC)
-                            * up
-                            * down,
-                    );
+                    *value = bits(from_small_int::<F>(*value) * up * down);
                 }
             } else {
-                group.iter_mut().for_each(any_size);
+                for value in group {
+                    *value = bits(F::from_int(*value) * up * down);
+                }
             }
         });
-        rest.iter_mut().for_each(any_size);
+        for value in rest {
+            *value = bits(F::from_int(*value) * up * down);
+        }
     }
 
     /// Writes the integer of each value, and returns the positions of the values that have none.
     pub fn encode<F: AlpFloat>(self, values: &[F], out: &mut [F::Int]) -> Vec<u32> {
-        let (up, down, back_up, back_down) = (
-            F::UP[self.up],
-            F::DOWN[self.down],
-            F::UP[self.down],
-            F::DOWN[self.up],
-        );
-        let (zero, bias) = (F::Int::truncate(0), F::Int::truncate(1 << F::MAGIC_BITS));
+        let up = F::UP[self.up];
+        let down = F::DOWN[self.down];
+        let back_up = F::UP[self.down];
+        let back_down = F::DOWN[self.up];
+        let zero = F::Int::truncate(0);
         let minus_magic = F::Int::truncate(bits(F::MAGIC).widen().wrapping_neg());
         let too_large = F::Int::truncate(u64::MAX << (F::MAGIC_BITS + 1));
+
+        // Each group is first encoded without a branch, as if all its integers were small and exact. If any is not,
+        // that leaves bits in `doubt`, and the group is done again value by value.
         let mut exceptions = Vec::new();
-        vectorized!(for (group, (values, out)) in
-            values.chunks(16).zip(out.chunks_mut(16)).enumerate()
+        vectorized!(for (group, (values, out)) in values
+            .chunks(ENCODE_GROUP)
+            .zip(out.chunks_mut(ENCODE_GROUP))
+            .enumerate()
         {
             let mut doubt = zero;
             for (&value, out) in values.iter().zip(&mut *out) {
-                let shifted = value * up * down + F::MAGIC;
-                *out = add(bits(shifted), minus_magic);
-                let back = (shifted - F::MAGIC) * back_up * back_down;
-                doubt = doubt | (bits(back) ^ bits(value)) | (add(*out, bias) & too_large);
+                let with_magic = value * up * down + F::MAGIC;
+                *out = wrapping_add(bits(with_magic), minus_magic);
+                let decoded = (with_magic - F::MAGIC) * back_up * back_down;
+                doubt = doubt | (bits(decoded) ^ bits(value)) | (biased::<F>(*out) & too_large);
             }
             if doubt != zero {
-                for (at, (&value, out)) in values.iter().zip(out).enumerate() {
+                for (slot, (&value, out)) in values.iter().zip(out).enumerate() {
                     match self.encode_one(value) {
                         Some(int) => *out = int,
-                        None => exceptions.push((16 * group + at) as u32),
+                        None => exceptions.push((ENCODE_GROUP * group + slot) as u32),
                     }
                 }
             }

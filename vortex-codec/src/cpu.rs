@@ -1,9 +1,15 @@
-//! Selection the instruction set at run time. `VORTEX_SIMD=off` in the environment forces the portable path.
+//! Picks the instruction set at run time. `VORTEX_SIMD=off` in the environment forces the portable path.
 #![allow(unsafe_code)]
 
 /// Evaluates the expression in a copy compiled for the best instruction set that this CPU has.
 ///
 /// Only code that is inlined into the expression gains. Results never depend on the instruction set.
+///
+/// ```
+/// let values = [3u32; 1000];
+/// let sum: u32 = vortex_codec::vectorized!(values.iter().sum());
+/// assert_eq!(sum, 3000);
+/// ```
 #[macro_export]
 macro_rules! vectorized {
     ($body:expr) => {

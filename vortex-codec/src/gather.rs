@@ -1,22 +1,26 @@
 //! Dictionary lookup, and run expansion.
 #![allow(unsafe_code)]
 
-use crate::{Word, vectorized};
+use crate::vectorized;
+use crate::word::{Word, greatest};
 
 /// Writes `values[code]` for each code. Returns false, having written nothing, if a code is out of range.
+///
+/// ```
+/// use vortex_codec::gather::gather;
+///
+/// let mut out = [0; 3];
+/// assert!(gather(&[70, 80], &[1u8, 0, 1], &mut out));
+/// assert_eq!(out, [80, 70, 80]);
+/// ```
 #[must_use]
 pub fn gather<T: Copy, C: Word>(values: &[T], codes: &[C], out: &mut [T]) -> bool {
     // One vectorized pass over the codes is cheaper than a check on each lookup.
-    let greatest = vectorized!(
-        codes
-            .iter()
-            .fold(C::zero(), |greatest, &code| greatest.max(code))
-    );
-    if greatest.widen() >= values.len() as u64 {
+    if greatest(codes).widen() >= values.len() as u64 {
         return codes.is_empty();
     }
     for (out, code) in out.iter_mut().zip(codes) {
-        // SAFETY: no code exceeds `greatest`, which is in range.
+        // SAFETY: the greatest code is in range. `Word` is sealed, so its comparisons can be trusted.
         *out = unsafe { *values.get_unchecked(code.widen() as usize) };
     }
     true
@@ -24,18 +28,25 @@ pub fn gather<T: Copy, C: Word>(values: &[T], codes: &[C], out: &mut [T]) -> boo
 
 /// Fills `out` with runs. Run `j` holds `values[j]`, and ends before row `ends[j]`, where `out` starts at row `first`.
 /// The ends increase and are above `first`.
+///
+/// ```
+/// let mut rows_10_to_15 = ['?'; 5];
+/// vortex_codec::gather::expand_runs(&['a', 'b'], &[12, 99], 10, &mut rows_10_to_15);
+/// assert_eq!(rows_10_to_15, ['a', 'a', 'b', 'b', 'b']);
+/// ```
 pub fn expand_runs<T: Copy>(values: &[T], ends: &[u64], first: u64, out: &mut [T]) {
     /// Short runs are written as this many values whatever their length, which spares a mispredicted branch each.
+    /// The next run overwrites the excess.
     const STRIDE: usize = 8;
     vectorized!({
-        let mut at = 0;
+        let mut start = 0;
         for (&value, &end) in values.iter().zip(ends) {
             let end = ((end - first) as usize).min(out.len());
-            match out[at..].first_chunk_mut::<STRIDE>() {
-                Some(stride) if end - at <= STRIDE => *stride = [value; STRIDE],
-                _ => out[at..end].fill(value),
+            match out[start..].first_chunk_mut::<STRIDE>() {
+                Some(stride) if end - start <= STRIDE => *stride = [value; STRIDE],
+                _ => out[start..end].fill(value),
             }
-            at = end;
+            start = end;
         }
     })
 }

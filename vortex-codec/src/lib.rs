@@ -1,5 +1,18 @@
 //! Compression kernels over plain slices. Each is written once, and compiled both for the portable baseline and for
 //! AVX2, which is picked at run time.
+//!
+//! | Module | Its kernels |
+//! |---|---|
+//! | [`bitpack`] | Integers in a few bits each |
+//! | [`alp`] | Floats as decimal digits |
+//! | [`ans`] | Entropy decoding of pco's pages |
+//! | [`tokens`] | Strings as codes into a table: FSST and OnPair |
+//! | [`gather`] | Dictionary lookup and run expansion |
+//! | [`bits`] | Bitmaps from comparisons |
+//! | [`views`] | Arrow's string views |
+//! | [`cpu`] | The choice of instruction set |
+//!
+//! Every public function is safe: it checks whatever its `unsafe` code assumes.
 
 pub mod alp;
 pub mod ans;

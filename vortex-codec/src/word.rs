@@ -11,7 +11,7 @@ use crate::vectorized;
 
 /// An integer of 8 to 64 bits, signed or not.
 ///
-/// It is sealed, like [`Word`] and [`Packable`]: lookups skip their bounds checks on the word of its comparisons.
+/// It is sealed, like [`Word`] and [`Packable`]: lookups trust its comparisons, and skip their bounds checks.
 pub trait Integer:
     Sealed
     + PrimInt
@@ -71,12 +71,7 @@ pub trait Packable: Sealed + Sized {
 }
 
 macro_rules! integers {
-    ($($signed:ty, $unsigned:ty);*) => {$(
-        integers!(@one $signed, $unsigned);
-        integers!(@one $unsigned, $unsigned);
-        impl Word for $unsigned {}
-    )*};
-    (@one $integer:ty, $unsigned:ty) => {
+    ($($integer:ty => $unsigned:ty),*) => {$(
         impl Integer for $integer {
             type Unsigned = $unsigned;
 
@@ -85,19 +80,36 @@ macro_rules! integers {
                 value as Self
             }
         }
-    };
+    )*};
 }
 
-integers!(i8, u8; i16, u16; i32, u32; i64, u64);
+integers!(i8 => u8, i16 => u16, i32 => u32, i64 => u64);
+integers!(u8 => u8, u16 => u16, u32 => u32, u64 => u64);
+
+impl Word for u8 {}
+impl Word for u16 {}
+impl Word for u32 {}
+impl Word for u64 {}
 
 /// The least and the greatest value. For no values the least is above the greatest.
+///
+/// ```
+/// assert_eq!(vortex_codec::min_max(&[4, -2, 9]), (-2, 9));
+/// ```
 pub fn min_max<T: Integer>(values: &[T]) -> (T, T) {
-    vectorized!(
-        values
-            .iter()
-            .fold((T::max_value(), T::min_value()), |(min, max), &v| (
-                min.min(v),
-                max.max(v)
-            ))
-    )
+    vectorized!({
+        let mut min = T::max_value();
+        let mut max = T::min_value();
+        for &value in values {
+            min = min.min(value);
+            max = max.max(value);
+        }
+        (min, max)
+    })
+}
+
+/// The greatest value, or zero for no values.
+#[inline]
+pub(crate) fn greatest<T: Word>(values: &[T]) -> T {
+    vectorized!(values.iter().fold(T::zero(), |max, &value| max.max(value)))
 }

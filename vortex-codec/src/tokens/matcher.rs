@@ -20,6 +20,19 @@ pub(super) const SALT: u32 = 0xF9C1_FAC0;
 pub(super) const HASH_LOW: u32 = 0x9E37_79B1;
 pub(super) const HASH_HIGH: u32 = 0x85EB_CA6B;
 
+/// Where a [`Match`] has its length, and where a short key has the level of its parent.
+pub(super) const LEN_SHIFT: u32 = 16;
+pub(super) const PARENT_LEVEL_SHIFT: u32 = 16;
+
+/// One for each of the strides 8, 4, 2 and 1.
+const LEVELS: u32 = 4;
+
+/// The bytes that extend a node, salted. Only level 0 uses the second word.
+type Key = [u32; 2];
+
+/// What a free slot holds, and so no node may have.
+const EMPTY: Key = [0; 2];
+
 /// A token's id in the low 16 bits, and its length above them.
 #[derive(Clone, Copy, Default)]
 #[repr(transparent)]
@@ -27,12 +40,21 @@ pub(super) struct Match(pub u32);
 
 impl Match {
     fn new(id: u16, token: Token) -> Self {
-        Self(u32::from(id) | (token.len() as u32) << 16)
+        Self(u32::from(id) | (token.len() as u32) << LEN_SHIFT)
     }
 
     pub fn len(self) -> usize {
-        (self.0 >> 16) as usize
+        (self.0 >> LEN_SHIFT) as usize
     }
+}
+
+/// A node that the search for a token passes.
+#[derive(Clone, Copy, Default)]
+struct Waypoint {
+    node: u32,
+    key: Key,
+    /// The bytes that are matched there.
+    len: usize,
 }
 
 /// A set of tokens, each with an id, that always holds the 256 single bytes.
@@ -42,7 +64,7 @@ impl Match {
 pub(super) struct Matcher {
     pub bits: u32,
     /// The keys of level 0.
-    pub long_keys: Vec<[u32; 2]>,
+    pub long_keys: Vec<Key>,
     /// The keys of levels 1 to 3.
     pub keys: [Vec<u32>; 3],
     /// For each node, the longest token that it starts with. The length is 0 if the slot is free.
@@ -52,14 +74,15 @@ pub(super) struct Matcher {
 impl Matcher {
     /// The single bytes, with their values as ids, in levels of `1 << bits` slots.
     pub fn new(bits: u32) -> Self {
+        // A level must have room beside the single bytes, and a node must fit the signed index of a vector load.
         assert!((9..=20).contains(&bits));
-        let mut matches = vec![Match::default(); 4 << bits];
+        let mut matches = vec![Match::default(); (LEVELS as usize) << bits];
         for byte in 0..=255 {
             matches[usize::from(byte)] = Match::new(byte.into(), Token::single(byte));
         }
         Self {
             bits,
-            long_keys: vec![[0; 2]; 1 << bits],
+            long_keys: vec![EMPTY; 1 << bits],
             keys: from_fn(|_| vec![0; 1 << bits]),
             matches,
         }
@@ -69,19 +92,19 @@ impl Matcher {
     /// matcher of the same `bits` must have accepted them all, so that they land in the same slots here.
     pub fn from_sorted(bits: u32, tokens: impl Iterator<Item = (Token, u16)>) -> Self {
         let mut matcher = Self::new(bits);
+        // In ascending order, the tokens that start a token come before it, and form a stack.
         let mut prefixes: Vec<(Token, u16)> = Vec::new();
         for (token, id) in tokens {
-            while prefixes
-                .pop_if(|(prefix, _)| !token.starts_with(*prefix))
-                .is_some()
-            {}
+            while let Some(&(prefix, _)) = prefixes.last()
+                && !token.starts_with(prefix)
+            {
+                prefixes.pop();
+            }
             if let &[byte] = token.bytes() {
                 matcher.matches[usize::from(byte)] = Match::new(id, token);
             } else {
-                assert!(
-                    matcher.insert(token, id, prefixes.iter().rev().copied()),
-                    "a trained token lost its slot"
-                );
+                let is_inserted = matcher.insert(token, id, prefixes.iter().rev().copied());
+                assert!(is_inserted, "a trained token lost its slot");
             }
             prefixes.push((token, id));
         }
@@ -99,61 +122,71 @@ impl Matcher {
         id: u16,
         mut prefixes: impl Iterator<Item = (Token, u16)>,
     ) -> bool {
-        let mut path = [(0, [0; 2], 0); 4];
-        let (mut steps, mut node, mut reached) = (0, u32::from(token.bytes()[0]), 1);
-        while reached < token.len() {
-            let level = 3 - (token.len() - reached).ilog2();
-            let ahead = (token.word() >> (8 * reached)) as u64;
-            let key = self.key(level, node, [ahead as u32, (ahead >> 32) as u32]);
+        // Follows the token's own search. Nothing changes until every slot on the way is known to be usable.
+        let mut path = [Waypoint::default(); LEVELS as usize];
+        let mut steps = 0;
+        let mut node = u32::from(token.bytes()[0]);
+        let mut len = 1;
+        while len < token.len() {
+            // The level with the longest stride that fits.
+            let level = LEVELS - 1 - (token.len() - len).ilog2();
+            let key = self.key(level, node, (token.word() >> (8 * len)) as u64);
             node = level << self.bits | self.slot(node, key);
-            reached += 8 >> level;
-            if key == [0; 2]
-                || (self.matches[node as usize].len() != 0 && self.stored_key(node) != key)
-            {
+            len += 8 >> level;
+            if key == EMPTY || (!self.is_free(node) && self.stored_key(node) != key) {
                 return false;
             }
-            path[steps] = (node, key, reached);
+            path[steps] = Waypoint { node, key, len };
             steps += 1;
         }
         if self.matches[node as usize].len() == token.len() {
             return false;
         }
+
+        // The last node is the token. Each new one before it gets the longest prefix that it covers.
         self.matches[node as usize] = Match::new(id, token);
         let mut longest = (token, id);
-        for &(node, key, len) in path[..steps].iter().rev() {
+        for &Waypoint { node, key, len } in path[..steps].iter().rev() {
             self.store_key(node, key);
-            if self.matches[node as usize].len() == 0 {
+            if self.is_free(node) {
                 while longest.0.len() > len {
                     longest = prefixes.next().expect("the last prefix is a single byte");
                 }
-                self.matches[node as usize] = Match::new(longest.1, longest.0);
+                let (prefix, prefix_id) = longest;
+                self.matches[node as usize] = Match::new(prefix_id, prefix);
             }
         }
         true
     }
 
+    #[inline(always)]
+    fn is_free(&self, node: u32) -> bool {
+        self.matches[node as usize].len() == 0
+    }
+
     /// The key for the bytes `ahead` of `parent`. A slot implies only the parent's slot, so where the parent may be in
     /// several levels, the key has its level too.
     #[inline(always)]
-    fn key(&self, level: u32, parent: u32, ahead: [u32; 2]) -> [u32; 2] {
-        let parent_level = parent >> self.bits << 16;
+    fn key(&self, level: u32, parent: u32, ahead: u64) -> Key {
+        let parent_level = parent >> self.bits << PARENT_LEVEL_SHIFT;
+        let low = ahead as u32;
         match level {
-            0 => [ahead[0] ^ SALT, ahead[1]],
-            1 => [ahead[0] ^ SALT, 0],
-            2 => [(ahead[0] & 0xFFFF | parent_level) ^ SALT, 0],
-            _ => [(ahead[0] & 0xFF | parent_level) ^ SALT, 0],
+            0 => [low ^ SALT, (ahead >> 32) as u32],
+            1 => [low ^ SALT, 0],
+            2 => [(low & 0xFFFF | parent_level) ^ SALT, 0],
+            _ => [(low & 0xFF | parent_level) ^ SALT, 0],
         }
     }
 
     #[inline(always)]
-    fn slot(&self, parent: u32, key: [u32; 2]) -> u32 {
-        let hash = key[0]
+    fn slot(&self, parent: u32, [low, high]: Key) -> u32 {
+        let hash = low
             .wrapping_mul(HASH_LOW)
-            .wrapping_add(key[1].wrapping_mul(HASH_HIGH));
+            .wrapping_add(high.wrapping_mul(HASH_HIGH));
         ((hash >> (32 - self.bits)) + parent) & ((1 << self.bits) - 1)
     }
 
-    fn stored_key(&self, node: u32) -> [u32; 2] {
+    fn stored_key(&self, node: u32) -> Key {
         let slot = node as usize & ((1 << self.bits) - 1);
         match node as usize >> self.bits {
             0 => self.long_keys[slot],
@@ -161,7 +194,7 @@ impl Matcher {
         }
     }
 
-    fn store_key(&mut self, node: u32, key: [u32; 2]) {
+    fn store_key(&mut self, node: u32, key: Key) {
         let slot = node as usize & ((1 << self.bits) - 1);
         match node as usize >> self.bits {
             0 => self.long_keys[slot] = key,
@@ -172,19 +205,23 @@ impl Matcher {
     /// The longest token that starts `window`, which is little-endian, and has at most `room` bytes.
     #[inline(always)]
     pub fn longest(&self, window: u128, room: u32) -> Match {
-        let (mut node, mut ahead, mut len) = (window as u32 & 0xFF, (window >> 8) as u64, 1);
-        for level in 0..4 {
+        let mut node = window as u32 & 0xFF;
+        let mut ahead = (window >> 8) as u64;
+        let mut len = 1;
+        for level in 0..LEVELS {
             let stride = 8 >> level;
-            let key = self.key(level, node, [ahead as u32, (ahead >> 32) as u32]);
+            let key = self.key(level, node, ahead);
             let slot = self.slot(node, key);
-            let (stored, further) = match level {
-                0 => (self.long_keys[slot as usize], (window >> 72) as u64),
-                _ => (
-                    [self.keys[level as usize - 1][slot as usize], 0],
-                    ahead >> (8 * stride),
-                ),
+            let stored = match level {
+                0 => self.long_keys[slot as usize],
+                _ => [self.keys[level as usize - 1][slot as usize], 0],
             };
-            let found = (stored == key) & (key != [0; 2]) & (len + stride <= room);
+            // The first stride uses up all eight bytes of `ahead`.
+            let further = match level {
+                0 => (window >> (8 + 64)) as u64,
+                _ => ahead >> (8 * stride),
+            };
+            let found = (stored == key) & (key != EMPTY) & (len + stride <= room);
             node = select_unpredictable(found, level << self.bits | slot, node);
             ahead = select_unpredictable(found, further, ahead);
             len += stride * u32::from(found);

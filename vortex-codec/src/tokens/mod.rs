@@ -3,25 +3,47 @@
 //! Both are trained by one mechanism. `sample` draws rows, `grow` merges tokens that often follow each other into
 //! candidates, and `prune` drops candidates while it estimates the size at each table size. `parser` does all the
 //! parsing, in training and in encoding, and asks `matcher` for the longest tokens.
+//!
+//! ```
+//! use vortex_codec::tokens::{SLACK, onpair};
+//!
+//! let text = "to be or not to be".repeat(100);
+//! let offsets: Vec<u32> = (0..=100).map(|row| 18 * row).collect();
+//! let encoded = onpair::encode(text.as_bytes(), &offsets);
+//! assert!(encoded.codes.len() < text.len() / 4);
+//!
+//! // One row is decoded from its own codes.
+//! let table = onpair::TokenTable::new(&encoded.tokens, &encoded.token_offsets).unwrap();
+//! let codes = &encoded.codes[..encoded.row_offsets[1] as usize];
+//! let mut row = [0; 18 + SLACK];
+//! let len = table.decode(codes, &mut row).unwrap();
+//! assert_eq!(&row[..len], b"to be or not to be");
+//!
+//! // Equal strings have equal codes, so a search need not decode.
+//! assert_eq!(table.parse(b"to be or not to be").unwrap(), codes);
+//! ```
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+mod block;
 pub mod fsst;
 mod grow;
 mod matcher;
 pub mod onpair;
 mod parser;
 mod prune;
+mod rows;
 mod sample;
 #[cfg(test)]
 mod tests;
 mod token;
 
 use grow::Candidates;
+use rows::ByteRows;
 
 /// Spare bytes that decoding needs after its output.
-pub const SLACK: usize = 16;
+pub const SLACK: usize = token::MAX_LEN;
 
 /// Below this many bytes, a table and the arrays around it cost more than they save.
 const MIN_BYTES: usize = 256;
@@ -45,48 +67,19 @@ pub enum Coded {
 ///
 /// If `offsets` doesn't start at 0, decreases or points past `bytes`.
 pub fn compress(bytes: &[u8], offsets: &[u32]) -> Option<Coded> {
-    let rows = Rows::new(bytes, offsets);
-    if rows.bytes.len() < MIN_BYTES || sample::looks_random(rows.bytes) {
+    let rows = ByteRows::new(bytes, offsets);
+    let plain_size = rows.bytes().len();
+    if plain_size < MIN_BYTES || sample::looks_random(rows.bytes()) {
         return None;
     }
     let candidates = Candidates::grow(rows);
-    let (dictionary, symbols) = (onpair::choose(&candidates), fsst::choose(&candidates));
-    if dictionary.size.min(symbols.size) > rows.bytes.len() / 100 * MAX_SIZE_PERCENT {
+    let for_onpair = onpair::choose(&candidates);
+    let for_fsst = fsst::choose(&candidates);
+    if for_onpair.size.min(for_fsst.size) > plain_size / 100 * MAX_SIZE_PERCENT {
         None
-    } else if symbols.size <= dictionary.size {
-        Some(Coded::Fsst(fsst::encode_with(symbols, rows)))
+    } else if for_fsst.size <= for_onpair.size {
+        Some(Coded::Fsst(fsst::encode_with(for_fsst, rows)))
     } else {
-        Some(Coded::OnPair(onpair::encode_with(dictionary, rows)))
+        Some(Coded::OnPair(onpair::encode_with(for_onpair, rows)))
     }
-}
-
-/// A column of byte strings. Its offsets start at 0, never decrease, and end at the end of its bytes.
-#[derive(Clone, Copy)]
-struct Rows<'a> {
-    bytes: &'a [u8],
-    offsets: &'a [u32],
-}
-
-impl<'a> Rows<'a> {
-    fn new(bytes: &'a [u8], offsets: &'a [u32]) -> Self {
-        let ascending = offsets
-            .windows(2)
-            .fold(true, |ascending, row| ascending & (row[0] <= row[1]));
-        assert!(
-            offsets.first() == Some(&0) && ascending,
-            "offsets must start at 0 and never decrease"
-        );
-        Self {
-            bytes: &bytes[..offsets[offsets.len() - 1] as usize],
-            offsets,
-        }
-    }
-}
-
-/// A trained table, and the bytes that it and the codes are estimated to take.
-struct Choice {
-    tokens: Vec<token::Token>,
-    size: usize,
-    /// The size of the matcher that accepted the tokens.
-    matcher_bits: u32,
 }

@@ -1,16 +1,20 @@
 //! OnPair: a sorted dictionary of up to 65,536 tokens of 1 to 16 bytes, and no escapes.
 
-use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::block::Parsed;
 use super::grow::Candidates;
 use super::matcher::Matcher;
-use super::parser::{self, Parsed};
-use super::prune::{Costs, Pruner};
-use super::token::MAX_LEN;
-use super::{Choice, Rows};
+use super::parser;
+use super::prune::{Choice, Costs, Pruner};
+use super::rows::ByteRows;
+use super::token::{MAX_LEN, SINGLES};
+use crate::word::greatest;
 
 const MAX_TOKENS: usize = 1 << 16;
+
+/// The bits of a code if the dictionary has only the single bytes.
+const MIN_CODE_WIDTH: u32 = 8;
 
 /// What a token's offset takes once it is compressed.
 const OFFSET_BITS: f64 = 5.0;
@@ -37,44 +41,49 @@ pub struct Encoded {
 ///
 /// If `offsets` doesn't start at 0, decreases or points past `bytes`.
 pub fn encode(bytes: &[u8], offsets: &[u32]) -> Encoded {
-    let rows = Rows::new(bytes, offsets);
+    let rows = ByteRows::new(bytes, offsets);
     encode_with(choose(&Candidates::grow(rows)), rows)
 }
 
-/// Selection the code width, and the tokens that fill it best.
-pub(super) fn choose(candidates: &Candidates) -> Choice {
-    let mut pruner = Pruner::new(candidates, |_| true);
-    let costs = |width: u32| Costs {
+/// The costs with codes of `width` bits.
+fn costs(width: u32) -> Costs {
+    Costs {
         code: width.into(),
         token: OFFSET_BITS,
         token_byte: 8.0,
-    };
-    let width_of = |pruner: &Pruner| (256 + pruner.kept().len()).next_power_of_two().ilog2();
-    let widest = costs(width_of(&pruner));
-    pruner.drop_where(|pruner, id| pruner.gain(id, widest) <= 0.0);
-
-    let (mut best_ids, mut best_bits) = (Vec::new(), f64::INFINITY);
-    for width in (8..=width_of(&pruner)).rev() {
-        pruner.shrink((1 << width) - 256, costs(width));
-        let bits = pruner.bits(costs(width)) + 256.0 * (8.0 + OFFSET_BITS);
-        if bits > best_bits * (1.0 + MIN_GAIN_PER_BIT) {
-            break;
-        }
-        (best_ids, best_bits) = (pruner.kept().to_vec(), bits);
-    }
-    let tokens = (0..256)
-        .chain(best_ids)
-        .map(|id| pruner.token(id))
-        .collect();
-    Choice {
-        tokens,
-        size: (best_bits / 8.0) as usize,
-        matcher_bits: candidates.matcher_bits,
     }
 }
 
+/// The bits that a code takes with all the tokens that `pruner` has kept.
+fn code_width(pruner: &Pruner) -> u32 {
+    let tokens = usize::from(SINGLES) + pruner.kept().len();
+    tokens.next_power_of_two().ilog2()
+}
+
+/// Picks the code width, and the tokens that fill it best.
+pub(super) fn choose(candidates: &Candidates) -> Choice {
+    let mut pruner = Pruner::new(candidates, |_| true);
+    let widest = costs(code_width(&pruner));
+    pruner.drop_where(|pruner, id| pruner.gain(id, widest) <= 0.0);
+
+    // The dictionary is halved for as long as that costs little.
+    let singles_bits = f64::from(SINGLES) * (8.0 + OFFSET_BITS);
+    let mut best_ids = Vec::new();
+    let mut best_bits = f64::INFINITY;
+    for width in (MIN_CODE_WIDTH..=code_width(&pruner)).rev() {
+        pruner.shrink((1 << width) - usize::from(SINGLES), costs(width));
+        let bits = pruner.bits(costs(width)) + singles_bits;
+        if bits > best_bits * (1.0 + MIN_GAIN_PER_BIT) {
+            break;
+        }
+        best_ids = pruner.kept().to_vec();
+        best_bits = bits;
+    }
+    pruner.choice((0..SINGLES).chain(best_ids), best_bits)
+}
+
 /// Encodes with the tokens that [`choose`] picked.
-pub(super) fn encode_with(choice: Choice, rows: Rows) -> Encoded {
+pub(super) fn encode_with(choice: Choice, rows: ByteRows) -> Encoded {
     let mut dictionary = choice.tokens;
     dictionary.sort_unstable();
     let mut tokens = Vec::new();
@@ -83,11 +92,12 @@ pub(super) fn encode_with(choice: Choice, rows: Rows) -> Encoded {
         tokens.extend_from_slice(token.bytes());
         token_offsets.push(tokens.len() as u32);
     }
-    tokens.resize(token_offsets[dictionary.len() - 1] as usize + MAX_LEN, 0);
-    let matcher = Matcher::from_sorted(
-        choice.matcher_bits,
-        dictionary.into_iter().zip(0..=u16::MAX),
-    );
+    let last_start = token_offsets[dictionary.len() - 1] as usize;
+    tokens.resize(last_start + MAX_LEN, 0);
+
+    // Here a token's id is its code.
+    let with_codes = dictionary.into_iter().zip(0..=u16::MAX);
+    let matcher = Matcher::from_sorted(choice.matcher_bits, with_codes);
     let append = |codes: &mut Vec<u16>, parsed: &[Parsed]| {
         codes.extend(parsed.iter().map(|token| token.id()))
     };
@@ -100,24 +110,45 @@ pub(super) fn encode_with(choice: Choice, rows: Rows) -> Encoded {
     }
 }
 
-/// A validated dictionary. Building one costs a copy of it.
+/// Where a token is in its table, in one word: its start, above a byte with its length of 1 to [`MAX_LEN`].
+#[derive(Debug, Clone, Copy)]
+struct Entry(u32);
+
+impl Entry {
+    #[inline(always)]
+    fn new(start: u32, end: u32) -> Self {
+        Self(start << 8 | (end - start))
+    }
+
+    #[inline(always)]
+    fn start(self) -> usize {
+        self.0 as usize >> 8
+    }
+
+    #[inline(always)]
+    fn len(self) -> usize {
+        self.0 as usize % 256
+    }
+}
+
+/// A validated dictionary. Building one costs a copy of it. The [parent module](super) has an example.
 #[derive(Debug, Clone)]
-pub struct Table {
+pub struct TokenTable {
     /// Has [`MAX_LEN`] bytes from the start of every token.
     tokens: Box<[u8]>,
-    /// For each token, where it starts times 256, plus its length of 1 to [`MAX_LEN`].
-    entries: Box<[u32]>,
+    entries: Box<[Entry]>,
     is_searchable: OnceLock<bool>,
 }
 
-impl Table {
+impl TokenTable {
     /// Returns `None` unless there are 1 to 65,536 tokens of 1 to 16 bytes, starting at 0 and padded as in [`Encoded`].
     pub fn new(tokens: &[u8], token_offsets: &[u32]) -> Option<Self> {
         let &[.., last_start, _] = token_offsets else {
             return None;
         };
-        let ends = token_offsets[1..].iter().zip(token_offsets);
-        let length_bits = ends.fold(0, |bits, (end, &start)| {
+        let bounds = token_offsets.iter().zip(&token_offsets[1..]);
+        // One less than a valid length has only the low four bits, so one test serves for all of them together.
+        let length_bits = bounds.clone().fold(0, |bits, (&start, end)| {
             bits | end.wrapping_sub(start).wrapping_sub(1)
         });
         if token_offsets[0] != 0
@@ -126,15 +157,11 @@ impl Table {
         {
             return None;
         }
-        let tokens = tokens.get(..last_start as usize + MAX_LEN)?.into();
-        let entries = token_offsets
-            .iter()
-            .zip(&token_offsets[1..])
-            .map(|(start, end)| start << 8 | (end - start))
-            .collect();
         Some(Self {
-            tokens,
-            entries,
+            tokens: tokens.get(..last_start as usize + MAX_LEN)?.into(),
+            entries: bounds
+                .map(|(&start, &end)| Entry::new(start, end))
+                .collect(),
             is_searchable: OnceLock::new(),
         })
     }
@@ -149,36 +176,38 @@ impl Table {
     /// Returns `None` if a code names no token, or if `out` is too short. The size plus [`SLACK`](super::SLACK) is
     /// always enough.
     pub fn decode(&self, codes: &[u16], out: &mut [u8]) -> Option<usize> {
+        /// The codes that share one check for room.
         const GROUP: usize = 8;
+
         // One vectorized pass over the codes is cheaper than a check on each lookup.
-        let greatest =
-            crate::vectorized!(codes.iter().fold(0, |greatest, &code| code.max(greatest)));
-        let (tokens, entries) = (&*self.tokens, self.entries.get(..=usize::from(greatest))?);
-        let token = |code: u16| {
-            // SAFETY: no code exceeds `greatest`, and `new` checked that every token has `MAX_LEN` bytes from its start.
-            unsafe {
-                let entry = *entries.get_unchecked(usize::from(code)) as usize;
-                (
-                    tokens.get_unchecked(entry >> 8..(entry >> 8) + MAX_LEN),
-                    entry % 256,
-                )
-            }
+        let entries = self.entries.get(..=usize::from(greatest(codes)))?;
+        let tokens = &*self.tokens;
+        let padded_token = |code: u16| {
+            // SAFETY: `entries` reaches the greatest of the codes.
+            let entry = unsafe { *entries.get_unchecked(usize::from(code)) };
+            // SAFETY: `new` checked that every token has `MAX_LEN` bytes from its start.
+            let padded = unsafe { tokens.get_unchecked(entry.start()..entry.start() + MAX_LEN) };
+            (padded, entry.len())
         };
-        let (mut rest, mut len) = (codes, 0);
+
+        // Every code writes `MAX_LEN` bytes, and the next one overwrites those past its token.
+        let mut rest = codes;
+        let mut len = 0;
         while let Some((group, after)) = rest.split_first_chunk::<GROUP>()
             && len + GROUP * MAX_LEN <= out.len()
         {
             for &code in group {
-                let (bytes, own) = token(code);
+                let (padded, token_len) = padded_token(code);
                 // SAFETY: there was room for `MAX_LEN` bytes per code, and none adds more than that to `len`.
-                unsafe { out.get_unchecked_mut(len..len + MAX_LEN) }.copy_from_slice(bytes);
-                len += own;
+                unsafe { out.get_unchecked_mut(len..len + MAX_LEN) }.copy_from_slice(padded);
+                len += token_len;
             }
             rest = after;
         }
-        for (bytes, own) in rest.iter().copied().map(token) {
-            out.get_mut(len..len + MAX_LEN)?.copy_from_slice(bytes);
-            len += own;
+        for &code in rest {
+            let (padded, token_len) = padded_token(code);
+            out.get_mut(len..len + MAX_LEN)?.copy_from_slice(padded);
+            len += token_len;
         }
         Some(len)
     }
@@ -187,10 +216,10 @@ impl Table {
     ///
     /// Returns `None` if the dictionary is not sorted or lacks a single byte, so that codes can't be compared.
     pub fn parse(&self, mut value: &[u8]) -> Option<Vec<u16>> {
-        if !*self
+        let is_searchable = self
             .is_searchable
-            .get_or_init(|| self.is_sorted_and_complete())
-        {
+            .get_or_init(|| self.is_sorted_and_complete());
+        if !is_searchable {
             return None;
         }
         let mut codes = Vec::new();
@@ -204,8 +233,8 @@ impl Table {
 
     fn is_sorted_and_complete(&self) -> bool {
         let tokens = || (0..self.len()).map(|code| self.bytes(code));
-        tokens().filter(|token| token.len() == 1).count() == 256
-            && tokens().is_sorted_by(|a, b| a < b)
+        let singles = tokens().filter(|token| token.len() == 1).count();
+        singles == SINGLES.into() && tokens().is_sorted_by(|token, next| token < next)
     }
 
     /// The last token that is not above `value` either starts it, or shares with it every token that does.
@@ -221,15 +250,16 @@ impl Table {
         }
     }
 
+    /// A binary search. The first token is the zero byte, which is above no value.
     fn last_not_above(&self, value: &[u8]) -> usize {
-        let mut range: Range<usize> = 0..self.len();
+        let mut range = 0..self.len();
         while range.len() > 1 {
             let middle = range.start.midpoint(range.end);
-            range = if self.bytes(middle) <= value {
-                middle..range.end
+            if self.bytes(middle) <= value {
+                range.start = middle;
             } else {
-                range.start..middle
-            };
+                range.end = middle;
+            }
         }
         range.start
     }
@@ -239,6 +269,7 @@ impl Table {
     }
 
     fn bytes(&self, code: usize) -> &[u8] {
-        &self.tokens[self.entries[code] as usize >> 8..][..self.entries[code] as usize % 256]
+        let entry = self.entries[code];
+        &self.tokens[entry.start()..][..entry.len()]
     }
 }

@@ -1,16 +1,9 @@
-//! Greedy parsing of many rows at once.
-//!
-//! Within a row, each match waits for the one before. So a block of rows is cut into stretches (lanes), and every lane
-//! takes one token per step.
+//! Greedy parsing of many rows at once: each row becomes the longest token that starts it, and so on to its end.
 
-use std::array::from_fn;
-
-use super::Rows;
+use super::block::{Block, LANES, Lanes, Parsed, cut_into_stretches};
 use super::matcher::Matcher;
-use super::token::MAX_LEN;
+use super::rows::ByteRows;
 use crate::vectorized;
-
-pub(super) const LANES: usize = 64;
 
 /// Fewer lanes are faster one by one, because a vector step has a long latency.
 #[cfg(target_arch = "x86_64")]
@@ -18,191 +11,93 @@ const MIN_VECTOR_LANES: usize = 6;
 
 /// Bytes that are parsed at a time, so that the buffers stay in cache.
 pub(super) const BLOCK_BYTES: usize = 40_000;
+/// Long rows make a block larger than that, so that every lane has work.
+const MIN_BLOCK_ROWS: usize = 2 * LANES;
 
-/// A token of a parsed row: its match, with the top bit set if it is the last.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Parsed(pub u32);
-
-impl Parsed {
-    pub fn id(self) -> u16 {
-        self.0 as u16
-    }
-
-    pub fn ends_row(self) -> bool {
-        self.0 >> 31 != 0
-    }
-}
-
-/// The lanes that are still at work come first. The others have `position == stop`, and stay where they are.
-pub(super) struct Lanes {
-    /// No match is longer than its room, so this never passes `stop`, which is the end of a row of the block.
-    pub position: [u32; LANES],
-    pub stop: [u32; LANES],
-    /// Where the next token goes. A token has at least a byte, so this is at most `position + stretch`.
-    pub out: [u32; LANES],
-    /// Which stretch of the block the lane parses.
-    stretch: [u32; LANES],
-    pub live: usize,
-}
-
-impl Lanes {
-    /// Moves finished lanes behind the others.
-    fn retire(&mut self) {
-        for lane in (0..self.live).rev() {
-            if self.position[lane] == self.stop[lane] {
-                self.live -= 1;
-                for field in [
-                    &mut self.position,
-                    &mut self.stop,
-                    &mut self.out,
-                    &mut self.stretch,
-                ] {
-                    field.swap(lane, self.live);
-                }
-            }
-        }
-    }
-}
-
-/// The rows being parsed. Its buffers are reused from one block to the next.
+/// Parses blocks of rows, and keeps its buffers from one to the next.
 #[derive(Default)]
-pub(super) struct Block {
-    /// The bytes, then [`MAX_LEN`] of padding.
-    pub text: Vec<u8>,
-    /// See [`Block::room`], which skips [`MAX_LEN`] spare entries.
-    room: Vec<u8>,
-    /// An entry for each byte, and a spare for each lane.
-    pub parsed: Vec<Parsed>,
+pub(super) struct Parser {
+    block: Block,
 }
 
-impl Block {
-    /// Parses the rows between `offsets`, which ascend, and returns their tokens in order, in several slices.
+impl Parser {
+    /// The tokens of `rows` in order, in several slices. An empty row has none.
     pub fn parse<'a>(
         &'a mut self,
         matcher: &Matcher,
-        bytes: &[u8],
-        offsets: &[u32],
+        rows: ByteRows,
     ) -> impl Iterator<Item = &'a [Parsed]> + use<'a> {
-        let rows = offsets.len() - 1;
-        self.load(&bytes[offsets[0] as usize..offsets[rows] as usize], offsets);
-        let count = rows.clamp(1, LANES);
-        let cut = |stretch: usize| {
-            if rows < LANES {
-                stretch.min(rows)
-            } else {
-                rows * stretch / LANES
-            }
-        };
-        let cuts: [u32; LANES + 1] = from_fn(|stretch| offsets[cut(stretch)] - offsets[0]);
-        let mut lanes = Lanes {
-            position: from_fn(|lane| cuts[lane]),
-            stop: from_fn(|lane| cuts[lane + 1]),
-            out: from_fn(|lane| cuts[lane] + lane as u32),
-            stretch: from_fn(|lane| lane as u32),
-            live: count,
-        };
-        lanes.retire();
+        self.block.load(rows);
+        let stretches = rows.len().clamp(1, LANES);
+        let cuts = cut_into_stretches(rows);
+        let mut lanes = Lanes::new(&cuts, stretches);
         while lanes.live > 0 {
             self.advance(matcher, &mut lanes);
             lanes.retire();
         }
-        let mut ends = [0; LANES];
-        lanes
-            .stretch
-            .iter()
-            .zip(lanes.out)
-            .for_each(|(&stretch, end)| ends[stretch as usize] = end as usize);
-        let parsed = &self.parsed;
-        (0..count).map(move |stretch| &parsed[cuts[stretch] as usize + stretch..ends[stretch]])
-    }
-
-    /// For each byte, how many its row has left, capped just above [`MAX_LEN`]. Then [`MAX_LEN`] of padding.
-    pub fn room(&self) -> &[u8] {
-        &self.room[MAX_LEN..]
-    }
-
-    fn load(&mut self, bytes: &[u8], offsets: &[u32]) {
-        const COUNTDOWN: [u8; MAX_LEN] = [16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1];
-        assert!(bytes.len() <= u32::MAX as usize - LANES);
-        self.text.clear();
-        self.text.extend_from_slice(bytes);
-        self.text.extend_from_slice(&[0; MAX_LEN]);
-        self.room.clear();
-        self.room
-            .resize(MAX_LEN + self.text.len(), MAX_LEN as u8 + 1);
-        // Backwards, so that each row overwrites what spilled from a short row after it.
-        let room = &mut self.room[..];
-        for &end in offsets.iter().rev() {
-            room[(end - offsets[0]) as usize..][..MAX_LEN].copy_from_slice(&COUNTDOWN);
-        }
-        if self.parsed.len() < bytes.len() + LANES {
-            self.parsed.resize(bytes.len() + LANES, Parsed::default());
-        }
+        let ends = lanes.ends();
+        let parsed = &self.block.parsed;
+        (0..stretches).map(move |stretch| &parsed[cuts[stretch] as usize + stretch..ends[stretch]])
     }
 
     /// Takes tokens in every live lane until one of them is finished.
     fn advance(&mut self, matcher: &Matcher, lanes: &mut Lanes) {
         #[cfg(target_arch = "x86_64")]
         if lanes.live >= MIN_VECTOR_LANES
-            && self.text.len() <= i32::MAX as usize
+            && self.block.text.len() <= i32::MAX as usize
             && crate::cpu::has_avx2()
         {
-            // SAFETY: the CPU has AVX2, and `parse` made the lanes for this block.
-            return unsafe { super::avx2::advance(matcher, self, lanes) };
+            // SAFETY: the CPU has AVX2, and `parse` made the block and the lanes from the same checked rows.
+            return unsafe { super::avx2::advance(matcher, &mut self.block, lanes) };
         }
-        let (text, room, parsed) = (&self.text[..], &self.room[MAX_LEN..], &mut self.parsed[..]);
-        let mut finished = false;
-        while !finished {
-            for lane in 0..lanes.live {
-                let position = lanes.position[lane] as usize;
-                let window = u128::from_le_bytes(
-                    *text[position..].first_chunk().expect("the text is padded"),
-                );
-                let found = matcher.longest(window, room[position].into());
-                let ends_row = found.len() == room[position].into();
-                parsed[lanes.out[lane] as usize] = Parsed(found.0 | u32::from(ends_row) << 31);
-                lanes.out[lane] += 1;
-                lanes.position[lane] += found.len() as u32;
-                finished |= lanes.position[lane] == lanes.stop[lane];
-            }
-        }
+        self.block.advance(matcher, lanes);
     }
+}
+
+/// The number of rows in the next block.
+fn block_rows(rows: ByteRows) -> usize {
+    let offsets = rows.offsets();
+    let fitting = offsets.partition_point(|&offset| ((offset - offsets[0]) as usize) < BLOCK_BYTES);
+    fitting.max(MIN_BLOCK_ROWS).min(rows.len())
 }
 
 /// Parses all rows, and returns their codes and each row's offset into them.
 ///
-/// `append` adds the codes of some tokens. `width` is how many codes a token id takes.
+/// `append` adds the codes of some tokens. `code_count` is how many codes a token id takes.
 pub(super) fn encode<Code>(
     matcher: &Matcher,
-    rows: Rows,
+    mut rows: ByteRows,
     append: impl Fn(&mut Vec<Code>, &[Parsed]),
-    width: impl Fn(u16) -> u32,
+    code_count: impl Fn(u16) -> u32,
 ) -> (Vec<Code>, Vec<u32>) {
-    let mut codes = Vec::with_capacity(rows.bytes.len() / 2);
-    let mut row_offsets = Vec::with_capacity(rows.offsets.len());
+    let mut codes = Vec::with_capacity(rows.bytes().len() / 2);
+    let mut row_offsets = Vec::with_capacity(rows.offsets().len());
     row_offsets.push(0);
-    let mut block = Block::default();
+    let mut parser = Parser::default();
     // `ends[k]` is the number of codes up to the end of the block's `k`th row that is not empty.
     let mut ends = Vec::new();
-    let mut rest = rows.offsets;
-    while rest.len() > 1 {
-        let fitting = rest.partition_point(|&offset| ((offset - rest[0]) as usize) < BLOCK_BYTES);
-        let offsets = &rest[..rest.len().min(fitting.max(2 * LANES) + 1)];
-        rest = &rest[offsets.len() - 1..];
+    while rows.len() > 0 {
+        let (block, rest) = rows.split_at(block_rows(rows));
+        rows = rest;
 
-        ends.resize(offsets.len() + 1, 0);
-        let (ends, mut len, mut row) = (&mut ends[..], codes.len() as u32, 1);
+        // Every token writes the end of its row, and only the last one moves on, so that there is no branch.
+        ends.resize(block.len() + 2, 0);
+        let ends = &mut ends[..];
+        let mut len = codes.len() as u32;
         ends[0] = len;
-        for tokens in block.parse(matcher, rows.bytes, offsets) {
+        let mut row = 1;
+        for tokens in parser.parse(matcher, block) {
             vectorized!(append(&mut codes, tokens));
             for token in tokens {
-                len += width(token.id());
+                len += code_count(token.id());
                 ends[row] = len;
                 row += usize::from(token.ends_row());
             }
         }
+
+        // An empty row ends where the one before it does.
         let mut row = 0;
-        row_offsets.extend(offsets.windows(2).map(|bounds| {
+        row_offsets.extend(block.offsets().windows(2).map(|bounds| {
             row += usize::from(bounds[0] != bounds[1]);
             ends[row]
         }));

@@ -1,3 +1,5 @@
+//! Both codecs against the obvious greedy parse, and against the rules that the format sets for writers.
+
 use std::collections::{HashMap, HashSet};
 
 use rand::rngs::StdRng;
@@ -37,7 +39,9 @@ fn phrases(
         let mut row = Vec::new();
         for _ in 0..rng.random_range(0..=max_words) {
             row.extend(words.choose(rng).unwrap());
-            row.extend(rng.random_ratio(1, 30).then(|| rng.random::<u8>()));
+            if rng.random_ratio(1, 30) {
+                row.push(rng.random());
+            }
         }
         row
     };
@@ -100,7 +104,7 @@ fn check_onpair(rows: &[Vec<u8>], encoded: &onpair::Encoded) {
     assert_eq!(tokens.iter().filter(|token| token.len() == 1).count(), 256);
     assert!(encoded.tokens.len() >= encoded.token_offsets[tokens.len() - 1] as usize + 16);
 
-    let table = onpair::Table::new(&encoded.tokens, &encoded.token_offsets).unwrap();
+    let table = onpair::TokenTable::new(&encoded.tokens, &encoded.token_offsets).unwrap();
     assert!(
         tokens
             .iter()
@@ -144,7 +148,7 @@ fn check_fsst(rows: &[Vec<u8>], encoded: &fsst::Encoded) {
         assert!(len < 3 || slots.insert(((prefix * 2_971_215_073) ^ (prefix >> 15)) % 2048));
     }
 
-    let table = fsst::Table::new(&padded, &encoded.symbol_lengths).unwrap();
+    let table = fsst::SymbolTable::new(&padded, &encoded.symbol_lengths).unwrap();
     assert_eq!(encoded.row_offsets.len(), rows.len() + 1);
     for (index, (row, bounds)) in rows.iter().zip(encoded.row_offsets.windows(2)).enumerate() {
         let codes = &encoded.codes[bounds[0] as usize..bounds[1] as usize];
@@ -201,15 +205,8 @@ fn compress_picks_from_the_data() {
     };
     assert_eq!(compress_rows(vec![b"short".to_vec(); 3]).0, None);
     for rows in [40, 5_000] {
-        assert_eq!(
-            compress_rows(
-                (0..rows)
-                    .map(|_| random_bytes(&mut rng, 16, &all_bytes()))
-                    .collect()
-            )
-            .0,
-            None
-        );
+        let noise = (0..rows).map(|_| random_bytes(&mut rng, 16, &all_bytes()));
+        assert_eq!(compress_rows(noise.collect()).0, None);
     }
     let (small, _) = compress_rows(
         (0..100)
@@ -234,6 +231,12 @@ fn encoding_refuses_unordered_offsets() {
 }
 
 #[test]
+#[should_panic(expected = "past the bytes")]
+fn encoding_refuses_offsets_past_the_bytes() {
+    fsst::encode(b"abcd", &[0, 5]);
+}
+
+#[test]
 fn onpair_rejects_bad_input() {
     let tokens = [b'a'; 40];
     for offsets in [
@@ -247,20 +250,20 @@ fn onpair_rejects_bad_input() {
         &[0, 16, 25, 26],
     ] {
         assert!(
-            onpair::Table::new(&tokens, offsets).is_none(),
+            onpair::TokenTable::new(&tokens, offsets).is_none(),
             "{offsets:?}"
         );
     }
     let offsets: Vec<u32> = (0..=65_537).collect();
-    assert!(onpair::Table::new(&[0; 70_000], &offsets).is_none());
+    assert!(onpair::TokenTable::new(&[0; 70_000], &offsets).is_none());
     assert!(
-        onpair::Table::new(&[0; 70_000], &offsets[..65_537])
+        onpair::TokenTable::new(&[0; 70_000], &offsets[..65_537])
             .unwrap()
             .token(u16::MAX)
             .is_some()
     );
 
-    let table = onpair::Table::new(&tokens, &[0, 16, 24, 25]).unwrap();
+    let table = onpair::TokenTable::new(&tokens, &[0, 16, 24, 25]).unwrap();
     assert_eq!(table.token(3), None);
     for at in 0..20 {
         let mut codes = [1; 20];
@@ -272,7 +275,7 @@ fn onpair_rejects_bad_input() {
     unsorted.swap(3, 4);
     unsorted.extend([0; 15]);
     assert_eq!(
-        onpair::Table::new(&unsorted, &offsets[..257])
+        onpair::TokenTable::new(&unsorted, &offsets[..257])
             .unwrap()
             .parse(b"a"),
         None
@@ -281,16 +284,18 @@ fn onpair_rejects_bad_input() {
 
 #[test]
 fn fsst_rejects_bad_tables() {
-    assert!(fsst::Table::new(&[1; 8], &[0]).is_none());
-    assert!(fsst::Table::new(&[1; 8], &[9]).is_none());
-    assert!(fsst::Table::new(&[1; 9], &[1]).is_none());
-    assert!(fsst::Table::new(&[1; 2048], &[1; 256]).is_none());
+    assert!(fsst::SymbolTable::new(&[1; 8], &[0]).is_none());
+    assert!(fsst::SymbolTable::new(&[1; 8], &[9]).is_none());
+    assert!(fsst::SymbolTable::new(&[1; 9], &[1]).is_none());
+    assert!(fsst::SymbolTable::new(&[1; 2048], &[1; 256]).is_none());
     assert_eq!(
-        fsst::Table::new(&[1; 16], &[2, 2]).unwrap().parse(b"a"),
+        fsst::SymbolTable::new(&[1; 16], &[2, 2])
+            .unwrap()
+            .parse(b"a"),
         None
     );
     assert_eq!(
-        fsst::Table::new(b"a\0\0\0\0\0\0\0", &[2])
+        fsst::SymbolTable::new(b"a\0\0\0\0\0\0\0", &[2])
             .unwrap()
             .parse(b"a"),
         None
@@ -300,9 +305,11 @@ fn fsst_rejects_bad_tables() {
 #[test]
 fn fsst_decodes_any_codes_as_the_obvious_loop_does() {
     let symbols: [&[u8]; 3] = [b"he", b"12345678", b"x"];
-    let table = fsst::Table::new(b"he\0\0\0\0\0\x0012345678x\0\0\0\0\0\0\0", &[2, 8, 1]).unwrap();
+    let table =
+        fsst::SymbolTable::new(b"he\0\0\0\0\0\x0012345678x\0\0\0\0\0\0\0", &[2, 8, 1]).unwrap();
     let obvious = |codes: &[u8]| {
-        let (mut codes, mut out) = (codes.iter(), Vec::new());
+        let mut codes = codes.iter();
+        let mut out = Vec::new();
         while let Some(&code) = codes.next() {
             match code {
                 255 => out.push(*codes.next()?),

@@ -5,6 +5,9 @@ use std::cmp::Ordering;
 /// The longest token of either codec.
 pub(super) const MAX_LEN: usize = 16;
 
+/// The number of tokens of one byte. In training they have their values as ids.
+pub(super) const SINGLES: u16 = 256;
+
 /// 1 to 16 bytes, ordered as byte strings are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Token {
@@ -23,10 +26,11 @@ impl Token {
     /// This token followed by `next`, unless that is too long.
     pub fn join(self, next: Self) -> Option<Self> {
         let len = self.len + next.len;
-        (usize::from(len) <= MAX_LEN).then(|| Self {
-            padded: (self.word() | next.word() << (8 * self.len)).to_le_bytes(),
-            len,
-        })
+        if usize::from(len) > MAX_LEN {
+            return None;
+        }
+        let padded = (self.word() | next.word() << (8 * self.len)).to_le_bytes();
+        Some(Self { padded, len })
     }
 
     pub fn len(self) -> usize {
@@ -50,7 +54,9 @@ impl Token {
 
 impl Ord for Token {
     fn cmp(&self, other: &Self) -> Ordering {
-        (self.word().swap_bytes(), self.len).cmp(&(other.word().swap_bytes(), other.len))
+        // Big-endian words compare as their bytes do. The length tells a zero byte from padding.
+        let key = |token: &Self| (token.word().swap_bytes(), token.len);
+        key(self).cmp(&key(other))
     }
 }
 
