@@ -1,13 +1,28 @@
 //! The compressed encodings, and the planner that cascades them. Both use only the public interface of
 //! [`vortex_array`], as an encoding of your own would.
 //!
-//! ```
-//! use vortex_array::{Array, Context};
+//! [`Compressor`] picks the encodings for an array, and [`registry`] loads them again from bytes.
 //!
-//! let (plain, cx) = (Array::from_values((0..10_000).map(|row| f64::from(row % 999) / 100.0).collect()), &mut Context::default());
-//! let compressed = vortex_compress::Compressor::default().compress(&plain, cx)?;
-//! assert!(compressed.serialize(cx)?.data_bytes() < 80_000 / 5);
-//! assert_eq!(compressed.execute(cx)?.fixed::<f64>(), plain.execute(cx)?.fixed::<f64>());
+//! ```
+//! use vortex_array::serde::Loaders;
+//! use vortex_array::{Array, Context};
+//! use vortex_compress::Compressor;
+//!
+//! let values: Vec<u64> = (0..10_000).map(|row| row * row % 1000).collect();
+//! let cx = &mut Context::default();
+//! let compressed = Compressor::default().compress(&Array::from_values(values.clone()), cx)?;
+//!
+//! let mut ids = Vec::new();
+//! let mut bytes = Vec::<u8>::new();
+//! compressed.serialize(cx)?.write(&mut ids, |part| {
+//!     bytes.extend(part);
+//!     Ok(())
+//! })?;
+//! assert!(bytes.len() < 80_000 / 5);
+//!
+//! let loaders = Loaders::new(ids, &vortex_compress::registry());
+//! let loaded = loaders.deserialize(&bytes.into(), compressed.dtype(), values.len())?;
+//! assert_eq!(loaded.execute(cx)?.fixed::<u64>(), values);
 //! # Ok::<(), vortex_array::Error>(())
 //! ```
 

@@ -1,3 +1,5 @@
+//! ALP: floats as their decimal digits. Floats that have none are patches over this node.
+
 use arrow_buffer::i256;
 use bytemuck::cast_slice_mut;
 use vortex_array::compute::float_key;
@@ -10,12 +12,15 @@ use vortex_array::{
 use vortex_codec::Integer;
 use vortex_codec::alp::{AlpFloat, Exponents};
 
-/// Each edge of a test takes a search, so a long list is compared with the decoded floats.
+/// Each edge of a predicate takes a search, so a long list is compared with the decoded floats.
 const MOST_EDGES: usize = 64;
 
 /// Floats that were decimals once. The only child has their digits.
 #[derive(Clone, Debug)]
 pub struct Alp(Exponents);
+
+/// The tag of [`Message::patches`].
+const PATCHES_FIELD: u32 = 3;
 
 #[derive(prost::Message)]
 struct Message {
@@ -33,6 +38,7 @@ impl Alp {
         let (ptype, powers) = match integers.integer_type()? {
             PType::I32 => (PType::F32, f32::UP.len()),
             PType::I64 => (PType::F64, f64::UP.len()),
+            // No exponents suit another type.
             other => (other, 0),
         };
         ensure!(
@@ -50,34 +56,35 @@ impl Alp {
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        let (ptype, message) = (node.ptype(PType::is_float)?, node.message::<Message>()?);
-        let dtype = DType::primitive(
-            PType::integer(ptype.width(), true),
-            node.dtype.is_nullable(),
-        );
+        let ptype = node.ptype(PType::is_float)?;
+        let message: Message = node.message()?;
+        let integer_type = PType::integer(ptype.width(), true);
+        let dtype = DType::primitive(integer_type, node.dtype.is_nullable());
         let exponents = Exponents {
             up: message.up as usize,
             down: message.down as usize,
         };
         let array = Self::of(node.child(0, dtype, node.len)?, exponents)?;
-        message
-            .patches
-            .iter()
-            .try_fold(array, |array, patches| patches.apply(node, 1, array))
+        match message.patches {
+            Some(patches) => patches.apply(node, 1, array),
+            None => Ok(array),
+        }
     }
 
-    /// The least integer whose float has an order key of `edge` or more.
-    fn reaching<F: AlpFloat>(&self, edge: &i256) -> i256 {
-        let (mut low, mut high) = (-1i128 << (F::Int::BITS - 1), 1i128 << (F::Int::BITS - 1));
+    /// The least integer whose float has an order key of `edge` or more. Floats never fall as their integers grow, so
+    /// a binary search finds it.
+    fn first_reaching<F: AlpFloat>(&self, edge: &i256) -> i256 {
+        let mut low = -1i128 << (F::Int::BITS - 1);
+        let mut high = 1i128 << (F::Int::BITS - 1);
         while low < high {
             let middle = (low + high) >> 1;
-            let bits: F::Int =
-                bytemuck::cast(self.0.decode_one::<F>(F::Int::truncate(middle as u64)));
-            (low, high) = if i256::from_i128(float_key(bits).into()) < *edge {
-                (middle + 1, high)
+            let float: F = self.0.decode_one(F::Int::truncate(middle as u64));
+            let key = float_key(bytemuck::cast::<F, F::Int>(float));
+            if i256::from_i128(key.into()) < *edge {
+                low = middle + 1;
             } else {
-                (low, middle)
-            };
+                high = middle;
+            }
         }
         i256::from_i128(low)
     }
@@ -95,7 +102,7 @@ impl Encoding for Alp {
             patches: None,
         };
         Ok(Some(Wire {
-            patches_field: Some(3),
+            patches_field: Some(PATCHES_FIELD),
             ..Wire::of(array).message(&message)
         }))
     }
@@ -119,26 +126,27 @@ impl Encoding for Alp {
         Ok(valid)
     }
 
+    /// Moves each edge of the predicate onto the integers, which then need no conversion.
     fn matches(
         &self,
         array: &Array,
-        test: &ValuePredicate,
+        predicate: &ValuePredicate,
         cx: &mut Context,
     ) -> Result<Option<Array>> {
-        let moved = match test.check() {
-            Check::Numbers(set) if set.edges().len() <= MOST_EDGES => {
-                let reaching = if array.dtype().width() == Some(4) {
-                    Self::reaching::<f32>
-                } else {
-                    Self::reaching::<f64>
-                };
-                IntervalSet::from_edges(
-                    set.starts_inside(),
-                    set.edges().iter().map(|edge| reaching(self, edge)),
-                )
-            }
-            _ => return Ok(None),
+        let Check::Numbers(floats) = predicate.check() else {
+            return Ok(None);
         };
-        array.child(0).matches(&moved.into(), cx).map(Some)
+        if floats.edges().len() > MOST_EDGES {
+            return Ok(None);
+        }
+        let edges = floats
+            .edges()
+            .iter()
+            .map(|edge| match array.dtype().width() {
+                Some(4) => self.first_reaching::<f32>(edge),
+                _ => self.first_reaching::<f64>(edge),
+            });
+        let integers = IntervalSet::from_edges(floats.starts_inside(), edges);
+        Ok(Some(array.child(0).matches(&integers.into(), cx)?))
     }
 }

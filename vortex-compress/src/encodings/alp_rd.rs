@@ -1,13 +1,18 @@
+//! ALP-RD: floats whose top bits take few values, and whose other bits are stored as they are.
+
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::{Patched, PatchesMessage};
 use vortex_array::{
-    Array, Context, DType, Encoding, Frame, Mask, PType, Result, Selection, Step, Stored, Valid,
-    Wire, ensure,
+    Array, Context, DType, Encoding, Frame, PType, Result, Selection, Step, Stored, Valid, Wire,
+    ensure,
 };
 use vortex_buffer::Scratch;
 use vortex_codec::{Word, vectorized};
 
 use super::nullability::check_not_nullable;
+
+/// The format's limit on the dictionary.
+const MOST_LEFT_PARTS: usize = 8;
 
 /// Floats cut in two. The children are the left parts, which are looked up and perhaps patched, and the right parts.
 #[derive(Clone, Debug)]
@@ -15,7 +20,7 @@ pub struct AlpRd {
     right_width: usize,
 }
 
-/// Up to eight left parts, looked up by the only child.
+/// Up to eight left parts, looked up by the only child. It is stored as part of the [`AlpRd`] above it.
 #[derive(Clone, Debug)]
 struct LeftParts(Vec<u32>);
 
@@ -37,7 +42,7 @@ impl AlpRd {
     /// The left parts that `codes` name in `dictionary`. Patches may be laid over the result.
     pub fn left_parts(codes: Array, dictionary: Vec<u32>) -> Result<Array> {
         ensure!(
-            dictionary.len() <= 8,
+            dictionary.len() <= MOST_LEFT_PARTS,
             Corrupt,
             "vortex.alprd has {} left parts",
             dictionary.len()
@@ -60,10 +65,8 @@ impl AlpRd {
             Corrupt,
             "vortex.alprd is cut wrongly"
         );
-        let dtype = DType::primitive(
-            if width == 4 { PType::F32 } else { PType::F64 },
-            left.dtype().is_nullable(),
-        );
+        let ptype = if width == 4 { PType::F32 } else { PType::F64 };
+        let dtype = DType::primitive(ptype, left.dtype().is_nullable());
         Ok(Array::new(
             Self { right_width },
             dtype,
@@ -73,30 +76,26 @@ impl AlpRd {
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        let (ptype, mut message) = (node.ptype(PType::is_float)?, node.message::<Message>()?);
+        let ptype = node.ptype(PType::is_float)?;
+        let mut message: Message = node.message()?;
         message.dictionary.truncate(message.count as usize);
-        let codes =
-            node.integer_child(0, message.codes_ptype, node.dtype.is_nullable(), node.len)?;
-        let left = Self::left_parts(codes, message.dictionary)?;
-        let left = message
-            .patches
-            .iter()
-            .try_fold(left, |left, patches| patches.apply(node, 2, left))?;
-        Self::of(
-            left,
-            node.child(1, PType::integer(ptype.width(), false), node.len)?,
-            message.right_width as usize,
-        )
+        let nullable = node.dtype.is_nullable();
+        let codes = node.integer_child(0, message.codes_ptype, nullable, node.len)?;
+        let mut left = Self::left_parts(codes, message.dictionary)?;
+        if let Some(patches) = message.patches {
+            left = patches.apply(node, 2, left)?;
+        }
+        let right = node.child(1, PType::integer(ptype.width(), false), node.len)?;
+        Self::of(left, right, message.right_width as usize)
     }
 
+    /// Puts each left part above its right one.
     fn join<T: Word>(&self, left: &[u16], right: &mut [T]) {
+        // `%` changes nothing, but shows the compiler that the shift is in range.
         let shift = self.right_width % T::BITS;
-        vectorized!(
-            right
-                .iter_mut()
-                .zip(left)
-                .for_each(|(bits, &left)| *bits = *bits | T::truncate(left.into()) << shift)
-        );
+        vectorized!(for (bits, &left) in right.iter_mut().zip(left) {
+            *bits = *bits | T::truncate(left.into()) << shift;
+        });
     }
 }
 
@@ -106,6 +105,7 @@ impl Encoding for AlpRd {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
+        // The dictionary and any patches are nodes of their own here, and one node when stored.
         let mut left = array.child(0);
         let mut patches = None;
         let mut patch_children: &[Array] = &[];
@@ -127,11 +127,8 @@ impl Encoding for AlpRd {
             codes_ptype: left.child(0).integer_type()? as u32,
             patches,
         };
-        let children = [left.child(0), array.child(1)]
-            .into_iter()
-            .chain(patch_children)
-            .cloned()
-            .collect();
+        let mut children = vec![left.child(0).clone(), array.child(1).clone()];
+        children.extend_from_slice(patch_children);
         Ok(Some(Wire {
             children,
             ..Wire::of(array).message(&message)
@@ -150,10 +147,8 @@ impl Encoding for AlpRd {
         cx: &mut Context,
     ) -> Result<Valid> {
         let mut left = Scratch::<u16>::new(rows.len());
-        let valid = Mask::both(
-            array.child(0).read(rows, &mut left, cx)?,
-            array.child(1).read(rows, out, cx)?,
-        );
+        let valid = array.child(0).read(rows, &mut left, cx)?;
+        array.child(1).read(rows, out, cx)?;
         match out.len() / rows.len() {
             4 => self.join::<u32>(&left, cast_slice_mut(out)),
             _ => self.join::<u64>(&left, cast_slice_mut(out)),
@@ -180,13 +175,17 @@ impl Encoding for LeftParts {
     ) -> Result<Valid> {
         let out = cast_slice_mut::<_, u16>(out);
         let valid = array.child(0).read_as(rows, out, cx)?;
-        let parts: [u16; 8] =
-            std::array::from_fn(|code| self.0.get(code).map_or(0, |&part| part as u16));
+        let mut parts = [0u16; MOST_LEFT_PARTS];
+        for (part, &stored) in parts.iter_mut().zip(&self.0) {
+            *part = stored as u16;
+        }
         // Eight comparisons vectorize, and a lookup does not. Codes under patches and nulls may be anything.
-        vectorized!(for code in out {
-            *code = (0..8).fold(0, |part, own| {
-                part | parts[own] & u16::from(*code == own as u16).wrapping_neg()
-            });
+        vectorized!(for cell in out {
+            let mut found = 0;
+            for (code, part) in parts.iter().enumerate() {
+                found |= part & u16::from(*cell == code as u16).wrapping_neg();
+            }
+            *cell = found;
         });
         Ok(valid)
     }

@@ -1,3 +1,5 @@
+//! Bit-packing, where most cascades of numbers end. Wider values are patches over this node.
+
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::PatchesMessage;
 use vortex_array::{
@@ -9,14 +11,30 @@ use vortex_codec::bitpack::{block_bytes, unpack_one};
 use vortex_codec::{Integer, Word, vectorized};
 
 /// With fewer than one row in this many wanted, picking out each beats unpacking whole blocks.
-const SPARSE: usize = 24;
+const SPARSE_RATIO: usize = 24;
 
 /// Integers of a few bits each, in FastLanes blocks.
+///
+/// A cascade is built from the bottom up:
+///
+/// ```
+/// use vortex_array::{Context, PType};
+/// use vortex_compress::encodings::{BitPacked, FrameOfReference};
+///
+/// let years = [2019, 2024, 2021];
+/// let since_2019 = BitPacked::of(PType::I32.into(), &years, 2019, 3)?;
+/// let array = FrameOfReference::of(since_2019, 2019)?;
+/// assert_eq!(array.execute(&mut Context::default())?.fixed::<i32>(), years);
+/// # Ok::<(), vortex_array::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct BitPacked {
     packed: Buffer,
     width: usize,
 }
+
+/// The tag of [`Message::patches`].
+const PATCHES_FIELD: u32 = 3;
 
 #[derive(prost::Message)]
 struct Message {
@@ -31,10 +49,10 @@ struct Message {
 impl BitPacked {
     /// The low `width` bits of each value less `base`, as integers of `dtype`.
     pub fn of<V: Integer>(dtype: DType, values: &[V], base: V, width: usize) -> Result<Array> {
-        let bytes = dtype
-            .ptype()
-            .filter(|ptype| !ptype.is_float())
-            .map_or(0, |ptype| ptype.width());
+        let bytes = match dtype.ptype() {
+            Some(ptype) if !ptype.is_float() => ptype.width(),
+            _ => 0,
+        };
         ensure!(
             bytes > 0 && width <= 8 * bytes,
             Invalid,
@@ -42,11 +60,9 @@ impl BitPacked {
         );
         let mut packed = BufferMut::<u8>::new(values.len().div_ceil(BLOCK) * block_bytes(width))?;
         with_word!(bytes, T => pack::<V, T>(values, base, width, &mut packed));
+        let packed = packed.freeze().into();
         Ok(Array::new(
-            Self {
-                packed: packed.freeze().into(),
-                width,
-            },
+            Self { packed, width },
             dtype,
             values.len(),
             Vec::new(),
@@ -54,23 +70,20 @@ impl BitPacked {
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        let (ptype, message) = (
-            node.ptype(|ptype| !ptype.is_float())?,
-            node.message::<Message>()?,
-        );
-        let (packed, width, offset) = (
-            node.buffer(0)?,
-            message.width as usize,
-            message.offset as usize,
-        );
-        let fits = width <= 8 * ptype.width() && offset < BLOCK;
+        let ptype = node.ptype(|ptype| !ptype.is_float())?;
+        let message: Message = node.message()?;
+        let packed = node.buffer(0)?;
+        let width = message.width as usize;
+        // A node that was sliced starts within its first block.
+        let offset = message.offset as usize;
         let len = offset + node.len;
-        node.check(
-            fits && packed.len() == len.div_ceil(BLOCK) * block_bytes(width),
-            "has a buffer of another size",
-        )?;
-        let array = Array::new(Self { packed, width }, node.dtype.clone(), len, Vec::new())
-            .slice(offset..len)?;
+        let fits = width <= 8 * ptype.width()
+            && offset < BLOCK
+            && packed.len() == len.div_ceil(BLOCK) * block_bytes(width);
+        node.check(fits, "has a buffer of another size")?;
+
+        let whole = Array::new(Self { packed, width }, node.dtype.clone(), len, Vec::new());
+        let array = whole.slice(offset..len)?;
         match message.patches {
             Some(patches) => node.with_validity(patches.children(), patches.apply(node, 0, array)?),
             None => node.with_validity(0, array),
@@ -84,67 +97,59 @@ impl BitPacked {
         base: T,
         out: &mut [T],
     ) -> Result<()> {
-        let (width, size) = (self.width, block_bytes(self.width));
-        if let (Some(rows), ([whole], [])) = (
-            rows.as_range().filter(|it| it.start % BLOCK == 0),
-            out.as_chunks_mut(),
-        ) {
-            T::unpack(
-                &self
-                    .packed
-                    .read(rows.start / BLOCK * size..rows.end / BLOCK * size)?,
-                width,
-                base,
-                whole,
-            );
+        let width = self.width;
+        let size = block_bytes(width);
+        // A scan asks for exactly one stored block, which needs no copy.
+        if let Some(range) = rows.as_range()
+            && range.start % BLOCK == 0
+            && let Ok(whole) = <&mut [T; BLOCK]>::try_from(&mut *out)
+        {
+            let start = range.start / BLOCK * size;
+            T::unpack(&self.packed.read(start..start + size)?, width, base, whole);
             return Ok(());
         }
-        for (slots, near) in rows.clusters(
-            (self.packed.worthwhile_gap() / width.max(1))
-                .saturating_mul(8)
-                .max(BLOCK),
-        ) {
-            let (span, out) = (near.span(), &mut out[slots]);
-            let first = span.start / BLOCK;
-            let bytes = self
-                .packed
-                .read(first * size..span.end.div_ceil(BLOCK) * size)?;
-            let (bytes, near) = (&*bytes, near.counted_from(first * BLOCK));
-            if near.len() * SPARSE < span.len().max(BLOCK) {
+
+        // Rows that lie near each other share one read of the buffer.
+        let gap_rows = (self.packed.worthwhile_gap() / width.max(1)).saturating_mul(8);
+        for (slots, near) in rows.clusters(gap_rows.max(BLOCK)) {
+            let out = &mut out[slots];
+            let span = near.span();
+            let first_block = span.start / BLOCK;
+            let end_block = span.end.div_ceil(BLOCK);
+            let bytes = self.packed.read(first_block * size..end_block * size)?;
+            let bytes = &*bytes;
+            let near = near.counted_from(first_block * BLOCK);
+
+            if near.len() * SPARSE_RATIO < span.len().max(BLOCK) {
                 vectorized!(for (out, row) in out.iter_mut().zip(near.iter()) {
-                    *out = unpack_one::<T>(&bytes[row / BLOCK * size..], width, row % BLOCK)
-                        .wrapping_add(&base);
+                    let block = &bytes[row / BLOCK * size..];
+                    *out = unpack_one::<T>(block, width, row % BLOCK).wrapping_add(&base);
                 });
                 continue;
             }
             for (block, slots, rows) in near.by_stored_block() {
-                let mut whole = Scratch::<T>::new(BLOCK);
-                T::unpack(
-                    &bytes[block * size..][..size],
-                    width,
-                    base,
-                    &mut whole.as_chunks_mut().0[0],
-                );
-                rows.copy(&whole, &mut out[slots]);
+                let mut scratch = Scratch::<T>::new(BLOCK);
+                let whole = &mut scratch.as_chunks_mut().0[0];
+                T::unpack(&bytes[block * size..][..size], width, base, whole);
+                rows.copy(whole, &mut out[slots]);
             }
         }
         Ok(())
     }
 }
 
+/// Packs `values` as words of `T`, which may be narrower than they are.
 fn pack<V: Integer, T: Word>(values: &[V], base: V, width: usize, packed: &mut [u8]) {
-    let (mut block, base) = (Scratch::<T>::new(BLOCK), T::truncate(base.widen()));
-    let block = &mut block.as_chunks_mut::<BLOCK>().0[0];
-    for (values, packed) in values
-        .chunks(BLOCK)
-        .zip(packed.chunks_mut(block_bytes(width).max(1)))
-    {
-        vectorized!(
-            block
-                .iter_mut()
-                .zip(values)
-                .for_each(|(out, value)| *out = T::truncate(value.widen()))
-        );
+    let base = T::truncate(base.widen());
+    let mut scratch = Scratch::<T>::new(BLOCK);
+    let block = &mut scratch.as_chunks_mut::<BLOCK>().0[0];
+    // At width 0 there are no bytes, but a chunk may not be empty.
+    let packed_blocks = packed.chunks_mut(block_bytes(width).max(1));
+    for (values, packed) in values.chunks(BLOCK).zip(packed_blocks) {
+        vectorized!(for (word, value) in block.iter_mut().zip(values) {
+            *word = T::truncate(value.widen());
+        });
+        // The last block is stored whole, padded with zero bits.
         block[values.len()..].fill(base);
         T::pack(block, base, width, packed);
     }
@@ -164,7 +169,7 @@ impl Encoding for BitPacked {
             .buffer(self.packed.clone(), array.integer_type()?.width())
             .validity_last();
         Ok(Some(Wire {
-            patches_field: Some(3),
+            patches_field: Some(PATCHES_FIELD),
             ..wire
         }))
     }
@@ -180,7 +185,7 @@ impl Encoding for BitPacked {
         out: &mut [u8],
         _: &mut Context,
     ) -> Result<Valid> {
-        with_word!(out.len() / rows.len(), T => self.unpack::<T>(rows, 0, cast_slice_mut(out)))
-            .map(|()| None)
+        with_word!(out.len() / rows.len(), T => self.unpack::<T>(rows, 0, cast_slice_mut(out)))?;
+        Ok(None)
     }
 }

@@ -1,3 +1,5 @@
+//! Timestamps in parts, each of which is often narrow or constant.
+
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::Constant;
 use vortex_array::{
@@ -17,6 +19,7 @@ pub struct DateTimeParts {
     ticks_per_second: i64,
 }
 
+/// The integer type of each child.
 #[derive(prost::Message)]
 struct Message {
     #[prost(uint32, tag = "1")]
@@ -38,10 +41,11 @@ impl DateTimeParts {
 
     /// Timestamps from their parts. Other readers filter wrongly unless all three have the timestamp's sign.
     pub fn of(dtype: DType, parts: [Array; 3]) -> Result<Array> {
-        let ticks_per_second = Self::ticks_per_second(&dtype)
-            .filter(|_| parts.iter().all(|it| it.len() == parts[0].len()));
-        let ticks_per_second =
-            ticks_per_second.ok_or_else(|| error!(Corrupt, "these parts do not make a {dtype}"))?;
+        let have_one_len = parts.iter().all(|part| part.len() == parts[0].len());
+        let ticks_per_second = match Self::ticks_per_second(&dtype) {
+            Some(ticks) if have_one_len => ticks,
+            _ => return Err(error!(Corrupt, "these parts do not make a {dtype}")),
+        };
         check_holds_nulls(&dtype, &parts[0])?;
         check_not_nullable(&parts[1], "the seconds of vortex.datetimeparts")?;
         check_not_nullable(&parts[2], "the ticks of vortex.datetimeparts")?;
@@ -54,23 +58,11 @@ impl DateTimeParts {
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        let Message {
-            days,
-            seconds,
-            ticks,
-        } = node.message()?;
-        let part = |index, ptype| {
-            node.integer_child(
-                index,
-                ptype,
-                index == 0 && node.dtype.is_nullable(),
-                node.len,
-            )
-        };
-        Self::of(
-            node.dtype.clone(),
-            [part(0, days)?, part(1, seconds)?, part(2, ticks)?],
-        )
+        let ptypes: Message = node.message()?;
+        let days = node.integer_child(0, ptypes.days, node.dtype.is_nullable(), node.len)?;
+        let seconds = node.integer_child(1, ptypes.seconds, false, node.len)?;
+        let ticks = node.integer_child(2, ptypes.ticks, false, node.len)?;
+        Self::of(node.dtype.clone(), [days, seconds, ticks])
     }
 }
 
@@ -99,34 +91,30 @@ impl Encoding for DateTimeParts {
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
-        let (out, mut part) = (
-            cast_slice_mut::<_, i64>(out),
-            Scratch::<i64>::new(rows.len()),
-        );
-        let (valid, per_second, part) = (
-            array.child(0).read_as(rows, out, cx)?,
-            self.ticks_per_second,
-            &mut *part,
-        );
+        let per_second = self.ticks_per_second;
+        let out = cast_slice_mut::<_, i64>(out);
+        let mut scratch = Scratch::<i64>::new(rows.len());
+        let part = &mut *scratch;
+
+        // The days go straight to `out`, and become ticks in place.
+        let valid = array.child(0).read_as(rows, out, cx)?;
         array.child(1).read_as(rows, part, cx)?;
-        vectorized!(for (out, seconds) in out.iter_mut().zip(&*part) {
-            *out = out
-                .wrapping_mul(SECONDS_PER_DAY)
-                .wrapping_add(*seconds)
-                .wrapping_mul(per_second);
+        vectorized!(for (out, &seconds) in out.iter_mut().zip(&*part) {
+            let all_seconds = out.wrapping_mul(SECONDS_PER_DAY).wrapping_add(seconds);
+            *out = all_seconds.wrapping_mul(per_second);
         });
-        if array
-            .child(2)
-            .encoded_as::<Constant>()
-            .is_none_or(|ticks| *ticks.value() != Value::Int(0))
+
+        // Many timestamps are whole seconds.
+        let ticks = array.child(2);
+        if let Some(constant) = ticks.encoded_as::<Constant>()
+            && *constant.value() == Value::Int(0)
         {
-            array.child(2).read_as(rows, part, cx)?;
-            vectorized!(
-                out.iter_mut()
-                    .zip(&*part)
-                    .for_each(|(out, ticks)| *out = out.wrapping_add(*ticks))
-            );
+            return Ok(valid);
         }
+        ticks.read_as(rows, part, cx)?;
+        vectorized!(for (out, &ticks) in out.iter_mut().zip(&*part) {
+            *out = out.wrapping_add(ticks);
+        });
         Ok(valid)
     }
 }

@@ -22,54 +22,78 @@ struct Message {
 }
 
 pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-    let (ptype, message) = (
-        node.ptype(|ptype| !ptype.is_float())?,
-        node.message::<Message>()?,
-    );
-    let (len, offset) = (message.deltas as usize, message.offset as usize);
+    let ptype = node.ptype(|ptype| !ptype.is_float())?;
+    let message: Message = node.message()?;
+    let len = message.deltas as usize;
+    let offset = message.offset as usize;
     node.check(
         len <= MAX_ROWS && offset + node.len <= len,
         "has too few differences",
     )?;
-    let bases = len / BLOCK * (BLOCK / 8 / ptype.width()) + usize::from(!len.is_multiple_of(BLOCK));
+    // A whole block has a first value for each lane. Some releases end with a shorter one, which has just one.
+    let lanes = BLOCK / (8 * ptype.width());
+    let bases = len / BLOCK * lanes + usize::from(!len.is_multiple_of(BLOCK));
     let children = vec![
         node.child(0, node.dtype.clone(), bases)?,
         node.child(1, node.dtype.clone(), len)?,
     ];
-    node.with_validity(
-        2,
-        Array::new(Delta, node.dtype.clone(), len, children).slice(offset..offset + node.len)?,
-    )
+    let whole = Array::new(Delta, node.dtype.clone(), len, children);
+    node.with_validity(2, whole.slice(offset..offset + node.len)?)
 }
 
 /// Decodes one stored block. Some releases keep the nulls in the differences.
-fn decode<T: Word>(array: &Array, block: usize, out: &mut [T], cx: &mut Context) -> Result<Valid> {
-    let (lanes, rows) = (
-        BLOCK / T::BITS,
-        block * BLOCK..array.len().min((block + 1) * BLOCK),
-    );
-    let mut sums = Scratch::<T>::new(if rows.len() == BLOCK { lanes } else { 1 });
+fn decode_block<T: Word>(
+    array: &Array,
+    block: usize,
+    out: &mut [T],
+    cx: &mut Context,
+) -> Result<Valid> {
+    let lanes = BLOCK / T::BITS;
+    let rows = block * BLOCK..array.len().min((block + 1) * BLOCK);
+    let is_whole = rows.len() == BLOCK;
+    let mut sums = Scratch::<T>::new(if is_whole { lanes } else { 1 });
+    let bases = block * lanes..block * lanes + sums.len();
+    array.child(0).read(bases.into(), &mut sums, cx)?;
     let mut deltas = Scratch::<T>::new(rows.len());
-    array.child(0).read(
-        (block * lanes..block * lanes + sums.len()).into(),
-        &mut sums,
-        cx,
-    )?;
-    let valid = array.child(1).read(rows.clone().into(), &mut deltas, cx)?;
-    if rows.len() < BLOCK {
+    let valid = array.child(1).read(rows.into(), &mut deltas, cx)?;
+
+    if !is_whole {
+        // A short block is not transposed.
         for (out, delta) in out.iter_mut().zip(deltas.iter()) {
             sums[0] = sums[0].wrapping_add(delta);
             *out = sums[0];
         }
         return Ok(valid);
     }
-    for start in (0..T::BITS).map(row_start) {
-        for (position, sum) in (start..).zip(sums.iter_mut()) {
+    // Each lane runs through consecutive values, one in each row of the grid.
+    for row in 0..T::BITS {
+        for (position, sum) in (row_start(row)..).zip(sums.iter_mut()) {
             *sum = sum.wrapping_add(&deltas[position]);
             out[untransposed(position)] = *sum;
         }
     }
     Ok(valid.map(|valid| Mask::from_fn(BLOCK, |row| valid.get(untransposed(row)))))
+}
+
+/// Decodes each block that has wanted rows, and picks those.
+fn read_words<T: Word>(
+    array: &Array,
+    rows: Selection<'_>,
+    out: &mut [T],
+    cx: &mut Context,
+) -> Result<Valid> {
+    let mut valid: Valid = None;
+    for (block, slots, rows) in rows.by_stored_block() {
+        let mut whole = Scratch::<T>::new(BLOCK);
+        if let Some(block_valid) = decode_block(array, block, &mut whole, cx)? {
+            let valid = valid.get_or_insert(Mask::ALL);
+            for (slot, row) in slots.clone().zip(rows.iter()) {
+                valid.set(slot, block_valid.get(row));
+            }
+        }
+        rows.copy(&whole, &mut out[slots]);
+    }
+    Ok(valid)
 }
 
 impl Encoding for Delta {
@@ -88,15 +112,6 @@ impl Encoding for Delta {
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
-        let mut valid: Valid = None;
-        with_word!(out.len() / rows.len(), T => for (block, slots, rows) in rows.by_stored_block() {
-            let mut whole = Scratch::<T>::new(BLOCK);
-            if let Some(own) = decode(array, block, &mut whole, cx)? {
-                let valid = valid.get_or_insert(Mask::ALL);
-                slots.clone().zip(rows.iter()).for_each(|(slot, row)| valid.set(slot, own.get(row)));
-            }
-            rows.copy(&whole, &mut cast_slice_mut(out)[slots]);
-        });
-        Ok(valid)
+        with_word!(out.len() / rows.len(), T => read_words::<T>(array, rows, cast_slice_mut(out), cx))
     }
 }

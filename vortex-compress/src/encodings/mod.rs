@@ -12,8 +12,9 @@ mod paged;
 mod pco;
 mod rle;
 mod spread;
-mod token_search;
 mod tokens;
+mod widen;
+mod zigzag;
 mod zstd;
 
 pub use alp::Alp;
@@ -21,10 +22,11 @@ pub use alp_rd::AlpRd;
 pub use bitpacked::BitPacked;
 pub use datetime::DateTimeParts;
 pub use decimal::DecimalParts;
-pub use frame::{FrameOfReference, ZigZag};
+pub use frame::FrameOfReference;
 pub use rle::Rle;
 pub use tokens::Tokens;
 use vortex_array::{Load, Registry};
+pub use zigzag::ZigZag;
 
 pub(crate) use self::datetime::SECONDS_PER_DAY;
 pub(crate) use self::pco::{PcoSettings, compress as compress_pco};
@@ -37,7 +39,7 @@ pub(crate) fn register(registry: &mut Registry) {
         ("fastlanes.rle", Rle::load),
         ("fastlanes.delta", delta::load),
         ("vortex.zigzag", ZigZag::load),
-        ("vortex.widen", frame::load_widen),
+        ("vortex.widen", widen::load),
         ("vortex.alp", Alp::load),
         ("vortex.alprd", AlpRd::load),
         ("vortex.datetimeparts", DateTimeParts::load),
@@ -48,7 +50,7 @@ pub(crate) fn register(registry: &mut Registry) {
         ("vortex.pco", pco::load),
         ("vortex.zstd", zstd::load),
     ];
-    loaders
-        .into_iter()
-        .for_each(|(id, load)| registry.register_encoding(id, load));
+    for (id, load) in loaders {
+        registry.register_encoding(id, load);
+    }
 }

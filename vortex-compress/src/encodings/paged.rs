@@ -1,7 +1,8 @@
-//! Numbers in pages that can only be decoded whole.
+//! Numbers in pages that can only be decoded from their start: what pco and zstd share.
 
 use std::fmt::Debug;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow_buffer::Buffer;
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -14,15 +15,17 @@ use vortex_buffer::Scratch;
 const RECENT_PAGES: usize = 4;
 /// For fewer rows than this, a page is decoded only as far as the last of them.
 const FEW_ROWS: usize = 64;
+/// The 64-bit numbers that fit a [`Scratch`].
+const MOST_SCRATCH_ROWS: usize = 4 * BLOCK;
 
-pub(super) trait Codec: Debug + Send + Sync + 'static {
+pub(super) trait PageCodec: Debug + Send + Sync + 'static {
+    fn id(&self) -> &'static str;
+
     /// The stored form, which has no children.
     fn wire(&self) -> Wire;
 
-    fn id(&self) -> &'static str;
-
     /// A page's first rows can be decoded alone in multiples of this.
-    fn step(&self) -> usize {
+    fn batch_rows(&self) -> usize {
         usize::MAX
     }
 
@@ -30,17 +33,42 @@ pub(super) trait Codec: Debug + Send + Sync + 'static {
     fn decode(&self, page: usize, rows: usize, out: &mut [u8]) -> Result<()>;
 }
 
+/// A stored node that is a message and buffers of bytes.
+pub(super) fn wire_of(
+    id: &'static str,
+    message: &impl prost::Message,
+    buffers: &[vortex_array::Buffer],
+) -> Wire {
+    let wire = Wire {
+        id,
+        buffers: buffers.iter().map(|buffer| (buffer.clone(), 1)).collect(),
+        ..Wire::default()
+    };
+    wire.message(message)
+}
+
 /// The row at which each page starts, and then the number of rows.
 #[derive(Debug)]
-pub(super) struct Starts(Vec<usize>);
+pub(super) struct PageStarts(Vec<usize>);
 
-impl Starts {
-    pub fn new(lengths: impl Iterator<Item = usize>) -> Self {
-        let ends = lengths.scan(0usize, |end, len| {
-            *end = end.saturating_add(len);
-            Some(*end)
-        });
-        Self([0].into_iter().chain(ends).collect())
+/// The wanted rows of one page.
+pub(super) struct PageRows<'a> {
+    pub page: usize,
+    /// Their places among all the wanted rows.
+    pub slots: Range<usize>,
+    /// Counted from the start of the page.
+    pub rows: Selection<'a>,
+}
+
+impl PageStarts {
+    pub fn new(page_lengths: impl Iterator<Item = usize>) -> Self {
+        let mut starts = vec![0];
+        let mut end = 0usize;
+        for len in page_lengths {
+            end = end.saturating_add(len);
+            starts.push(end);
+        }
+        Self(starts)
     }
 
     pub fn rows(&self) -> usize {
@@ -51,68 +79,99 @@ impl Starts {
         self.0[page + 1] - self.0[page]
     }
 
-    /// Each page that has wanted rows, with their slots, and with the rows counted from its start.
-    pub fn split<'a>(
-        &self,
-        rows: Selection<'a>,
-    ) -> impl Iterator<Item = (usize, std::ops::Range<usize>, Selection<'a>)> {
-        let page_of =
-            |rows: Selection<'_>| self.0.partition_point(|&start| start <= rows.get(0)) - 1;
-        let groups = rows.groups(move |rest| rest.count_below(self.0[page_of(rest) + 1]));
-        groups.map(move |(slots, part)| {
-            (
-                page_of(part),
-                slots,
-                part.counted_from(self.0[page_of(part)]),
-            )
+    fn page_of(&self, row: usize) -> usize {
+        self.0.partition_point(|&start| start <= row) - 1
+    }
+
+    /// Each page that has wanted rows.
+    pub fn split<'a>(&self, rows: Selection<'a>) -> impl Iterator<Item = PageRows<'a>> {
+        let groups = rows.groups(move |rest| {
+            let page_end = self.0[self.page_of(rest.get(0)) + 1];
+            rest.count_below(page_end)
+        });
+        groups.map(move |(slots, rows)| {
+            let page = self.page_of(rows.get(0));
+            let rows = rows.counted_from(self.0[page]);
+            PageRows { page, slots, rows }
         })
     }
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Paged(Arc<Pages<dyn Codec>>);
+pub(super) struct Paged(Arc<Pages<dyn PageCodec>>);
 
 #[derive(Debug)]
 struct Pages<C: ?Sized> {
-    starts: Starts,
-    recent: Mutex<Vec<(usize, Buffer)>>,
+    starts: PageStarts,
+    /// The latest first.
+    recent: Mutex<Vec<DecodedPage>>,
     codec: C,
 }
 
+#[derive(Debug)]
+struct DecodedPage {
+    page: usize,
+    /// Its first rows, or all.
+    values: Buffer,
+}
+
 impl Paged {
-    pub fn of(dtype: DType, starts: Starts, codec: impl Codec) -> Array {
+    pub fn of(dtype: DType, starts: PageStarts, codec: impl PageCodec) -> Array {
         let len = starts.rows();
-        Array::new(
-            Self(Arc::new(Pages {
-                starts,
-                recent: Mutex::default(),
-                codec,
-            })),
-            dtype,
-            len,
-            Vec::new(),
-        )
+        let pages = Pages {
+            starts,
+            recent: Mutex::default(),
+            codec,
+        };
+        Array::new(Self(Arc::new(pages)), dtype, len, Vec::new())
     }
 
-    /// At least the first `needed` rows of a page.
-    fn page(&self, page: usize, needed: usize, width: usize, cx: &Context) -> Result<Buffer> {
-        let (recent, rows) = (
-            || self.0.recent.lock().unwrap_or_else(PoisonError::into_inner),
-            self.0.starts.rows_in(page),
-        );
-        let needed = match recent().iter().find(|(own, _)| *own == page) {
-            Some((_, values)) if values.len() >= needed * width => return Ok(values.clone()),
+    fn recent(&self) -> MutexGuard<'_, Vec<DecodedPage>> {
+        self.0.recent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// How many rows to decode for the sake of `wanted`, in a page of `page_rows`.
+    fn rows_needed(&self, wanted: Selection<'_>, page_rows: usize) -> usize {
+        if wanted.len() >= FEW_ROWS {
+            return page_rows;
+        }
+        match wanted
+            .span()
+            .end
+            .checked_next_multiple_of(self.0.codec.batch_rows())
+        {
+            Some(needed) => needed.min(page_rows),
+            None => page_rows,
+        }
+    }
+
+    /// At least the first `needed` rows of a page, which are kept for later calls.
+    fn kept_page(&self, page: usize, needed: usize, width: usize, cx: &Context) -> Result<Buffer> {
+        let page_rows = self.0.starts.rows_in(page);
+        let needed = match self.recent().iter().find(|kept| kept.page == page) {
+            Some(kept) if kept.values.len() >= needed * width => return Ok(kept.values.clone()),
             // Whoever comes back for more will probably do so again.
-            Some(_) => rows,
+            Some(_) => page_rows,
             None => needed,
         };
         let mut values = cx.sibling().allocate::<u8>(needed.saturating_mul(width))?;
-        self.0.codec.decode(page, rows, &mut values)?;
-        let (values, mut recent) = (values.freeze(), recent());
+        self.0.codec.decode(page, page_rows, &mut values)?;
+        let values = values.freeze();
+
+        let decoded = DecodedPage {
+            page,
+            values: values.clone(),
+        };
+        let mut recent = self.recent();
         recent.truncate(RECENT_PAGES - 1);
-        recent.insert(0, (page, values.clone()));
+        recent.insert(0, decoded);
         Ok(values)
     }
+}
+
+/// Copies the wanted rows of `values`, which have `width` bytes each.
+fn pick(rows: Selection<'_>, width: usize, values: &[u8], out: &mut [u8]) {
+    with_word!(width, T => rows.copy::<T>(cast_slice(values), cast_slice_mut(out)));
 }
 
 impl Encoding for Paged {
@@ -140,25 +199,28 @@ impl Encoding for Paged {
         cx: &mut Context,
     ) -> Result<Valid> {
         let width = out.len() / rows.len();
-        for (page, slots, own) in self.0.starts.split(rows) {
-            let (out, len) = (
-                &mut out[slots.start * width..slots.end * width],
-                self.0.starts.rows_in(page),
-            );
-            let needed = own.span().end.checked_next_multiple_of(self.0.codec.step());
-            let needed = needed
-                .filter(|&needed| needed < len && own.len() < FEW_ROWS)
-                .unwrap_or(len);
-            if own.len() == len {
-                self.0.codec.decode(page, len, out)?;
-            } else if slots.start > 0 && slots.end < rows.len() && len <= 4 * BLOCK {
-                // No other call wants a page in the middle of these rows.
+        for PageRows {
+            page,
+            slots,
+            rows: wanted,
+        } in self.0.starts.split(rows)
+        {
+            let out = &mut out[slots.start * width..slots.end * width];
+            let page_rows = self.0.starts.rows_in(page);
+            if wanted.len() == page_rows {
+                self.0.codec.decode(page, page_rows, out)?;
+                continue;
+            }
+            let needed = self.rows_needed(wanted, page_rows);
+            // No other call wants a page in the middle of these rows, so it need not be kept.
+            let is_in_middle = slots.start > 0 && slots.end < rows.len();
+            if is_in_middle && page_rows <= MOST_SCRATCH_ROWS {
                 let mut values = Scratch::<u8>::new(needed * width);
-                self.0.codec.decode(page, len, &mut values)?;
-                with_word!(width, T => own.copy::<T>(cast_slice(&values), cast_slice_mut(out)));
+                self.0.codec.decode(page, page_rows, &mut values)?;
+                pick(wanted, width, &values, out);
             } else {
-                let values = self.page(page, needed, width, cx)?;
-                with_word!(width, T => own.copy::<T>(cast_slice(&values), cast_slice_mut(out)));
+                let values = self.kept_page(page, needed, width, cx)?;
+                pick(wanted, width, &values, out);
             }
         }
         Ok(None)

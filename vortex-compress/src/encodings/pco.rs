@@ -1,7 +1,9 @@
-//! Pcodec's wrapped format.
+//! Pcodec's wrapped format: chunks, each with a description that its pages share.
+//!
+//! The `pco` crate compresses. Our own decoder reads the simple chunks of integers, and the crate the others.
 
 use std::fmt;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use pco::data_types::Number;
@@ -14,7 +16,7 @@ use vortex_array::{
 };
 use vortex_codec::ans;
 
-use super::paged::{Codec, Paged, Starts};
+use super::paged::{PageCodec, PageStarts, Paged, wire_of};
 use super::spread::over_valid_rows;
 
 /// Other readers refuse a longer chunk.
@@ -27,17 +29,17 @@ struct Message {
     #[prost(bytes, tag = "1")]
     header: Vec<u8>,
     #[prost(message, repeated, tag = "2")]
-    chunks: Vec<Chunk>,
+    chunks: Vec<ChunkMessage>,
 }
 
 #[derive(Clone, prost::Message)]
-struct Chunk {
+struct ChunkMessage {
     #[prost(message, repeated, tag = "1")]
-    pages: Vec<Page>,
+    pages: Vec<PageMessage>,
 }
 
 #[derive(Clone, prost::Message)]
-struct Page {
+struct PageMessage {
     #[prost(uint32, tag = "1")]
     values: u32,
 }
@@ -57,14 +59,21 @@ struct Pco<T: Number> {
     buffers: Vec<Buffer>,
     chunk_of_page: Vec<usize>,
     /// For each chunk that has been read, our own decoder if that can do it.
-    decoders: Vec<OnceLock<Option<ans::Decoder>>>,
+    own_decoders: Vec<OnceLock<Option<ans::Decoder>>>,
     /// The crate's decoders for other chunks. Building one takes as long as decoding a page, so they are kept.
-    idle: Mutex<Vec<(usize, ChunkDecompressor<T>)>>,
+    idle: Mutex<Vec<IdleDecoder<T>>>,
 }
 
+struct IdleDecoder<T: Number> {
+    chunk: usize,
+    decoder: ChunkDecompressor<T>,
+}
+
+/// Evaluates the expression with `$T` naming the Rust type of an optional [`PType`], if pco may hold that.
 macro_rules! with_number {
     ($ptype:expr, $T:ident => $body:expr) => {
-        with_number!(@arms $ptype, $T, $body, U16 u16, U32 u32, U64 u64, I16 i16, I32 i32, I64 i64, F16 half::f16, F32 f32, F64 f64)
+        with_number!(@arms $ptype, $T, $body,
+            U16 u16, U32 u32, U64 u64, I16 i16, I32 i32, I64 i64, F16 half::f16, F32 f32, F64 f64)
     };
     (@arms $ptype:expr, $T:ident, $body:expr, $($name:ident $rust:ty),*) => {
         match $ptype {
@@ -91,52 +100,45 @@ pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
         .map(|index| node.buffer(index))
         .collect::<Result<_>>()?;
     let ptype = node.ptype(|_| true)?;
-    over_valid_rows(
-        node,
-        with_number!(Some(ptype), T => Pco::<T>::of(node.dtype.clone(), node.message()?, buffers))?,
-    )
+    let message = node.message()?;
+    let values =
+        with_number!(Some(ptype), T => Pco::<T>::of(node.dtype.clone(), message, buffers))?;
+    over_valid_rows(node, values)
 }
 
 impl<T: Number + Native> Pco<T> {
     fn of(dtype: DType, message: Message, buffers: Vec<Buffer>) -> Result<Array> {
-        let chunks = message.chunks.iter().enumerate();
-        let chunk_of_page: Vec<_> = chunks
-            .flat_map(|(index, chunk)| chunk.pages.iter().map(move |_| index))
-            .collect();
-        let counts = message
-            .chunks
-            .iter()
-            .flat_map(|chunk| &chunk.pages)
-            .map(|page| page.values);
+        let mut chunk_of_page = Vec::new();
+        for (index, chunk) in message.chunks.iter().enumerate() {
+            chunk_of_page.extend(std::iter::repeat_n(index, chunk.pages.len()));
+        }
+        let pages = message.chunks.iter().flat_map(|chunk| &chunk.pages);
+        let is_sound = |page: &PageMessage| (1..=MOST_PAGE_VALUES).contains(&page.values);
         let fits = buffers.len() == message.chunks.len() + chunk_of_page.len()
-            && counts
-                .clone()
-                .all(|count| (1..=MOST_PAGE_VALUES).contains(&count));
+            && pages.clone().all(is_sound);
         ensure!(fits, Corrupt, "vortex.pco has other pages than it lists");
-        let starts = Starts::new(counts.map(|count| count as usize));
-        let decoders = message.chunks.iter().map(|_| OnceLock::new()).collect();
-        Ok(Paged::of(
-            dtype,
-            starts,
-            Self {
-                message,
-                buffers,
-                chunk_of_page,
-                decoders,
-                idle: Mutex::default(),
-            },
-        ))
+
+        let starts = PageStarts::new(pages.map(|page| page.values as usize));
+        let codec = Self {
+            own_decoders: message.chunks.iter().map(|_| OnceLock::new()).collect(),
+            message,
+            buffers,
+            chunk_of_page,
+            idle: Mutex::default(),
+        };
+        Ok(Paged::of(dtype, starts, codec))
     }
 
     fn compress(dtype: DType, values: &[T], settings: &PcoSettings) -> Result<Array> {
-        let (file, mut descriptions, mut pages) =
-            (FileCompressor::default(), Vec::<Buffer>::new(), Vec::new());
+        let file = FileCompressor::default();
         let mut message = Message {
             header: file.write_header(Vec::new()).map_err(fault)?,
             chunks: Vec::new(),
         };
+        let mut descriptions = Vec::<Buffer>::new();
+        let mut page_buffers = Vec::new();
         for values in values.chunks(CHUNK_VALUES) {
-            let counts: Vec<_> = values
+            let page_lengths: Vec<_> = values
                 .chunks(settings.page_values)
                 .map(<[T]>::len)
                 .collect();
@@ -144,93 +146,92 @@ impl<T: Number + Native> Pco<T> {
                 .with_compression_level(settings.level)
                 .with_mode_spec(settings.mode.clone())
                 .with_delta_spec(settings.delta.clone())
-                .with_paging_spec(PagingSpec::Exact(counts.clone()));
+                .with_paging_spec(PagingSpec::Exact(page_lengths.clone()));
             let mut chunk = file.chunk_compressor(values, &config).map_err(fault)?;
             descriptions.push(chunk.write_meta(Vec::new()).map_err(fault)?.into());
-            for page in 0..counts.len() {
-                pages.push(
-                    chunk
-                        .write_page(page, Vec::with_capacity(chunk.page_size_hint(page)))
-                        .map_err(fault)?
-                        .into(),
-                );
+
+            let mut pages = Vec::with_capacity(page_lengths.len());
+            for (page, &len) in page_lengths.iter().enumerate() {
+                let room = Vec::with_capacity(chunk.page_size_hint(page));
+                page_buffers.push(chunk.write_page(page, room).map_err(fault)?.into());
+                pages.push(PageMessage { values: len as u32 });
             }
-            message.chunks.push(Chunk {
-                pages: counts
-                    .iter()
-                    .map(|&count| Page {
-                        values: count as u32,
-                    })
-                    .collect(),
-            });
+            message.chunks.push(ChunkMessage { pages });
         }
-        descriptions.append(&mut pages);
-        Self::of(dtype, message, descriptions)
+        let mut buffers = descriptions;
+        buffers.append(&mut page_buffers);
+        Self::of(dtype, message, buffers)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<IdleDecoder<T>>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Parses the description of a chunk.
+    fn new_crate_decoder(&self, chunk: usize) -> Result<ChunkDecompressor<T>> {
+        let (file, _) = FileDecompressor::new(&self.message.header[..]).map_err(fault)?;
+        let description = self.buffers[chunk].whole()?;
+        let (decoder, _) = file.chunk_decompressor(&description[..]).map_err(fault)?;
+        Ok(decoder)
+    }
+
+    /// Our own decoder for a chunk, if that can read it.
+    fn own_decoder(&self, chunk: usize) -> Result<Option<&ans::Decoder>> {
+        if let Some(known) = self.own_decoders[chunk].get() {
+            return Ok(known.as_ref());
+        }
+        let decoder = self.new_crate_decoder(chunk)?;
+        let own = self.own_decoders[chunk].get_or_init(|| ans_decoder(decoder.meta(), T::PTYPE));
+        if own.is_none() {
+            self.idle().push(IdleDecoder { chunk, decoder });
+        }
+        Ok(own.as_ref())
+    }
+
+    /// Decodes the start of a page of `rows` rows. Returns false if it ends before `out` is full.
+    fn decode_with_crate(
+        &self,
+        chunk: usize,
+        page: &[u8],
+        rows: usize,
+        out: &mut [T],
+    ) -> Result<bool> {
+        let last_used = self.idle().pop();
+        let mut decoder = match last_used {
+            Some(idle) if idle.chunk == chunk => idle.decoder,
+            _ => self.new_crate_decoder(chunk)?,
+        };
+        let progress = decoder
+            .page_decompressor(page, rows)
+            .and_then(|mut page| page.read(out))
+            .map_err(fault)?;
+        self.idle().push(IdleDecoder { chunk, decoder });
+        Ok(progress.n_processed == out.len())
     }
 }
 
-impl<T: Number + Native> Codec for Pco<T> {
+impl<T: Number + Native> PageCodec for Pco<T> {
     fn id(&self) -> &'static str {
         "vortex.pco"
     }
 
     fn wire(&self) -> Wire {
-        let buffers = self
-            .buffers
-            .iter()
-            .map(|buffer| (buffer.clone(), 1))
-            .collect();
-        Wire {
-            id: self.id(),
-            buffers,
-            ..Wire::default()
-        }
-        .message(&self.message)
+        wire_of(self.id(), &self.message, &self.buffers)
     }
 
-    fn step(&self) -> usize {
+    fn batch_rows(&self) -> usize {
         ans::BATCH
     }
 
     fn decode(&self, page: usize, rows: usize, out: &mut [u8]) -> Result<()> {
-        let (index, bytes) = (
-            self.chunk_of_page[page],
-            &self.buffers[self.message.chunks.len() + page],
-        );
-        let (bytes, idle) = (bytes.read(0..bytes.len())?, || {
-            self.idle.lock().unwrap_or_else(PoisonError::into_inner)
-        });
-        let parse = || {
-            let (file, _) = FileDecompressor::new(&self.message.header[..]).map_err(fault)?;
-            Ok::<_, Error>(
-                file.chunk_decompressor::<T, _>(&self.buffers[index].whole()?[..])
-                    .map_err(fault)?
-                    .0,
-            )
-        };
-        if self.decoders[index].get().is_none() {
-            let chunk = parse()?;
-            if self.decoders[index]
-                .get_or_init(|| own_decoder(chunk.meta(), T::PTYPE))
-                .is_none()
-            {
-                idle().push((index, chunk));
-            }
-        }
-        let is_whole = if let Some(Some(decoder)) = self.decoders[index].get() {
-            with_word!(size_of::<T>(), Word => decoder.decode::<Word>(&bytes, rows, cast_slice_mut(out)))
-        } else {
-            let (kept, out) = (
-                idle().pop().filter(|(own, _)| *own == index),
-                cast_slice_mut::<_, T>(out),
-            );
-            let mut chunk = kept.map_or_else(parse, |(_, chunk)| Ok(chunk))?;
-            let progress = chunk
-                .page_decompressor(&*bytes, rows)
-                .and_then(|mut page| page.read(out))
-                .map_err(fault)?;
-            idle().push((index, chunk));
-            progress.n_processed == out.len()
+        let chunk = self.chunk_of_page[page];
+        let buffer = &self.buffers[self.message.chunks.len() + page];
+        let bytes = buffer.read(0..buffer.len())?;
+        let is_whole = match self.own_decoder(chunk)? {
+            Some(decoder) => with_word!(size_of::<T>(), Word => {
+                decoder.decode::<Word>(&bytes, rows, cast_slice_mut(out))
+            }),
+            None => self.decode_with_crate(chunk, &bytes, rows, cast_slice_mut(out))?,
         };
         ensure!(is_whole, Corrupt, "a page of vortex.pco is too short");
         Ok(())
@@ -238,22 +239,41 @@ impl<T: Number + Native> Codec for Pco<T> {
 }
 
 fn bins_of(bins: &DynBins) -> Vec<ans::Bin> {
+    // A macro, because the arms differ in their types.
     macro_rules! widened {
-        ($($variant:ident),*) => {
-            match bins {
-                $(DynBins::$variant(bins) => {
-                    bins.iter().map(|it| ans::Bin { weight: it.weight, lower: it.lower.into(), offset_bits: it.offset_bits }).collect()
-                })*
-                _ => Vec::new(),
-            }
+        ($bins:expr) => {
+            $bins
+                .iter()
+                .map(|bin| ans::Bin {
+                    weight: bin.weight,
+                    lower: bin.lower.into(),
+                    offset_bits: bin.offset_bits,
+                })
+                .collect()
         };
     }
-    widened!(U16, U32, U64)
+    match bins {
+        DynBins::U16(bins) => widened!(bins),
+        DynBins::U32(bins) => widened!(bins),
+        DynBins::U64(bins) => widened!(bins),
+        _ => Vec::new(),
+    }
 }
 
-fn own_decoder(chunk: &ChunkMeta, ptype: PType) -> Option<ans::Decoder> {
+/// The only number of a stream that takes no bits.
+fn constant_of(bins: &DynBins) -> Option<u64> {
+    match bins_of(bins)[..] {
+        [bin] if bin.weight == 1 && bin.offset_bits == 0 => Some(bin.lower),
+        _ => None,
+    }
+}
+
+/// A decoder for a chunk of integers, or of their differences, whose bits are all in one stream.
+fn ans_decoder(chunk: &ChunkMeta, ptype: PType) -> Option<ans::Decoder> {
+    if ptype.is_float() {
+        return None;
+    }
     let has_differences = match chunk.delta_encoding {
-        _ if ptype.is_float() => return None,
         DeltaEncoding::NoOp => false,
         DeltaEncoding::Consecutive {
             order: 1,
@@ -261,47 +281,32 @@ fn own_decoder(chunk: &ChunkMeta, ptype: PType) -> Option<ans::Decoder> {
         } => true,
         _ => return None,
     };
-    // Multiples of a number, all with the same remainder, have a second stream that takes no bits.
-    let (factor, remainder) = match (&chunk.mode, &chunk.per_latent_var.secondary) {
-        (Mode::Classic, None) => (1, 0),
-        (Mode::IntMult(factor), Some(remainders)) => match (factor, &bins_of(&remainders.bins)[..])
-        {
-            (
-                &DynLatent::U32(factor),
-                &[
-                    ans::Bin {
-                        weight: 1,
-                        lower,
-                        offset_bits: 0,
-                    },
-                ],
-            ) => (factor.into(), lower),
-            (
-                &DynLatent::U64(factor),
-                &[
-                    ans::Bin {
-                        weight: 1,
-                        lower,
-                        offset_bits: 0,
-                    },
-                ],
-            ) => (factor, lower),
-            _ => return None,
-        },
+    let factor = match chunk.mode {
+        Mode::Classic => 1,
+        Mode::IntMult(DynLatent::U32(factor)) => factor.into(),
+        Mode::IntMult(DynLatent::U64(factor)) => factor,
         _ => return None,
     };
+    // Multiples of a factor have their remainders in a second stream, which takes no bits if they are all the same.
+    let remainder = match &chunk.per_latent_var.secondary {
+        Some(remainders) => constant_of(&remainders.bins)?,
+        None => 0,
+    };
+
+    // Differences are stored around the middle of their type, and values counted from its least one.
+    let mut bins = bins_of(&chunk.per_latent_var.primary.bins);
+    if has_differences {
+        for bin in &mut bins {
+            bin.lower ^= 1 << (8 * ptype.width() - 1);
+        }
+    }
     let least = *ptype.range().start() as u64;
-    // Differences are stored around the middle of their type.
-    let (mut bins, middle) = (
-        bins_of(&chunk.per_latent_var.primary.bins),
-        u64::from(has_differences) << (8 * ptype.width() - 1),
-    );
-    bins.iter_mut().for_each(|bin| bin.lower ^= middle);
-    ans::Decoder::new(
-        &bins,
+    let transform = ans::Transform {
         has_differences,
-        (factor, remainder.wrapping_add(least)),
-    )
+        factor,
+        addend: remainder.wrapping_add(least),
+    };
+    ans::Decoder::new(&bins, transform)
 }
 
 impl<T: Number> fmt::Debug for Pco<T> {
@@ -318,14 +323,13 @@ mod tests {
 
     use super::*;
 
-    /// What the crate writes, our decoder must read: whole pages, and the starts of pages.
+    /// What the crate writes, we must read: whole pages, and the starts of pages. Returns whether our own decoder did.
     fn check<T: Number + Native>(random: &mut StdRng, from_bits: fn(u64) -> T) -> bool {
-        let (len, bits, step) = (
-            random.random_range(1..5000),
-            random.random_range(0..64),
-            random.random_range(1..4),
-        );
-        let (drifts, mut sum) = (random.random(), random.random::<u64>());
+        let len = random.random_range(1..5000);
+        let bits = random.random_range(0..64);
+        let step = random.random_range(1..4);
+        let drifts = random.random();
+        let mut sum = random.random::<u64>();
         let mut value = || {
             let noise = random.random::<u64>() >> bits >> (random.random_range(0..3) * 3);
             let value = sum.wrapping_add(noise.wrapping_mul(step));
@@ -347,10 +351,8 @@ mod tests {
             },
             page_values: random.random_range(1..3000),
         };
-        let (array, cx) = (
-            Pco::compress(T::PTYPE.into(), &values, &settings).unwrap(),
-            &mut Context::default(),
-        );
+        let array = Pco::compress(T::PTYPE.into(), &values, &settings).unwrap();
+        let cx = &mut Context::default();
         let mut bytes = |array: Array| array.execute(cx).unwrap().fixed::<T>().to_vec();
         let row = random.random_range(0..len);
         assert_eq!(
@@ -361,19 +363,12 @@ mod tests {
         assert_eq!(bytes(array.clone()), values, "{settings:?}");
 
         let header = FileCompressor::default().write_header(Vec::new()).unwrap();
-        let description = array
-            .encoding()
-            .wire(&array, cx)
-            .unwrap()
-            .unwrap()
-            .buffers
-            .remove(0)
-            .0;
+        let (description, _) = array.wire(cx).unwrap().buffers.remove(0);
         let (file, _) = FileDecompressor::new(&header[..]).unwrap();
         let (chunk, _) = file
             .chunk_decompressor::<T, _>(&description.whole().unwrap()[..])
             .unwrap();
-        own_decoder(chunk.meta(), T::PTYPE).is_some()
+        ans_decoder(chunk.meta(), T::PTYPE).is_some()
     }
 
     #[test]

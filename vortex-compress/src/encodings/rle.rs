@@ -1,10 +1,15 @@
+//! What the format calls run-length encoding in FastLanes. Its codes need not rise, so it is more than that.
+
+use std::ops::Range;
+
 use bytemuck::cast_slice_mut;
 use vortex_array::serde::MAX_ROWS;
 use vortex_array::{
-    Array, BLOCK, Context, Encoding, Frame, Mask, Result, Selection, Step, Stored, Valid, Wire,
-    ensure, with_word,
+    Array, BLOCK, Context, Encoding, Frame, Result, Selection, Step, Stored, Valid, Wire, ensure,
+    with_word,
 };
 use vortex_buffer::Scratch;
+use vortex_codec::Word;
 use vortex_codec::gather::gather;
 
 use super::nullability::check_not_nullable;
@@ -16,6 +21,7 @@ pub struct Rle {
     offset: usize,
 }
 
+/// The lengths and the types of the children.
 #[derive(prost::Message)]
 struct Message {
     #[prost(uint64, tag = "1")]
@@ -54,8 +60,10 @@ impl Rle {
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
-        let (ptype, message) = (node.ptype(|_| true)?, node.message::<Message>()?);
-        let (codes, offset) = (message.codes as usize, message.offset as usize);
+        let ptype = node.ptype(|_| true)?;
+        let message: Message = node.message()?;
+        let codes = message.codes as usize;
+        let offset = message.offset as usize;
         let fits = offset < BLOCK && codes <= MAX_ROWS && offset + node.len <= codes;
         node.check(
             fits && message.starts as usize == codes.div_ceil(BLOCK),
@@ -73,22 +81,62 @@ impl Rle {
             children,
         ))
     }
+}
 
-    /// The places of a block's values.
-    fn values_of(array: &Array, block: usize, cx: &mut Context) -> Result<std::ops::Range<usize>> {
-        let (starts, count) = (array.child(2), array.child(0).len() as u64);
-        let (mut origin, mut ends, known) = ([0u64], [0u64; 2], 2.min(starts.len() - block));
-        starts.read_as((0..1).into(), &mut origin, cx)?;
-        starts.read_as((block..block + known).into(), &mut ends[..known], cx)?;
-        let [start, end] = ends.map(|end| end.wrapping_sub(origin[0]));
-        let end = if known == 2 { end } else { count };
-        ensure!(
-            start < end && end <= count,
-            Corrupt,
-            "a block of fastlanes.rle has no values"
-        );
-        Ok(start as usize..end.min(start + BLOCK as u64) as usize)
+/// The places of a block's values.
+fn values_of(array: &Array, block: usize, cx: &mut Context) -> Result<Range<usize>> {
+    let count = array.child(0).len() as u64;
+    let starts = array.child(2);
+    // The starts count from the first of them, which is not 0 in a node that was sliced.
+    let mut origin = [0u64];
+    starts.read_as((0..1).into(), &mut origin, cx)?;
+    // A block's values end where the next one's start, and those of the last block with all the values.
+    let is_last = block + 1 == starts.len();
+    let mut bounds = [0u64; 2];
+    let stored = if is_last { 1 } else { 2 };
+    starts.read_as((block..block + stored).into(), &mut bounds[..stored], cx)?;
+    let start = bounds[0].wrapping_sub(origin[0]);
+    let end = if is_last {
+        count
+    } else {
+        bounds[1].wrapping_sub(origin[0])
+    };
+    ensure!(
+        start < end && end <= count,
+        Corrupt,
+        "a block of fastlanes.rle has no values"
+    );
+    Ok(start as usize..end.min(start + BLOCK as u64) as usize)
+}
+
+/// Writes the value of each of `codes`, which are all of one block.
+fn look_up<T: Word>(
+    array: &Array,
+    block: usize,
+    codes: &mut [u16],
+    out: &mut [T],
+    cx: &mut Context,
+) -> Result<()> {
+    let mut places = values_of(array, block, cx)?;
+    if places.len() == 1 {
+        // With one value the codes may be anything.
+        codes.fill(0);
+    } else if let [code] = codes
+        && usize::from(*code) < places.len()
+    {
+        // One row needs only its own value decoded.
+        let place = places.start + usize::from(*code);
+        places = place..place + 1;
+        *code = 0;
     }
+    let mut values = Scratch::<T>::new(places.len());
+    array.child(0).read(places.into(), &mut values, cx)?;
+    ensure!(
+        gather(&values, codes, out),
+        Corrupt,
+        "a code of fastlanes.rle past its block's values"
+    );
+    Ok(())
 }
 
 impl Encoding for Rle {
@@ -97,17 +145,12 @@ impl Encoding for Rle {
     }
 
     fn wire(&self, array: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        let [values, codes, starts] = [0, 1, 2].map(|index| array.child(index).len() as u64);
-        let (codes_ptype, starts_ptype) = (
-            array.child(1).integer_type()? as u32,
-            array.child(2).integer_type()? as u32,
-        );
         let message = Message {
-            values,
-            codes,
-            codes_ptype,
-            starts,
-            starts_ptype,
+            values: array.child(0).len() as u64,
+            codes: array.child(1).len() as u64,
+            codes_ptype: array.child(1).integer_type()? as u32,
+            starts: array.child(2).len() as u64,
+            starts_ptype: array.child(2).integer_type()? as u32,
             offset: self.offset as u64,
         };
         Ok(Some(Wire::of(array).message(&message)))
@@ -124,26 +167,20 @@ impl Encoding for Rle {
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
-        let (rows, mut codes) = (rows.shifted(self.offset), Scratch::<u16>::new(rows.len()));
+        let rows = rows.shifted(self.offset);
+        let mut codes = Scratch::<u16>::new(rows.len());
         let valid = array.child(1).read_as(rows, &mut codes, cx)?;
-        (!valid.unwrap_or(Mask::ALL))
-            .ones(rows.len())
-            .for_each(|slot| codes[slot] = 0);
-        with_word!(out.len() / rows.len(), T => for (block, slots, _) in rows.by_stored_block() {
-            let mut own = Self::values_of(array, block, cx)?;
-            let (codes, out) = (&mut codes[slots.clone()], &mut cast_slice_mut::<_, T>(out)[slots]);
-            match *codes {
-                // With one value the codes may be anything.
-                _ if own.len() == 1 => codes.fill(0),
-                [only] if usize::from(only) < own.len() => {
-                    own = own.start + usize::from(only)..own.start + usize::from(only) + 1;
-                    codes.fill(0);
-                }
-                _ => {}
+        // Codes at null rows may be anything.
+        if let Some(valid) = valid {
+            for slot in (!valid).ones(rows.len()) {
+                codes[slot] = 0;
             }
-            let mut values = Scratch::<T>::new(own.len());
-            array.child(0).read(own.into(), &mut values, cx)?;
-            ensure!(gather(&values, codes, out), Corrupt, "a code of fastlanes.rle past its block's values");
+        }
+        with_word!(out.len() / rows.len(), T => {
+            let out = cast_slice_mut::<_, T>(out);
+            for (block, slots, _) in rows.by_stored_block() {
+                look_up(array, block, &mut codes[slots.clone()], &mut out[slots], cx)?;
+            }
         });
         Ok(valid)
     }

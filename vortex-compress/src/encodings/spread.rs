@@ -10,53 +10,80 @@ use vortex_array::{
 };
 use vortex_buffer::Scratch;
 
+/// A row's place among the values, and its code.
+const WORKING_BYTES_PER_ROW: usize = 16;
+
 /// The children are the values and the validity.
 #[derive(Clone, Debug, Default)]
 struct Spread {
-    /// The validity in words, each with the number of valid rows before it.
-    words: OnceLock<Vec<(u64, usize)>>,
+    places: OnceLock<Places>,
+}
+
+/// The validity, arranged so that a row's place among the values is found at once.
+#[derive(Clone, Debug)]
+struct Places(Vec<RankedWord>);
+
+/// The validity of 64 rows.
+#[derive(Clone, Copy, Debug)]
+struct RankedWord {
+    bits: u64,
+    valid_before: usize,
 }
 
 /// `values` over the valid rows of `node`, whose only child is the validity if it has one.
 pub(super) fn over_valid_rows(node: &Stored<'_>, values: Array) -> Result<Array> {
-    Ok(match node.validity(0)? {
-        Some(validity) => Array::new(
-            Spread::default(),
-            node.dtype.clone(),
-            node.len,
-            vec![values, validity],
-        ),
-        None => values,
-    })
+    let Some(validity) = node.validity(0)? else {
+        return Ok(values);
+    };
+    let children = vec![values, validity];
+    Ok(Array::new(
+        Spread::default(),
+        node.dtype.clone(),
+        node.len,
+        children,
+    ))
+}
+
+impl Places {
+    fn of(array: &Array, cx: &mut Context) -> Result<Self> {
+        let validity = array.child(1).trues((0..array.len()).into(), cx)?;
+        let mut words = cx.vec(validity.len() / 64 + 1)?;
+        let mut count = 0;
+        for bits in validity.bit_chunks().iter_padded() {
+            words.push(RankedWord {
+                bits,
+                valid_before: count,
+            });
+            count += bits.count_ones() as usize;
+        }
+        let values = array.child(0).len();
+        ensure!(
+            count == values,
+            Corrupt,
+            "{values} values for {count} valid rows"
+        );
+        Ok(Self(words))
+    }
+
+    /// The place of `row` among the values, unless it is null.
+    #[inline]
+    fn get(&self, row: usize) -> Option<usize> {
+        let word = self.0[row / 64];
+        let bit = 1 << (row % 64);
+        if word.bits & bit == 0 {
+            return None;
+        }
+        Some(word.valid_before + (word.bits & (bit - 1)).count_ones() as usize)
+    }
 }
 
 impl Spread {
-    /// Gives each row's place among the values, unless it is null.
-    fn places(
-        &self,
-        array: &Array,
-        cx: &mut Context,
-    ) -> Result<impl Fn(usize) -> Option<usize> + use<'_>> {
-        if self.words.get().is_none() {
-            let (bits, mut count) = (array.child(1).trues((0..array.len()).into(), cx)?, 0);
-            let mut words = cx.vec(bits.len() / 64 + 1)?;
-            for word in bits.bit_chunks().iter_padded() {
-                words.push((word, count));
-                count += word.count_ones() as usize;
-            }
-            ensure!(
-                count == array.child(0).len(),
-                Corrupt,
-                "{} values for {count} valid rows",
-                array.child(0).len()
-            );
-            self.words.get_or_init(|| words);
+    fn places(&self, array: &Array, cx: &mut Context) -> Result<&Places> {
+        if let Some(places) = self.places.get() {
+            return Ok(places);
         }
-        let words = self.words.get().map_or(&[][..], Vec::as_slice);
-        Ok(move |row: usize| {
-            let ((word, before), bit) = (words[row / 64], 1 << (row % 64));
-            (word & bit != 0).then(|| before + (word & (bit - 1)).count_ones() as usize)
-        })
+        let places = Places::of(array, cx)?;
+        Ok(self.places.get_or_init(|| places))
     }
 }
 
@@ -69,23 +96,29 @@ impl Encoding for Spread {
         if frame.array.dtype().width().is_some() {
             return frame.append_blocks();
         }
-        let (place, rows) = (self.places(frame.array, frame.cx)?, frame.rows.selection());
-        frame.cx.charge(16 * rows.len())?;
+        // Strings take two steps. First the values of the wanted rows are decoded.
+        let places = self.places(frame.array, frame.cx)?;
+        let rows = frame.rows.selection();
+        frame.cx.charge(WORKING_BYTES_PER_ROW * rows.len())?;
         let Some(values) = frame.input.take() else {
+            let wanted = rows.iter().filter_map(|row| places.get(row)).collect();
             return Ok(Step::Need(
                 frame.array.child(0).clone(),
-                Rows::from_sorted_unchecked(rows.iter().filter_map(place).collect()),
+                Rows::from_sorted_unchecked(wanted),
             ));
         };
-        let nulls: NullBuffer = rows.iter().map(|row| place(row).is_some()).collect();
-        let codes = nulls.iter().scan(0u64, |next, is_valid| {
-            Some(std::mem::replace(next, *next + u64::from(is_valid)))
-        });
-        let codes = Array::from_values(codes.collect()).with_nulls(Some(&nulls))?;
-        Ok(Step::Become(
-            Array::dict(codes, values.into())?,
-            (0..rows.len()).into(),
-        ))
+
+        // Then a dictionary, whose codes count the valid rows, spreads them out.
+        let nulls: NullBuffer = rows.iter().map(|row| places.get(row).is_some()).collect();
+        let mut codes = Vec::with_capacity(rows.len());
+        let mut next = 0u64;
+        for is_valid in &nulls {
+            codes.push(next);
+            next += u64::from(is_valid);
+        }
+        let codes = Array::from_values(codes).with_nulls(Some(&nulls))?;
+        let spread = Array::dict(codes, values.into())?;
+        Ok(Step::Become(spread, (0..rows.len()).into()))
     }
 
     fn read(
@@ -95,24 +128,27 @@ impl Encoding for Spread {
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
-        let (place, width) = (self.places(array, cx)?, out.len() / rows.len());
-        let (mut places, mut count) = (Scratch::<usize>::new(rows.len()), 0);
+        let places = self.places(array, cx)?;
+        let mut wanted = Scratch::<usize>::new(rows.len());
+        let mut count = 0;
+        // A null row writes a place too, which the next row overwrites, so that there is no branch.
         let valid = Mask::from_fn(rows.len(), |slot| {
-            let found = place(rows.get(slot));
-            places[count] = found.unwrap_or(0);
-            count += usize::from(found.is_some());
-            found.is_some()
+            let place = places.get(rows.get(slot));
+            wanted[count] = place.unwrap_or(0);
+            count += usize::from(place.is_some());
+            place.is_some()
         });
+
+        let width = out.len() / rows.len();
         let mut values = Scratch::<u8>::new(count * width);
-        array.child(0).read(
-            Selection::from_sorted_unchecked(&places[..count]),
-            &mut values,
-            cx,
-        )?;
+        let wanted = Selection::from_sorted_unchecked(&wanted[..count]);
+        array.child(0).read(wanted, &mut values, cx)?;
         out.fill(0);
         with_word!(width, T => {
             let out = cast_slice_mut::<_, T>(out);
-            valid.ones(rows.len()).zip(cast_slice(&values)).for_each(|(slot, &value)| out[slot] = value);
+            for (slot, &value) in valid.ones(rows.len()).zip(cast_slice(&values)) {
+                out[slot] = value;
+            }
         });
         Ok(Some(valid))
     }

@@ -4,16 +4,25 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use vortex_array::{
-    Array, Buffer, Context, DType, Encoding, Form, Frame, Result, Step, Stored, Strings, Values,
-    Wire, ensure, error,
+    Array, Buffer, Canonical, Context, DType, Encoding, Form, Frame, Result, Selection, Step,
+    Stored, Strings, Values, Wire, ensure, error,
 };
 use zstd::bulk::{Compressor, Decompressor};
 
-use super::paged::{Codec, Paged, Starts};
+use super::paged::{PageCodec, PageStarts, Paged, wire_of};
 use super::spread::over_valid_rows;
 
 /// No frame shrinks further: a block of 128 KiB takes 4 bytes at least.
 const MOST_RATIO: u64 = 1 << 15;
+
+/// The bytes of a string's length.
+const LENGTH_BYTES: usize = 4;
+
+/// Short strings are copied as this many bytes, which takes no call.
+const SHORT: usize = 32;
+
+/// Spare room for the string that takes a frame past its size.
+const OVERSHOOT_BYTES: usize = 256;
 
 thread_local! {
     /// Setting one up takes as long as decoding a small frame.
@@ -37,44 +46,58 @@ struct FrameMessage {
 }
 
 #[derive(Debug)]
-struct Frames {
+struct ZstdFrames {
     message: Message,
     /// The dictionary, if there is one, and then each frame.
     buffers: Vec<Buffer>,
 }
 
+/// Numbers are read through [`Paged`], and strings through this.
 #[derive(Clone, Debug)]
-struct ZstdStrings(Arc<(Frames, Starts)>);
+struct ZstdStrings(Arc<StringFrames>);
 
-/// Compresses strings, none of them null, in frames of about `frame_bytes`.
+#[derive(Debug)]
+struct StringFrames {
+    frames: ZstdFrames,
+    starts: PageStarts,
+}
+
+/// Where a string is in a decompressed frame.
+#[derive(Clone, Copy)]
+struct Span {
+    start: u32,
+    len: u32,
+}
+
+/// Compresses strings, none of them null, in frames of equal size and about `most_frame_bytes` or less.
 pub(crate) fn compress_strings(
     dtype: DType,
     strings: &Strings,
     level: i32,
-    frame_bytes: usize,
+    most_frame_bytes: usize,
 ) -> Result<Array> {
-    let total = 4 * strings.len() + strings.bytes_in(0..strings.len());
-    let frame_bytes = total.div_ceil(total.div_ceil(frame_bytes).max(1));
-    let (mut compressor, mut plain, mut values) = (
-        Compressor::new(level)?,
-        Vec::with_capacity(frame_bytes + 256),
-        0,
-    );
-    let mut frames = Frames {
+    let total = LENGTH_BYTES * strings.len() + strings.bytes_in(0..strings.len());
+    let frame_count = total.div_ceil(most_frame_bytes).max(1);
+    let frame_bytes = total.div_ceil(frame_count);
+
+    let mut compressor = Compressor::new(level)?;
+    let mut frames = ZstdFrames {
         message: Message::default(),
         buffers: Vec::new(),
     };
+    let mut plain = Vec::with_capacity(frame_bytes + OVERSHOOT_BYTES);
+    let mut values = 0;
     for row in 0..strings.len() {
-        plain.extend((strings.get(row).len() as u32).to_le_bytes());
-        plain.extend_from_slice(strings.get(row));
+        let string = strings.get(row);
+        plain.extend((string.len() as u32).to_le_bytes());
+        plain.extend_from_slice(string);
         values += 1;
         if plain.len() >= frame_bytes || row + 1 == strings.len() {
+            let bytes = plain.len() as u64;
             frames.buffers.push(compressor.compress(&plain)?.into());
-            frames.message.frames.push(FrameMessage {
-                bytes: plain.len() as u64,
-                values: std::mem::take(&mut values),
-            });
+            frames.message.frames.push(FrameMessage { bytes, values });
             plain.clear();
+            values = 0;
         }
     }
     Ok(frames.into_strings(dtype))
@@ -84,80 +107,66 @@ pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
     let buffers = (0..node.buffer_count())
         .map(|index| node.buffer(index))
         .collect::<Result<_>>()?;
-    let frames = Frames {
+    let frames = ZstdFrames {
         message: node.message()?,
         buffers,
     };
-    let (listed, stored) = (
-        &frames.message.frames,
-        frames.buffers.get(frames.first()..).unwrap_or_default(),
-    );
-    let is_plausible = |(frame, stored): (&FrameMessage, &Buffer)| {
-        frame.bytes <= MOST_RATIO * stored.len() as u64 && frame.values <= frame.bytes
-    };
-    node.check(
-        listed.len() == stored.len() && listed.iter().zip(stored).all(is_plausible),
-        "has other frames than it lists",
-    )?;
-    if node.dtype.form() == Form::Strings {
-        return over_valid_rows(node, frames.into_strings(node.dtype.clone()));
+    node.check(frames.are_plausible(), "has other frames than it lists")?;
+
+    let dtype = node.dtype.clone();
+    if dtype.form() == Form::Strings {
+        return over_valid_rows(node, frames.into_strings(dtype));
     }
     let width = node.ptype(|_| true)?.width();
-    let starts = Starts::new(listed.iter().map(|frame| frame.bytes as usize / width));
-    over_valid_rows(node, Paged::of(node.dtype.clone(), starts, frames))
+    let listed = frames.message.frames.iter();
+    let starts = PageStarts::new(listed.map(|frame| frame.bytes as usize / width));
+    over_valid_rows(node, Paged::of(dtype, starts, frames))
 }
 
-impl Frames {
-    fn first(&self) -> usize {
-        usize::from(self.message.dictionary_bytes > 0)
+impl ZstdFrames {
+    fn has_dictionary(&self) -> bool {
+        self.message.dictionary_bytes > 0
+    }
+
+    /// The buffers after the dictionary.
+    fn stored_frames(&self) -> &[Buffer] {
+        let first = usize::from(self.has_dictionary());
+        self.buffers.get(first..).unwrap_or_default()
+    }
+
+    /// Whether each listed frame is there, and could have its size. Memory is allocated by those sizes.
+    fn are_plausible(&self) -> bool {
+        let listed = &self.message.frames;
+        let stored = self.stored_frames();
+        listed.len() == stored.len()
+            && listed.iter().zip(stored).all(|(listed, stored)| {
+                listed.bytes <= MOST_RATIO * stored.len() as u64 && listed.values <= listed.bytes
+            })
     }
 
     fn into_strings(self, dtype: DType) -> Array {
-        let starts = Starts::new(
-            self.message
-                .frames
-                .iter()
-                .map(|frame| frame.values as usize),
-        );
+        let listed = self.message.frames.iter();
+        let starts = PageStarts::new(listed.map(|frame| frame.values as usize));
         let len = starts.rows();
-        Array::new(
-            ZstdStrings(Arc::new((self, starts))),
-            dtype,
-            len,
-            Vec::new(),
-        )
-    }
-}
-
-impl Codec for Frames {
-    fn id(&self) -> &'static str {
-        "vortex.zstd"
+        let strings = StringFrames {
+            frames: self,
+            starts,
+        };
+        Array::new(ZstdStrings(Arc::new(strings)), dtype, len, Vec::new())
     }
 
-    fn wire(&self) -> Wire {
-        let buffers = self
-            .buffers
-            .iter()
-            .map(|buffer| (buffer.clone(), 1))
-            .collect();
-        Wire {
-            id: self.id(),
-            buffers,
-            ..Wire::default()
-        }
-        .message(&self.message)
-    }
-
-    fn decode(&self, page: usize, _: usize, out: &mut [u8]) -> Result<()> {
-        let dictionary = self.buffers[..self.first()]
-            .first()
-            .map(Buffer::whole)
-            .transpose()?
-            .unwrap_or_default();
-        let frame = self.buffers[self.first() + page].whole()?;
-        let size = DECOMPRESSOR.with_borrow_mut(|it| {
-            it.set_dictionary(&dictionary)?;
-            it.decompress_to_buffer(&frame, out)
+    /// Decompresses a frame, which must fill `out` exactly.
+    fn decompress(&self, index: usize, out: &mut [u8]) -> Result<()> {
+        // An empty dictionary clears the one that the thread used last.
+        let dictionary = if self.has_dictionary() {
+            self.buffers[0].whole()?
+        } else {
+            arrow_buffer::Buffer::default()
+        };
+        let frame = self.stored_frames()[index].whole()?;
+        let size = DECOMPRESSOR.with_borrow_mut(|decompressor| {
+            decompressor.set_dictionary(&dictionary)?;
+            decompressor.decompress_to_buffer(&frame, out)
         });
         let size = size.map_err(|cause| error!(Corrupt, "vortex.zstd: {cause}"))?;
         ensure!(
@@ -167,15 +176,104 @@ impl Codec for Frames {
         );
         Ok(())
     }
+
+    /// The wanted strings of one frame.
+    fn strings(
+        &self,
+        index: usize,
+        rows: Selection<'_>,
+        dtype: &DType,
+        cx: &mut Context,
+    ) -> Result<Strings> {
+        let size = self.message.frames[index].bytes as usize;
+        ensure!(
+            size <= Strings::MAX_PACKED_BYTES,
+            Limit,
+            "a frame of vortex.zstd has {size} bytes"
+        );
+        let mut scratch = cx.sibling();
+        let mut plain = scratch.allocate::<u8>(size + SHORT)?;
+        self.decompress(index, &mut plain[..size])?;
+        let mut spans = scratch.vec(rows.len())?;
+        let total = find_strings(&plain[..size], rows, &mut spans)?;
+
+        let mut bytes = cx.allocate::<u8>(total + SHORT)?;
+        let mut offsets = cx.allocate::<i32>(rows.len() + 1)?;
+        offsets[0] = 0;
+        let mut at = 0;
+        for (span, end) in spans.into_iter().zip(&mut offsets[1..]) {
+            let start = span.start as usize;
+            let len = span.len as usize;
+            if len <= SHORT {
+                // The next string overwrites the excess.
+                bytes[at..][..SHORT].copy_from_slice(&plain[start..][..SHORT]);
+            } else {
+                bytes[at..][..len].copy_from_slice(&plain[start..][..len]);
+            }
+            at += len;
+            *end = at as i32;
+        }
+        bytes.truncate(total);
+        Strings::packed(
+            offsets.into_values(),
+            bytes.freeze(),
+            dtype.is_utf8(),
+            None,
+            cx,
+        )
+    }
 }
 
-impl Encoding for ZstdStrings {
+/// Adds the span of each wanted row of a decompressed frame, and returns their total length.
+fn find_strings(plain: &[u8], rows: Selection<'_>, spans: &mut Vec<Span>) -> Result<usize> {
+    let too_short = || error!(Corrupt, "a frame of vortex.zstd lacks a string");
+    let mut total = 0;
+    let mut next_row = 0;
+    let mut end = 0;
+    for row in rows.iter() {
+        // Only its length says where a string ends, so the way to a row leads over all those before it.
+        let mut start = 0;
+        for _ in next_row..=row {
+            let Some(len) = plain.get(end..).and_then(<[u8]>::first_chunk) else {
+                return Err(too_short());
+            };
+            start = end + LENGTH_BYTES;
+            end = start + u32::from_le_bytes(*len) as usize;
+        }
+        spans.push(Span {
+            start: start as u32,
+            len: (end - start) as u32,
+        });
+        total += end - start;
+        next_row = row + 1;
+    }
+    if end > plain.len() {
+        return Err(too_short());
+    }
+    Ok(total)
+}
+
+impl PageCodec for ZstdFrames {
     fn id(&self) -> &'static str {
         "vortex.zstd"
     }
 
+    fn wire(&self) -> Wire {
+        wire_of(self.id(), &self.message, &self.buffers)
+    }
+
+    fn decode(&self, page: usize, _: usize, out: &mut [u8]) -> Result<()> {
+        self.decompress(page, out)
+    }
+}
+
+impl Encoding for ZstdStrings {
+    fn id(&self) -> &'static str {
+        self.0.frames.id()
+    }
+
     fn wire(&self, _: &Array, _: &mut Context) -> Result<Option<Wire>> {
-        Ok(Some(self.0.0.wire()))
+        Ok(Some(self.0.frames.wire()))
     }
 
     fn has_random_access(&self) -> bool {
@@ -183,70 +281,13 @@ impl Encoding for ZstdStrings {
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
-        /// Short strings are copied as this many bytes, which takes no call.
-        const SHORT: usize = 32;
-        let ((frames, starts), too_short) = (&*self.0, || {
-            error!(Corrupt, "a frame of vortex.zstd lacks a string")
-        });
-        for (page, _, rows) in starts.split(frame.rows.selection()) {
-            let size = frames.message.frames[page].bytes as usize;
-            ensure!(
-                size <= Strings::MAX_PACKED_BYTES,
-                Limit,
-                "a frame of vortex.zstd has {size} bytes"
-            );
-            let mut scratch = frame.cx.sibling();
-            let mut plain = scratch.allocate::<u8>(size + SHORT)?;
-            frames.decode(page, 0, &mut plain[..size])?;
-            let (mut spans, mut at, mut next_row, mut total) = (scratch.vec(rows.len())?, 0, 0, 0);
-            for row in rows.iter() {
-                let mut start = 0;
-                for _ in next_row..=row {
-                    let len = plain[..size]
-                        .get(at..)
-                        .and_then(<[u8]>::first_chunk)
-                        .ok_or_else(too_short)?;
-                    (start, at) = (at + 4, at + 4 + u32::from_le_bytes(*len) as usize);
-                }
-                spans.push((start as u32, (at - start) as u32));
-                (next_row, total) = (row + 1, total + at - start);
-            }
-            if at > size {
-                return Err(too_short());
-            }
-            let (mut bytes, mut offsets) = (
-                frame.cx.allocate::<u8>(total + SHORT)?,
-                frame.cx.allocate::<i32>(rows.len() + 1)?,
-            );
-            (offsets[0], at) = (0, 0);
-            for ((start, len), end) in spans
-                .into_iter()
-                .map(|(a, b)| (a as usize, b as usize))
-                .zip(&mut offsets[1..])
-            {
-                match len {
-                    ..=SHORT => bytes[at..][..SHORT].copy_from_slice(&plain[start..][..SHORT]),
-                    _ => bytes[at..][..len].copy_from_slice(&plain[start..][..len]),
-                }
-                at += len;
-                *end = at as i32;
-            }
-            bytes.truncate(total);
-            let dtype = frame.array.dtype();
-            let strings = Strings::packed(
-                offsets.into_values(),
-                bytes.freeze(),
-                dtype.is_utf8(),
-                None,
-                frame.cx,
-            )?;
-            let piece = vortex_array::Canonical::new(
-                dtype.clone(),
-                rows.len(),
-                None,
-                Values::Strings(strings),
-            )?;
-            frame.out.append(piece, frame.cx)?;
+        let StringFrames { frames, starts } = &*self.0;
+        let dtype = frame.array.dtype();
+        for wanted in starts.split(frame.rows.selection()) {
+            let strings = frames.strings(wanted.page, wanted.rows, dtype, frame.cx)?;
+            let values = Values::Strings(strings);
+            let decoded = Canonical::new(dtype.clone(), wanted.rows.len(), None, values)?;
+            frame.out.append(decoded, frame.cx)?;
         }
         Ok(Step::Done)
     }
