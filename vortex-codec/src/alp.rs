@@ -133,6 +133,13 @@ fn from_small_int<F: AlpFloat>(int: F::Int) -> F {
     bytemuck::cast::<_, F>(wrapping_add(int, bits(F::MAGIC))) - F::MAGIC
 }
 
+#[inline(always)]
+fn decode_any_size<F: AlpFloat>(values: &mut [F::Int], up: F, down: F) {
+    for value in values {
+        *value = bits(F::from_int(*value) * up * down);
+    }
+}
+
 impl Exponents {
     /// The float that `int` stands for. It never decreases as `int` grows.
     #[inline(always)]
@@ -160,14 +167,10 @@ impl Exponents {
                     *value = bits(from_small_int::<F>(*value) * up * down);
                 }
             } else {
-                for value in group {
-                    *value = bits(F::from_int(*value) * up * down);
-                }
+                decode_any_size(group, up, down);
             }
         });
-        for value in rest {
-            *value = bits(F::from_int(*value) * up * down);
-        }
+        decode_any_size(rest, up, down);
     }
 
     /// Writes the integer of each value, and returns the positions of the values that have none.

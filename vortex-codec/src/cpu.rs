@@ -5,6 +5,9 @@
 ///
 /// Only code that is inlined into the expression gains. Results never depend on the instruction set.
 ///
+/// The expression borrows its variables, so a loop that writes may have to load them again at each step, and then does
+/// not vectorize. An `#[inline(always)]` function that takes them by value avoids that.
+///
 /// ```
 /// let values = [3u32; 1000];
 /// let sum: u32 = vortex_codec::vectorized!(values.iter().sum());

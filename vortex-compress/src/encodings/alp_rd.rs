@@ -88,14 +88,15 @@ impl AlpRd {
         let right = node.child(1, PType::integer(ptype.width(), false), node.len)?;
         Self::of(left, right, message.right_width as usize)
     }
+}
 
-    /// Puts each left part above its right one.
-    fn join<T: Word>(&self, left: &[u16], right: &mut [T]) {
-        // `%` changes nothing, but shows the compiler that the shift is in range.
-        let shift = self.right_width % T::BITS;
-        vectorized!(for (bits, &left) in right.iter_mut().zip(left) {
-            *bits = *bits | T::truncate(left.into()) << shift;
-        });
+/// Puts each left part above its right one.
+#[inline(always)]
+fn join<T: Word>(left: &[u16], right: &mut [T], right_width: usize) {
+    // `%` changes nothing, but shows the compiler that the shift is in range.
+    let shift = right_width % T::BITS;
+    for (bits, &left) in right.iter_mut().zip(left) {
+        *bits = *bits | T::truncate(left.into()) << shift;
     }
 }
 
@@ -150,8 +151,8 @@ impl Encoding for AlpRd {
         let valid = array.child(0).read(rows, &mut left, cx)?;
         array.child(1).read(rows, out, cx)?;
         match out.len() / rows.len() {
-            4 => self.join::<u32>(&left, cast_slice_mut(out)),
-            _ => self.join::<u64>(&left, cast_slice_mut(out)),
+            4 => vectorized!(join::<u32>(&left, cast_slice_mut(out), self.right_width)),
+            _ => vectorized!(join::<u64>(&left, cast_slice_mut(out), self.right_width)),
         }
         Ok(valid)
     }

@@ -53,10 +53,15 @@ impl FrameOfReference {
             return Ok(None);
         }
         let valid = child.read(rows, out, cx)?;
-        vectorized!(for value in out {
-            *value = value.wrapping_add(&base);
-        });
+        vectorized!(add_to_each(out, base));
         Ok(valid)
+    }
+}
+
+#[inline(always)]
+fn add_to_each<T: Word>(values: &mut [T], base: T) {
+    for value in values {
+        *value = value.wrapping_add(&base);
     }
 }
 

@@ -39,6 +39,15 @@ fn left_part(ptype: PType, key: i64, right_width: usize) -> u16 {
     ((bits_of(ptype, key) as u64 & own_bits) >> right_width) as u16
 }
 
+/// Gives `code` to each row whose left part is `part`.
+#[inline(always)]
+fn set_code(lefts: &[u16], part: u16, code: u16, codes: &mut [u16]) {
+    for (own, &left) in codes.iter_mut().zip(lefts) {
+        // Writing every row vectorizes better than writing some.
+        *own = if left == part { code } else { *own };
+    }
+}
+
 /// The sample's most frequent left parts, each after its count, from the most frequent down.
 fn frequent_left_parts(numbers: &Numbers, right_width: usize) -> Vec<(usize, u16)> {
     // The sample is sorted, so equal parts are neighbours.
@@ -113,9 +122,7 @@ impl Planner {
         // A pass for each entry vectorizes, and a search for each row does not.
         let mut codes = vec![MISSING; lefts.len()];
         for (code, &part) in dictionary.iter().enumerate() {
-            vectorized!(for (out, &left) in codes.iter_mut().zip(lefts) {
-                *out = if left == part { code as u16 } else { *out };
-            });
+            vectorized!(set_code(lefts, part, code as u16, &mut codes));
         }
         let missed = rows_where(lefts.len(), |row| codes[row] == MISSING);
 

@@ -88,6 +88,13 @@ pub(super) fn bits_of(ptype: PType, key: i64) -> i64 {
     key_of(ptype, key)
 }
 
+#[inline(always)]
+fn write_cells<T: Integer>(ptype: PType, keys: &[i64], cells: &mut [T]) {
+    for (cell, &key) in cells.iter_mut().zip(keys) {
+        *cell = T::truncate(bits_of(ptype, key) as u64);
+    }
+}
+
 /// Gives null rows the key of a neighbour, which widens no range and breaks no run.
 pub(super) fn fill_nulls(keys: &mut [i64], nulls: &NullBuffer) {
     let mut neighbour = match nulls.valid_indices().next() {
@@ -215,18 +222,11 @@ impl Numbers {
 
     /// The numbers in their own type.
     pub fn cells(&self) -> Result<arrow_buffer::Buffer> {
-        with_word!(self.ptype.width(), T => self.cells_as::<T>())
-    }
-
-    fn cells_as<T: Integer + vortex_array::Native>(&self) -> Result<arrow_buffer::Buffer> {
-        let ptype = self.ptype;
-        let keys = &self.keys;
-        let mut cells = BufferMut::<T>::new(keys.len())?;
-        let out = &mut *cells;
-        vectorized!(for (out, &key) in out.iter_mut().zip(keys) {
-            *out = T::truncate(bits_of(ptype, key) as u64);
-        });
-        Ok(cells.freeze())
+        with_word!(self.ptype.width(), T => {
+            let mut cells = BufferMut::<T>::new(self.len())?;
+            vectorized!(write_cells(self.ptype, &self.keys, &mut cells));
+            Ok(cells.freeze())
+        })
     }
 
     /// The numbers uncompressed.
