@@ -2,16 +2,20 @@
 
 mod filters;
 mod hostile;
+mod modes;
 mod properties;
+mod scans;
 mod tables;
 #[cfg(feature = "tpch")]
 pub mod tpch;
 
 use arrow_array::RecordBatch;
 pub use hostile::{any_file, any_filter, any_stream};
-pub use properties::{arrays_agree_with_arrow, files_agree_with_arrow};
+pub use modes::{CountingBudget, Mode, SlowSource, session};
+pub use properties::arrays_agree_with_arrow;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
+pub use scans::{files_agree_in_mode, files_agree_with_arrow, scans_agree_with_arrow};
 pub use tables::{random_array, random_batch, random_type};
 use vortex_file::WriteOptions;
 

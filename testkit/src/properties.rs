@@ -1,18 +1,17 @@
 //! Whatever is done to compressed data gives what Arrow's kernels give on plain data.
 
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch, UInt64Array};
-use arrow_select::filter::{filter, filter_record_batch};
-use arrow_select::take::{take, take_record_batch};
+use arrow_array::{ArrayRef, BooleanArray, UInt64Array};
+use arrow_select::filter::filter;
+use arrow_select::take::take;
 use rand::prelude::*;
 use vortex_file::array::arrow::{Importer, Shapes};
 use vortex_file::array::{Array, Context, Registry};
-use vortex_file::{Compressor, File, WriteOptions, ipc};
+use vortex_file::{Compressor, ipc};
 
-use crate::filters::random_condition;
-use crate::{file_bytes, random_batch};
+use crate::tables::random_batch;
 
 #[track_caller]
-fn assert_same(found: &ArrayRef, expected: &ArrayRef, what: &dyn std::fmt::Debug) {
+pub(crate) fn assert_same(found: &ArrayRef, expected: &ArrayRef, what: &dyn std::fmt::Debug) {
     found.to_data().validate_full().unwrap();
     assert_eq!(
         (found.len(), found.data_type()),
@@ -31,7 +30,7 @@ fn assert_same(found: &ArrayRef, expected: &ArrayRef, what: &dyn std::fmt::Debug
     }
 }
 
-fn cuts(rng: &mut impl Rng, len: usize) -> Vec<std::ops::Range<usize>> {
+pub(crate) fn cuts(rng: &mut impl Rng, len: usize) -> Vec<std::ops::Range<usize>> {
     let mut ends: Vec<_> = (0..rng.random_range(0..4))
         .map(|_| rng.random_range(0..=len))
         .chain([0, len])
@@ -40,7 +39,7 @@ fn cuts(rng: &mut impl Rng, len: usize) -> Vec<std::ops::Range<usize>> {
     ends.windows(2).map(|ends| ends[0]..ends[1]).collect()
 }
 
-fn indices(rng: &mut impl Rng, len: usize) -> (Vec<usize>, UInt64Array) {
+pub(crate) fn indices(rng: &mut impl Rng, len: usize) -> (Vec<usize>, UInt64Array) {
     let count = if len == 0 {
         0
     } else {
@@ -132,65 +131,5 @@ pub fn arrays_agree_with_arrow(rng: &mut impl Rng) {
                 )
             }
         };
-    }
-}
-
-/// Random tables through a file, under random filters, takes and limits, with pruning and pushdown on.
-pub fn files_agree_with_arrow(rng: &mut impl Rng) {
-    let nesting = rng.random_range(0..2);
-    let batch = random_batch(rng, nesting);
-    let pieces: Vec<_> = cuts(rng, batch.num_rows())
-        .into_iter()
-        .map(|rows| batch.slice(rows.start, rows.len()))
-        .collect();
-    let options = WriteOptions {
-        threads: 1,
-        ..WriteOptions::compact(rng.random_ratio(1, 4))
-    };
-    let file = File::from_bytes(file_bytes(&pieces, options)).unwrap();
-    let check = |found: RecordBatch, expected: &RecordBatch, what: &dyn std::fmt::Debug| {
-        assert_eq!(found.schema(), expected.schema());
-        found
-            .columns()
-            .iter()
-            .zip(expected.columns())
-            .for_each(|(found, expected)| assert_same(found, expected, what));
-    };
-    let scan = file.scan().threads(1);
-    check(
-        scan.clone().into_batch().unwrap(),
-        &batch,
-        &"the whole file",
-    );
-    for _ in 0..if batch.num_rows() == 0 { 0 } else { 6 } {
-        let ((condition, truth), (rows, same_rows)) = (
-            random_condition(rng, &batch, 2),
-            indices(rng, batch.num_rows()),
-        );
-        let (scan, passing) = (
-            scan.clone().filter(condition.clone()),
-            filter_record_batch(&batch, &truth).unwrap(),
-        );
-        let limit = if rng.random() {
-            usize::MAX
-        } else {
-            rng.random_range(0..2000)
-        };
-        check(
-            scan.clone().limit(limit).into_batch().unwrap(),
-            &passing.slice(0, limit.min(passing.num_rows())),
-            &condition,
-        );
-        assert_eq!(scan.clone().count().unwrap(), passing.num_rows());
-        let (taken, truth) = (
-            take_record_batch(&batch, &same_rows).unwrap(),
-            take(&truth, &same_rows, None).unwrap(),
-        );
-        check(file.take(&rows).unwrap(), &taken, &rows);
-        check(
-            scan.take(&rows).into_batch().unwrap(),
-            &filter_record_batch(&taken, &truth.to_data().into()).unwrap(),
-            &condition,
-        );
     }
 }

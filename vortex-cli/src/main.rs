@@ -19,6 +19,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use vortex_file::{Session, SessionOptions, Threads};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -78,6 +79,12 @@ fn run(cli: Cli) -> Result<()> {
             .num_threads(threads.get())
             .build_global()?;
     }
+    // Text and Parquet are worked on in Rayon's global pool, so Vortex is too.
+    let options = SessionOptions {
+        threads: Threads::RayonGlobal,
+        ..SessionOptions::default()
+    };
+    Session::new(options).make_default()?;
     match cli.command {
         Command::Convert(args) => convert::run(&args),
         Command::Scan(args) => scan::run(&args),

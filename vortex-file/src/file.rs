@@ -1,155 +1,42 @@
+//! One open file.
+
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_buffer::Buffer;
 use arrow_schema::SchemaRef;
-use vortex_array::{DType, Error, Registry, Result, ensure};
+use vortex_array::arrow::Shapes;
+use vortex_array::expr::Predicate;
+use vortex_array::{DType, Result};
+use vortex_layout::scan::Metrics;
+use vortex_layout::{ColumnOrigin, ColumnStatistics};
 
-use crate::cache::Cache;
-use crate::footer::{Footer, Opening};
-use crate::segments::Source;
-use crate::storage::Storage;
-use crate::{ColumnStatistics, Matches, Metrics, Scan};
-
-/// The footer of most files fits, and a local read of more costs little.
-const LOCAL_TAIL_BYTES: u64 = 16 << 10;
-
-pub(crate) fn default_registry() -> Arc<Registry> {
-    static REGISTRY: LazyLock<Arc<Registry>> = LazyLock::new(|| vortex_compress::registry().into());
-    REGISTRY.clone()
-}
-
-/// How to open a [`File`].
-#[derive(Clone, Debug)]
-pub struct OpenOptions {
-    /// The encodings and extension types that can be read.
-    pub registry: Arc<Registry>,
-    /// About how much the handle may keep of what takes have read, verified and parsed. The default is 256 MiB.
-    pub cache_bytes: usize,
-    /// Whether to refuse a file without checksums, such as one that another implementation wrote.
-    pub require_checksums: bool,
-}
-
-impl Default for OpenOptions {
-    fn default() -> Self {
-        Self {
-            registry: default_registry(),
-            cache_bytes: 256 << 20,
-            require_checksums: false,
-        }
-    }
-}
-
-impl OpenOptions {
-    /// Opens a local file or, with the feature `urls`, an object.
-    pub fn open(&self, path: impl AsRef<Path>) -> Result<File> {
-        let (path, name) = (path.as_ref(), crate::display_name(path.as_ref()));
-        #[cfg(feature = "urls")]
-        let open_url = |url| crate::remote::open_url(url, self);
-        #[cfg(not(feature = "urls"))]
-        let open_url = crate::needs_urls;
-        match crate::as_url(path) {
-            Some(url) => open_url(url),
-            None => self.open_handle(
-                std::fs::File::open(path).map_err(|it| Error::from(it).context(&name))?,
-                name,
-            ),
-        }
-    }
-
-    /// Reads from a file that is open already. Errors call it `name`.
-    pub fn open_handle(&self, file: std::fs::File, name: String) -> Result<File> {
-        let size = file
-            .metadata()
-            .map_err(|cause| Error::from(cause).context(&name))?
-            .len();
-        self.open_storage(Storage::Local(file), size, name)
-    }
-
-    /// Reads from a file's bytes.
-    pub fn open_bytes(&self, bytes: impl Into<bytes::Bytes>) -> Result<File> {
-        let bytes = Buffer::from(bytes.into());
-        let size = bytes.len() as u64;
-        self.open_storage(Storage::Memory(bytes), size, "the bytes".into())
-    }
-
-    fn open_storage(&self, storage: Storage, size: u64, name: String) -> Result<File> {
-        let (mut start, metrics) = (size.saturating_sub(LOCAL_TAIL_BYTES), Metrics::default());
-        loop {
-            let tail = storage.read(start..size);
-            match tail
-                .and_then(|tail| self.parse(&tail, size, &metrics))
-                .map_err(|error| error.context(&name))?
-            {
-                Opening::From(earlier) => start = earlier,
-                Opening::Done(footer) => {
-                    return Ok(self.assemble(*footer, storage, size, name, metrics));
-                }
-            }
-        }
-    }
-
-    pub(crate) fn parse(&self, tail: &Buffer, size: u64, metrics: &Metrics) -> Result<Opening> {
-        metrics.count_read(tail.len() as u64);
-        let opening = Footer::parse(tail, size, &self.registry)?;
-        let lacks_checksums =
-            matches!(&opening, Opening::Done(footer) if footer.data_end.is_none());
-        ensure!(
-            !(self.require_checksums && lacks_checksums),
-            Invalid,
-            "the file has no checksums"
-        );
-        Ok(opening)
-    }
-
-    pub(crate) fn assemble(
-        &self,
-        footer: Footer,
-        storage: Storage,
-        size: u64,
-        name: String,
-        metrics: Metrics,
-    ) -> File {
-        let source = Arc::new(Source {
-            storage,
-            size,
-            tail: footer.tail.clone(),
-            metrics,
-        });
-        File(Arc::new(Inner {
-            name,
-            source,
-            footer,
-            cache: Cache::new(self.cache_bytes),
-        }))
-    }
-}
+use crate::handle::Handle;
+use crate::read::{FileSet, FileView, Matches, Scan, Scannable};
+use crate::session::Session;
 
 /// An open file. Clones share one handle, and any number of threads may read at once.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use vortex_file::arrow_array::{ArrayRef, Int64Array, RecordBatch};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("trips.vortex");
+/// # let ids: ArrayRef = Arc::new(Int64Array::from(vec![10, 20, 30]));
+/// # let batch = RecordBatch::try_from_iter([("trip", ids)])?;
+/// # vortex_file::write(&path, batch.schema(), [batch])?;
+/// let file = vortex_file::File::open(&path)?;
+/// assert_eq!(file.rows(), 3);
+/// assert_eq!(file.take(&[2, 0])?.num_rows(), 2);
+/// let found = file.lookup("trip", Arc::new(Int64Array::from(vec![20, 99])))?;
+/// assert_eq!(found[0].batch.num_rows(), 1);
+/// # Ok::<(), vortex_file::Error>(())
+/// ```
 #[derive(Clone)]
-pub struct File(pub(crate) Arc<Inner>);
-
-pub(crate) struct Inner {
-    pub name: String,
-    pub source: Arc<Source>,
-    pub footer: Footer,
-    pub cache: Cache,
-}
+pub struct File(pub(crate) Arc<Handle>);
 
 impl File {
-    /// Opens a local file or, with the feature `urls`, an object. [`OpenOptions`] has other ways.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        OpenOptions::default().open(path)
-    }
-
-    /// Reads from a file's bytes.
-    pub fn from_bytes(bytes: impl Into<bytes::Bytes>) -> Result<Self> {
-        OpenOptions::default().open_bytes(bytes)
-    }
-
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.0.footer.table.rows()
@@ -157,7 +44,7 @@ impl File {
 
     /// The number of bytes.
     pub fn size(&self) -> u64 {
-        self.0.source.size
+        self.0.bytes.size
     }
 
     /// The stored type of a row, which is a struct.
@@ -167,7 +54,12 @@ impl File {
 
     /// The Arrow schema. For our own files it is the one that was written.
     pub fn schema(&self) -> Result<SchemaRef> {
-        self.0.footer.shapes.schema().map_err(self.named())
+        self.0.footer.shapes.schema().map_err(self.0.named())
+    }
+
+    /// The schema as it is stored. Files that agree in this have one schema, down to their dictionaries.
+    pub fn schema_bytes(&self) -> &[u8] {
+        &self.0.footer.schema_bytes
     }
 
     /// What the writer was given by [`Writer::set_metadata`](crate::Writer::set_metadata).
@@ -185,14 +77,19 @@ impl File {
         self.0.footer.data_end.is_some()
     }
 
+    /// Whether its reads mostly wait, as those from an object store do.
+    pub fn is_remote(&self) -> bool {
+        self.0.bytes.cost.has_latency
+    }
+
     /// What has been read through this handle, opening included.
     pub fn metrics(&self) -> &Metrics {
-        &self.0.source.metrics
+        &self.0.bytes.metrics
     }
 
     /// Starts a query for all rows and columns, which the builder then narrows.
     pub fn scan(&self) -> Scan {
-        Scan::new(self.clone())
+        Scan::new(Arc::new(self.clone()))
     }
 
     /// The rows at `indices`, in that order. Indices may repeat.
@@ -205,16 +102,35 @@ impl File {
         self.scan().lookup([(column, keys)]).matches()?.collect()
     }
 
-    pub(crate) fn named(&self) -> impl Fn(Error) -> Error {
-        |error| error.context(&self.0.name)
+    /// The file as part of a larger table, whose columns it has at these `origins`. Without any, it has just the
+    /// table's columns.
+    pub fn view(&self, origins: Option<Arc<[ColumnOrigin]>>) -> FileView {
+        FileView {
+            handle: self.0.clone(),
+            origins,
+        }
+    }
+}
+
+impl Scannable for File {
+    fn name(&self) -> &str {
+        &self.0.name
     }
 
-    /// Whether it is in an object store.
-    pub fn is_remote(&self) -> bool {
-        !matches!(
-            self.0.source.storage,
-            Storage::Local(_) | Storage::Memory(_)
-        )
+    fn session(&self) -> &Session {
+        &self.0.session
+    }
+
+    fn dtype(&self) -> &DType {
+        self.dtype()
+    }
+
+    fn shapes(&self) -> &Shapes {
+        &self.0.footer.shapes
+    }
+
+    fn files(&self, _: Option<&Predicate>) -> Result<Arc<FileSet>> {
+        FileSet::new(self.dtype().clone(), vec![self.view(None)])
     }
 }
 

@@ -1,15 +1,18 @@
 //! Looking at how a file is stored, and checking all of it.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::task::Poll;
 
 use vortex_array::expr::Bounds;
 use vortex_array::{Context, Result, ensure};
+use vortex_layout::{Purpose, SegmentUse, ZONE_ROWS};
 
-use crate::cache::Cache;
+use crate::file::File;
 use crate::footer::MAGIC;
-use crate::segments::{Loader, Reads};
-use crate::{File, Purpose, ZONE_ROWS};
+use crate::read::{BlockingSegments, paged_bytes, whole_bytes};
+
+/// The first segment starts no later than this, the greatest alignment that one may have.
+const MOST_HEADER_BYTES: u64 = 4096;
 
 /// One stored array of a column.
 #[derive(Clone, Debug)]
@@ -25,113 +28,97 @@ pub struct Segment {
 }
 
 impl File {
-    fn with_loader<T>(&self, work: impl FnOnce(&Loader<'_>) -> Result<T>) -> Result<T> {
-        let reads = Reads {
-            file: self.clone(),
-            cache: Some(Cache::new(usize::MAX)),
-            is_dense: false,
-            budget: None,
-            metrics: Arc::default(),
-        };
-        work(&Loader {
-            reads: &reads,
-            fetched: None,
-        })
-        .map_err(self.named())
+    fn check_column(&self, index: usize) -> Result<()> {
+        let columns = self.0.footer.table.fields().len();
+        ensure!(index < columns, Invalid, "there is no field {index}");
+        Ok(())
     }
 
     /// The segments that hold the values of the column at `index`.
     pub fn segments(&self, index: usize) -> Result<Vec<Segment>> {
-        self.with_loader(|loader| {
-            self.0.footer.table.dtype_at(&[index])?;
-            let mut parts = Vec::new();
-            self.0
-                .footer
-                .table
-                .parts(&[index], 0..self.rows(), &mut |part| {
-                    parts.push(part.clone())
-                });
-            let segments = parts.into_iter().map(|part| {
-                let place = self.0.footer.place(part.segment)?;
-                let cascade = loader
-                    .bytes(place, true)?
-                    .map(|bytes| self.0.footer.loaders.cascade(&bytes))
-                    .transpose()?;
-                let bytes = place.offset..place.offset + place.len as u64;
-                Ok(Segment {
-                    bytes,
-                    rows: part.rows,
-                    purpose: part.purpose,
-                    cascade: cascade.unwrap_or_default(),
-                })
-            });
-            segments.collect()
+        self.check_column(index).map_err(self.0.named())?;
+        let mut uses = Vec::new();
+        let table = &self.0.footer.table;
+        table.segment_uses(&[index], 0..self.rows(), &mut |found| uses.push(found));
+        uses.into_iter()
+            .map(|found| self.describe(found).map_err(self.0.named()))
+            .collect()
+    }
+
+    fn describe(&self, found: SegmentUse) -> Result<Segment> {
+        let place = self.0.footer.place(found.segment)?;
+        let bytes = paged_bytes(&self.0.bytes, place, None)?;
+        Ok(Segment {
+            bytes: place.offset..place.offset + place.len as u64,
+            rows: found.rows,
+            purpose: found.purpose,
+            cascade: self.0.footer.loaders.cascade(&bytes)?,
         })
     }
 
     /// What the zone maps say of the column at `index`, for each [`ZONE_ROWS`] of `rows`.
     pub fn zones(&self, index: usize, rows: Range<usize>) -> Result<Vec<Bounds>> {
-        self.with_loader(|loader| {
-            self.0.footer.table.dtype_at(&[index])?;
-            let (end, cx) = (rows.end.min(self.rows()), &mut Context::default());
-            let zone = |start: usize| {
-                self.0
-                    .footer
-                    .table
-                    .bounds(&[index], start..end.min(start + ZONE_ROWS), loader, cx)
-            };
-            (rows.start..end)
-                .step_by(ZONE_ROWS)
-                .map(zone)
-                .map(|bounds| Ok(bounds?.unwrap_or_default()))
-                .collect()
-        })
+        self.check_column(index).map_err(self.0.named())?;
+        let end = rows.end.min(self.rows());
+        let segments = BlockingSegments(&self.0);
+        let table = &self.0.footer.table;
+        let mut zones = Vec::new();
+        for start in (rows.start..end).step_by(ZONE_ROWS) {
+            let zone = start..end.min(start + ZONE_ROWS);
+            let cx = &mut Context::default();
+            let found = table.zone_bounds(0, &[index], zone.clone(), &segments, cx);
+            zones.push(match found.map_err(self.0.named())? {
+                Poll::Ready(Some(bounds)) => bounds,
+                _ => Bounds {
+                    rows: zone.len(),
+                    ..Bounds::default()
+                },
+            });
+        }
+        Ok(zones)
     }
 
     /// Decodes every value and, where the file [has checksums](File::has_checksums), checks every byte.
     pub fn verify(&self) -> Result<()> {
-        self.scan()
-            .batches()?
-            .try_for_each(|batch| batch.map(drop))?;
-        let Some(data_end) = self.0.footer.data_end else {
-            return Ok(());
-        };
-        self.with_loader(|loader| {
-            let mut unread = vec![true; self.0.footer.segments.len()];
-            self.0.footer.table.parts(&[], 0..self.rows(), &mut |part| {
-                unread
-                    .get_mut(part.segment as usize)
-                    .into_iter()
-                    .for_each(|unread| *unread = false);
+        for batch in self.scan().batches()? {
+            batch?;
+        }
+        if let Some(data_end) = self.0.footer.data_end {
+            self.verify_other_segments().map_err(self.0.named())?;
+            self.verify_header(data_end).map_err(self.0.named())?;
+        }
+        Ok(())
+    }
+
+    /// Checks the segments that a scan of all values does not read, such as zone maps.
+    fn verify_other_segments(&self) -> Result<()> {
+        let footer = &self.0.footer;
+        let mut holds_values = vec![false; footer.segments.len()];
+        footer
+            .table
+            .segment_uses(&[], 0..self.rows(), &mut |found| {
+                if let Some(flag) = holds_values.get_mut(found.segment as usize) {
+                    *flag = true;
+                }
             });
-            for (place, _) in self
-                .0
-                .footer
-                .segments
-                .iter()
-                .zip(unread)
-                .filter(|(_, unread)| *unread)
-            {
-                loader.bytes(place, false)?;
+        for (place, holds_values) in footer.segments.iter().zip(holds_values) {
+            if !holds_values {
+                whole_bytes(&self.0.bytes, place, None)?;
             }
-            let header_end = self
-                .0
-                .footer
-                .segments
-                .first()
-                .map_or(data_end, |place| place.offset)
-                .min(4096)
-                .min(self.size());
-            let header = self.0.source.read(0..header_end, None)?;
-            let is_whole = header
-                .strip_prefix(MAGIC)
-                .is_some_and(|padding| padding.iter().all(|&byte| byte == 0));
-            ensure!(
-                is_whole,
-                Corrupt,
-                "bytes 0..{header_end}, the header, are damaged"
-            );
-            Ok(())
-        })
+        }
+        Ok(())
+    }
+
+    /// Before the first segment there are only the magic and zeros, which have no checksum.
+    fn verify_header(&self, data_end: u64) -> Result<()> {
+        let first_segment = self.0.footer.segments.first();
+        let end = first_segment.map_or(data_end, |place| place.offset);
+        let end = end.min(MOST_HEADER_BYTES).min(self.size());
+        let header = self.0.bytes.read(0..end, None)?;
+        let is_whole = header
+            .strip_prefix(MAGIC)
+            .is_some_and(|padding| padding.iter().all(|&byte| byte == 0));
+        ensure!(is_whole, Corrupt, "bytes 0..{end}, the header, are damaged");
+        Ok(())
     }
 }

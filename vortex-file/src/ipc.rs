@@ -22,6 +22,8 @@ use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset};
 use vortex_array::serde::Loaders;
 use vortex_array::{Array, Context, DType, Registry, Result, ensure, error, flat};
 
+use crate::registry::default_registry;
+
 /// Writes arrays of one dtype.
 pub struct Writer<W> {
     output: W,
@@ -31,23 +33,16 @@ pub struct Writer<W> {
 impl<W: Write> Writer<W> {
     /// Starts a stream.
     pub fn new(output: W, dtype: &DType) -> Result<Self> {
-        let (mut writer, mut builder) = (
-            Self {
-                output,
-                dtype: dtype.clone(),
-            },
-            FlatBufferBuilder::new(),
-        );
+        let mut writer = Self {
+            output,
+            dtype: dtype.clone(),
+        };
+        let mut builder = FlatBufferBuilder::new();
         let header =
             flat::DTypeMessage::create(&mut builder, &flat::DTypeMessageArgs {}).as_union_value();
-        writer
-            .message(
-                builder,
-                flat::Header::DTypeMessage,
-                header,
-                &dtype.to_flatbuffer()?,
-            )
-            .map(|()| writer)
+        let body = dtype.to_flatbuffer()?;
+        writer.message(builder, flat::Header::DTypeMessage, header, &body)?;
+        Ok(writer)
     }
 
     /// Adds an array as it is encoded. Slices and selections, which have no stored form, are decoded.
@@ -63,7 +58,9 @@ impl<W: Write> Writer<W> {
         );
         let row_count = u32::try_from(array.len())
             .map_err(|_| error!(Limit, "a message may have at most {} rows", u32::MAX))?;
-        let (mut ids, mut body, mut builder) = (Vec::new(), Vec::new(), FlatBufferBuilder::new());
+        let mut ids = Vec::new();
+        let mut body = Vec::new();
+        let mut builder = FlatBufferBuilder::new();
         array
             .serialize(&mut Context::default())?
             .write(&mut ids, |bytes| Ok(body.write_all(bytes)?))?;
@@ -92,9 +89,10 @@ impl<W: Write> Writer<W> {
         let message = flat::Message::create(&mut builder, &args);
         builder.finish_minimal(message);
         let message = builder.finished_data();
-        Ok([&(message.len() as u32).to_le_bytes(), message, body]
-            .into_iter()
-            .try_for_each(|it| self.output.write_all(it))?)
+        self.output
+            .write_all(&(message.len() as u32).to_le_bytes())?;
+        self.output.write_all(message)?;
+        Ok(self.output.write_all(body)?)
     }
 
     /// Flushes the output and gives it back.
@@ -126,6 +124,7 @@ fn next_message<T>(
     input: &mut impl Read,
     read: impl FnOnce(flat::Message<'_>, Vec<u8>) -> Result<T>,
 ) -> Result<Option<T>> {
+    // The stream may end before a message's length, but not inside it.
     let mut len = Vec::new();
     if input.take(1).read_to_end(&mut len)? == 0 {
         return Ok(None);
@@ -145,7 +144,7 @@ fn next_message<T>(
 impl<R: Read> Reader<R> {
     /// Reads the start of a stream.
     pub fn new(input: R) -> Result<Self> {
-        Self::with_registry(input, crate::file::default_registry())
+        Self::with_registry(input, default_registry())
     }
 
     /// The same, with encodings of the caller's own.
@@ -182,7 +181,9 @@ impl<R: Read> Iterator for Reader<R> {
             let loaders = Loaders::new(header.encodings().into_iter().flatten(), &self.registry);
             loaders.deserialize(&body.into(), &self.dtype, header.row_count() as usize)
         });
-        self.input.take_if(|_| array.is_err());
+        if array.is_err() {
+            self.input = None;
+        }
         array.transpose()
     }
 }

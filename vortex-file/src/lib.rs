@@ -21,39 +21,49 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod batches;
-mod cache;
 mod checksums;
-mod destination;
+mod entry;
 mod file;
 mod footer;
+mod handle;
 mod inspect;
 pub mod ipc;
-mod pipeline;
+mod names;
+mod open;
+mod read;
+mod registry;
 #[cfg(feature = "object_store")]
 pub mod remote;
-mod scan;
-mod segments;
-mod storage;
-mod writer;
+mod runtime;
+mod session;
+mod source;
+mod write;
 
 use std::path::Path;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-pub use batches::Batches;
-pub use destination::{Destination, Sink, remove_temporary_files};
-pub use file::{File, OpenOptions};
+pub use entry::FileEntry;
+pub use file::File;
 pub use inspect::Segment;
-pub use scan::{Matches, Scan};
+pub use names::{as_url, display_name, url_has_escapes};
+pub use open::OpenOptions;
+pub use read::{Batches, FileSet, FileView, Matches, Scan, Scannable, Task, Tasks};
+pub use runtime::block_on::block_on;
+pub use runtime::process::ProcessBound;
+pub use runtime::threads::Threads;
+pub use session::{Session, SessionOptions};
+pub use source::{ByteSource, Cost, Version};
 pub use vortex_array::arrow::StringForm;
 pub use vortex_array::expr::{Expr, column};
 pub use vortex_array::{self as array, Error, ErrorKind, MemoryBudget, MemoryLimit, Result};
 pub use vortex_compress::{self as compress, Compressor};
 pub use vortex_layout::scan::Metrics;
-pub use vortex_layout::{ColumnStatistics, Purpose, ZONE_ROWS};
-pub use writer::{WriteOptions, Writer};
-pub use {arrow_array, arrow_schema};
+pub use vortex_layout::{ColumnOrigin, ColumnStatistics, Conversion, Purpose, ZONE_ROWS};
+#[doc(hidden)]
+pub use vortex_layout::{scan::Tuning, write::Sizes};
+pub use write::{Destination, Sink, WriteOptions, Writer, remove_temporary_files};
+pub use {arrow_array, arrow_buffer, arrow_schema};
 
 /// Writes a file with the default options. It appears whole, or not at all.
 pub fn write(
@@ -62,49 +72,16 @@ pub fn write(
     batches: impl IntoIterator<Item = RecordBatch>,
 ) -> Result<()> {
     let mut writer = Writer::create(path, schema)?;
-    batches
-        .into_iter()
-        .try_for_each(|batch| writer.write(&batch))?;
-    writer.finish().map(drop)
+    for batch in batches {
+        writer.write(&batch)?;
+    }
+    writer.finish()?;
+    Ok(())
 }
 
 /// Reads a whole file.
 pub fn read(path: impl AsRef<Path>) -> Result<Vec<RecordBatch>> {
     File::open(path)?.scan().batches()?.collect()
-}
-
-/// The path as text, if it names an object in a store and not a local file.
-pub fn as_url(path: &Path) -> Option<&str> {
-    let is_scheme = |scheme: &str| {
-        scheme.len() > 1 && scheme.bytes().all(|letter| letter.is_ascii_alphanumeric())
-    };
-    path.to_str().filter(|text| {
-        text.split_once("://")
-            .is_some_and(|(scheme, _)| is_scheme(scheme))
-    })
-}
-
-/// What errors call `path`. A URL loses what may be secret in it: its user, password and query.
-pub fn display_name(path: &Path) -> String {
-    let Some((scheme, rest)) =
-        as_url(path).and_then(|url| url.split('?').next()?.split_once("://"))
-    else {
-        return path.display().to_string();
-    };
-    let host_start = rest
-        .split('/')
-        .next()
-        .and_then(|authority| authority.rfind('@'))
-        .map_or(0, |at| at + 1);
-    format!("{scheme}://{}", &rest[host_start..])
-}
-
-#[cfg(not(feature = "urls"))]
-fn needs_urls<T>(_: &str) -> Result<T> {
-    Err(vortex_array::error!(
-        Unsupported,
-        "URL: build with the feature `urls`"
-    ))
 }
 
 #[cfg(doctest)]

@@ -1,13 +1,16 @@
 //! The layout tree and its stored form.
 
-use std::ops::Range;
-
 use flatbuffers::{FlatBufferBuilder, WIPOffset};
 use prost::Message;
 use vortex_array::serde::{MAX_ROWS, number_of};
-use vortex_array::{DType, PType, Result, ensure, error, flat};
+use vortex_array::{DType, Field, PType, Result, ensure, error, flat};
 
-use crate::zones::ZoneMap;
+use crate::zone_map::{ZoneFormat, ZoneMap};
+
+/// An unknown id is cut to this many characters in messages.
+const MOST_ID_CHARS: usize = 100;
+/// A flatbuffer must stay under 2 GiB, and its builder doubles.
+const MOST_LAYOUT_BYTES: usize = 1 << 30;
 
 /// Says which segments hold which rows and fields. Like an array's node, it gets its dtype from its parent.
 #[derive(Debug)]
@@ -54,32 +57,12 @@ impl DictMessage {
     }
 }
 
-/// What a segment holds for its column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    /// Rows.
-    Data,
-    /// The values of a dictionary.
-    Values,
-    /// The codes into a dictionary.
-    Codes,
-    /// Which rows of a struct are null.
-    Validity,
-}
-
-/// One segment's place in the table.
-#[derive(Clone, Debug)]
-pub struct Part {
-    /// Its number in the file.
-    pub segment: u32,
-    /// The type of the array in it.
-    pub dtype: DType,
-    /// The length of that array.
-    pub len: usize,
-    /// The rows of the table that need it.
-    pub rows: Range<usize>,
-    /// What it holds.
-    pub purpose: Purpose,
+/// The children of a struct layout, by their roles.
+pub(crate) struct StructParts<'a> {
+    pub validity: Option<&'a Layout>,
+    /// One for each of `fields`.
+    pub layouts: &'a [Layout],
+    pub fields: &'a [Field],
 }
 
 impl Layout {
@@ -94,11 +77,12 @@ impl Layout {
             LayoutKind::Zoned(_) => has_all_rows(0) && children.len() == 2,
             LayoutKind::Indexed => has_all_rows(0),
             LayoutKind::Chunked => {
-                let place = |start: usize, chunk: &mut Self| {
-                    chunk.start = start;
-                    start.saturating_add(chunk.rows)
-                };
-                children.iter_mut().fold(0, place) == rows
+                let mut end = 0usize;
+                for chunk in &mut children {
+                    chunk.start = end;
+                    end = end.saturating_add(chunk.rows);
+                }
+                end == rows
             }
         };
         ensure!(
@@ -136,19 +120,27 @@ impl Layout {
         self.children.partition_point(|chunk| chunk.start <= row) - 1
     }
 
-    /// The validity, if there is one, and the fields of a struct layout of this type.
-    pub(crate) fn fields<'a>(
-        &self,
-        dtype: &'a DType,
-    ) -> Result<(Option<&Self>, &[Self], &'a [vortex_array::Field])> {
+    /// Tells this node from all others that are in memory.
+    pub(crate) fn key(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    /// The children of a struct layout of this type.
+    pub(crate) fn struct_parts<'a>(&'a self, dtype: &'a DType) -> Result<StructParts<'a>> {
         match (dtype.fields(), self.children.split_first()) {
-            (Some(fields), _) if fields.len() == self.children.len() => {
-                Ok((None, &self.children, fields))
-            }
-            (Some(fields), Some((validity, rest)))
-                if fields.len() == rest.len() && dtype.is_nullable() =>
+            (Some(fields), _) if fields.len() == self.children.len() => Ok(StructParts {
+                validity: None,
+                layouts: &self.children,
+                fields,
+            }),
+            (Some(fields), Some((validity, layouts)))
+                if fields.len() == layouts.len() && dtype.is_nullable() =>
             {
-                Ok((Some(validity), rest, fields))
+                Ok(StructParts {
+                    validity: Some(validity),
+                    layouts,
+                    fields,
+                })
             }
             _ => Err(error!(
                 Corrupt,
@@ -178,12 +170,12 @@ impl Layout {
             "vortex.chunked" => LayoutKind::Chunked,
             "vortex.struct" => LayoutKind::Struct,
             "vortex.dict" => LayoutKind::Dict(flat::message(metadata, id)?),
-            "vortex.stats" | "vortex.zoned" => {
-                LayoutKind::Zoned(ZoneMap::new(id == "vortex.stats", metadata.to_vec()))
-            }
+            "vortex.stats" => LayoutKind::Zoned(ZoneMap::new(ZoneFormat::Stats, metadata.to_vec())),
+            "vortex.zoned" => LayoutKind::Zoned(ZoneMap::new(ZoneFormat::Zoned, metadata.to_vec())),
             "vortex.indexed" => LayoutKind::Indexed,
             _ => {
-                LayoutKind::Unsupported(id.chars().take(100).flat_map(char::escape_debug).collect())
+                let shown = id.chars().take(MOST_ID_CHARS).flat_map(char::escape_debug);
+                LayoutKind::Unsupported(shown.collect())
             }
         };
         let mut children =
@@ -196,7 +188,8 @@ impl Layout {
 
     /// The flatbuffer, and the ids that it numbers its nodes by.
     pub fn to_flatbuffer(&self) -> Result<(Vec<u8>, Vec<&'static str>)> {
-        let (mut builder, mut ids) = (FlatBufferBuilder::new(), Vec::new());
+        let mut builder = FlatBufferBuilder::new();
+        let mut ids = Vec::new();
         let root = self.to_table(&mut builder, &mut ids)?;
         builder.finish_minimal(root);
         Ok((builder.finished_data().to_vec(), ids))
@@ -213,11 +206,12 @@ impl Layout {
             .map(|child| child.to_table(builder, ids))
             .collect::<Result<_>>()?;
         ensure!(
-            builder.unfinished_data().len() < 1 << 30,
+            builder.unfinished_data().len() < MOST_LAYOUT_BYTES,
             Limit,
             "a file's layout may take at most 1 GiB"
         );
-        let (mut metadata, mut segments) = (None, None);
+        let mut metadata = None;
+        let mut segments = None;
         let id = match &self.kind {
             LayoutKind::Flat(segment) => {
                 segments = Some(builder.create_vector(&[*segment]));
@@ -229,116 +223,20 @@ impl Layout {
                 metadata = Some(builder.create_vector(&message.encode_to_vec()));
                 "vortex.dict"
             }
-            LayoutKind::Zoned(map) if map.is_bitset => {
+            LayoutKind::Zoned(map) if map.format == ZoneFormat::Stats => {
                 metadata = Some(builder.create_vector(&map.metadata));
                 "vortex.stats"
             }
             _ => return Err(error!(Invalid, "this layout is only ever read")),
         };
         let children = (!children.is_empty()).then(|| builder.create_vector(&children));
-        let (encoding, row_count) = (number_of(id, ids), self.rows as u64);
-        Ok(flat::Layout::create(
-            builder,
-            &flat::LayoutArgs {
-                encoding,
-                row_count,
-                metadata,
-                children,
-                segments,
-            },
-        ))
-    }
-
-    /// Calls `visit` for each segment that the field at `path` needs for `rows`. `place` describes this node.
-    pub(crate) fn parts(
-        &self,
-        place: &Part,
-        path: &[usize],
-        rows: &Range<usize>,
-        visit: &mut dyn FnMut(&Part),
-    ) {
-        let mut enter = |child: &Self, dtype: DType, purpose, path: &[usize]| {
-            child.parts(
-                &Part {
-                    dtype,
-                    purpose,
-                    ..place.clone()
-                },
-                path,
-                rows,
-                visit,
-            );
+        let args = flat::LayoutArgs {
+            encoding: number_of(id, ids),
+            row_count: self.rows as u64,
+            metadata,
+            children,
+            segments,
         };
-        match &self.kind {
-            LayoutKind::Flat(segment) => visit(&Part {
-                segment: *segment,
-                len: self.rows,
-                ..place.clone()
-            }),
-            LayoutKind::Chunked if place.purpose == Purpose::Values => {
-                self.children
-                    .iter()
-                    .for_each(|chunk| chunk.parts(place, path, rows, visit));
-            }
-            LayoutKind::Chunked if self.rows > 0 => {
-                let (origin, chunks) = (place.rows.start, &self.children);
-                let chunks = chunks[self.chunk_of(rows.start.saturating_sub(origin))..].iter();
-                for chunk in chunks
-                    .take_while(|chunk| origin + chunk.start < rows.end)
-                    .filter(|chunk| chunk.rows > 0)
-                {
-                    let own = origin + chunk.start..origin + chunk.start + chunk.rows;
-                    chunk.parts(
-                        &Part {
-                            rows: own,
-                            ..place.clone()
-                        },
-                        path,
-                        rows,
-                        visit,
-                    );
-                }
-            }
-            LayoutKind::Struct => {
-                let Ok((validity, children, fields)) = self.fields(&place.dtype) else {
-                    return;
-                };
-                let purpose = if place.purpose == Purpose::Values {
-                    Purpose::Values
-                } else {
-                    Purpose::Validity
-                };
-                validity
-                    .into_iter()
-                    .for_each(|validity| enter(validity, DType::BOOL, purpose, &[]));
-                let (wanted, rest) = path
-                    .split_first()
-                    .map_or((0..fields.len(), path), |(&at, rest)| (at..at + 1, rest));
-                wanted.for_each(|index| {
-                    enter(
-                        &children[index],
-                        fields[index].dtype.clone(),
-                        place.purpose,
-                        rest,
-                    )
-                });
-            }
-            LayoutKind::Dict(message) => {
-                enter(&self.children[0], place.dtype.clone(), Purpose::Values, &[]);
-                let purpose = if place.purpose == Purpose::Values {
-                    Purpose::Values
-                } else {
-                    Purpose::Codes
-                };
-                message
-                    .codes_dtype(&place.dtype)
-                    .into_iter()
-                    .for_each(|it| enter(&self.children[1], it, purpose, &[]));
-            }
-            LayoutKind::Zoned(_) | LayoutKind::Indexed => {
-                self.children[0].parts(place, path, rows, visit)
-            }
-            LayoutKind::Chunked | LayoutKind::Unsupported(_) => {}
-        }
+        Ok(flat::Layout::create(builder, &args))
     }
 }

@@ -1,18 +1,27 @@
-//! How a table is laid out in segments, and the state machines that scan and write it. Nothing here does I/O.
+//! How a table is laid out in segments, and the steps of a scan and of a write. Nothing here does I/O.
 //!
-//! A [`Table`] is a file's parsed footer. A [`scan::Plan`] cuts a query into [`scan::Split`]s, and stepping a split
-//! gives a batch, or says that its [`Segments`] lack something. [`write`](mod@write) goes the other way.
+//! A [`StoredTable`] is a file's parsed footer, and a [`Table`] is one or more of those end to end. A [`scan::Plan`]
+//! cuts a query on a table into [`scan::Split`]s. Stepping a split gives a batch, or says that its [`Segments`] have
+//! yet to fetch something. [`write`](mod@write) goes the other way.
 
+mod bounds;
 mod layout;
-mod read;
+mod parallel;
+mod reader;
 pub mod scan;
+mod segment_uses;
+mod segments;
 mod statistics;
+mod stored_table;
 mod table;
 pub mod write;
-mod zones;
+mod zone_map;
 
-pub use layout::{Layout, Part, Purpose};
-pub use read::{Segments, Want};
+pub use layout::Layout;
+pub use parallel::{ParallelFor, parallel_map};
+pub use segment_uses::{Purpose, SegmentUse};
+pub use segments::{SegmentRequest, Segments};
 pub use statistics::{ColumnFacts, ColumnStatistics};
-pub use table::Table;
-pub use zones::ZONE_ROWS;
+pub use stored_table::StoredTable;
+pub use table::{ColumnOrigin, Conversion, Table, TableFile, name_at};
+pub use zone_map::ZONE_ROWS;

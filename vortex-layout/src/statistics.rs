@@ -3,9 +3,13 @@
 use flatbuffers::FlatBufferBuilder;
 use vortex_array::compute::Order;
 use vortex_array::expr::Bounds;
-use vortex_array::{DType, Field, Form, Value, flat};
+use vortex_array::{DType, Field, Form, PType, Value, flat};
 
-use crate::zones::has_bounds;
+use crate::bounds::has_bounds;
+
+/// The stored codes of [`ColumnFacts::order`]. Zero says that the order is not known.
+const SORTED: u32 = 1;
+const STRICTLY_SORTED: u32 = 2;
 
 /// What is known of a column without reading it.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +31,6 @@ pub struct ColumnStatistics {
 /// The statistics that the format has no place for, which our files keep among their additions.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct ColumnFacts {
-    /// 0 for unknown, 1 for sorted, 2 for sorted without repeats.
     #[prost(uint32, tag = "1")]
     order: u32,
     #[prost(uint64, optional, tag = "2")]
@@ -52,7 +55,8 @@ impl ColumnStatistics {
                 .map(|count| count as usize)
                 .filter(|&count| count <= rows)
         };
-        let (min, max) = (value(entry.min()), value(entry.max()).filter(|_| believed));
+        let min = value(entry.min());
+        let max = if believed { value(entry.max()) } else { None };
         Self {
             min_is_exact: believed && entry.min_exact() && min.is_some(),
             max_is_exact: entry.max_exact() && max.is_some(),
@@ -63,11 +67,11 @@ impl ColumnStatistics {
                 nulls: count(entry.null_count()),
                 nans: count(entry.nan_count()),
             },
-            order: facts.and_then(|facts| {
-                [None, Some(Order::Sorted), Some(Order::Strict)]
-                    .get(facts.order as usize)?
-                    .to_owned()
-            }),
+            order: match facts.map(|facts| facts.order) {
+                Some(SORTED) => Some(Order::Sorted),
+                Some(STRICTLY_SORTED) => Some(Order::Strict),
+                _ => None,
+            },
             plain_bytes: entry.uncompressed_size(),
             longest: facts.and_then(|facts| Some(facts.longest? as usize)),
         }
@@ -75,8 +79,11 @@ impl ColumnStatistics {
 
     /// The part that goes among our additions.
     pub fn facts(&self) -> ColumnFacts {
-        let order = u32::from(self.order >= Some(Order::Sorted))
-            + u32::from(self.order == Some(Order::Strict));
+        let order = match self.order {
+            Some(Order::Sorted) => SORTED,
+            Some(Order::Strict) => STRICTLY_SORTED,
+            Some(Order::Unsorted) | None => 0,
+        };
         ColumnFacts {
             order,
             longest: self.longest.map(|longest| longest as u64),
@@ -86,33 +93,24 @@ impl ColumnStatistics {
     /// The format's flatbuffer for these columns.
     pub fn to_flatbuffer(columns: &[Self], fields: &[Field]) -> Vec<u8> {
         let mut builder = FlatBufferBuilder::new();
-        let entries = columns
-            .iter()
-            .zip(fields)
-            .map(|(column, Field { dtype, .. })| {
-                let mut wire = |value: &Option<Value>| {
-                    value
-                        .as_ref()
-                        .map(|value| builder.create_vector(&value.to_wire(dtype)))
-                };
-                let is_float = dtype.ptype().is_some_and(|ptype| ptype.is_float());
-                let args = flat::FieldStatisticsArgs {
-                    min: wire(&column.bounds.min),
-                    min_exact: column.min_is_exact,
-                    max: wire(&column.bounds.max),
-                    max_exact: column.max_is_exact,
-                    null_count: column.bounds.nulls.map(|count| count as u64),
-                    nan_count: column
-                        .bounds
-                        .nans
-                        .filter(|_| is_float)
-                        .map(|count| count as u64),
-                    uncompressed_size: column.plain_bytes,
-                    ..Default::default()
-                };
-                flat::FieldStatistics::create(&mut builder, &args)
-            });
-        let entries: Vec<_> = entries.collect();
+        let mut entries = Vec::with_capacity(columns.len());
+        for (column, field) in columns.iter().zip(fields) {
+            let bounds = &column.bounds;
+            let mut wire = |value: &Value| builder.create_vector(&value.to_wire(&field.dtype));
+            let is_float = field.dtype.ptype().is_some_and(PType::is_float);
+            let nans = if is_float { bounds.nans } else { None };
+            let args = flat::FieldStatisticsArgs {
+                min: bounds.min.as_ref().map(&mut wire),
+                min_exact: column.min_is_exact,
+                max: bounds.max.as_ref().map(&mut wire),
+                max_exact: column.max_is_exact,
+                null_count: bounds.nulls.map(|count| count as u64),
+                nan_count: nans.map(|count| count as u64),
+                uncompressed_size: column.plain_bytes,
+                ..Default::default()
+            };
+            entries.push(flat::FieldStatistics::create(&mut builder, &args));
+        }
         let args = flat::FileStatisticsArgs {
             fields: Some(builder.create_vector(&entries)),
         };

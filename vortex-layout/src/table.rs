@@ -1,61 +1,150 @@
+//! Files end to end, seen through one schema. It is all that a scan knows of them.
+
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::Arc;
+use std::task::Poll;
 
-use arrow_buffer::Buffer;
+use vortex_array::compute::Order;
 use vortex_array::expr::Bounds;
-use vortex_array::{Array, Context, DType, Error, ErrorKind, Field, Result, Rows, flat};
+use vortex_array::serde::MAX_ROWS;
+use vortex_array::{Array, Context, DType, Error, Result, Rows, Value, ensure};
 
-use crate::layout::{Layout, LayoutKind, Part, Purpose};
-use crate::read::{Reader, Segments, dtype_at};
-use crate::{ColumnFacts, ColumnStatistics};
+use crate::bounds;
+use crate::reader::{dtype_at, field_at};
+use crate::segment_uses::SegmentUse;
+use crate::segments::{Segments, fetched, read_all};
+use crate::stored_table::StoredTable;
 
-/// A file's rows as a table: its type, its layout and its statistics.
-#[derive(Debug)]
+/// Turns a file's column into the table's type for it.
+pub trait Conversion: Send + Sync {
+    /// The same values in the table's type, or an error if one does not fit.
+    fn convert(&self, array: &Array, cx: &mut Context) -> Result<Array>;
+
+    /// What bounds on the stored values say of the converted ones.
+    fn convert_bounds(&self, stored: Bounds) -> Bounds;
+}
+
+/// Where one file has a column of the table.
+#[derive(Clone)]
+pub enum ColumnOrigin {
+    /// In its column at this position, with the table's type.
+    Stored(usize),
+    /// In its column at this position, with another type.
+    Converted(usize, Arc<dyn Conversion>),
+    /// Nowhere. All its rows have this value, which is that of a partition, or null.
+    Constant(Value),
+}
+
+/// One file of a [`Table`].
+#[derive(Clone)]
+pub struct TableFile {
+    /// What errors call it.
+    pub name: Arc<str>,
+    /// Its footer.
+    pub stored: Arc<StoredTable>,
+    /// The origin of each of the table's columns. Without these, the file has just the table's columns.
+    pub origins: Option<Arc<[ColumnOrigin]>>,
+}
+
+/// The rows of some files, numbered through them in order.
 pub struct Table {
     dtype: DType,
-    layout: Layout,
-    stored_statistics: Option<Buffer>,
-    facts: Option<Vec<ColumnFacts>>,
-    statistics: OnceLock<Vec<ColumnStatistics>>,
+    files: Vec<TableFile>,
+    /// The first row of each file, and then the number of rows.
+    starts: Vec<usize>,
+}
+
+/// Where one file has a field that may be nested in a column.
+enum FieldOrigin<'a> {
+    Stored(std::borrow::Cow<'a, [usize]>),
+    /// The stored column, and the path within it once it is converted.
+    Converted(usize, &'a dyn Conversion, &'a [usize]),
+    Constant(&'a Value),
+}
+
+impl TableFile {
+    fn origin<'a>(&'a self, path: &'a [usize]) -> FieldOrigin<'a> {
+        let (Some(origins), [column, rest @ ..]) = (&self.origins, path) else {
+            return FieldOrigin::Stored(path.into());
+        };
+        match &origins[*column] {
+            ColumnOrigin::Stored(stored) if stored == column => FieldOrigin::Stored(path.into()),
+            ColumnOrigin::Stored(stored) => FieldOrigin::Stored([&[*stored], rest].concat().into()),
+            ColumnOrigin::Converted(stored, to) => FieldOrigin::Converted(*stored, &**to, rest),
+            // A constant struct is null, and so then are its fields.
+            ColumnOrigin::Constant(value) => FieldOrigin::Constant(value),
+        }
+    }
+
+    /// What the footer and the file's path say of all its rows.
+    pub(crate) fn bounds(&self, path: &[usize]) -> Bounds {
+        let rows = self.stored.rows();
+        let of_column = |column: usize| self.stored.statistics()[column].bounds.clone();
+        match self.origin(path) {
+            FieldOrigin::Stored(path) if path.len() == 1 => of_column(path[0]),
+            FieldOrigin::Converted(column, to, []) => to.convert_bounds(of_column(column)),
+            FieldOrigin::Constant(Value::Null) => Bounds {
+                nulls: Some(rows),
+                ..bounds::unknown(rows)
+            },
+            FieldOrigin::Constant(value) => Bounds {
+                min: Some(value.clone()),
+                max: Some(value.clone()),
+                nulls: Some(0),
+                ..bounds::unknown(rows)
+            },
+            FieldOrigin::Stored(_) | FieldOrigin::Converted(..) => bounds::unknown(rows),
+        }
+    }
+
+    /// How the footer says that the field at `path` is ordered.
+    pub(crate) fn order(&self, path: &[usize]) -> Option<Order> {
+        match self.origin(path) {
+            FieldOrigin::Stored(path) if path.len() == 1 => self.stored.statistics()[path[0]].order,
+            _ => None,
+        }
+    }
+
+    /// Calls `visit` for each segment that the field at `path` needs for `rows` of this file.
+    pub(crate) fn segment_uses(
+        &self,
+        path: &[usize],
+        rows: Range<usize>,
+        visit: &mut dyn FnMut(SegmentUse),
+    ) {
+        match self.origin(path) {
+            FieldOrigin::Stored(path) => self.stored.segment_uses(&path, rows, visit),
+            FieldOrigin::Converted(column, ..) => self.stored.segment_uses(&[column], rows, visit),
+            FieldOrigin::Constant(_) => {}
+        }
+    }
 }
 
 impl Table {
-    /// A root that is not a non-nullable struct becomes the one column `value`. Only our own files have `facts`.
-    pub fn new(
-        root: DType,
-        layout: Layout,
-        statistics: Option<Buffer>,
-        facts: Option<Vec<ColumnFacts>>,
-    ) -> Result<Self> {
-        let (dtype, layout, stored_statistics) = match root.fields() {
-            Some(_) if !root.is_nullable() => (root, layout, statistics),
-            fields => {
-                let statistics = statistics.filter(|_| fields.is_none());
-                let layout = Layout::new(LayoutKind::Struct, layout.rows, vec![layout])?;
-                (
-                    DType::structure([Field::new("value", root)], false),
-                    layout,
-                    statistics,
-                )
-            }
-        };
+    /// The rows of `files`, as the struct type `dtype`.
+    pub fn new(dtype: DType, files: Vec<TableFile>) -> Result<Self> {
+        let mut starts = Vec::with_capacity(files.len() + 1);
+        let mut rows = 0;
+        starts.push(rows);
+        for file in &files {
+            rows += file.stored.rows();
+            ensure!(
+                rows <= MAX_ROWS,
+                Limit,
+                "a table may have at most {MAX_ROWS} rows"
+            );
+            starts.push(rows);
+        }
         Ok(Self {
             dtype,
-            layout,
-            stored_statistics,
-            facts,
-            statistics: OnceLock::new(),
+            files,
+            starts,
         })
     }
 
-    /// The type of a row, which is a non-nullable struct.
-    pub fn dtype(&self) -> &DType {
-        &self.dtype
-    }
-
-    /// The columns.
-    pub fn fields(&self) -> &[Field] {
-        self.dtype.fields().unwrap_or_default()
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.starts[self.files.len()]
     }
 
     /// The type of the field at `path`. It is nullable if any struct around it is.
@@ -63,112 +152,125 @@ impl Table {
         dtype_at(&self.dtype, path)
     }
 
-    /// The names along `path`, joined by dots.
-    pub fn name_at(&self, path: &[usize]) -> String {
-        let step = |dtype: &mut &DType, &index: &usize| {
-            let field = dtype.fields()?.get(index)?;
-            *dtype = &field.dtype;
-            Some(field.name.clone())
-        };
-        path.iter()
-            .scan(&self.dtype, step)
-            .collect::<Vec<_>>()
-            .join(".")
+    pub(crate) fn file(&self, file: usize) -> &TableFile {
+        &self.files[file]
     }
 
-    /// The number of rows.
-    pub fn rows(&self) -> usize {
-        self.layout.rows
+    /// The file that holds `row`, which is in bounds.
+    pub(crate) fn file_of(&self, row: usize) -> usize {
+        self.starts.partition_point(|&start| start <= row) - 1
     }
 
-    /// What the footer says of each column. Statistics that do not parse, or that some writers got wrong, are unknown.
-    pub fn statistics(&self) -> &[ColumnStatistics] {
-        self.statistics.get_or_init(|| {
-            let (fields, rows) = (self.fields(), self.rows());
-            let stored = self.stored_statistics.as_ref();
-            let entries = stored.and_then(|bytes| {
-                flat::parse::<flat::FileStatistics>(bytes, "")
-                    .ok()?
-                    .fields()
-            });
-            let entries = entries.filter(|entries| entries.len() == fields.len());
-            let column = |(index, field): (usize, &Field)| match entries {
-                Some(entries) => {
-                    let facts = self.facts.as_ref().and_then(|facts| facts.get(index));
-                    ColumnStatistics::read(entries.get(index), facts, &field.dtype, rows)
-                }
-                None => ColumnStatistics {
-                    bounds: Bounds {
-                        rows,
-                        ..Bounds::default()
-                    },
-                    ..Default::default()
-                },
-            };
-            fields.iter().enumerate().map(column).collect()
-        })
-    }
-
-    /// Calls `visit` for each segment that the field at `path`, which must exist, needs for `rows`.
-    pub fn parts(&self, path: &[usize], rows: Range<usize>, visit: &mut dyn FnMut(&Part)) {
-        let root = Part {
-            segment: 0,
-            dtype: self.dtype.clone(),
-            len: 0,
-            rows: 0..self.rows(),
-            purpose: Purpose::Data,
-        };
-        self.layout.parts(&root, path, &rows, visit);
-    }
-
-    fn root<'a>(&'a self, segments: &'a dyn Segments) -> Reader<'a> {
-        Reader {
-            segments,
-            layout: &self.layout,
-            dtype: &self.dtype,
-            origin: 0,
-            codes: None,
+    /// The files that `rows` reach into.
+    pub(crate) fn files_in(&self, rows: Range<usize>) -> Range<usize> {
+        if rows.is_empty() {
+            return 0..0;
         }
+        self.file_of(rows.start)..self.file_of(rows.end - 1) + 1
     }
 
+    /// The one file that holds all of `rows`, if there is one.
+    pub(crate) fn only_file_in(&self, rows: Range<usize>) -> Option<usize> {
+        let files = self.files_in(rows);
+        (files.len() == 1).then_some(files.start)
+    }
+
+    /// The rows of the table that a file holds.
+    pub(crate) fn rows_of(&self, file: usize) -> Range<usize> {
+        self.starts[file]..self.starts[file + 1]
+    }
+
+    /// Puts the name of the field at `path` in front of an error.
     pub(crate) fn in_column(&self, path: &[usize]) -> impl Fn(Error) -> Error {
-        move |error| error.context(format_args!("column {:?}", self.name_at(path)))
+        move |error| error.context(format_args!("column {:?}", name_at(&self.dtype, path)))
     }
 
-    /// The wanted rows of the field at `path`, still encoded, or `None` if `segments` lacks some.
+    /// The wanted rows of the field at `path`, still encoded.
     pub(crate) fn read(
         &self,
         path: &[usize],
         rows: &Rows,
         segments: &dyn Segments,
         cx: &mut Context,
-    ) -> Result<Option<Array>> {
-        self.root(segments)
-            .read(path, rows, cx)
-            .map_err(self.in_column(path))
+    ) -> Result<Poll<Array>> {
+        let mut parts = Vec::new();
+        let mut done = 0;
+        while done < rows.len() {
+            let file = self.file_of(rows.selection().get(done));
+            let inside = rows.within(self.rows_of(file));
+            let part = self
+                .read_in_file(file, path, &inside, segments, cx)
+                .map_err(self.in_column(path))?;
+            if inside.len() == rows.len() {
+                return Ok(part);
+            }
+            parts.push(part);
+            done += inside.len();
+        }
+        let parts = fetched!(read_all(parts.into_iter().map(Ok))?);
+        Ok(Poll::Ready(Array::chunked(self.dtype_at(path)?, parts)?))
     }
 
-    /// What the zone maps say of the field at `path` in `rows`, or `None` if `segments` lacks their table. The field
-    /// must exist, and the rows must be in bounds and not empty.
-    pub fn bounds(
+    fn read_in_file(
+        &self,
+        file: usize,
+        path: &[usize],
+        rows: &Rows,
+        segments: &dyn Segments,
+        cx: &mut Context,
+    ) -> Result<Poll<Array>> {
+        let reader = self.files[file].stored.reader(file, segments);
+        match self.files[file].origin(path) {
+            FieldOrigin::Stored(path) => reader.read(&path, rows, cx),
+            FieldOrigin::Converted(column, to, rest) => {
+                let stored = fetched!(reader.read(&[column], rows, cx)?);
+                Ok(Poll::Ready(field_at(to.convert(&stored, cx)?, rest, cx)?))
+            }
+            FieldOrigin::Constant(value) => {
+                let constant = Array::constant(self.dtype_at(path)?, value.clone(), rows.len())?;
+                Ok(Poll::Ready(constant))
+            }
+        }
+    }
+
+    /// Bounds on the field at `path` in `rows`, which are few, not empty, and in one file. They are those of the
+    /// zones if the field has a zone map, and else those of the file.
+    pub(crate) fn bounds(
         &self,
         path: &[usize],
         rows: Range<usize>,
         segments: &dyn Segments,
         cx: &mut Context,
-    ) -> Result<Option<Bounds>> {
-        match self.root(segments).bounds(path, rows.clone(), cx) {
-            // In another writer's file this may be a form that we do not know, and the data may still be good.
-            Err(error)
-                if self.facts.is_none()
-                    && matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Unsupported) =>
-            {
-                Ok(Some(Bounds {
-                    rows: rows.len(),
-                    ..Bounds::default()
-                }))
+    ) -> Result<Poll<Bounds>> {
+        let index = self.file_of(rows.start);
+        let file = &self.files[index];
+        let inside = rows.start - self.starts[index]..rows.end - self.starts[index];
+        let of_zones = |stored_path: &[usize]| {
+            file.stored
+                .zone_bounds(index, stored_path, inside, segments, cx)
+                .map_err(self.in_column(path))
+        };
+        let bounds = match file.origin(path) {
+            FieldOrigin::Stored(path) => fetched!(of_zones(&path)?),
+            FieldOrigin::Converted(column, to, []) => {
+                fetched!(of_zones(&[column])?).map(|stored| to.convert_bounds(stored))
             }
-            found => found.map_err(self.in_column(path)),
-        }
+            FieldOrigin::Converted(..) | FieldOrigin::Constant(_) => None,
+        };
+        Ok(Poll::Ready(bounds.unwrap_or_else(|| file.bounds(path))))
     }
+}
+
+/// The names along `path` in the struct type `row`, joined by dots.
+pub fn name_at(row: &DType, path: &[usize]) -> String {
+    let mut names = Vec::new();
+    let mut dtype = row;
+    for &index in path {
+        let Some(field) = dtype.fields().and_then(|fields| fields.get(index)) else {
+            break;
+        };
+        names.push(field.name.as_str());
+        dtype = &field.dtype;
+    }
+    names.join(".")
 }

@@ -27,7 +27,13 @@ fn raised(error: Error) -> PyErr {
 /// The URLs of the objects under a folder in a store.
 #[pyfunction]
 fn list_objects(py: Python<'_>, url: &str) -> PyResult<Vec<String>> {
-    py.detach(|| vortex_file::remote::list(url)).map_err(raised)
+    let found = py
+        .detach(|| vortex_file::FileEntry::list(url, &Default::default()))
+        .map_err(raised)?;
+    Ok(found
+        .iter()
+        .map(|(_, entry)| entry.path().display().to_string())
+        .collect())
 }
 
 #[pymodule]

@@ -480,11 +480,22 @@ fn counts_limits_and_pruning_spare_reads() {
     assert_eq!(read(file.scan(), true), (rows, 0));
     assert_eq!(read(file.scan().filter(column("key").lt(0)), false), (0, 0));
     let (_, all) = read(file.scan(), false);
-    for scan in [
-        file.scan().filter(column("n9").gt(5)).limit(7),
-        file.scan().filter(column("key").between(50_000, 50_100)),
+    let keys = file.scan().columns(["key"]).into_batch().unwrap();
+    let keys =
+        arrow_array::cast::as_primitive_array::<arrow_array::types::Int64Type>(keys.column(0));
+    let in_range = keys
+        .values()
+        .iter()
+        .filter(|key| (50_000..=50_100).contains(*key));
+    for (scan, expected) in [
+        (file.scan().filter(column("n9").gt(5)).limit(7), 7),
+        (
+            file.scan().filter(column("key").between(50_000, 50_100)),
+            in_range.count(),
+        ),
     ] {
         let (found, bytes) = read(scan, false);
-        assert!(found >= 7 && bytes < all / 2, "{bytes} of {all} bytes");
+        assert_eq!(found, expected);
+        assert!(bytes < all / 2, "{bytes} of {all} bytes");
     }
 }

@@ -5,10 +5,13 @@ mod damage;
 mod filters;
 mod fixtures;
 mod memory;
+mod modes;
+mod pipeline;
 mod point_reads;
 #[cfg(feature = "object_store")]
 mod remote;
 mod round_trips;
+mod sessions;
 mod stored_again;
 mod times;
 mod writes;

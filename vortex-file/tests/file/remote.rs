@@ -159,7 +159,8 @@ fn requests_are_merged_and_only_fetch_what_is_needed() {
     let (requests, bytes) = store.traffic();
     assert!(
         rows.unwrap() == file.rows() && requests <= 3 * 24 && bytes <= file.size(),
-        "{requests} requests, {bytes} bytes"
+        "{requests} requests, {bytes} of {} bytes",
+        file.size()
     );
 
     assert!(file.take(&Vec::from_iter(131_072..131_082)).unwrap() == table.slice(0, 10));

@@ -1,120 +1,94 @@
+//! One term of a filter's AND.
+
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::task::Poll;
+use std::time::Duration;
 
-use arrow_buffer::BooleanBuffer;
-use vortex_array::expr::{Bounds, FieldPath, Predicate, Verdict};
-use vortex_array::{Context, Result, Rows, error};
+use vortex_array::expr::{FieldPath, Predicate, Verdict};
+use vortex_array::{Context, Result};
 
-use super::inputs::Inputs;
-use crate::{Segments, Table};
+use crate::segments::{Segments, fetched, read_all};
+use crate::table::{Table, TableFile};
 
-/// One term of a filter's AND, with what it has cost and saved so far.
+/// Ranks are in fractions of a nanosecond, because a row often takes less than one.
+const RANK_SCALE: u64 = 1024;
+
+/// A predicate, with what it has cost and saved so far.
 #[derive(Debug)]
 pub(super) struct Conjunct {
-    predicate: Predicate,
+    pub predicate: Predicate,
     pub columns: Vec<FieldPath>,
     /// Whether it reads only numbers, for which a row too many costs next to nothing.
-    pub is_light: bool,
+    pub is_cheap: bool,
     nanoseconds: AtomicU64,
     rows_dropped: AtomicU64,
 }
 
 impl Conjunct {
-    /// The conjuncts of `predicate` that the file's statistics leave open, or `None` if no row can pass.
-    pub(super) fn all(predicate: &Predicate, table: &Table) -> Result<Option<Vec<Arc<Self>>>> {
-        let mut open = Vec::new();
-        for predicate in predicate.conjuncts() {
+    /// The terms that a row must all pass.
+    pub fn all_of(filter: &Predicate, table: &Table) -> Result<Vec<Arc<Self>>> {
+        let mut conjuncts = Vec::new();
+        for predicate in filter.conjuncts() {
             let columns = predicate.columns();
-            let dtypes = columns
-                .iter()
-                .map(|path| table.dtype_at(path))
-                .collect::<Result<Vec<_>>>()?;
-            let mut bounds = |path: &[usize]| match path {
-                &[column] => table.statistics()[column].bounds.clone(),
-                _ => Bounds {
-                    rows: table.rows(),
-                    ..Bounds::default()
-                },
-            };
-            match predicate.verdict(&mut bounds) {
-                Verdict::NoRows => return Ok(None),
-                Verdict::AllRows => continue,
-                Verdict::SomeRows => {}
+            let mut is_cheap = true;
+            for path in &columns {
+                is_cheap &= table.dtype_at(path)?.width().is_some();
             }
-            let is_light = dtypes.iter().all(|dtype| dtype.width().is_some());
-            open.push(Arc::new(Self {
+            conjuncts.push(Arc::new(Self {
                 predicate,
                 columns,
-                is_light,
-                nanoseconds: 0.into(),
-                rows_dropped: 0.into(),
+                is_cheap,
+                nanoseconds: AtomicU64::new(0),
+                rows_dropped: AtomicU64::new(0),
             }));
         }
-        Ok(Some(open))
+        Ok(conjuncts)
     }
 
     /// The time that it takes to drop a row. The lowest goes first, and one that has not run yet gets its turn.
-    pub(super) fn rank(&self) -> u64 {
-        self.nanoseconds.load(Relaxed).saturating_mul(1024) / (self.rows_dropped.load(Relaxed) + 1)
-            + u64::from(!self.is_light)
+    pub fn rank(&self) -> u64 {
+        let time = self.nanoseconds.load(Relaxed).saturating_mul(RANK_SCALE);
+        time / (self.rows_dropped.load(Relaxed) + 1) + u64::from(!self.is_cheap)
     }
 
-    fn position(&self, path: &[usize]) -> Option<usize> {
+    /// Notes one run, for [`Conjunct::rank`].
+    pub fn record(&self, time: Duration, rows_dropped: usize) {
+        self.nanoseconds.fetch_add(time.as_nanos() as u64, Relaxed);
+        self.rows_dropped.fetch_add(rows_dropped as u64, Relaxed);
+    }
+
+    /// The position of a field among its columns.
+    pub fn position(&self, path: &[usize]) -> Option<usize> {
         self.columns.iter().position(|column| column == path)
     }
 
-    /// What the zone maps say of `rows`, or `None` if `segments` lacks some.
-    pub(super) fn verdict(
-        &self,
-        table: &Table,
-        rows: &Rows,
-        segments: &dyn Segments,
-        cx: &mut Context,
-    ) -> Result<Option<Verdict>> {
-        let bounds = self
-            .columns
-            .iter()
-            .map(|path| table.bounds(path, rows.selection().span(), segments, cx));
-        let bounds = bounds
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .collect::<Option<Vec<_>>>();
-        Ok(bounds.map(|bounds| {
-            self.predicate.verdict(&mut |path| {
-                self.position(path)
-                    .map(|at| bounds[at].clone())
-                    .unwrap_or_default()
-            })
-        }))
+    /// What a file's statistics say of all its rows.
+    pub fn verdict_on_file(&self, file: &TableFile) -> Verdict {
+        self.predicate.verdict(&mut |path| file.bounds(path))
     }
 
-    /// Which of `rows` pass, or `None` if the segments lack some.
-    pub(super) fn evaluate(
+    /// What the zone maps say of `rows`, which lie in one zone.
+    pub fn verdict_on_zone(
         &self,
-        inputs: &mut Inputs,
-        rows: &Rows,
+        table: &Table,
+        rows: Range<usize>,
         segments: &dyn Segments,
-    ) -> Result<Option<BooleanBuffer>> {
-        let (started, cx) = (Instant::now(), &mut inputs.context());
-        let Some(arrays) = inputs.read_tested(&self.columns, rows, segments, cx)? else {
-            return Ok(None);
-        };
-        let mut column = |path: &[usize]| {
-            self.position(path)
-                .map(|at| arrays[at].clone())
-                .ok_or_else(|| error!(Invalid, "an unlisted column"))
-        };
-        let passing = self.predicate.evaluate(rows.len(), &mut column, cx);
-        let passing = match &self.columns[..] {
-            [only] => passing.map_err(inputs.plan.table.in_column(only))?,
-            _ => passing?,
-        };
-        self.nanoseconds
-            .fetch_add(started.elapsed().as_nanos() as u64, Relaxed);
-        self.rows_dropped
-            .fetch_add((rows.len() - passing.count_set_bits()) as u64, Relaxed);
-        Ok(Some(passing))
+        cx: &mut Context,
+    ) -> Result<Poll<Verdict>> {
+        let reads = self
+            .columns
+            .iter()
+            .map(|path| table.bounds(path, rows.clone(), segments, cx));
+        let bounds = fetched!(read_all(reads)?);
+        let verdict = self
+            .predicate
+            .verdict(&mut |path| match self.position(path) {
+                Some(position) => bounds[position].clone(),
+                None => Default::default(),
+            });
+        Ok(Poll::Ready(verdict))
     }
 }

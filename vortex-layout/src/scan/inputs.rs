@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::task::Poll;
 
-use vortex_array::compute::Order;
 use vortex_array::expr::FieldPath;
 use vortex_array::{Array, Context, MAX_DECODED_BYTES, MemoryBudget, MemoryLimit, Result, Rows};
 
-use super::Plan;
-use crate::Segments;
+use super::plan::Plan;
+use crate::segments::{Segments, fetched, read_all};
 
 /// A batch that would take more than this is halved, down to one row.
 const MOST_BATCH_BYTES: usize = 256 << 20;
@@ -16,39 +16,59 @@ const MOST_BATCH_BYTES: usize = 256 << 20;
 pub(super) struct Inputs {
     pub plan: Arc<Plan>,
     budget: Arc<dyn MemoryBudget>,
-    /// The rows that a filter has decoded of a projected column, where picking them again would take as long.
-    decoded: Vec<(FieldPath, Range<usize>, Array, Context)>,
+    decoded: Vec<DecodedField>,
+}
+
+/// Rows that a filter has decoded of a projected field, where picking them again would take as long.
+struct DecodedField {
+    path: FieldPath,
+    rows: Range<usize>,
+    array: Array,
+    _charge: Context,
 }
 
 /// A limit on one batch, inside the caller's budget.
 #[derive(Debug)]
-struct BatchBudget(Arc<MemoryLimit>, Option<Arc<dyn MemoryBudget>>);
+struct BatchBudget {
+    own: Arc<MemoryLimit>,
+    outer: Option<Arc<dyn MemoryBudget>>,
+}
 
 impl MemoryBudget for BatchBudget {
     fn reserve(&self, bytes: usize) -> Result<()> {
-        self.0.reserve(bytes)?;
-        self.1
-            .iter()
-            .try_for_each(|outer| outer.reserve(bytes))
-            .inspect_err(|_| self.0.release(bytes))
+        self.own.reserve(bytes)?;
+        if let Some(outer) = &self.outer
+            && let Err(refusal) = outer.reserve(bytes)
+        {
+            self.own.release(bytes);
+            return Err(refusal);
+        }
+        Ok(())
     }
 
     fn release(&self, bytes: usize) {
-        self.0.release(bytes);
-        self.1.iter().for_each(|outer| outer.release(bytes));
+        self.own.release(bytes);
+        if let Some(outer) = &self.outer {
+            outer.release(bytes);
+        }
     }
 }
 
 impl Inputs {
+    /// For a batch of at most this many rows.
     pub fn new(plan: Arc<Plan>, rows: usize) -> Self {
-        let limit = MemoryLimit::new(if rows > 1 {
+        let most_bytes = if rows > 1 {
             MOST_BATCH_BYTES
         } else {
             MAX_DECODED_BYTES
-        });
+        };
+        let budget = BatchBudget {
+            own: MemoryLimit::new(most_bytes),
+            outer: plan.query.budget.clone(),
+        };
         Self {
-            budget: Arc::new(BatchBudget(limit, plan.query.budget.clone())),
             plan,
+            budget: Arc::new(budget),
             decoded: Vec::new(),
         }
     }
@@ -57,54 +77,71 @@ impl Inputs {
         Context::new(Some(self.budget.clone()), MAX_DECODED_BYTES)
     }
 
-    /// The wanted rows of the field at `path`, or `None` if `segments` lacks some. Each call wants some of the rows
-    /// of the one before.
+    /// The wanted rows of the field at `path`. Each call wants some of the rows of the one before.
     pub fn read(
         &self,
         path: &[usize],
         rows: &Rows,
         segments: &dyn Segments,
         cx: &mut Context,
-    ) -> Result<Option<Array>> {
-        match self.decoded.iter().find(|(own, ..)| own == path) {
-            Some((_, range, array, _)) => array.select(&rows.within(range.clone())).map(Some),
+    ) -> Result<Poll<Array>> {
+        match self.decoded.iter().find(|field| field.path == path) {
+            Some(field) => {
+                let inside = rows.within(field.rows.clone());
+                Ok(Poll::Ready(field.array.select(&inside)?))
+            }
             None => self.plan.table.read(path, rows, segments, cx),
         }
     }
 
-    /// [`Inputs::read`] for the columns that a filter tests, which know their order where the file does.
-    pub fn read_tested(
+    /// [`Inputs::read`] for the fields that a filter tests.
+    pub fn read_for_filter(
         &mut self,
-        columns: &[FieldPath],
+        paths: &[FieldPath],
         rows: &Rows,
         segments: &dyn Segments,
         cx: &mut Context,
-    ) -> Result<Option<Vec<Array>>> {
-        let arrays = columns.iter().map(|path| {
-            let Some(mut array) = self.read(path, rows, segments, cx)? else {
-                return Ok(None);
-            };
-            let Plan { table, query, .. } = &*self.plan;
-            if let Some(range) = rows.selection().as_range()
-                && !array.has_random_access()
-                && query.columns.iter().any(|column| column.path == *path)
-            {
-                let mut charge = self.context();
-                array = array
-                    .execute(&mut charge)
-                    .map_err(table.in_column(path))?
-                    .into();
-                self.decoded
-                    .push((path.clone(), range, array.clone(), charge));
-            }
-            if let &[column] = &path[..]
-                && let Some(order @ (Order::Sorted | Order::Strict)) =
-                    table.statistics()[column].order
-            {
-                array.remember_order_unchecked(order);
-            }
-            Ok(Some(array))
-        });
-        Ok(arrays.collect::<Result<Vec<_>>>()?.into_iter().collect())
+    ) -> Result<Poll<Vec<Array>>> {
+        read_all(paths.iter().map(|path| {
+            let array = fetched!(self.read(path, rows, segments, cx)?);
+            let prepared = self.prepare_for_filter(path, rows, array, cx);
+            Ok(Poll::Ready(
+                prepared.map_err(self.plan.table.in_column(path))?,
+            ))
+        }))
+    }
+
+    fn prepare_for_filter(
+        &mut self,
+        path: &FieldPath,
+        rows: &Rows,
+        mut array: Array,
+        cx: &mut Context,
+    ) -> Result<Array> {
+        let Plan { table, query, .. } = &*self.plan;
+        if !query.tuning.shortcuts {
+            return Ok(array.execute(cx)?.into());
+        }
+        // Without random access, the projection would decode all these rows again for the few that pass.
+        if let Some(range) = rows.selection().as_range()
+            && !array.has_random_access()
+            && query.projection.iter().any(|field| field.path == *path)
+        {
+            let mut charge = self.context();
+            array = array.execute(&mut charge)?.into();
+            self.decoded.push(DecodedField {
+                path: path.clone(),
+                rows: range,
+                array: array.clone(),
+                _charge: charge,
+            });
+        }
+        // A sorted column is searched, and not compared row by row.
+        if let Some(file) = table.only_file_in(rows.selection().span())
+            && let Some(order) = table.file(file).order(path)
+        {
+            array.remember_order_unchecked(order);
+        }
+        Ok(array)
     }
 }

@@ -1,121 +1,64 @@
+//! A part of a scan that runs on its own: it skips zones, and makes batches of the rows between them.
+
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::task::Poll;
 
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow_buffer::BooleanBuffer;
 use vortex_array::expr::Verdict;
-use vortex_array::{Array, Context, ErrorKind, Result, Rows};
+use vortex_array::{Context, Error, ErrorKind, Result, Rows};
 
+use super::batch::Batch;
 use super::conjunct::Conjunct;
-use super::inputs::Inputs;
-use super::{Plan, Wanted};
-use crate::{Segments, ZONE_ROWS};
+use super::metrics::count;
+use super::pending::PendingBatch;
+use super::plan::Plan;
+use super::wanted::{RowOrder, Wanted};
+use crate::parallel::ParallelFor;
+use crate::segments::{Segments, fetched};
 
-/// Calls a function once with each number below a count, perhaps on several threads.
-pub type Spread<'a> = &'a dyn Fn(usize, &(dyn Fn(usize) + Sync));
-
-/// The projected columns of a [`Batch`].
-#[derive(Debug)]
-pub enum Columns {
-    /// Decoded.
-    Arrow(RecordBatch),
-    /// Still encoded.
-    Encoded(Vec<Array>),
+/// How one step of a split runs.
+#[derive(Clone, Copy)]
+pub struct StepOptions<'a> {
+    /// Where its arrays come from.
+    pub segments: &'a dyn Segments,
+    /// Shares its columns among threads.
+    pub parallel_for: ParallelFor<'a>,
+    /// The most rows to give. Those past it are lost.
+    pub limit: usize,
+    /// Whether a batch that does not fit in memory is halved. If not, the step fails.
+    pub may_shrink: bool,
 }
 
-/// Some rows of a scan's result. Their memory stays charged until this is dropped.
-#[derive(Debug)]
-pub struct Batch {
-    /// The number of rows, which is not zero.
-    pub rows: usize,
-    /// Their values.
-    pub columns: Columns,
-    /// In a lookup, the number of each row's key.
-    pub keys: Vec<u32>,
-    _charges: Vec<Context>,
-}
-
-impl Batch {
-    /// At most the first `rows` rows.
-    pub fn truncated(mut self, rows: usize) -> Result<Self> {
-        if rows < self.rows {
-            self.rows = rows;
-            self.keys.truncate(rows);
-            self.columns = match self.columns {
-                Columns::Arrow(batch) => Columns::Arrow(batch.slice(0, rows)),
-                Columns::Encoded(arrays) => Columns::Encoded(
-                    arrays
-                        .iter()
-                        .map(|it| it.slice(0..rows))
-                        .collect::<Result<_>>()?,
-                ),
-            };
-        }
-        Ok(self)
-    }
-}
-
-/// What came of a step.
-pub enum Stepped {
-    /// More rows.
-    Batch(Batch),
-    /// Nothing, until the segments that were asked for are there.
-    Lacking,
-    /// The split has no more rows.
-    Done,
-}
-
-/// A part of a scan that can run on its own.
+/// Some rows of a scan, and how far the work on them has come.
 pub struct Split {
     plan: Arc<Plan>,
+    /// The rows that it has yet to look at, those of `pending` included.
     todo: Wanted,
+    /// Its position among the plan's splits.
     number: usize,
-    is_last: bool,
+    /// The most rows in one batch, before the filter.
     window: usize,
-    /// The plan's conjuncts and the dynamic ones, once they have been asked for.
+    /// The terms of the filter, dynamic ones too, that the statistics of its files leave open.
     conjuncts: Option<Vec<Arc<Conjunct>>>,
-    piece: Option<Piece>,
-}
-
-/// The rows that are on their way to being one batch.
-struct Piece {
-    /// How many of the split's rows it stands for.
-    taken: usize,
-    /// The rows that are left, apart from `keep`.
-    rows: Rows,
-    keep: Option<BooleanBuffer>,
-    /// The conjuncts still to run, the next one last.
-    conjuncts: Vec<Arc<Conjunct>>,
-    keys: Option<Vec<u32>>,
-    columns: Vec<OnceLock<Result<(Output, Context)>>>,
-    inputs: Inputs,
-}
-
-enum Output {
-    Arrow(ArrayRef),
-    Encoded(Array),
+    /// A batch that waits for bytes.
+    pending: Option<PendingBatch>,
 }
 
 impl Split {
-    pub(super) fn new(plan: Arc<Plan>, todo: Wanted, number: usize, is_last: bool) -> Self {
+    pub(super) fn new(plan: Arc<Plan>, todo: Wanted, number: usize) -> Self {
         Self {
             window: plan.window,
             plan,
             todo,
             number,
-            is_last,
             conjuncts: None,
-            piece: None,
+            pending: None,
         }
     }
 
-    /// The smallest range that holds the rows that it has yet to look at.
-    pub fn span(&self) -> Range<usize> {
-        match &self.todo {
-            Wanted::Ordered(rows) => rows.selection().span(),
-            Wanted::Unordered(..) => 0..self.plan.table.rows(),
-        }
+    /// A split for the rows that this one has yet to look at.
+    pub fn rest(&self) -> Self {
+        Self::new(self.plan.clone(), self.todo.clone(), self.number)
     }
 
     /// The number of rows that it has yet to look at.
@@ -123,307 +66,168 @@ impl Split {
         self.todo.len()
     }
 
-    /// Whether no split follows it.
-    pub fn is_last(&self) -> bool {
-        self.is_last
-    }
-
-    /// Works until it has a batch of at most `limit` rows, needs bytes, or is done. Rows past the limit are lost.
-    pub fn step(
-        &mut self,
-        segments: &dyn Segments,
-        spread: Spread<'_>,
-        limit: usize,
-    ) -> Result<Stepped> {
+    /// Works until it has a batch, has no more rows, or must wait for the segments that it has asked for.
+    pub fn step(&mut self, options: StepOptions<'_>) -> Result<Poll<Option<Batch>>> {
         while self.todo.len() > 0 {
-            let Some(mut piece) = self
-                .piece
-                .take()
-                .map_or_else(|| self.next_piece(segments), |piece| Ok(Some(piece)))?
-            else {
-                return Ok(Stepped::Lacking);
+            self.plan.check_interrupt()?;
+            let mut pending = match self.pending.take() {
+                Some(pending) => pending,
+                None => fetched!(self.start_batch(options.segments)?),
             };
-            match self.advance(&mut piece, segments, spread, limit) {
-                Err(error) if error.kind() == ErrorKind::Limit && piece.taken > 1 => {
-                    self.window = piece.taken / 2
+            match self.advance(&mut pending, options) {
+                Ok(Poll::Pending) => {
+                    self.pending = Some(pending);
+                    return Ok(Poll::Pending);
                 }
-                Err(error) => return Err(error),
-                Ok(Stepped::Lacking) => {
-                    self.piece = Some(piece);
-                    return Ok(Stepped::Lacking);
-                }
-                Ok(stepped) => {
-                    self.todo = self.todo.slice(piece.taken..self.todo.len());
-                    if matches!(stepped, Stepped::Batch(_)) {
-                        return Ok(stepped);
+                Ok(Poll::Ready(batch)) => {
+                    self.todo = self.todo.skip(pending.wanted.len());
+                    if batch.is_some() {
+                        return Ok(Poll::Ready(batch));
                     }
                 }
+                Err(error) => self.halve_or_fail(&pending.wanted, error, options.may_shrink)?,
             }
         }
-        Ok(Stepped::Done)
+        Ok(Poll::Ready(None))
     }
 
-    fn conjuncts(&mut self) -> Result<Vec<Arc<Conjunct>>> {
-        if self.conjuncts.is_none() {
-            let Plan {
-                table,
-                query,
-                conjuncts,
-                ..
-            } = &*self.plan;
-            let dynamic = query.dynamic.as_ref().and_then(|dynamic| dynamic());
-            let dynamic = dynamic.map_or(Ok(Some(Vec::new())), |predicate| {
-                Conjunct::all(&predicate, table)
-            })?;
-            if dynamic.is_none() {
-                query
-                    .metrics
-                    .rows_pruned
-                    .fetch_add(self.todo.len() as u64, Relaxed);
-                self.todo = self.todo.slice(0..0);
-            }
-            self.conjuncts = Some([conjuncts.clone(), dynamic.unwrap_or_default()].concat());
-        }
-        Ok(self.conjuncts.clone().unwrap_or_default())
-    }
-
-    /// Skips the zones that cannot match, and takes those that follow up to the next such one.
-    fn next_piece(&mut self, segments: &dyn Segments) -> Result<Option<Piece>> {
-        let (mut conjuncts, plan) = (self.conjuncts()?, &*self.plan);
-        let (mut taken, metrics) = (self.todo.len().min(self.window), &plan.query.metrics);
-        let rows = match &self.todo.clone() {
-            Wanted::Unordered(all, part) => Rows::from_any_order(&all[part.start..][..taken]).0,
-            Wanted::Ordered(rows) if conjuncts.is_empty() => rows.slice(0..taken),
-            Wanted::Ordered(rows) => {
-                let (mut run, mut needed, cx) =
-                    (0..0, vec![false; conjuncts.len()], &mut Context::default());
-                for (slots, _) in rows
-                    .selection()
-                    .groups(|rest| rest.count_below((rest.get(0) / ZONE_ROWS + 1) * ZONE_ROWS))
-                {
-                    let zone = rows.slice(slots.clone());
-                    let verdicts = conjuncts
-                        .iter()
-                        .map(|conjunct| conjunct.verdict(&plan.table, &zone, segments, cx));
-                    let verdicts = verdicts
-                        .collect::<Result<Vec<_>>>()?
-                        .into_iter()
-                        .collect::<Option<Vec<_>>>();
-                    let Some(verdicts) = verdicts else {
-                        return Ok(None);
-                    };
-                    if !verdicts.contains(&Verdict::NoRows) {
-                        run.end = slots.end.min(run.start + self.window);
-                        needed
-                            .iter_mut()
-                            .zip(verdicts)
-                            .for_each(|(needed, it)| *needed |= it == Verdict::SomeRows);
-                    } else if run.is_empty() {
-                        metrics.zones_pruned.fetch_add(1, Relaxed);
-                        metrics.rows_pruned.fetch_add(slots.len() as u64, Relaxed);
-                        run = slots.end..slots.end;
-                        self.todo = Wanted::Ordered(rows.slice(run.start..rows.len()));
-                    }
-                    if run.end < slots.end || run.len() == self.window {
-                        break;
-                    }
-                }
-                let mut needed = needed.into_iter();
-                conjuncts.retain(|_| needed.next() == Some(true));
-                taken = run.len();
-                rows.slice(run)
-            }
+    /// A batch that is too large is tried again with half its rows. So is one that fails across several files, until
+    /// it is known which file is at fault.
+    fn halve_or_fail(&mut self, rows: &Wanted, error: Error, may_shrink: bool) -> Result<()> {
+        let is_in_one_file = self.plan.table.only_file_in(rows.span()).is_some();
+        let should_halve = match error.kind() {
+            ErrorKind::Limit => may_shrink,
+            ErrorKind::External => false,
+            _ => !is_in_one_file,
         };
-        conjuncts.sort_by_cached_key(|conjunct| conjunct.rank());
-        conjuncts.reverse();
-        let inputs = Inputs::new(self.plan.clone(), taken);
-        Ok(Some(Piece {
-            taken,
-            rows,
-            keep: None,
-            conjuncts,
-            keys: None,
-            columns: Vec::new(),
-            inputs,
-        }))
+        if should_halve && rows.len() > 1 {
+            self.window = rows.len() / 2;
+            return Ok(());
+        }
+        Err(self.in_file(rows.span(), error))
+    }
+
+    /// Puts the name of the file that holds `rows` in front of an error.
+    fn in_file(&self, rows: Range<usize>, error: Error) -> Error {
+        match self.plan.table.only_file_in(rows) {
+            Some(file) => error.context(&self.plan.table.file(file).name),
+            None => error,
+        }
     }
 
     fn advance(
         &self,
-        piece: &mut Piece,
+        pending: &mut PendingBatch,
+        options: StepOptions<'_>,
+    ) -> Result<Poll<Option<Batch>>> {
+        fetched!(pending.filter(&self.plan, options.segments)?);
+        // Neighbours share segments. They start at different columns, so that one does not wait while the other reads.
+        let first_column = self.number % 2 * self.plan.query.projection.len() / 2;
+        pending.project(
+            options.segments,
+            options.parallel_for,
+            first_column,
+            options.limit,
+        )
+    }
+
+    /// The conjuncts to run. The first call asks for the dynamic ones, and may find that no row is left.
+    fn open_conjuncts(&mut self) -> Result<Vec<Arc<Conjunct>>> {
+        if let Some(conjuncts) = &self.conjuncts {
+            return Ok(conjuncts.clone());
+        }
+        let plan = &*self.plan;
+        let mut conjuncts = plan.conjuncts.clone();
+        if let Some(current) = &plan.query.dynamic_filter
+            && let Some(filter) = current()
+        {
+            conjuncts.extend(Conjunct::all_of(&filter, &plan.table)?);
+        }
+        if plan.query.tuning.shortcuts {
+            let mut can_pass = true;
+            conjuncts.retain(|conjunct| {
+                let verdict = plan.verdict(conjunct, &self.todo);
+                can_pass &= verdict != Verdict::NoRows;
+                verdict == Verdict::SomeRows
+            });
+            if !can_pass {
+                count(&plan.query.metrics.rows_pruned, self.todo.len());
+                self.todo = self.todo.slice(0..0);
+            }
+        }
+        Ok(self.conjuncts.insert(conjuncts).clone())
+    }
+
+    /// Picks the rows of the next batch, which are then the first of `todo`.
+    fn start_batch(&mut self, segments: &dyn Segments) -> Result<Poll<PendingBatch>> {
+        let mut conjuncts = self.open_conjuncts()?;
+        let prunes = !conjuncts.is_empty() && self.plan.query.tuning.shortcuts;
+        let len = match self.todo.0.clone() {
+            RowOrder::Ascending(rows) if prunes => {
+                fetched!(self.skip_zones(&rows, &mut conjuncts, segments)?)
+            }
+            _ => self.todo.len().min(self.window),
+        };
+        let wanted = self.todo.slice(0..len);
+        Ok(Poll::Ready(PendingBatch::new(
+            self.plan.clone(),
+            wanted,
+            conjuncts,
+        )))
+    }
+
+    /// Drops the zones at the start of `rows` in which no row can pass. Then it counts the rows up to the next such
+    /// zone, or until the window is full, and keeps only the conjuncts that may fail for one of those.
+    fn skip_zones(
+        &mut self,
+        rows: &Rows,
+        conjuncts: &mut Vec<Arc<Conjunct>>,
         segments: &dyn Segments,
-        spread: Spread<'_>,
-        limit: usize,
-    ) -> Result<Stepped> {
-        let Plan { table, query, .. } = &*self.plan;
-        if !piece.filter(&self.plan, segments)? {
-            return Ok(Stepped::Lacking);
-        }
-        // The slots, among the rows that are left, in the order that the caller asked for.
-        let order: Option<Vec<u64>> = match &self.todo {
-            Wanted::Ordered(_) => None,
-            Wanted::Unordered(all, part) => {
-                let rows = piece.rows.selection();
-                let slot = |&row: &usize| {
-                    Some(rows.count_below(row)).filter(|&at| at < rows.len() && rows.get(at) == row)
-                };
-                Some(
-                    all[part.start..][..piece.taken]
-                        .iter()
-                        .filter_map(slot)
-                        .map(|slot| slot as u64)
-                        .take(limit)
-                        .collect(),
-                )
+    ) -> Result<Poll<usize>> {
+        let plan = &*self.plan;
+        let zones = rows
+            .selection()
+            .groups(|rest| rest.count_below(zone_end(plan, rest.get(0))));
+        let cx = &mut Context::default();
+        let mut is_open = vec![false; conjuncts.len()];
+        let mut verdicts = Vec::with_capacity(conjuncts.len());
+        let mut len = 0;
+        for (_, zone) in zones {
+            verdicts.clear();
+            for conjunct in conjuncts.iter() {
+                let verdict = conjunct.verdict_on_zone(&plan.table, zone.span(), segments, cx);
+                verdicts.push(verdict.map_err(|error| self.in_file(zone.span(), error))?);
             }
-        };
-        let len = order.as_ref().map_or(piece.rows.len().min(limit), Vec::len);
-        if len == 0 {
-            return Ok(Stepped::Done);
-        }
-        let rows = if order.is_some() {
-            piece.rows.clone()
-        } else {
-            piece.rows.slice(0..len)
-        };
-        let codes = order.clone().map(Array::from_values);
-
-        let count = query.columns.len();
-        piece.columns.resize_with(count, OnceLock::new);
-        // Splits that share segments start at different columns, so that none waits while another reads.
-        let first = self.number % 2 * count / 2;
-        spread(count, &|turn| {
-            let index = (first + turn) % count;
-            let (column, mut cx) = (&query.columns[index], piece.inputs.context());
-            let mut produce = || {
-                let Some(array) = piece.inputs.read(&column.path, &rows, segments, &mut cx)? else {
-                    return Ok(None);
-                };
-                let array = if let Some(codes) = &codes {
-                    Array::dict(codes.clone(), array)?
-                } else {
-                    array
-                };
-                if query.encoded {
-                    return Ok(Some(Output::Encoded(array)));
+            if verdicts.contains(&Poll::Pending) {
+                return Ok(Poll::Pending);
+            }
+            if verdicts.contains(&Poll::Ready(Verdict::NoRows)) {
+                if len > 0 {
+                    break;
                 }
-                column
-                    .shape
-                    .export(&array, &mut cx)
-                    .map(|it| Some(Output::Arrow(it)))
-                    .map_err(table.in_column(&column.path))
-            };
-            if piece.columns[index].get().is_none()
-                && let Some(output) = produce().transpose()
-            {
-                piece.columns[index].get_or_init(|| output.map(|output| (output, cx)));
+                count(&plan.query.metrics.zones_pruned, 1);
+                count(&plan.query.metrics.rows_pruned, zone.len());
+                self.todo = self.todo.skip(zone.len());
+                continue;
             }
-        });
-        let failed = piece
-            .columns
-            .iter()
-            .any(|column| matches!(column.get(), Some(Err(_))));
-        if !failed && piece.columns.iter().any(|column| column.get().is_none()) {
-            return Ok(Stepped::Lacking);
-        }
-
-        let (mut arrow, mut encoded, mut charges) =
-            (Vec::new(), Vec::new(), Vec::with_capacity(count));
-        for column in piece.columns.drain(..).filter_map(OnceLock::into_inner) {
-            let (output, cx) = column?;
-            charges.push(cx);
-            match output {
-                Output::Arrow(array) => arrow.push(array),
-                Output::Encoded(array) => encoded.push(array),
+            for (is_open, verdict) in is_open.iter_mut().zip(&verdicts) {
+                *is_open |= *verdict == Poll::Ready(Verdict::SomeRows);
+            }
+            len = self.window.min(len + zone.len());
+            if len == self.window {
+                break;
             }
         }
-        let columns = if query.encoded {
-            Columns::Encoded(encoded)
-        } else {
-            let options = RecordBatchOptions::new().with_row_count(Some(len));
-            Columns::Arrow(RecordBatch::try_new_with_options(
-                query.schema.clone(),
-                arrow,
-                &options,
-            )?)
-        };
-        query
-            .metrics
-            .values_scanned
-            .fetch_add((len * count) as u64, Relaxed);
-        let mut keys = piece.keys.take().unwrap_or_default();
-        match order {
-            Some(order) if !keys.is_empty() => {
-                keys = order.iter().map(|&slot| keys[slot as usize]).collect()
-            }
-            _ => keys.truncate(len),
-        }
-        Ok(Stepped::Batch(Batch {
-            rows: len,
-            columns,
-            keys,
-            _charges: charges,
-        }))
+        let mut is_open = is_open.into_iter();
+        conjuncts.retain(|_| is_open.next() == Some(true));
+        Ok(Poll::Ready(len))
     }
 }
 
-impl Piece {
-    fn drop_unkept(&mut self, plan: &Plan) {
-        if let Some(keep) = self.keep.take() {
-            self.rows = self.rows.filter(&keep);
-            plan.query
-                .metrics
-                .rows_filtered
-                .fetch_add((keep.len() - self.rows.len()) as u64, Relaxed);
-        }
-    }
-
-    /// Leaves the rows that pass. Returns false if `segments` lacks something first.
-    fn filter(&mut self, plan: &Plan, segments: &dyn Segments) -> Result<bool> {
-        while let Some(conjunct) = self.conjuncts.last().cloned() {
-            // Until few rows are left, whole blocks compare faster than the rows that matter can be picked out.
-            let few = self.rows.len() / if conjunct.is_light { 32 } else { 4 };
-            if self
-                .keep
-                .as_ref()
-                .is_some_and(|keep| keep.count_set_bits() <= few)
-            {
-                self.drop_unkept(plan);
-            }
-            if !self.rows.is_empty() {
-                let Some(passing) = conjunct.evaluate(&mut self.inputs, &self.rows, segments)?
-                else {
-                    return Ok(false);
-                };
-                self.keep = Some(
-                    self.keep
-                        .take()
-                        .map_or(passing.clone(), |keep| &keep & &passing),
-                );
-            }
-            self.conjuncts.pop();
-        }
-        self.drop_unkept(plan);
-        if let Some(lookup) = plan
-            .query
-            .lookup
-            .as_ref()
-            .filter(|_| self.keys.is_none() && !self.rows.is_empty())
-        {
-            let cx = &mut self.inputs.context();
-            let Some(columns) =
-                self.inputs
-                    .read_tested(&lookup.columns, &self.rows, segments, cx)?
-            else {
-                return Ok(false);
-            };
-            let found = lookup.keys.find(&columns, cx)?;
-            self.keep = Some(found.iter().map(Option::is_some).collect());
-            let mut keys = cx.vec(found.len())?;
-            keys.extend(found.into_iter().flatten());
-            self.keys = Some(keys);
-            self.drop_unkept(plan);
-        }
-        Ok(true)
-    }
+/// The row of the table at which the zone of `row` ends. Each file's zones start at its own first row.
+fn zone_end(plan: &Plan, row: usize) -> usize {
+    let file_rows = plan.table.rows_of(plan.table.file_of(row));
+    let zone_rows = plan.query.tuning.zone_rows;
+    let zone = (row - file_rows.start) / zone_rows;
+    file_rows.end.min(file_rows.start + (zone + 1) * zone_rows)
 }

@@ -3,113 +3,130 @@
 use vortex_array::compute::Order;
 use vortex_array::expr::Bounds;
 use vortex_array::serde::Serialized;
-use vortex_array::{Context, DType, Result, Value, error};
+use vortex_array::{Context, DType, Result, error};
 use vortex_compress::Compressor;
 
-use super::job::{Chunk, Compressed, is_split};
-use super::zone_table::{shortened, zone_table};
+use super::job::{Chunk, Compressed, DictChunk, Segment, SortedRun, is_laid_out_by_field};
+use super::zone_table::{StoredBound, zone_table};
+use crate::bounds::{has_bounds, merge};
 use crate::layout::{DictMessage, Layout, LayoutKind};
-use crate::zones::{has_bounds, merge};
-use crate::{ColumnStatistics, ZONE_ROWS};
+use crate::parallel::{ParallelFor, parallel_map};
+use crate::statistics::ColumnStatistics;
+use crate::zone_map::ZoneMap;
 
 /// With fewer zones, a map saves too little over the file's own statistics to pay for its bytes.
 const LEAST_ZONES: usize = 3;
 /// A larger dictionary is unlikely to come again, and is not kept for comparison.
 const MOST_SHARED_DICT_BYTES: usize = 64 << 10;
 
-/// Writes an array as the next segment, and returns its number.
-pub type Store<'a> = &'a mut dyn FnMut(&Serialized) -> Result<u32>;
+/// Writes the next segment, and returns its number.
+pub type StoreSegment<'a> = &'a mut dyn FnMut(&Segment) -> Result<u32>;
 
 /// Collects what the footer needs.
 pub struct Assembler {
-    dtype: DType,
-    columns: Vec<Column>,
+    columns: Vec<ColumnSoFar>,
+    zone_rows: usize,
 }
 
-#[derive(Default)]
-struct Column {
+struct ColumnSoFar {
+    dtype: DType,
     leaves: Vec<Leaf>,
+    /// The bounds of each zone, for each leaf that has zones.
     zones: Vec<Vec<Bounds>>,
-    /// While the column is sorted: how strictly, and its last value.
-    order: Option<(Order, Value)>,
-    longest: Option<usize>,
+    /// All its rows, for as long as they are in order.
+    sorted: Option<SortedRun>,
+    longest_string: Option<usize>,
     nulls: usize,
     plain_bytes: u64,
 }
 
+/// The chunks of one field that is no struct, or of a struct's validity.
 #[derive(Default)]
 struct Leaf {
     chunks: Vec<Layout>,
-    dict: Option<OpenDict>,
+    open_dict: Option<OpenDict>,
 }
 
 /// A dictionary that the next chunk may share.
 struct OpenDict {
     message: DictMessage,
     values: Layout,
-    stored_values: Option<(Vec<&'static str>, Vec<u8>)>,
+    fingerprint: Option<Fingerprint>,
     codes: Vec<Layout>,
 }
 
-fn flat(array: &Serialized, rows: usize, store: Store<'_>) -> Result<Layout> {
-    Layout::new(LayoutKind::Flat(store(array)?), rows, Vec::new())
+/// All that is stored of a small dictionary's values.
+#[derive(PartialEq)]
+struct Fingerprint {
+    encodings: Vec<&'static str>,
+    bytes: Vec<u8>,
+}
+
+/// A zone map whose table is compressed, and not stored yet.
+struct ReadyZones {
+    map: Box<ZoneMap>,
+    table: Segment,
+    count: usize,
+}
+
+impl Fingerprint {
+    fn of(values: &Serialized) -> Result<Option<Self>> {
+        if values.data_bytes() > MOST_SHARED_DICT_BYTES {
+            return Ok(None);
+        }
+        let mut encodings = Vec::new();
+        let mut bytes = Vec::new();
+        values.write(&mut encodings, |piece| {
+            bytes.extend_from_slice(piece);
+            Ok(())
+        })?;
+        Ok(Some(Self { encodings, bytes }))
+    }
+}
+
+fn store_flat(segment: &Segment, rows: usize, store: StoreSegment<'_>) -> Result<Layout> {
+    Layout::new(LayoutKind::Flat(store(segment)?), rows, Vec::new())
 }
 
 impl Leaf {
-    fn push(&mut self, chunk: Chunk, rows: usize, store: Store<'_>) -> Result<()> {
-        let (message, values, value_count, codes) = match chunk {
-            Chunk::Dict {
-                message,
-                values,
-                value_count,
-                codes,
-            } => (message, values, value_count, codes),
-            Chunk::Flat(array) => {
+    fn push(&mut self, chunk: Chunk, rows: usize, store: StoreSegment<'_>) -> Result<()> {
+        match chunk {
+            Chunk::Flat(segment) => {
                 self.close_dict()?;
-                return flat(&array, rows, store).map(|chunk| self.chunks.push(chunk));
+                self.chunks.push(store_flat(&segment, rows, store)?);
+                Ok(())
             }
-        };
-        let mut stored_values =
-            (values.data_bytes() <= MOST_SHARED_DICT_BYTES).then(<(Vec<_>, Vec<u8>)>::default);
-        if let Some((ids, bytes)) = &mut stored_values {
-            values.write(ids, |piece| Ok(std::io::Write::write_all(bytes, piece)?))?;
+            Chunk::Dict(dict) => self.push_dict(dict, rows, store),
         }
-        let is_same = |open: &OpenDict| {
-            stored_values.is_some()
-                && (&open.message, open.values.rows, &open.stored_values)
-                    == (&message, value_count, &stored_values)
-        };
-        if !self.dict.as_ref().is_some_and(is_same) {
-            self.close_dict()?;
-            self.dict = Some(OpenDict {
-                message,
-                values: flat(&values, value_count, store)?,
-                stored_values,
-                codes: Vec::new(),
-            });
+    }
+
+    fn push_dict(&mut self, dict: DictChunk, rows: usize, store: StoreSegment<'_>) -> Result<()> {
+        let fingerprint = Fingerprint::of(&dict.values.array)?;
+        if let Some(open) = &mut self.open_dict
+            && fingerprint.is_some()
+            && open.fingerprint == fingerprint
+            && open.message == dict.message
+            && open.values.rows == dict.value_count
+        {
+            open.codes.push(store_flat(&dict.codes, rows, store)?);
+            return Ok(());
         }
-        let codes = flat(&codes, rows, store)?;
-        self.dict
-            .iter_mut()
-            .zip([codes])
-            .for_each(|(open, codes)| open.codes.push(codes));
+        self.close_dict()?;
+        self.open_dict = Some(OpenDict {
+            message: dict.message,
+            values: store_flat(&dict.values, dict.value_count, store)?,
+            fingerprint,
+            codes: vec![store_flat(&dict.codes, rows, store)?],
+        });
         Ok(())
     }
 
     fn close_dict(&mut self) -> Result<()> {
-        if let Some(OpenDict {
-            message,
-            values,
-            codes,
-            ..
-        }) = self.dict.take()
-        {
-            let codes = Layout::chunked(codes)?;
-            self.chunks.push(Layout::new(
-                LayoutKind::Dict(message),
-                codes.rows,
-                vec![values, codes],
-            )?);
+        if let Some(open) = self.open_dict.take() {
+            let codes = Layout::chunked(open.codes)?;
+            let kind = LayoutKind::Dict(open.message);
+            self.chunks
+                .push(Layout::new(kind, codes.rows, vec![open.values, codes])?);
         }
         Ok(())
     }
@@ -120,22 +137,104 @@ impl Leaf {
     }
 }
 
+/// The rows of both, if the second go on in order where the first end.
+fn join_sorted(first: Option<SortedRun>, second: Option<SortedRun>) -> Option<SortedRun> {
+    let first = first?;
+    let second = second?;
+    let seam = Order::of_values(&first.last, &second.first);
+    let order = first.order.min(second.order).min(seam);
+    (order != Order::Unsorted).then_some(SortedRun {
+        order,
+        first: first.first,
+        last: second.last,
+    })
+}
+
+/// The types of the leaves that have zones, in the order in which a job finds them.
+fn zoned_leaves<'a>(dtype: &'a DType, found: &mut Vec<&'a DType>) {
+    match dtype.fields() {
+        Some(fields) if !dtype.is_nullable() => {
+            for field in fields {
+                zoned_leaves(&field.dtype, found);
+            }
+        }
+        _ if has_bounds(dtype) => found.push(dtype),
+        _ => {}
+    }
+}
+
+impl ColumnSoFar {
+    fn statistics(&self, rows: usize) -> ColumnStatistics {
+        let mut all = Bounds::default();
+        if has_bounds(&self.dtype)
+            && let Some(zones) = self.zones.first()
+        {
+            all = zones.iter().cloned().reduce(merge).unwrap_or_default();
+        }
+        let lower = StoredBound::lower(&all, &self.dtype);
+        let upper = StoredBound::upper(&all, &self.dtype);
+        ColumnStatistics {
+            bounds: Bounds {
+                rows,
+                min: lower.value,
+                max: upper.value,
+                nulls: Some(self.nulls),
+                nans: all.nans,
+            },
+            min_is_exact: lower.is_exact,
+            max_is_exact: upper.is_exact,
+            order: self.sorted.as_ref().map(|run| run.order),
+            longest: self.longest_string,
+            plain_bytes: Some(self.plain_bytes),
+        }
+    }
+
+    /// The zone map of each leaf that has zones. A column with too few zones has none at all.
+    fn zone_maps(&self, zone_rows: usize, cx: &Context) -> Result<Vec<ReadyZones>> {
+        if self.zones.iter().any(|zones| zones.len() < LEAST_ZONES) {
+            return Ok(Vec::new());
+        }
+        let mut dtypes = Vec::new();
+        zoned_leaves(&self.dtype, &mut dtypes);
+        let mut maps = Vec::new();
+        for (zones, dtype) in self.zones.iter().zip(dtypes) {
+            let cx = &mut cx.sibling();
+            let (map, table) = zone_table(zones, zone_rows, dtype, cx)?;
+            let table = Segment {
+                array: Compressor::default().compress(&table, cx)?.serialize(cx)?,
+                checksums: Vec::new(),
+            };
+            maps.push(ReadyZones {
+                map,
+                table,
+                count: zones.len(),
+            });
+        }
+        Ok(maps)
+    }
+}
+
 impl Assembler {
     /// For rows of this struct type.
-    pub fn new(dtype: DType) -> Self {
+    pub fn new(dtype: &DType, zone_rows: usize) -> Self {
+        let fields = dtype.fields().unwrap_or_default();
+        let columns = fields.iter().map(|field| ColumnSoFar {
+            dtype: field.dtype.clone(),
+            leaves: Vec::new(),
+            zones: Vec::new(),
+            sorted: None,
+            longest_string: None,
+            nulls: 0,
+            plain_bytes: 0,
+        });
         Self {
-            columns: dtype
-                .fields()
-                .unwrap_or_default()
-                .iter()
-                .map(|_| Column::default())
-                .collect(),
-            dtype,
+            columns: columns.collect(),
+            zone_rows,
         }
     }
 
     /// Stores a job's result. Results come in the order of their jobs.
-    pub fn commit(&mut self, done: Compressed, store: Store<'_>) -> Result<()> {
+    pub fn commit(&mut self, done: Compressed, store: StoreSegment<'_>) -> Result<()> {
         let column = &mut self.columns[done.column];
         column.leaves.resize_with(done.chunks.len(), Leaf::default);
         for (leaf, chunk) in column.leaves.iter_mut().zip(done.chunks) {
@@ -144,19 +243,18 @@ impl Assembler {
         column.zones.resize_with(done.zones.len(), Vec::new);
         for (all, zones) in column.zones.iter_mut().zip(done.zones) {
             for zone in zones {
-                let open = all.pop_if(|last| last.rows < ZONE_ROWS);
-                all.push(open.into_iter().fold(zone, merge));
+                // A job that ends inside a zone leaves it to the next one to finish.
+                match all.pop_if(|last| last.rows < self.zone_rows) {
+                    Some(start) => all.push(merge(start, zone)),
+                    None => all.push(zone),
+                }
             }
         }
-        column.order = match (column.order.take(), done.order) {
-            (_, Some((order, _, last))) if done.first_row == 0 => Some((order, last)),
-            (Some((so_far, end)), Some((order, first, last))) => {
-                Some((so_far.min(order).min(Order::of_values(&end, &first)), last))
-                    .filter(|it| it.0 != Order::Unsorted)
-            }
-            _ => None,
+        column.sorted = match done.first_row {
+            0 => done.sorted,
+            _ => join_sorted(column.sorted.take(), done.sorted),
         };
-        column.longest = column.longest.max(done.longest);
+        column.longest_string = column.longest_string.max(done.longest_string);
         column.nulls += done.nulls;
         column.plain_bytes += done.plain_bytes as u64;
         Ok(())
@@ -166,99 +264,71 @@ impl Assembler {
     pub fn finish(
         self,
         rows: usize,
-        store: Store<'_>,
+        store: StoreSegment<'_>,
+        parallel_for: ParallelFor<'_>,
         cx: &Context,
     ) -> Result<(Layout, Vec<ColumnStatistics>)> {
-        let (mut layouts, mut statistics) = (Vec::new(), Vec::new());
-        for (column, field) in self
-            .columns
-            .into_iter()
-            .zip(self.dtype.fields().unwrap_or_default())
-        {
-            let own_zones = column.zones.first().filter(|_| has_bounds(&field.dtype));
-            let bounds = own_zones
-                .and_then(|zones| zones.iter().cloned().reduce(merge))
-                .unwrap_or_default();
-            let (min, min_is_exact) = shortened(bounds.min.as_ref(), &field.dtype, false);
-            let (max, max_is_exact) = shortened(bounds.max.as_ref(), &field.dtype, true);
-            let bounds = Bounds {
-                rows,
-                min,
-                max,
-                nulls: Some(column.nulls),
-                nans: bounds.nans,
-            };
-            let (order, longest) = (column.order.map(|(order, _)| order), column.longest);
-            statistics.push(ColumnStatistics {
-                bounds,
-                min_is_exact,
-                max_is_exact,
-                order,
-                longest,
-                plain_bytes: Some(column.plain_bytes),
-            });
+        let summaries = parallel_map(parallel_for, self.columns.len(), |index| {
+            let column = &self.columns[index];
+            (
+                column.statistics(rows),
+                column.zone_maps(self.zone_rows, cx),
+            )
+        });
+        let summaries: Vec<_> = summaries.collect();
 
-            let mut parts = Parts {
+        let mut layouts = Vec::new();
+        let mut all_statistics = Vec::new();
+        for (column, (statistics, zone_maps)) in self.columns.into_iter().zip(summaries) {
+            let mut builder = LayoutBuilder {
                 leaves: column.leaves.into_iter(),
-                zones: column.zones.into_iter(),
+                zone_maps: zone_maps?.into_iter(),
                 rows,
                 store,
-                cx,
             };
-            layouts.push(if rows == 0 {
-                Layout::chunked(Vec::new())
-            } else {
-                parts.layout(&field.dtype, true)
-            }?);
+            layouts.push(match rows {
+                0 => Layout::chunked(Vec::new())?,
+                _ => builder.build(&column.dtype, false)?,
+            });
+            all_statistics.push(statistics);
         }
-        Ok((Layout::new(LayoutKind::Struct, rows, layouts)?, statistics))
+        let root = Layout::new(LayoutKind::Struct, rows, layouts)?;
+        Ok((root, all_statistics))
     }
 }
 
-/// A column's leaves and zones, in the order in which a walk of its type meets them.
-struct Parts<'a> {
+/// A column's leaves and zone maps, in the order in which a walk of its type meets them.
+struct LayoutBuilder<'a> {
     leaves: std::vec::IntoIter<Leaf>,
-    zones: std::vec::IntoIter<Vec<Bounds>>,
+    zone_maps: std::vec::IntoIter<ReadyZones>,
     rows: usize,
-    store: Store<'a>,
-    cx: &'a Context,
+    store: StoreSegment<'a>,
 }
 
-impl Parts<'_> {
-    fn layout(&mut self, dtype: &DType, zoned: bool) -> Result<Layout> {
-        if let Some(fields) = dtype.fields().filter(|_| is_split(dtype)) {
-            let (validity, zoned) = (
-                dtype.is_nullable().then_some(&DType::BOOL),
-                zoned && !dtype.is_nullable(),
-            );
-            let children = validity
-                .into_iter()
-                .chain(fields.iter().map(|field| &field.dtype));
-            let children = children
-                .map(|child| self.layout(child, zoned))
-                .collect::<Result<_>>()?;
+impl LayoutBuilder<'_> {
+    fn build(&mut self, dtype: &DType, is_under_nulls: bool) -> Result<Layout> {
+        if is_laid_out_by_field(dtype) {
+            let is_under_nulls = is_under_nulls || dtype.is_nullable();
+            let mut children = Vec::new();
+            if dtype.is_nullable() {
+                children.push(self.build(&DType::BOOL, is_under_nulls)?);
+            }
+            for field in dtype.fields().unwrap_or_default() {
+                children.push(self.build(&field.dtype, is_under_nulls)?);
+            }
             return Layout::new(LayoutKind::Struct, self.rows, children);
         }
-        let data = self
-            .leaves
-            .next()
-            .ok_or_else(|| error!(Invalid, "a column of {dtype} has too few parts"))?
-            .finish()?;
-        let zones = if zoned && has_bounds(dtype) {
-            self.zones.next()
-        } else {
-            None
+        let Some(leaf) = self.leaves.next() else {
+            return Err(error!(Invalid, "a column of {dtype} has too few parts"));
         };
-        let Some(zones) = zones.filter(|zones| zones.len() >= LEAST_ZONES) else {
-            return Ok(data);
-        };
-        let cx = &mut self.cx.sibling();
-        let (map, table) = zone_table(&zones, dtype, cx)?;
-        let table = flat(
-            &Compressor::default().compress(&table, cx)?.serialize(cx)?,
-            zones.len(),
-            self.store,
-        )?;
-        Layout::new(LayoutKind::Zoned(map), self.rows, vec![data, table])
+        let data = leaf.finish()?;
+        if !is_under_nulls
+            && has_bounds(dtype)
+            && let Some(zones) = self.zone_maps.next()
+        {
+            let table = store_flat(&zones.table, zones.count, self.store)?;
+            return Layout::new(LayoutKind::Zoned(zones.map), self.rows, vec![data, table]);
+        }
+        Ok(data)
     }
 }

@@ -2,85 +2,102 @@
 
 use std::ops::Range;
 
-use vortex_array::{Array, BLOCK, Context, DType, ErrorKind, Result, Target, Values};
+use vortex_array::{Array, BLOCK, Context, DType, ErrorKind, Field, Result};
 
-use super::Job;
-use crate::ZONE_ROWS;
+use super::job::Job;
+use super::sizes::Sizes;
+use super::values::{copy, weigh};
+use crate::parallel::{ParallelFor, parallel_map};
 
-/// Longer stripes compress little better, and make a scan of a few rows read more.
-const STRIPE_ROWS: usize = 1 << 17;
-const STRIPE_BYTES: usize = 32 << 20;
 /// Wide tables get larger stripes, so that a segment outweighs its description.
 const STRIPE_BYTES_PER_COLUMN: usize = 16 << 10;
-const MOST_STRIPE_BYTES: usize = 256 << 20;
-const JOB_BYTES: usize = 4 << 20;
-/// This many tiny pieces are joined, since their bookkeeping would outweigh their values.
-const TINY_PIECES: usize = 256;
+const MOST_WIDE_STRIPE_BYTES: usize = 256 << 20;
+/// The bookkeeping of a piece this small outweighs its values, so some of them in a row are joined.
+const TINY_PIECE_BYTES: usize = 1 << 10;
+const TINY_PIECES_JOINED: usize = 32;
+
+/// Says whether this many rows, of this weight, are copied, so that the buffers that they came in can be freed.
+type ShouldCopy<'a> = &'a dyn Fn(usize, usize) -> bool;
+/// Passes on a job that is ready to run.
+type Submit<'a> = &'a mut dyn FnMut(Job) -> Result<()>;
 
 /// Gathers rows until they make a stripe.
 pub struct Stripes {
-    columns: Vec<Pending>,
-    most_bytes: usize,
+    columns: Vec<WaitingColumn>,
+    sizes: Sizes,
+    /// The rows in the stripes that are cut already.
     first_row: usize,
+    /// The rows that wait.
     rows: usize,
-    /// The number of pieces at the end of each column that have only a few rows.
-    tiny_pieces: usize,
 }
 
-struct Pending {
-    dtype: DType,
+/// The rows of one column that wait for their stripe to fill.
+struct WaitingColumn {
+    field: Field,
     pieces: Vec<Array>,
+    bytes: usize,
+    /// How many of the last pieces are tiny, and their size.
+    tiny_pieces: usize,
+    tiny_bytes: usize,
+}
+
+struct WeighedPiece {
+    array: Array,
     bytes: usize,
 }
 
-/// The size of the values themselves, whatever their encoding and whatever lies under nulls.
-fn weigh(array: &Array, cx: &mut Context) -> Result<usize> {
-    if let Some(width) = array.dtype().width() {
-        return Ok(array.len().saturating_mul(width));
+impl WeighedPiece {
+    fn new(mut array: Array, cx: &mut Context) -> Result<Self> {
+        // Weighing has to decode all but values of one width, and the job need not do that again.
+        if array.dtype().width().is_none() {
+            array = array.execute(cx)?.into();
+        }
+        let bytes = weigh(&array, cx)?;
+        Ok(Self { array, bytes })
     }
-    let decoded = array.execute(cx)?;
-    let (len, nulls) = (decoded.len(), decoded.nulls());
-    Ok(match decoded.values() {
-        Values::Strings(strings) => match nulls {
-            Some(nulls) => {
-                4 * len
-                    + nulls
-                        .valid_slices()
-                        .map(|(start, end)| strings.bytes_in(start..end))
-                        .sum::<usize>()
-            }
-            None => 4 * len + strings.bytes_in(0..len),
-        },
-        Values::Struct(fields) => fields
-            .iter()
-            .map(|field| weigh(&field.clone().with_nulls(nulls)?, cx))
-            .sum::<Result<_>>()?,
-        Values::FixedList(elements) => match nulls.filter(|_| elements.dtype().width().is_none()) {
-            Some(nulls) => weigh(
-                &elements
-                    .clone()
-                    .with_nulls(Some(&nulls.expand(elements.len() / len)))?,
-                cx,
-            )?,
-            None => weigh(elements, cx)?,
-        },
-        Values::List(lists) => 4 * len + weigh(&lists.end_to_end(nulls, cx)?.1, cx)?,
-        _ => 0,
-    })
 }
 
-impl Pending {
+impl WaitingColumn {
+    fn push(&mut self, piece: WeighedPiece, cx: &Context) -> Result<()> {
+        self.pieces.push(piece.array);
+        self.bytes += piece.bytes;
+        if piece.bytes >= TINY_PIECE_BYTES {
+            self.forget_tiny_pieces();
+            return Ok(());
+        }
+        self.tiny_pieces += 1;
+        self.tiny_bytes += piece.bytes;
+        if self.tiny_pieces == TINY_PIECES_JOINED {
+            let tiny = self.pieces.split_off(self.pieces.len() - self.tiny_pieces);
+            let joined = Array::chunked(self.field.dtype.clone(), tiny)?;
+            self.pieces.push(copy(&joined, &mut cx.sibling())?);
+            if self.tiny_bytes < TINY_PIECE_BYTES {
+                self.tiny_pieces = 1;
+            } else {
+                self.forget_tiny_pieces();
+            }
+        }
+        Ok(())
+    }
+
+    fn forget_tiny_pieces(&mut self) {
+        self.tiny_pieces = 0;
+        self.tiny_bytes = 0;
+    }
+
     /// The pieces that hold `rows`, cut to them.
     fn pieces_in(&self, rows: Range<usize>) -> Result<Vec<Array>> {
+        let mut inside = Vec::new();
         let mut start = 0;
-        let inside = self.pieces.iter().filter_map(|piece| {
-            start += piece.len();
-            let own = start - piece.len()..start;
-            let shared = own.start.max(rows.start)..own.end.min(rows.end);
-            (!shared.is_empty())
-                .then(|| piece.slice(shared.start - own.start..shared.end - own.start))
-        });
-        inside.collect()
+        for piece in &self.pieces {
+            let end = start + piece.len();
+            let shared = start.max(rows.start)..end.min(rows.end);
+            if !shared.is_empty() {
+                inside.push(piece.slice(shared.start - start..shared.end - start)?);
+            }
+            start = end;
+        }
+        Ok(inside)
     }
 
     fn weigh(&self, rows: Range<usize>, cx: &Context) -> Result<usize> {
@@ -93,21 +110,22 @@ impl Pending {
 
 impl Stripes {
     /// For rows of this struct type.
-    pub fn new(dtype: &DType) -> Self {
+    pub fn new(dtype: &DType, mut sizes: Sizes) -> Self {
         let fields = dtype.fields().unwrap_or_default();
-        let columns = fields.iter().map(|field| Pending {
-            dtype: field.dtype.clone(),
+        let for_columns = (fields.len() * STRIPE_BYTES_PER_COLUMN).min(MOST_WIDE_STRIPE_BYTES);
+        sizes.stripe_bytes = sizes.stripe_bytes.max(for_columns);
+        let columns = fields.iter().map(|field| WaitingColumn {
+            field: field.clone(),
             pieces: Vec::new(),
             bytes: 0,
+            tiny_pieces: 0,
+            tiny_bytes: 0,
         });
-        let most_bytes =
-            (fields.len() * STRIPE_BYTES_PER_COLUMN).clamp(STRIPE_BYTES, MOST_STRIPE_BYTES);
         Self {
             columns: columns.collect(),
-            most_bytes,
+            sizes,
             first_row: 0,
             rows: 0,
-            tiny_pieces: 0,
         }
     }
 
@@ -117,132 +135,152 @@ impl Stripes {
     }
 
     /// The size of the rows that wait for their stripe to fill.
-    pub fn pending_bytes(&self) -> usize {
+    pub fn waiting_bytes(&self) -> usize {
         self.columns.iter().map(|column| column.bytes).sum()
     }
 
-    /// Adds `len` rows, and passes the jobs of each stripe that they complete to `submit`.
+    /// Adds the first rows of `range` of `columns`, no more than fill the stripe, and says how many those were.
+    /// Call [`Stripes::cut_full`] next.
     pub fn push(
         &mut self,
         columns: &[Array],
-        len: usize,
+        range: Range<usize>,
+        should_copy: ShouldCopy<'_>,
+        parallel_for: ParallelFor<'_>,
         cx: &Context,
-        submit: &mut dyn FnMut(Job) -> Result<()>,
-    ) -> Result<()> {
-        let (mut done, mut step) = (0, STRIPE_ROWS);
-        while done < len {
-            let rows = done..len.min(done + step.min(STRIPE_ROWS - self.rows));
-            let weighed = columns.iter().map(|column| {
-                let piece = column.slice(rows.clone())?;
-                weigh(&piece, &mut cx.sibling()).map(|bytes| (piece, bytes))
-            });
-            let weighed = match weighed.collect::<Result<Vec<_>>>() {
-                Err(error) if error.kind() == ErrorKind::Limit && rows.len() > 1 => {
-                    step = rows.len() / 2;
-                    continue;
-                }
-                weighed => weighed?,
-            };
-            let is_tiny = weighed.iter().all(|(_, bytes)| *bytes < 256);
-            for (column, (piece, bytes)) in self.columns.iter_mut().zip(weighed) {
-                column.pieces.push(piece);
-                column.bytes += bytes;
+    ) -> Result<usize> {
+        if columns.is_empty() {
+            self.first_row += range.len();
+            return Ok(range.len());
+        }
+        let mut len = range.len().min(self.sizes.stripe_rows - self.rows);
+        let pieces = loop {
+            let rows = range.start..range.start + len;
+            match self.weigh_pieces(columns, rows, should_copy, parallel_for, cx) {
+                Err(error) if error.kind() == ErrorKind::Limit && len > 1 => len /= 2,
+                pieces => break pieces?,
             }
-            self.tiny_pieces = if is_tiny { self.tiny_pieces + 1 } else { 0 };
-            (done, self.rows) = (rows.end, self.rows + rows.len());
-            if self.tiny_pieces == TINY_PIECES {
-                self.join_tiny_pieces(cx)?;
-            }
-            while self.pending_bytes() > self.most_bytes {
-                let (rows, bytes) = self.rows_that_fit(cx)?;
-                self.cut(rows, bytes, submit)?;
-            }
-            if self.rows == STRIPE_ROWS {
-                self.finish(submit)?;
-            }
+        };
+        for (column, piece) in self.columns.iter_mut().zip(pieces) {
+            column.push(piece, cx)?;
+        }
+        self.rows += len;
+        Ok(len)
+    }
+
+    fn weigh_pieces(
+        &self,
+        columns: &[Array],
+        rows: Range<usize>,
+        should_copy: ShouldCopy<'_>,
+        parallel_for: ParallelFor<'_>,
+        cx: &Context,
+    ) -> Result<Vec<WeighedPiece>> {
+        let pieces = self.for_each_column(parallel_for, |index| {
+            WeighedPiece::new(columns[index].slice(rows.clone())?, &mut cx.sibling())
+        })?;
+        if !should_copy(rows.len(), pieces.iter().map(|piece| piece.bytes).sum()) {
+            return Ok(pieces);
+        }
+        self.for_each_column(parallel_for, |index| {
+            Ok(WeighedPiece {
+                array: copy(&pieces[index].array, &mut cx.sibling())?,
+                bytes: pieces[index].bytes,
+            })
+        })
+    }
+
+    fn for_each_column(
+        &self,
+        parallel_for: ParallelFor<'_>,
+        work: impl Fn(usize) -> Result<WeighedPiece> + Sync,
+    ) -> Result<Vec<WeighedPiece>> {
+        let pieces = parallel_map(parallel_for, self.columns.len(), |index| {
+            let name = &self.columns[index].field.name;
+            work(index).map_err(|error| error.context(format_args!("column {name:?}")))
+        });
+        pieces.collect()
+    }
+
+    /// Passes the jobs of each stripe that is full to `submit`.
+    pub fn cut_full(&mut self, cx: &Context, submit: Submit<'_>) -> Result<()> {
+        while self.waiting_bytes() > self.sizes.stripe_bytes {
+            let (rows, bytes) = self.rows_that_fit(cx)?;
+            self.cut(rows, bytes, submit)?;
+        }
+        if self.rows == self.sizes.stripe_rows {
+            self.finish(submit)?;
         }
         Ok(())
     }
 
     /// Makes a stripe of all the rows that wait.
-    pub fn finish(&mut self, submit: &mut dyn FnMut(Job) -> Result<()>) -> Result<()> {
+    pub fn finish(&mut self, submit: Submit<'_>) -> Result<()> {
+        if self.rows == 0 {
+            return Ok(());
+        }
         let bytes = self.columns.iter().map(|column| column.bytes).collect();
-        if self.rows > 0 {
-            self.cut(self.rows, bytes, submit)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn join_tiny_pieces(&mut self, cx: &Context) -> Result<()> {
-        for column in &mut self.columns {
-            let tiny = column
-                .pieces
-                .split_off(column.pieces.len() - self.tiny_pieces);
-            let joined = Array::chunked(column.dtype.clone(), tiny)?;
-            column.pieces.push(
-                match joined.execute_until(Target::Flat, &mut cx.sibling())? {
-                    vortex_array::Executed::Canonical(flat) => flat.into(),
-                    _ => joined,
-                },
-            );
-        }
-        self.tiny_pieces = 0;
-        Ok(())
+        self.cut(self.rows, bytes, submit)
     }
 
     /// The greatest power of two of rows that fit a stripe, or one row, and their size in each column.
     fn rows_that_fit(&self, cx: &Context) -> Result<(usize, Vec<usize>)> {
-        let weigh = |rows: Range<usize>| {
-            self.columns
-                .iter()
-                .map(|it| it.weigh(rows.clone(), cx))
-                .collect::<Result<Vec<_>>>()
+        let weigh_columns = |rows: Range<usize>| -> Result<Vec<usize>> {
+            let columns = self.columns.iter();
+            columns
+                .map(|column| column.weigh(rows.clone(), cx))
+                .collect()
         };
-        let (mut rows, mut bytes) = (1, weigh(0..1)?);
+        let mut rows = 1;
+        let mut bytes = weigh_columns(0..1)?;
         while 2 * rows < self.rows {
-            let doubled: Vec<_> = weigh(rows..2 * rows)?
-                .iter()
-                .zip(&bytes)
-                .map(|(more, bytes)| more + bytes)
-                .collect();
-            if doubled.iter().sum::<usize>() > self.most_bytes {
+            let mut doubled = weigh_columns(rows..2 * rows)?;
+            for (doubled, first_half) in doubled.iter_mut().zip(&bytes) {
+                *doubled += first_half;
+            }
+            if doubled.iter().sum::<usize>() > self.sizes.stripe_bytes {
                 break;
             }
-            (rows, bytes) = (2 * rows, doubled);
+            rows *= 2;
+            bytes = doubled;
         }
         Ok((rows, bytes))
     }
 
-    fn cut(
-        &mut self,
-        rows: usize,
-        bytes: Vec<usize>,
-        submit: &mut dyn FnMut(Job) -> Result<()>,
-    ) -> Result<()> {
+    /// Makes a stripe of the first `rows` rows, which take `bytes` in each column.
+    fn cut(&mut self, rows: usize, bytes: Vec<usize>, submit: Submit<'_>) -> Result<()> {
         for (index, (column, bytes)) in self.columns.iter_mut().zip(bytes).enumerate() {
-            let even = rows.div_ceil(bytes.div_ceil(JOB_BYTES).max(1));
-            let step = [ZONE_ROWS, BLOCK]
-                .into_iter()
-                .find(|&unit| even >= unit)
-                .map_or(even, |unit| even.next_multiple_of(unit));
+            let step = rows_per_job(rows, bytes, &self.sizes);
             for start in (0..rows).step_by(step) {
-                let array = Array::chunked(
-                    column.dtype.clone(),
-                    column.pieces_in(start..rows.min(start + step))?,
-                )?;
+                let pieces = column.pieces_in(start..rows.min(start + step))?;
+                let array = Array::chunked(column.field.dtype.clone(), pieces)?;
                 submit(Job {
                     column: index,
                     first_row: self.first_row + start,
                     bytes: bytes * array.len() / rows,
                     array,
+                    sizes: self.sizes,
                 })?;
             }
             column.pieces = column.pieces_in(rows..self.rows)?;
             column.bytes -= bytes;
+            column.forget_tiny_pieces();
         }
-        (self.first_row, self.rows, self.tiny_pieces) =
-            (self.first_row + rows, self.rows - rows, 0);
+        self.first_row += rows;
+        self.rows -= rows;
         Ok(())
+    }
+}
+
+/// Jobs are of even size, and end with a zone or at least with a block where they are that long.
+fn rows_per_job(rows: usize, bytes: usize, sizes: &Sizes) -> usize {
+    let jobs = bytes.div_ceil(sizes.job_bytes).max(1);
+    let even = rows.div_ceil(jobs);
+    if even >= sizes.zone_rows {
+        even.next_multiple_of(sizes.zone_rows)
+    } else if even >= BLOCK {
+        even.next_multiple_of(BLOCK)
+    } else {
+        even
     }
 }

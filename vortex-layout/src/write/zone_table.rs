@@ -7,146 +7,171 @@ use vortex_array::{
     Array, Canonical, Context, DType, Form, PType, Result, Strings, Value, Values, error,
 };
 
-use crate::zones::{Statistic, ZoneMap};
+use crate::zone_map::{Statistic, ZoneMap};
 
 /// Longer strings are stored as bounds on themselves.
 const BOUND_BYTES: usize = 64;
 
-/// Cuts long strings to a few bytes past [`BOUND_BYTES`]. Their order, and the bounds made from them, stay the same.
-pub(super) fn clipped(bounds: Bounds) -> Bounds {
-    let clip = |value| match value {
+/// Cuts a long string to one byte past [`BOUND_BYTES`]. Its order, and the bounds made from it, stay the same.
+pub(super) fn clipped(value: Value) -> Value {
+    match value {
         Value::Bytes(bytes) if bytes.len() > BOUND_BYTES => {
             Value::Bytes(bytes[..=BOUND_BYTES].to_vec().into())
         }
         other => other,
-    };
-    Bounds {
-        min: bounds.min.map(clip),
-        max: bounds.max.map(clip),
-        ..bounds
     }
 }
 
-/// A bound on `value` that is short enough to store, if there is one, and whether it is the value itself.
-pub(super) fn shortened(
-    value: Option<&Value>,
-    dtype: &DType,
-    upper: bool,
-) -> (Option<Value>, bool) {
-    let Some(head) = value.and_then(|it| {
-        if let Value::Bytes(bytes) = it {
-            bytes.split_at_checked(BOUND_BYTES + 1)
-        } else {
-            None
-        }
-    }) else {
-        return (value.cloned(), value.is_some());
-    };
-    let head = &head.0[..BOUND_BYTES];
-    let bound = if dtype.is_utf8() {
-        let text = head.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let next = |(at, last): (usize, char)| {
-            Some(format!("{}{}", &text[..at], (last..=char::MAX).nth(1)?).into_bytes())
-        };
-        if upper {
-            text.char_indices().rev().find_map(next)
-        } else {
-            Some(text.into())
-        }
-    } else if upper {
-        head.iter()
-            .rposition(|&byte| byte < u8::MAX)
-            .map(|at| [&head[..at], &[head[at] + 1]].concat())
-    } else {
-        Some(head.to_vec())
-    };
-    (bound.map(|bound| Value::Bytes(bound.into())), false)
+/// A bound that is short enough to store.
+pub(super) struct StoredBound {
+    /// There is none above a long string of only the greatest character.
+    pub value: Option<Value>,
+    /// Whether it is the least or the greatest value itself.
+    pub is_exact: bool,
 }
 
-fn column(dtype: DType, values: &[Option<Value>], cx: &mut Context) -> Result<Array> {
+impl StoredBound {
+    pub fn lower(bounds: &Bounds, dtype: &DType) -> Self {
+        Self::new(&bounds.min, |head| {
+            let kept = if dtype.is_utf8() {
+                whole_characters(head).as_bytes()
+            } else {
+                head
+            };
+            Some(kept.to_vec())
+        })
+    }
+
+    pub fn upper(bounds: &Bounds, dtype: &DType) -> Self {
+        Self::new(&bounds.max, |head| {
+            if dtype.is_utf8() {
+                text_above(whole_characters(head))
+            } else {
+                bytes_above(head)
+            }
+        })
+    }
+
+    /// `shorten` makes a bound from the first bytes of a long string.
+    fn new(value: &Option<Value>, shorten: impl Fn(&[u8]) -> Option<Vec<u8>>) -> Self {
+        match value {
+            Some(Value::Bytes(bytes)) if bytes.len() > BOUND_BYTES => Self {
+                value: shorten(&bytes[..BOUND_BYTES]).map(|bound| Value::Bytes(bound.into())),
+                is_exact: false,
+            },
+            _ => Self {
+                value: value.clone(),
+                is_exact: value.is_some(),
+            },
+        }
+    }
+}
+
+fn whole_characters(head: &[u8]) -> &str {
+    head.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+}
+
+/// A text above all that start with `prefix`: its last character that has a next one becomes that.
+fn text_above(prefix: &str) -> Option<Vec<u8>> {
+    prefix.char_indices().rev().find_map(|(at, last)| {
+        let next = (last..=char::MAX).nth(1)?;
+        Some(format!("{}{next}", &prefix[..at]).into_bytes())
+    })
+}
+
+/// The same for bytes.
+fn bytes_above(prefix: &[u8]) -> Option<Vec<u8>> {
+    let at = prefix.iter().rposition(|&byte| byte < u8::MAX)?;
+    let mut above = prefix[..=at].to_vec();
+    above[at] += 1;
+    Some(above)
+}
+
+fn array_of(dtype: DType, values: &[Option<Value>], cx: &mut Context) -> Result<Array> {
     let nulls: NullBuffer = values.iter().map(Option::is_some).collect();
     let decoded = match dtype.form() {
         Form::Fixed(width) => {
             let mut cells = cx.allocate::<u8>(values.len() * width)?;
             for (cell, value) in cells.chunks_mut(width).zip(values) {
-                cell.copy_from_slice(&value.as_ref().map_or([0; 32], Value::cell)[..width]);
+                match value {
+                    Some(value) => cell.copy_from_slice(&value.cell()[..width]),
+                    None => cell.fill(0),
+                }
             }
             Values::Fixed(cells.freeze())
         }
         Form::Strings => {
-            let (mut offsets, mut joined) = (vec![0], Vec::new());
+            let mut offsets = vec![0];
+            let mut joined = Vec::new();
             for value in values {
                 if let Some(Value::Bytes(bytes)) = value {
                     joined.extend_from_slice(bytes);
                 }
                 offsets.push(joined.len() as i32);
             }
+            let utf8 = dtype.is_utf8();
             Values::Strings(Strings::packed(
                 offsets.into(),
                 joined.into(),
-                dtype.is_utf8(),
+                utf8,
                 None,
                 cx,
             )?)
         }
-        _ => Values::Bool(
-            values
-                .iter()
-                .map(|value| *value == Some(Value::Bool(true)))
-                .collect(),
-        ),
+        _ => {
+            let is_true = |value: &Option<Value>| *value == Some(Value::Bool(true));
+            Values::Bool(values.iter().map(is_true).collect())
+        }
     };
-    Canonical::new(dtype, values.len(), Some(nulls), decoded).map(Array::from)
+    Ok(Canonical::new(dtype, values.len(), Some(nulls), decoded)?.into())
+}
+
+/// A column of bounds, and one that says which of them were shortened.
+fn bound_arrays(
+    bounds: impl Iterator<Item = StoredBound>,
+    dtype: &DType,
+    cx: &mut Context,
+) -> Result<[Array; 2]> {
+    let mut values = Vec::new();
+    let mut shortened = Vec::new();
+    for bound in bounds {
+        shortened.push(Some(Value::Bool(bound.value.is_some() && !bound.is_exact)));
+        values.push(bound.value);
+    }
+    Ok([
+        array_of(dtype.with_nullable(true), &values, cx)?,
+        array_of(DType::BOOL, &shortened, cx)?,
+    ])
+}
+
+fn count_array(counts: impl Iterator<Item = Option<usize>>, cx: &mut Context) -> Result<Array> {
+    let counts: Vec<_> = counts
+        .map(|count| Some(Value::Int(count? as i128)))
+        .collect();
+    array_of(DType::primitive(PType::U64, true), &counts, cx)
 }
 
 /// The zone map of a column of `dtype`, and its table.
 pub(super) fn zone_table(
     zones: &[Bounds],
+    zone_rows: usize,
     dtype: &DType,
     cx: &mut Context,
 ) -> Result<(Box<ZoneMap>, Array)> {
-    let is_float = dtype.ptype().is_some_and(PType::is_float);
-    let map = ZoneMap::of(
-        &[
-            Statistic::Max,
-            Statistic::Min,
-            Statistic::Nulls,
-            Statistic::Nans,
-        ][..3 + usize::from(is_float)],
-    );
-    let (.., table) = map
-        .describe(dtype)
-        .ok_or_else(|| error!(Invalid, "{dtype} has no bounds"))?;
+    let upper = zones.iter().map(|zone| StoredBound::upper(zone, dtype));
+    let lower = zones.iter().map(|zone| StoredBound::lower(zone, dtype));
+    let mut statistics = vec![Statistic::Max, Statistic::Min, Statistic::Nulls];
     let mut columns = Vec::new();
-    for upper in [true, false] {
-        let bound = |zone: &Bounds| {
-            let (bound, is_exact) = shortened(
-                if upper {
-                    zone.max.as_ref()
-                } else {
-                    zone.min.as_ref()
-                },
-                dtype,
-                upper,
-            );
-            let was_shortened = Some(Value::Bool(bound.is_some() && !is_exact));
-            (bound, was_shortened)
-        };
-        let (bounds, flags): (Vec<_>, Vec<_>) = zones.iter().map(bound).unzip();
-        columns.extend([
-            column(dtype.with_nullable(true), &bounds, cx)?,
-            column(DType::BOOL, &flags, cx)?,
-        ]);
+    columns.extend(bound_arrays(upper, dtype, cx)?);
+    columns.extend(bound_arrays(lower, dtype, cx)?);
+    columns.push(count_array(zones.iter().map(|zone| zone.nulls), cx)?);
+    if dtype.ptype().is_some_and(PType::is_float) {
+        statistics.push(Statistic::Nans);
+        columns.push(count_array(zones.iter().map(|zone| zone.nans), cx)?);
     }
-    for nans in [false, true].into_iter().take(1 + usize::from(is_float)) {
-        let count = |zone: &Bounds| {
-            if nans { zone.nans } else { zone.nulls }.map(|count| Value::Int(count as i128))
-        };
-        columns.push(column(
-            DType::primitive(PType::U64, true),
-            &zones.iter().map(count).collect::<Vec<_>>(),
-            cx,
-        )?);
-    }
-    Ok((map, Struct::of(table, zones.len(), columns)?))
+    let map = ZoneMap::of(&statistics, zone_rows);
+    let schema = map
+        .schema(dtype)
+        .ok_or_else(|| error!(Invalid, "{dtype} has no bounds"))?;
+    Ok((map, Struct::of(schema.dtype, zones.len(), columns)?))
 }

@@ -1,0 +1,153 @@
+//! What is kept of a file while it is open.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow_buffer::Buffer;
+use vortex_array::{Error, Result, ensure};
+use vortex_layout::scan::Metrics;
+
+use crate::footer::Footer;
+use crate::runtime::cache::{Cache, Key, unique_id};
+use crate::session::Session;
+use crate::source::{ByteSource, Cost};
+
+/// A file's bytes, with the count of what is read of them.
+pub struct FileBytes {
+    source: Box<dyn ByteSource>,
+    pub size: u64,
+    pub cost: Cost,
+    /// The last bytes, which came with the footer. They often hold the zone maps and the checksums too.
+    pub tail: Buffer,
+    pub metrics: Metrics,
+}
+
+/// A source may be the caller's own, so its answer is checked.
+fn exactly(range: &Range<u64>, bytes: Buffer) -> Result<Buffer> {
+    ensure!(
+        bytes.len() as u64 == range.end - range.start,
+        Invalid,
+        "the source gave {} bytes for bytes {range:?}",
+        bytes.len()
+    );
+    Ok(bytes)
+}
+
+impl FileBytes {
+    pub fn new(source: Box<dyn ByteSource>) -> Self {
+        Self {
+            size: source.size(),
+            cost: source.cost(),
+            source,
+            tail: Buffer::default(),
+            metrics: Metrics::default(),
+        }
+    }
+
+    /// The bytes in `range`, if they need no read.
+    pub fn in_tail(&self, range: &Range<u64>) -> Option<Buffer> {
+        if range.is_empty() {
+            return Some(self.tail.slice_with_length(0, 0));
+        }
+        let start = range
+            .start
+            .checked_sub(self.size - self.tail.len() as u64)?;
+        let len = range.end - range.start;
+        Some(self.tail.slice_with_length(start as usize, len as usize))
+    }
+
+    fn count(&self, range: &Range<u64>, scan: Option<&Metrics>) {
+        self.metrics.count_read(range.end - range.start);
+        if let Some(scan) = scan {
+            scan.count_read(range.end - range.start);
+        }
+    }
+
+    /// The bytes in `range`, waited for. They count for the file, and for `scan`.
+    pub fn read(&self, range: Range<u64>, scan: Option<&Metrics>) -> Result<Buffer> {
+        if let Some(bytes) = self.in_tail(&range) {
+            return Ok(bytes);
+        }
+        self.count(&range, scan);
+        exactly(&range, self.source.read(range.clone())?)
+    }
+
+    /// Starts to read `range`.
+    pub fn fetch(
+        &self,
+        range: Range<u64>,
+        scan: Option<&Metrics>,
+    ) -> impl Future<Output = Result<Buffer>> + use<> {
+        self.count(&range, scan);
+        let request = self.source.fetch(range.clone());
+        async move { exactly(&range, request.await?) }
+    }
+}
+
+/// An open file.
+pub struct Handle {
+    pub name: Arc<str>,
+    pub bytes: Arc<FileBytes>,
+    pub footer: Arc<Footer>,
+    pub session: Session,
+    id: u64,
+    /// Without one, it uses the session's.
+    own_cache: Option<Cache>,
+    has_cached_segments: AtomicBool,
+}
+
+impl Handle {
+    pub fn new(
+        name: Arc<str>,
+        bytes: FileBytes,
+        footer: Arc<Footer>,
+        session: Session,
+        own_cache: Option<Cache>,
+    ) -> Self {
+        Self {
+            name,
+            bytes: Arc::new(bytes),
+            footer,
+            session,
+            id: unique_id(),
+            own_cache,
+            has_cached_segments: AtomicBool::new(false),
+        }
+    }
+
+    /// Puts the file's name in front of an error.
+    pub fn named(&self) -> impl Fn(Error) -> Error {
+        |error| error.context(&self.name)
+    }
+
+    /// What the cache keeps for a segment. It is added if it is not there.
+    pub fn cached<T: Send + Sync + 'static>(
+        &self,
+        segment: u32,
+        weight: usize,
+        make: impl FnOnce() -> T,
+    ) -> Option<Arc<T>> {
+        let cache = match &self.own_cache {
+            Some(own) => own,
+            None => {
+                if !self.has_cached_segments.load(Ordering::Relaxed) {
+                    self.has_cached_segments.store(true, Ordering::Relaxed);
+                }
+                self.session.cache()
+            }
+        };
+        cache.get_or_insert(&Key::Segment(self.id, segment), weight, make)
+    }
+}
+
+impl Drop for Handle {
+    /// Cached segments can read more of their file, and so would keep it open.
+    fn drop(&mut self) {
+        if *self.has_cached_segments.get_mut() {
+            let segments = 0..self.footer.segments.len() as u32;
+            let keys = segments.map(|segment| Key::Segment(self.id, segment));
+            self.session.cache().remove_all(keys);
+        }
+    }
+}

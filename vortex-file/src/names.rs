@@ -1,0 +1,44 @@
+//! Telling URLs from local paths, and naming either in messages.
+
+use std::io;
+use std::path::Path;
+
+use vortex_array::Error;
+
+/// The path as text, if it names an object in a store and not a local file.
+pub fn as_url(path: &Path) -> Option<&str> {
+    let text = path.to_str()?;
+    let (scheme, _) = text.split_once("://")?;
+    // One letter is a Windows drive.
+    let is_scheme = scheme.len() > 1 && scheme.bytes().all(|letter| letter.is_ascii_alphanumeric());
+    is_scheme.then_some(text)
+}
+
+/// Whether the path in `url` has percent escapes, as on the web. In a bucket's URL it is the object's key as it is
+/// written, just as a local path is the file's name.
+pub fn url_has_escapes(url: &str) -> bool {
+    let scheme = url.split_once(':').map_or("", |(scheme, _)| scheme);
+    ["http", "https", "file"]
+        .iter()
+        .any(|known| scheme.eq_ignore_ascii_case(known))
+}
+
+/// What errors call `path`. A URL loses what may be secret in it: its user, password and query.
+pub fn display_name(path: &Path) -> String {
+    let Some((scheme, rest)) = as_url(path).and_then(|url| url.split_once("://")) else {
+        return path.display().to_string();
+    };
+    let rest = rest.split_once('?').map_or(rest, |(before, _)| before);
+    let authority = rest.split_once('/').map_or(rest, |(before, _)| before);
+    let host_start = authority.rfind('@').map_or(0, |at| at + 1);
+    format!("{scheme}://{}", &rest[host_start..])
+}
+
+pub(crate) fn already_exists() -> Error {
+    io::Error::new(io::ErrorKind::AlreadyExists, "already exists").into()
+}
+
+#[cfg(not(feature = "urls"))]
+pub(crate) fn needs_urls() -> Error {
+    vortex_array::error!(Unsupported, "URL: build with the feature `urls`")
+}

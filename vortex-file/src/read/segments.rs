@@ -1,0 +1,199 @@
+//! From a request for a segment to its array, which is loaded once for all who share it.
+
+use std::sync::{Arc, Mutex};
+use std::task::Poll;
+
+use foldhash::HashMap;
+use vortex_array::{Array, Context, MAX_DECODED_BYTES, Result};
+use vortex_layout::scan::{Plan, Stretch};
+use vortex_layout::{SegmentRequest, Segments, ZONE_ROWS};
+
+use super::fetch::{Fetched, FileRange, HeldRequests};
+use super::scannable::FileSet;
+use super::verified::{paged_bytes, verified, whole_bytes};
+use crate::footer::SegmentPlace;
+use crate::handle::Handle;
+use crate::runtime::process::lock;
+
+/// An array also keeps what it decodes once for all rows: dictionaries, run ends and recent pages. In the cache it
+/// counts as this many times its stored size, and some more.
+const CACHED_GROWTH: usize = 2;
+const CACHED_OVERHEAD_BYTES: usize = 32 << 10;
+
+/// The place for one segment's array.
+struct Slot {
+    /// The [key](SegmentRequest::key) of the layout that it is for.
+    key: usize,
+    /// Locked while it is being loaded, so that a second thread waits for the result and does not load it again.
+    loaded: Mutex<Option<Loaded>>,
+}
+
+struct Loaded {
+    array: Array,
+    /// Whether its bytes are read as they are used.
+    is_paged: bool,
+    _charge: Context,
+}
+
+impl Slot {
+    fn new(key: usize) -> Self {
+        Self {
+            key,
+            loaded: Mutex::new(None),
+        }
+    }
+}
+
+/// The segments of one stretch of a scan, which its tasks share. Each is freed with the last task that may need it.
+#[derive(Default)]
+pub(super) struct StretchSegments {
+    slots: HashMap<usize, Arc<Slot>>,
+    pub requests: HeldRequests,
+}
+
+impl StretchSegments {
+    /// For `stretch`. A segment that reaches into it from the stretch before keeps its array. The number is the
+    /// stored size of the other segments.
+    pub fn following(&self, stretch: &Stretch, file: &Handle) -> (Self, usize) {
+        let mut slots =
+            HashMap::with_capacity_and_hasher(stretch.segments.len(), Default::default());
+        let mut new_bytes = 0;
+        for found in &stretch.segments {
+            slots.entry(found.key).or_insert_with(|| {
+                if let Some(slot) = self.slots.get(&found.key) {
+                    return slot.clone();
+                }
+                new_bytes += file
+                    .footer
+                    .place(found.segment)
+                    .map_or(0, |place| place.len);
+                Arc::new(Slot::new(found.key))
+            });
+        }
+        let requests = HeldRequests::default();
+        (Self { slots, requests }, new_bytes)
+    }
+
+    /// Frees the arrays. They are loaded again if they are needed.
+    pub fn unload(&self) {
+        self.requests.clear();
+        for slot in self.slots.values() {
+            lock(&slot.loaded).take();
+        }
+    }
+}
+
+/// Gives one task its segments.
+pub(super) struct TaskSegments<'a> {
+    pub plan: &'a Plan,
+    pub files: &'a FileSet,
+    /// A scan of scattered rows has no stretches. It uses the cache, where later takes find what it has read.
+    pub stretch: Option<&'a StretchSegments>,
+    pub fetched: &'a Fetched,
+    /// Whether every row of a long range is wanted, so that the rest of a segment soon will be too.
+    pub is_dense: bool,
+}
+
+/// See [`TaskSegments::is_dense`].
+pub(super) fn is_dense(plan: &Plan) -> bool {
+    !plan.is_scattered() && plan.known_rows().is_some_and(|rows| rows > ZONE_ROWS)
+}
+
+impl TaskSegments<'_> {
+    /// Where the array is kept, if anywhere.
+    fn slot(&self, request: &SegmentRequest<'_>, place: &SegmentPlace) -> Option<Arc<Slot>> {
+        if let Some(stretch) = self.stretch {
+            return stretch.slots.get(&request.key).cloned();
+        }
+        let weight = CACHED_GROWTH * place.len + CACHED_OVERHEAD_BYTES;
+        let file = &self.files.handles[request.file];
+        let slot = file.cached(request.segment, weight, || Slot::new(request.key))?;
+        (slot.key == request.key).then_some(slot)
+    }
+
+    /// The bytes that small reads would be worth, if they cost less than reading the whole segment.
+    fn cost_of_paging(&self, request: &SegmentRequest<'_>, place: &SegmentPlace) -> Option<usize> {
+        let cost = self.files.handles[request.file].bytes.cost;
+        // A decoder asks for one page after the other, and would wait for each.
+        if cost.has_latency || self.is_dense || !self.plan.query().tuning.shortcuts {
+            return None;
+        }
+        let paged = request.places.saturating_mul(cost.bytes_per_read);
+        (paged < place.len).then_some(paged)
+    }
+
+    fn load(
+        &self,
+        request: &SegmentRequest<'_>,
+        place: &SegmentPlace,
+        paged_cost: Option<usize>,
+    ) -> Result<Option<Loaded>> {
+        let file = &self.files.handles[request.file];
+        let query = self.plan.query();
+        // An array in the cache outlives the scan, and so is not on its accounts.
+        let is_scans_own = self.stretch.is_some();
+        let budget = if is_scans_own {
+            query.budget.clone()
+        } else {
+            None
+        };
+        let mut charge = Context::new(budget, MAX_DECODED_BYTES);
+        charge.charge(paged_cost.unwrap_or(place.len))?;
+
+        let bytes = if paged_cost.is_some() {
+            paged_bytes(&file.bytes, place, is_scans_own.then_some(&query.metrics))?
+        } else if !file.bytes.cost.has_latency {
+            whole_bytes(&file.bytes, place, Some(&query.metrics))?
+        } else {
+            let get = |bytes| {
+                let in_tail = file.bytes.in_tail(&bytes);
+                let file = request.file;
+                in_tail.or_else(|| self.fetched.get(FileRange { file, bytes }))
+            };
+            match (get(place.covered_range()), get(place.checksums.clone())) {
+                (Some(covered), Some(checksums)) => verified(place, &covered, &checksums)?,
+                _ => return Ok(None),
+            }
+        };
+        let loaders = &file.footer.loaders;
+        Ok(Some(Loaded {
+            array: loaders.deserialize(&bytes, request.dtype, request.len)?,
+            is_paged: paged_cost.is_some(),
+            _charge: charge,
+        }))
+    }
+}
+
+impl Segments for TaskSegments<'_> {
+    fn get(&self, request: SegmentRequest<'_>) -> Result<Poll<Array>> {
+        let file = &self.files.handles[request.file];
+        let place = file.footer.place(request.segment)?;
+        let paged_cost = self.cost_of_paging(&request, place);
+        let slot = self.slot(&request, place);
+        let slot = slot.unwrap_or_else(|| Arc::new(Slot::new(request.key)));
+        let mut loaded = lock(&slot.loaded);
+        // A whole segment serves a few rows too, but a paged one would be slow for many.
+        let will_do = |loaded: &Loaded| !loaded.is_paged || paged_cost.is_some();
+        if !loaded.as_ref().is_some_and(will_do) {
+            *loaded = self.load(&request, place, paged_cost)?;
+        }
+        Ok(match &*loaded {
+            Some(loaded) => Poll::Ready(loaded.array.clone()),
+            None => Poll::Pending,
+        })
+    }
+}
+
+/// Reads each of one file's segments whole, when it is asked for, and keeps none.
+pub struct BlockingSegments<'a>(pub &'a Handle);
+
+impl Segments for BlockingSegments<'_> {
+    fn get(&self, request: SegmentRequest<'_>) -> Result<Poll<Array>> {
+        let footer = &self.0.footer;
+        let bytes = whole_bytes(&self.0.bytes, footer.place(request.segment)?, None)?;
+        let array = footer
+            .loaders
+            .deserialize(&bytes, request.dtype, request.len)?;
+        Ok(Poll::Ready(array))
+    }
+}

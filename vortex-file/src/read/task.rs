@@ -1,0 +1,209 @@
+//! The units of work that every way of running a scan is made of.
+
+use std::sync::Arc;
+use std::task::Poll;
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use vortex_array::{Context, MAX_DECODED_BYTES, Result};
+use vortex_layout::scan::{Batch, Plan, Split, Splits, StepOptions, Stretch};
+
+use super::fetch::{Fetched, SharedRequests};
+use super::scannable::FileSet;
+use super::segments::{StretchSegments, TaskSegments, is_dense};
+use crate::runtime::block_on::block_on;
+use crate::runtime::threads::Pool;
+
+/// What all the tasks of one scan share.
+pub(super) struct RunningScan {
+    pub plan: Arc<Plan>,
+    pub files: Arc<FileSet>,
+    pub pool: Pool,
+    requests: SharedRequests,
+    is_dense: bool,
+}
+
+/// The tasks of a scan, in the order of their rows. See [`Scan::tasks`](crate::Scan::tasks).
+pub struct Tasks {
+    pub(super) scan: Arc<RunningScan>,
+    splits: Splits,
+    /// The stretch of the last task, and its segments.
+    stretch: Option<(Arc<Stretch>, Arc<StretchSegments>)>,
+}
+
+/// Some rows of a scan, which any thread may work on at any time.
+///
+/// As an iterator it gives their batches, and blocks while it reads. [`Task::next_batch`] does not block on a store.
+/// It ends after its first error.
+pub struct Task {
+    scan: Arc<RunningScan>,
+    split: Split,
+    segments: Option<Arc<StretchSegments>>,
+    fetched: Fetched,
+    /// The stored size of the segments that no earlier task needs, where that is known.
+    pub(super) new_bytes: Option<usize>,
+    has_failed: bool,
+}
+
+/// How much a task may use for one batch.
+#[derive(Clone, Copy)]
+pub(super) struct Allowance {
+    pub threads: usize,
+    pub rows: usize,
+    /// See [`StepOptions::may_shrink`].
+    pub may_shrink: bool,
+}
+
+impl RunningScan {
+    fn nothing_fetched(&self) -> Fetched {
+        let budget = self.plan.query().budget.clone();
+        Fetched::new(Context::new(budget, MAX_DECODED_BYTES))
+    }
+}
+
+impl Tasks {
+    pub(super) fn new(plan: Arc<Plan>, files: Arc<FileSet>, pool: Pool) -> Self {
+        Self {
+            splits: Splits::new(plan.clone()),
+            scan: Arc::new(RunningScan {
+                is_dense: is_dense(&plan),
+                plan,
+                files,
+                pool,
+                requests: SharedRequests::default(),
+            }),
+            stretch: None,
+        }
+    }
+
+    /// The schema of every batch.
+    pub fn schema(&self) -> SchemaRef {
+        self.scan.plan.query().schema.clone()
+    }
+
+    /// The number of rows in all, if no filter has to run to tell.
+    pub fn known_rows(&self) -> Option<usize> {
+        self.scan.plan.known_rows()
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.splits.is_done()
+    }
+
+    /// The segments of `stretch`, and the size of those that are new to the scan.
+    fn enter(&mut self, stretch: Arc<Stretch>) -> (Arc<StretchSegments>, usize) {
+        let before = match self.stretch.take() {
+            Some((last, segments)) if Arc::ptr_eq(&last, &stretch) => {
+                self.stretch = Some((last, segments.clone()));
+                return (segments, 0);
+            }
+            Some((_, segments)) => segments,
+            None => Arc::default(),
+        };
+        let (segments, new_bytes) =
+            before.following(&stretch, &self.scan.files.handles[stretch.file]);
+        let segments = Arc::new(segments);
+        self.stretch = Some((stretch, segments.clone()));
+        (segments, new_bytes)
+    }
+}
+
+impl Iterator for Tasks {
+    type Item = Task;
+
+    fn next(&mut self) -> Option<Task> {
+        let (split, stretch) = self.splits.next()?;
+        let (segments, new_bytes) = stretch.map(|stretch| self.enter(stretch)).unzip();
+        if self.is_done() {
+            self.stretch = None;
+        }
+        Some(Task {
+            fetched: self.scan.nothing_fetched(),
+            scan: self.scan.clone(),
+            split,
+            segments,
+            new_bytes,
+            has_failed: false,
+        })
+    }
+}
+
+impl Task {
+    /// The number of rows that it has yet to look at. The filter may drop any of them.
+    pub fn rows_left(&self) -> usize {
+        if self.has_failed {
+            0
+        } else {
+            self.split.rows_left()
+        }
+    }
+
+    /// Its next batch, made on the calling thread. Any executor can run it.
+    pub async fn next_batch(&mut self) -> Option<Result<RecordBatch>> {
+        if self.has_failed {
+            return None;
+        }
+        let allowance = Allowance {
+            threads: 1,
+            rows: self.scan.plan.query().limit,
+            may_shrink: true,
+        };
+        let batch = self.advance(allowance).await;
+        self.has_failed = batch.is_err();
+        Some(batch.transpose()?.and_then(Batch::into_arrow))
+    }
+
+    /// Steps the split, and fetches what it lacks, until it has a batch or no more rows.
+    pub(super) async fn advance(&mut self, allowance: Allowance) -> Result<Option<Batch>> {
+        loop {
+            if let Poll::Ready(batch) = self.step(allowance)? {
+                return Ok(batch);
+            }
+            let scan = &*self.scan;
+            let metrics = &scan.plan.query().metrics;
+            let held = self.segments.as_ref().map(|stretch| &stretch.requests);
+            self.fetched
+                .fetch_lacking(&scan.files, &scan.requests, held, metrics)
+                .await?;
+        }
+    }
+
+    fn step(&mut self, allowance: Allowance) -> Result<Poll<Option<Batch>>> {
+        let scan = &*self.scan;
+        let segments = TaskSegments {
+            plan: &scan.plan,
+            files: &scan.files,
+            stretch: self.segments.as_deref(),
+            fetched: &self.fetched,
+            is_dense: scan.is_dense,
+        };
+        self.split.step(StepOptions {
+            segments: &segments,
+            parallel_for: &|count, work| scan.pool.parallel_for(allowance.threads, count, work),
+            limit: allowance.rows,
+            may_shrink: allowance.may_shrink,
+        })
+    }
+
+    /// Where it stands now, for [`Task::rewind`].
+    pub(super) fn bookmark(&self) -> Split {
+        self.split.rest()
+    }
+
+    /// Goes back to a bookmark, and frees all the memory that it holds.
+    pub(super) fn rewind(&mut self, bookmark: Split) {
+        self.split = bookmark;
+        self.fetched = self.scan.nothing_fetched();
+        if let Some(segments) = &self.segments {
+            segments.unload();
+        }
+    }
+}
+
+impl Iterator for Task {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        block_on(self.next_batch())
+    }
+}

@@ -1,0 +1,96 @@
+//! The runtime that requests run on. Decoding never does, so a busy scan does not hold up its own downloads.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::JoinHandle;
+use vortex_array::{Error, ErrorKind, Result};
+
+use crate::runtime::block_on::block_on;
+use crate::runtime::process::PerProcess;
+
+/// A runtime that may be dropped inside another one, as happens when two threads race to make it.
+struct IoRuntime {
+    runtime: Option<Runtime>,
+    handle: Handle,
+}
+
+impl Drop for IoRuntime {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// The runtime that requests to object stores run on.
+pub fn runtime() -> Result<&'static Handle> {
+    static RUNTIME: PerProcess<IoRuntime> = PerProcess::new();
+    let start = || {
+        let runtime = Builder::new_multi_thread()
+            .enable_all()
+            .thread_name("vortex-io")
+            .build()?;
+        Ok(IoRuntime {
+            handle: runtime.handle().clone(),
+            runtime: Some(runtime),
+        })
+    };
+    Ok(&RUNTIME.get_or_try_init(start)?.handle)
+}
+
+pub fn store_error(error: object_store::Error) -> Error {
+    use object_store::Error::*;
+    let kind = match error {
+        NotFound { .. } => io::ErrorKind::NotFound,
+        AlreadyExists { .. } => io::ErrorKind::AlreadyExists,
+        PermissionDenied { .. } | Unauthenticated { .. } => io::ErrorKind::PermissionDenied,
+        _ => io::ErrorKind::Other,
+    };
+    Error::wrap(ErrorKind::Io(kind), error)
+}
+
+pub fn io_error(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Io(io::ErrorKind::Other), message)
+}
+
+/// Work that is running on the runtime. Dropping this stops it.
+pub struct Request<T>(JoinHandle<Result<T>>);
+
+/// Starts `work`.
+pub fn spawn<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<Request<T>> {
+    Ok(Request(runtime()?.spawn(work)))
+}
+
+/// Runs `work`, and blocks until it is done.
+pub fn wait<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    block_on(spawn(work)?)
+}
+
+impl<T> Future for Request<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        // Inside a task that has used up its turn, Tokio would hold back a finished result from a blocking caller.
+        let mut joined = tokio::task::unconstrained(&mut self.0);
+        Poll::Ready(match ready!(Pin::new(&mut joined).poll(cx)) {
+            Ok(result) => result,
+            Err(failure) => match failure.try_into_panic() {
+                Ok(panic) => std::panic::resume_unwind(panic),
+                Err(_) => Err(io_error("the runtime has shut down")),
+            },
+        })
+    }
+}
+
+impl<T> Drop for Request<T> {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}

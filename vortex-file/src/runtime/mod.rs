@@ -1,0 +1,7 @@
+//! The shared resources that a [`Session`](crate::Session) is made of.
+
+pub mod block_on;
+pub mod cache;
+pub mod ordered;
+pub mod process;
+pub mod threads;

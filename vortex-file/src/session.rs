@@ -1,0 +1,145 @@
+//! What scans and writes share.
+
+use std::fmt;
+use std::sync::Arc;
+
+use once_cell::race::OnceBox;
+use vortex_array::{MemoryBudget, Result, error};
+use vortex_layout::parallel_map;
+
+use crate::runtime::cache::Cache;
+use crate::runtime::threads::{Pool, Threads};
+
+/// Clients are kept for this many buckets or hosts.
+const MOST_STORES: usize = 64;
+
+/// The size of each thing that a [`Session`] shares.
+#[derive(Clone, Debug)]
+pub struct SessionOptions {
+    /// The threads that help the caller. The default is one for each core.
+    pub threads: Threads,
+    /// About how much is kept of datasets' footers and of what takes have read. The default is 256 MiB.
+    pub cache_bytes: usize,
+    /// Where scans and writes reserve memory, unless they are given a budget of their own.
+    pub budget: Option<Arc<dyn MemoryBudget>>,
+    /// How many of datasets' files stay open between reads. The default is 64, a quarter of the lowest usual limit.
+    pub open_files: usize,
+}
+
+impl Default for SessionOptions {
+    fn default() -> Self {
+        Self {
+            threads: Threads::PerCore,
+            cache_bytes: 256 << 20,
+            budget: None,
+            open_files: 64,
+        }
+    }
+}
+
+/// The owner of every shared resource: threads, the cache, the memory budget, open files and stores' clients.
+///
+/// Calls use the default session unless their options name another. Clones share everything. A forked child starts
+/// with threads, a cache and clients of its own.
+///
+/// ```
+/// use vortex_file::{MemoryLimit, OpenOptions, Session, SessionOptions, Threads};
+///
+/// let session = Session::new(SessionOptions {
+///     threads: Threads::Count(4),
+///     budget: Some(MemoryLimit::new(512 << 20)),
+///     ..SessionOptions::default()
+/// });
+/// let options = OpenOptions { session, ..OpenOptions::default() };
+/// assert_eq!(options.session.threads(), 4);
+/// ```
+#[derive(Clone)]
+pub struct Session(Arc<Resources>);
+
+struct Resources {
+    pool: Pool,
+    budget: Option<Arc<dyn MemoryBudget>>,
+    cache: Cache,
+    descriptors: Cache,
+    stores: Cache,
+}
+
+static DEFAULT: OnceBox<Session> = OnceBox::new();
+
+impl Default for Session {
+    /// The session that is used where no other is named.
+    fn default() -> Self {
+        let make = || Box::new(Self::new(SessionOptions::default()));
+        DEFAULT.get_or_init(make).clone()
+    }
+}
+
+impl Session {
+    /// A session that shares nothing with any other.
+    pub fn new(options: SessionOptions) -> Self {
+        Self(Arc::new(Resources {
+            pool: Pool::new(options.threads),
+            budget: options.budget,
+            cache: Cache::of_bytes(options.cache_bytes),
+            descriptors: Cache::of_entries(options.open_files),
+            stores: Cache::of_entries(MOST_STORES),
+        }))
+    }
+
+    /// Makes this the default session. That works only before the default one is first used.
+    pub fn make_default(self) -> Result<()> {
+        DEFAULT
+            .set(Box::new(self))
+            .map_err(|_| error!(Invalid, "the default session is in use already"))
+    }
+
+    /// The number of threads that work on a scan or a write, the caller's included.
+    pub fn threads(&self) -> usize {
+        self.0.pool.size()
+    }
+
+    /// About how many bytes the cache holds now.
+    pub fn cached_bytes(&self) -> usize {
+        self.0.cache.weight()
+    }
+
+    /// The results of `work` for each of `items`, in order. Other threads join in once there is enough to do.
+    pub fn parallel_map<I: Sync, T: Send + Sync>(
+        &self,
+        items: &[I],
+        work: impl Fn(&I) -> T + Sync,
+    ) -> impl Iterator<Item = T> {
+        let parallel_for = |count, work: &(dyn Fn(usize) + Sync)| {
+            self.0.pool.parallel_for(self.threads(), count, work);
+        };
+        let results = parallel_map(&parallel_for, items.len(), |index| work(&items[index]));
+        results.collect::<Vec<_>>().into_iter()
+    }
+
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.pool
+    }
+
+    pub(crate) fn budget(&self) -> Option<Arc<dyn MemoryBudget>> {
+        self.0.budget.clone()
+    }
+
+    pub(crate) fn cache(&self) -> &Cache {
+        &self.0.cache
+    }
+
+    pub(crate) fn descriptors(&self) -> &Cache {
+        &self.0.descriptors
+    }
+
+    #[cfg_attr(not(feature = "urls"), allow(dead_code))]
+    pub(crate) fn stores(&self) -> &Cache {
+        &self.0.stores
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Session({} threads)", self.threads())
+    }
+}

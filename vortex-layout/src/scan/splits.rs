@@ -1,0 +1,118 @@
+//! Cutting a plan into splits.
+
+use std::sync::Arc;
+
+use super::plan::Plan;
+use super::split::Split;
+use super::wanted::Wanted;
+use crate::segment_uses::{Purpose, SegmentUse};
+
+/// A range of one file's rows inside which no segment that the scan needs ends. All its splits read the same segments.
+#[derive(Debug)]
+pub struct Stretch {
+    /// The position of the file in the table.
+    pub file: usize,
+    /// The segments of the projected and the filtered columns.
+    pub segments: Vec<SegmentUse>,
+    /// The row of the table at which it ends.
+    end: usize,
+}
+
+/// The splits of a plan, in order. Each comes with its stretch, unless the plan's rows are scattered.
+pub struct Splits {
+    plan: Arc<Plan>,
+    /// The position among the plan's parts, and the rows of that part that are given out.
+    part: usize,
+    done: usize,
+    given: usize,
+    stretch: Option<Arc<Stretch>>,
+}
+
+impl Splits {
+    /// Starts at the first row.
+    pub fn new(plan: Arc<Plan>) -> Self {
+        Self {
+            plan,
+            part: 0,
+            done: 0,
+            given: 0,
+            stretch: None,
+        }
+    }
+
+    /// Whether no split is left.
+    pub fn is_done(&self) -> bool {
+        self.part == self.plan.parts.len()
+    }
+
+    /// The stretch that holds `row`. Rows only ever go up.
+    fn stretch_at(&mut self, row: usize) -> Arc<Stretch> {
+        if let Some(stretch) = &self.stretch
+            && row < stretch.end
+        {
+            return stretch.clone();
+        }
+        let Plan {
+            table,
+            query,
+            conjuncts,
+            ..
+        } = &*self.plan;
+        let file = table.file_of(row);
+        let file_rows = table.rows_of(file);
+        let own_row = row - file_rows.start;
+        let projected = query.projection.iter().map(|field| &field.path);
+        let filtered = conjuncts.iter().flat_map(|conjunct| &conjunct.columns);
+
+        let mut segments = Vec::with_capacity(query.projection.len());
+        let mut end = file_rows.end;
+        let mut note = |segment: SegmentUse| {
+            if segment.purpose != Purpose::Values {
+                end = end.min(file_rows.start + segment.rows.end);
+            }
+            segments.push(segment);
+        };
+        for path in projected.chain(filtered) {
+            table
+                .file(file)
+                .segment_uses(path, own_row..own_row + 1, &mut note);
+        }
+        let stretch = Stretch {
+            file,
+            segments,
+            end,
+        };
+        self.stretch.insert(Arc::new(stretch)).clone()
+    }
+
+    /// Gives out the next `len` rows of the current part.
+    fn take(&mut self, len: usize) -> Wanted {
+        let part = &self.plan.parts[self.part];
+        let rows = part.slice(self.done..self.done + len);
+        self.done += len;
+        if self.done == part.len() {
+            self.part += 1;
+            self.done = 0;
+        }
+        rows
+    }
+}
+
+impl Iterator for Splits {
+    type Item = (Split, Option<Arc<Stretch>>);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let part = self.plan.parts.get(self.part)?;
+        let mut len = self.plan.window.min(part.len() - self.done);
+        let mut stretch = None;
+        if !self.plan.is_scattered() {
+            let start = part.span().start + self.done;
+            let current = self.stretch_at(start);
+            len = len.min(current.end - start);
+            stretch = Some(current);
+        }
+        let split = Split::new(self.plan.clone(), self.take(len), self.given);
+        self.given += 1;
+        Some((split, stretch))
+    }
+}

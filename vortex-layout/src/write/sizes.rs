@@ -1,0 +1,30 @@
+//! Where a table is cut.
+
+use crate::zone_map::ZONE_ROWS;
+
+/// The sizes of a file's parts. Tests make them small, so that a small table crosses every edge.
+#[derive(Clone, Copy, Debug)]
+pub struct Sizes {
+    /// The most rows in a stripe. Longer ones compress little better, and make a scan of a few rows read more.
+    pub stripe_rows: usize,
+    /// The most bytes of values in a stripe, unless the table is very wide.
+    pub stripe_bytes: usize,
+    /// About the most bytes of values in one job, and so in one segment.
+    pub job_bytes: usize,
+    /// The rows in a zone.
+    pub zone_rows: usize,
+    /// From this many rows on, a dictionary gets a segment of its own, which later chunks may share.
+    pub least_dict_layout_rows: usize,
+}
+
+impl Default for Sizes {
+    fn default() -> Self {
+        Self {
+            stripe_rows: 1 << 17,
+            stripe_bytes: 32 << 20,
+            job_bytes: 4 << 20,
+            zone_rows: ZONE_ROWS,
+            least_dict_layout_rows: 1 << 16,
+        }
+    }
+}
