@@ -1,0 +1,240 @@
+//! One schema for all the files, from their footers and their folders.
+
+use std::sync::Arc;
+
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use foldhash::{HashMap, HashSet};
+use vortex_array::{Error, Registry, Result, Value, error};
+use vortex_file::File;
+
+use crate::data_file::DataFile;
+use crate::merge::merge_fields;
+use crate::origins::{conversion, is_all_null};
+use crate::table_schema::TableSchema;
+use crate::{pandas, partitions};
+
+/// A double holds every integer up to this one.
+const MOST_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
+
+/// The files that have one schema. Most tables have a few such groups, however many files.
+struct Group {
+    schema: SchemaRef,
+    /// Their positions in the dataset.
+    members: Vec<usize>,
+}
+
+/// A column of the table, as far as the groups so far go.
+struct MergedColumn {
+    /// What holds all its values. It is of the null type for as long as there are none.
+    field: Field,
+    /// As the first file has it, which counts if there are never any values.
+    first_seen: Field,
+    /// The file that last changed its type.
+    shaped_by: usize,
+    groups: usize,
+}
+
+struct Inference<'a> {
+    names: &'a [DataFile],
+    files: &'a [File],
+    groups: Vec<Group>,
+    columns: Vec<MergedColumn>,
+    positions: HashMap<String, usize>,
+}
+
+fn group_by_schema(files: &[File]) -> Result<Vec<Group>> {
+    let mut groups: Vec<Group> = Vec::new();
+    let mut numbers = HashMap::default();
+    for (position, file) in files.iter().enumerate() {
+        let number = *numbers.entry(file.schema_bytes()).or_insert(groups.len());
+        match groups.get_mut(number) {
+            Some(group) => group.members.push(position),
+            None => groups.push(Group {
+                schema: file.schema()?,
+                members: vec![position],
+            }),
+        }
+    }
+    Ok(groups)
+}
+
+/// The schema of the table that `files`, which are `data_files` opened, make together.
+///
+/// A column that a file stores counts before a folder of that name, so such keys are taken out of its partition.
+pub fn infer_schema(
+    data_files: &mut [DataFile],
+    files: &[File],
+    registry: &Arc<Registry>,
+) -> Result<TableSchema> {
+    let groups = group_by_schema(files)?;
+    let keys: Vec<String> = partitions::names(data_files)
+        .into_iter()
+        .map(String::from)
+        .collect();
+    for group in &groups {
+        for key in keys.iter().filter(|key| group.schema.index_of(key).is_ok()) {
+            for &member in &group.members {
+                data_files[member].partition.retain(|(own, _)| own != key);
+            }
+        }
+    }
+    let mut inference = Inference {
+        names: data_files,
+        files,
+        groups,
+        columns: Vec::new(),
+        positions: HashMap::default(),
+    };
+    for group in 0..inference.groups.len() {
+        inference.add_group(group)?;
+    }
+    let one_of_each: Vec<_> = inference
+        .groups
+        .iter()
+        .map(|own| &files[own.members[0]])
+        .collect();
+    let schema = TableSchema::merged(inference.schema(), &one_of_each, registry)?;
+    if inference.groups.len() > 1 {
+        inference.check_ranges(&schema)?;
+    }
+    Ok(schema)
+}
+
+impl Inference<'_> {
+    fn name(&self, file: usize) -> String {
+        self.names[file].entry.name()
+    }
+
+    fn add_group(&mut self, number: usize) -> Result<()> {
+        let group = &self.groups[number];
+        for (index, field) in group.schema.fields().iter().enumerate() {
+            let has_values = |&&member: &&usize| !is_all_null(&self.files[member], index);
+            let (file, effective) = match group.members.iter().find(has_values) {
+                Some(&file) => (file, Field::clone(field)),
+                None => (
+                    group.members[0],
+                    Field::new(field.name(), DataType::Null, true),
+                ),
+            };
+            let Some(&position) = self.positions.get(field.name()) else {
+                self.positions
+                    .insert(field.name().clone(), self.columns.len());
+                self.columns.push(MergedColumn {
+                    field: effective,
+                    first_seen: Field::clone(field),
+                    shaped_by: file,
+                    groups: 1,
+                });
+                continue;
+            };
+            let column = &self.columns[position];
+            let Some(merged) = merge_fields(&column.field, &effective) else {
+                let what = format!("is {}", describe(field));
+                return Err(self.conflict(file, &what, column));
+            };
+            let column = &mut self.columns[position];
+            if merged.data_type() != column.field.data_type() {
+                column.shaped_by = file;
+            }
+            column.field = merged;
+            column.groups += 1;
+        }
+        Ok(())
+    }
+
+    fn conflict(&self, file: usize, what: &str, column: &MergedColumn) -> Error {
+        error!(
+            Invalid,
+            "{}: column {:?} {what}, but is {} in {}; no type holds both, so give the table a schema",
+            self.name(file),
+            column.field.name(),
+            describe(&column.field),
+            self.name(column.shaped_by)
+        )
+    }
+
+    fn schema(&self) -> Schema {
+        let keys = partitions::names(self.names);
+        let mut fields = Vec::new();
+        for column in &self.columns {
+            let name = column.field.name();
+            let has_no_values = column.field.data_type().is_null();
+            let field = if has_no_values && keys.contains(&name.as_str()) {
+                partitions::infer_field(name, self.names)
+            } else if has_no_values {
+                let is_nullable = column.first_seen.is_nullable() || self.groups.len() > 1;
+                column.first_seen.clone().with_nullable(is_nullable)
+            } else {
+                column.field.clone()
+            };
+            let is_nullable = field.is_nullable() || column.groups < self.groups.len();
+            fields.push(field.with_nullable(is_nullable));
+        }
+        let only_in_folders = keys
+            .iter()
+            .filter(|key| !self.positions.contains_key(**key));
+        fields.extend(only_in_folders.map(|key| partitions::infer_field(key, self.names)));
+        let mut schema = Schema::new(fields);
+        schema.metadata = self.metadata(&schema);
+        schema
+    }
+
+    /// The pairs that no two files disagree on, and pandas' own, merged.
+    fn metadata(&self, table: &Schema) -> std::collections::HashMap<String, String> {
+        let schemas = || self.groups.iter().map(|group| &*group.schema);
+        let mut agreed = std::collections::HashMap::new();
+        let mut disputed = HashSet::default();
+        for (key, value) in schemas().flat_map(Schema::metadata) {
+            if agreed.entry(key.clone()).or_insert_with(|| value.clone()) != value {
+                disputed.insert(key);
+            }
+        }
+        agreed.retain(|key, _| !disputed.contains(key));
+        if self.files.len() > 1
+            && let Some(notes) = pandas::merge(schemas(), table.fields())
+        {
+            agreed.insert(pandas::KEY.into(), notes);
+        }
+        agreed
+    }
+
+    /// Refuses the table now if a file's statistics show that a column's merged type does not hold its values.
+    fn check_ranges(&self, schema: &TableSchema) -> Result<()> {
+        for group in &self.groups {
+            for (index, field) in group.schema.fields().iter().enumerate() {
+                let position = self.positions[field.name()];
+                let sample = &self.files[group.members[0]];
+                let Some(to_table) = conversion(sample, index, schema, position)? else {
+                    continue;
+                };
+                if !to_table.keeps_order() {
+                    continue;
+                }
+                let fits = |bound: &Value| match bound {
+                    Value::Int(integer) if to_table.target.data_type().is_floating() => {
+                        integer.unsigned_abs() <= MOST_EXACT_INTEGER
+                    }
+                    _ => to_table.convert_value(bound).is_ok(),
+                };
+                for &member in &group.members {
+                    let bounds = &self.files[member].statistics()[index].bounds;
+                    if !bounds.min.iter().chain(&bounds.max).all(fits) {
+                        let what = format!("is {} with very large values", describe(field));
+                        return Err(self.conflict(member, &what, &self.columns[position]));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn describe(field: &Field) -> String {
+    match field.extension_type_name() {
+        Some(name) => format!(
+            "{name}{}",
+            field.extension_type_metadata().unwrap_or_default()
+        ),
+        None => field.data_type().to_string(),
+    }
+}

@@ -1,0 +1,72 @@
+//! Opening a dataset.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_schema::SchemaRef;
+use vortex_array::{Result, ensure};
+use vortex_file::{OpenOptions, block_on, display_name};
+
+use crate::data_file::DataFile;
+use crate::dataset::Dataset;
+use crate::infer::infer_schema;
+use crate::listing::Listing;
+use crate::table_schema::TableSchema;
+
+/// How to open a [`Dataset`].
+#[derive(Clone, Debug, Default)]
+pub struct DatasetOptions {
+    /// How its files are opened, and in which session.
+    pub files: OpenOptions,
+    /// The table's schema, partition columns included. Without one, those of all the files are merged.
+    ///
+    /// With one, a file is opened only once a scan needs it. Its columns are cast where that changes no value, to and
+    /// from text too. Those that it lacks are null, and those that the schema lacks are left out.
+    pub schema: Option<SchemaRef>,
+}
+
+impl DatasetOptions {
+    /// The files of these sources in turn. Each is a file, a folder or a glob, local or at a URL.
+    pub fn open(&self, sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Dataset> {
+        let sources: Vec<_> = sources
+            .into_iter()
+            .map(|own| own.as_ref().to_owned())
+            .collect();
+        ensure!(
+            !sources.is_empty(),
+            Invalid,
+            "a dataset needs at least one file"
+        );
+        let session = &self.files.session;
+        let listings = session.parallel_map(&sources, |source| Listing::of(source, session));
+        let files = Listing::into_files(listings.collect::<Result<_>>()?);
+        let name = match sources.len() {
+            1 => display_name(&sources[0]),
+            count => format!("{} and {} more", display_name(&sources[0]), count - 1),
+        };
+        block_on(self.open_files(&name, files))
+    }
+
+    /// Files that are listed already. Errors call the dataset `name`.
+    pub async fn open_files(&self, name: &str, mut files: Vec<DataFile>) -> Result<Dataset> {
+        let registry = &self.files.registry;
+        let mut opened = Vec::new();
+        let schema = match &self.schema {
+            Some(schema) => TableSchema::new(schema, &[], registry)?,
+            None => {
+                let entries: Vec<_> = files.iter().map(|file| &file.entry).collect();
+                opened = self.files.open_entries(&entries).await?;
+                infer_schema(&mut files, &opened, registry)?
+            }
+        };
+        let opened = opened.into_iter().map(Some);
+        Dataset::new(name, Arc::new(schema), files, opened, self.files.clone())
+    }
+}
+
+impl Dataset {
+    /// Opens a file, a folder or a glob, local or at a URL. [`DatasetOptions`] has other ways.
+    pub fn open(source: impl AsRef<Path>) -> Result<Self> {
+        DatasetOptions::default().open([source])
+    }
+}
