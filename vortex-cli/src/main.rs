@@ -9,6 +9,7 @@ mod output;
 mod report;
 mod scan;
 mod signals;
+mod source;
 mod sql;
 mod text;
 mod verify;
@@ -48,9 +49,9 @@ struct Cli {
 enum Command {
     /// Convert a table from one format to another
     Convert(Box<convert::Args>),
-    /// Print or save some rows and columns of a Vortex file
+    /// Print or save some rows and columns of a Vortex file or folder
     Scan(scan::Args),
-    /// Show what a Vortex file holds, and how it is stored
+    /// Show what a Vortex file or folder holds, and how it is stored
     Inspect(inspect::Args),
     /// Check that Vortex files are whole
     Verify(verify::Args),

@@ -6,21 +6,22 @@ use anyhow::Result;
 use vortex_file::Expr;
 
 use crate::convert::ResultArgs;
-use crate::formats::vortex_source;
-use crate::input::{name_of, open_vortex};
+use crate::formats::read_scan;
+use crate::input::name_of;
+use crate::source::VortexSource;
 
 const EXAMPLES: &str = "\
 Examples:
   vtx scan flights.vortex --limit 10
   vtx scan flights.vortex --columns carrier,dep_delay --where \"origin = 'JFK' AND dep_delay > 600\"
   vtx scan flights.vortex --rows 5,1,5 --format jsonl
-  vtx scan s3://bucket/flights.vortex --where 'month = 7' -o july.parquet";
+  vtx scan s3://bucket/flights/ --where 'month = 7' -o july.parquet";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The Vortex file, a URL, or - for standard input
-    file: PathBuf,
+    /// A Vortex file, a folder, a glob, a URL, or - for standard input
+    source: PathBuf,
     /// The columns to keep; dots reach into structs [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Option<Vec<String>>,
@@ -38,22 +39,22 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let (condition, file) = (
-        args.condition.as_deref().map(Expr::parse).transpose()?,
-        open_vortex(&args.file)?,
-    );
+    let condition = args.condition.as_deref().map(Expr::parse).transpose()?;
+    let source = VortexSource::open(&args.source)?;
+    let mut scan = source.scan();
+    if let Some(names) = &args.columns {
+        scan = scan.columns(names);
+    }
+    if let Some(rows) = &args.rows {
+        scan = scan.take(rows);
+    }
+    if let Some(condition) = condition {
+        scan = scan.filter(condition);
+    }
+    if let Some(limit) = args.limit {
+        scan = scan.limit(limit);
+    }
+    let name = name_of(&args.source, "standard input");
     args.result
-        .write(&name_of(&args.file, "standard input"), || {
-            vortex_source(&file, |scan| {
-                let scan = args
-                    .columns
-                    .iter()
-                    .fold(scan, |scan, names| scan.columns(names));
-                let scan = args.rows.iter().fold(scan, |scan, rows| scan.take(rows));
-                condition
-                    .into_iter()
-                    .fold(scan, |scan, it| scan.filter(it))
-                    .limit(args.limit.unwrap_or(usize::MAX))
-            })
-        })
+        .write(&name, || read_scan(scan, source.metadata()))
 }

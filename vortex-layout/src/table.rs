@@ -152,6 +152,12 @@ impl Table {
         dtype_at(&self.dtype, path)
     }
 
+    /// What the footers and the files' paths say of a whole column.
+    pub fn column_bounds(&self, column: usize) -> Bounds {
+        let of_files = self.files.iter().map(|file| file.bounds(&[column]));
+        of_files.reduce(bounds::merge).unwrap_or_default()
+    }
+
     pub(crate) fn file(&self, file: usize) -> &TableFile {
         &self.files[file]
     }

@@ -13,7 +13,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-pub use self::vortex::source as vortex_source;
+pub use self::vortex::read_scan;
 pub use crate::batches::{Sink, Source};
 use crate::input::Input;
 use crate::output::Output;
@@ -78,7 +78,10 @@ impl Format {
 
     pub fn open(self, input: Input, options: &TextOptions) -> Result<Source> {
         match self {
-            Self::Vortex => vortex::source(&input.into_vortex()?, |scan| scan),
+            Self::Vortex => {
+                let file = input.into_vortex()?;
+                read_scan(file.scan(), file.metadata().clone())
+            }
             Self::Parquet => parquet::open(input.into_file()?),
             Self::Arrow => ipc::open(input),
             Self::Csv => csv::open(input.into_file()?, b',', options),

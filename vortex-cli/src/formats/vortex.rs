@@ -1,35 +1,30 @@
 //! Vortex itself.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use arrow_array::RecordBatch;
-use vortex_file::{File, Scan, WriteOptions, Writer};
+use vortex_file::{Scan, WriteOptions, Writer};
 
-use super::{Sink, Source};
+use crate::batches::{Sink, Source};
 use crate::output::Output;
 
-/// The result of the scan that `narrow` makes of a whole one.
-pub fn source(file: &File, narrow: impl FnOnce(Scan) -> Scan) -> Result<Source> {
-    let batches = narrow(file.scan().threads(rayon::current_num_threads())).batches()?;
-    let (schema, rows) = (
-        batches.schema(),
-        batches.known_rows().map(|rows| rows as u64),
-    );
+/// The result of a scan. `metadata` goes along if it is written as Vortex again.
+pub fn read_scan(scan: Scan, metadata: BTreeMap<String, String>) -> Result<Source> {
+    let batches = scan.batches()?;
+    let schema = batches.schema();
+    let rows = batches.known_rows().map(|rows| rows as u64);
     Ok(Source {
-        metadata: file.metadata().clone(),
+        metadata,
         ..Source::new(schema, rows, batches.map(|batch| Ok(batch?)))
     })
 }
 
 pub fn sink(output: Output, source: &Source, compact: bool) -> Result<Box<dyn Sink>> {
-    let options = WriteOptions {
-        threads: rayon::current_num_threads(),
-        ..WriteOptions::compact(compact)
-    };
-    let mut writer = options.writer(output, source.reader.schema())?;
-    source
-        .metadata
-        .iter()
-        .for_each(|(key, value)| writer.set_metadata(key, value));
+    let mut writer = WriteOptions::compact(compact).writer(output, source.reader.schema())?;
+    for (key, value) in &source.metadata {
+        writer.set_metadata(key, value);
+    }
     Ok(Box::new(writer))
 }
 

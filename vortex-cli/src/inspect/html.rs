@@ -1,4 +1,4 @@
-//! The report as one page without scripts. The template escapes all that comes from the file.
+//! One file's summary as a page without scripts. The template escapes all that comes from the file.
 
 use anyhow::Result;
 use indicatif::{DecimalBytes, HumanCount};
@@ -7,11 +7,18 @@ use vortex_file::array::expr::Bounds;
 use vortex_file::array::{DType, Value};
 use vortex_file::{File, ZONE_ROWS};
 
-use super::text::HEADINGS;
-use super::{Report, label, shown};
+use super::summary::{HEADINGS, NUMBER_HEADINGS, Summary, label, shown};
 
 /// A page shows this many zones of a column, evenly spread.
 const MOST_ZONES: usize = 256;
+/// Bars are drawn in a box this wide, and zones in one this high.
+const BAR_BOX: &str = "0 0 1000 1";
+const BAR_WIDTH: f64 = 1000.0;
+const CHART_HEIGHT: f64 = 100.0;
+/// A zone of one value is still seen.
+const LEAST_ZONE_HEIGHT: f64 = 6.0;
+/// A double has room for about this many bytes of a string.
+const BYTES_IN_A_LEVEL: usize = 6;
 
 const STYLE: &str = "
 :root { color-scheme: light dark; font: 14px/1.45 system-ui, sans-serif }
@@ -26,50 +33,154 @@ td { max-width: 14em; overflow: hidden; text-overflow: ellipsis }
 svg.map { width: 100%; height: 48px } svg.zones { width: 160px; height: 28px } svg.share { width: 140px; height: 14px }
 rect:hover { opacity: .6 }";
 
-fn colour(index: usize) -> String {
-    format!("hsl({} 60% 52%)", (210 + index * 137) % 360)
+/// Steps of the golden angle keep neighbours apart, however many there are.
+fn colour(column: usize) -> String {
+    const BLUE: usize = 210;
+    const GOLDEN_ANGLE: usize = 137;
+    format!("hsl({} 60% 52%)", (BLUE + column * GOLDEN_ANGLE) % 360)
 }
 
 /// A number that sorts as the value does.
-fn height(value: &Value) -> Option<f64> {
-    match value {
-        Value::F16(value) => Some(value.to_f64()),
-        Value::F32(value) => Some((*value).into()),
-        Value::F64(value) => Some(*value),
-        Value::Bytes(bytes) => Some(
-            bytes
-                .iter()
-                .take(6)
-                .rev()
-                .fold(0.0, |rest, &byte| (f64::from(byte) + rest) / 256.0),
-        ),
-        other => other.key()?.to_string().parse().ok(),
-    }
-    .filter(|height| height.is_finite())
+fn level(value: &Value) -> Option<f64> {
+    let level = match value {
+        Value::F16(value) => value.to_f64(),
+        Value::F32(value) => (*value).into(),
+        Value::F64(value) => *value,
+        // The first bytes are the digits of a fraction.
+        Value::Bytes(bytes) => {
+            let digits = bytes.iter().take(BYTES_IN_A_LEVEL).rev();
+            digits.fold(0.0, |rest, &byte| (f64::from(byte) + rest) / 256.0)
+        }
+        other => other.key()?.to_string().parse().ok()?,
+    };
+    level.is_finite().then_some(level)
 }
 
-fn zone_chart(zones: &[(usize, Bounds)], dtype: &DType, colour: &str) -> Markup {
-    let span = |bounds: &Bounds| height(bounds.min.as_ref()?).zip(height(bounds.max.as_ref()?));
-    let spans = zones.iter().filter_map(|(_, bounds)| span(bounds));
-    let (low, high) = spans.fold((f64::INFINITY, f64::NEG_INFINITY), |all, own| {
-        (all.0.min(own.0), all.1.max(own.1))
-    });
-    let down = |height: f64| {
-        if high > low {
-            94.0 * (high - height) / (high - low)
+/// A zone that can be drawn.
+struct ZoneBar {
+    position: usize,
+    low: f64,
+    high: f64,
+    title: String,
+}
+
+impl ZoneBar {
+    fn new(position: usize, row: usize, bounds: &Bounds, dtype: &DType) -> Option<Self> {
+        let text = |value: &Option<Value>| shown(value.as_ref(), dtype).unwrap_or_default();
+        let row = HumanCount(row as u64);
+        Some(Self {
+            position,
+            low: level(bounds.min.as_ref()?)?,
+            high: level(bounds.max.as_ref()?)?,
+            title: format!(
+                "from row {row}: {} to {}",
+                text(&bounds.min),
+                text(&bounds.max)
+            ),
+        })
+    }
+}
+
+fn zone_chart(file: &File, column: usize) -> Result<Markup> {
+    let dtype = &file.dtype().fields().unwrap_or_default()[column].dtype;
+    let step = file.rows().div_ceil(ZONE_ROWS * MOST_ZONES).max(1) * ZONE_ROWS;
+    let mut bars = Vec::new();
+    for (position, row) in (0..file.rows()).step_by(step).enumerate() {
+        let bounds = file.zones(column, row..row + 1)?.remove(0);
+        bars.extend(ZoneBar::new(position, row, &bounds, dtype));
+    }
+    let lowest = bars.iter().map(|bar| bar.low).fold(f64::INFINITY, f64::min);
+    let highest = bars
+        .iter()
+        .map(|bar| bar.high)
+        .fold(f64::NEG_INFINITY, f64::max);
+    let from_top = |level: f64| {
+        let share = if highest > lowest {
+            (highest - level) / (highest - lowest)
         } else {
-            47.0
-        }
+            0.5
+        };
+        (share * (CHART_HEIGHT - LEAST_ZONE_HEIGHT)).round()
     };
-    let text = |value: &Option<Value>| shown(value.as_ref(), dtype).unwrap_or_default();
+    let view = format!("0 0 {} {CHART_HEIGHT}", file.rows().div_ceil(step));
+    Ok(html! {
+        @if !bars.is_empty() {
+            svg.zones viewBox=(view) preserveAspectRatio="none" fill=(colour(column)) {
+                @for bar in &bars {
+                    @let top = from_top(bar.high);
+                    @let height = from_top(bar.low) - top + LEAST_ZONE_HEIGHT;
+                    rect x=(bar.position) width="0.9" y=(top) height=(height) {
+                        title { (bar.title) }
+                    }
+                }
+            }
+        }
+    })
+}
+
+fn width(bytes: u64, of: u64) -> f64 {
+    BAR_WIDTH * bytes as f64 / of.max(1) as f64
+}
+
+/// A bar for `bytes` of a column, which the largest column would fill.
+fn share_bar(summary: &Summary, column: usize, bytes: u64) -> Markup {
+    let largest = summary.columns.iter().map(|own| own.bytes).max();
     html! {
-        @if low <= high {
-            svg.zones viewBox={ "0 0 " (zones.len()) " 100" } preserveAspectRatio="none" fill=(colour) {
-                @for (at, (row, bounds)) in zones.iter().enumerate() {
-                    @if let Some((min, max)) = span(bounds) {
-                        rect x=(at) width="0.9" y=(down(max).round()) height=((down(min) - down(max)).round() + 6.0) {
-                            title { "from row " (HumanCount(*row as u64)) ": " (text(&bounds.min)) " to " (text(&bounds.max)) }
-                        }
+        svg.share viewBox=(BAR_BOX) preserveAspectRatio="none" {
+            rect width=(width(bytes, largest.unwrap_or(0))) height="1" fill=(colour(column)) {}
+        }
+    }
+}
+
+fn byte_map(summary: &Summary, file: &File) -> Result<Markup> {
+    Ok(html! {
+        svg.map viewBox=(BAR_BOX) preserveAspectRatio="none" {
+            @for (index, column) in summary.columns.iter().enumerate() {
+                @for segment in file.segments(index)? {
+                    @let len = segment.bytes.end - segment.bytes.start;
+                    @let left = width(segment.bytes.start, summary.bytes);
+                    rect x=(left) width=(width(len, summary.bytes)) height="1" fill=(colour(index)) {
+                        title { (column.name) ", " (DecimalBytes(len)) ": " (label(&segment)) }
+                    }
+                }
+            }
+        }
+    })
+}
+
+fn column_table(summary: &Summary, file: &File) -> Result<Markup> {
+    Ok(html! {
+        table {
+            tr {
+                @for (at, heading) in HEADINGS.iter().enumerate() {
+                    th.number[NUMBER_HEADINGS.contains(&at)] { (heading) }
+                }
+                th { "share" }
+                th { "range of each zone" }
+            }
+            @for (index, column) in summary.columns.iter().enumerate() {
+                tr {
+                    @for (at, cell) in column.cells().iter().enumerate() {
+                        td.number[NUMBER_HEADINGS.contains(&at)] title=(cell) { (cell) }
+                    }
+                    td { (share_bar(summary, index, column.bytes)) }
+                    td { (zone_chart(file, index)?) }
+                }
+            }
+        }
+    })
+}
+
+fn encoding_table(summary: &Summary) -> Markup {
+    html! {
+        table {
+            @for (index, column) in summary.columns.iter().enumerate() {
+                @for (cascade, &bytes) in &column.encodings {
+                    tr {
+                        td { (column.name) }
+                        td.number { (DecimalBytes(bytes)) }
+                        td { (share_bar(summary, index, bytes)) }
+                        td.cascade { (cascade) }
                     }
                 }
             }
@@ -77,77 +188,35 @@ fn zone_chart(zones: &[(usize, Bounds)], dtype: &DType, colour: &str) -> Markup 
     }
 }
 
-pub fn page(report: &Report, file: &File) -> Result<Markup> {
-    let (mut charts, step) = (
-        Vec::new(),
-        file.rows().div_ceil(ZONE_ROWS * MOST_ZONES).max(1) * ZONE_ROWS,
-    );
-    for (index, field) in file.dtype().fields().unwrap_or_default().iter().enumerate() {
-        let zones = (0..file.rows())
-            .step_by(step)
-            .map(|row| Ok((row, file.zones(index, row..row + 1)?.remove(0))));
-        charts.push(zone_chart(
-            &zones.collect::<Result<Vec<_>>>()?,
-            &field.dtype,
-            &colour(index),
-        ));
-    }
-    let columns = || report.columns.iter().enumerate();
-    let largest = report
-        .columns
-        .iter()
-        .map(|column| column.bytes)
-        .max()
-        .unwrap_or(0)
-        .max(1);
-    let share = |bytes: u64, of: u64| 1000.0 * bytes as f64 / of as f64;
-    let bar = |bytes: u64, index: usize| {
-        html! { svg.share viewBox="0 0 1000 1" preserveAspectRatio="none" { rect width=(share(bytes, largest)) height="1" fill=(colour(index)) {} } }
-    };
+/// `summary` is that of `file`.
+pub fn page(summary: &Summary, file: &File) -> Result<Markup> {
     Ok(html! {
         (DOCTYPE)
         html lang="en" {
             meta charset="utf-8";
             meta name="viewport" content="width=device-width";
             meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-            title { (report.name) }
+            title { (summary.name) }
             style { (PreEscaped(STYLE)) }
-            h1 { (report.name) }
-            p { (report.headline()) }
+            h1 { (summary.name) }
+            p { (summary.headline()) }
             h2 { "The file from its first byte to its last" }
-            svg.map viewBox="0 0 1000 1" preserveAspectRatio="none" {
-                @for (index, column) in columns() {
-                    @for segment in &column.segments {
-                        @let len = segment.bytes.end - segment.bytes.start;
-                        rect x=(share(segment.bytes.start, report.bytes)) width=(share(len, report.bytes)) height="1" fill=(colour(index)) {
-                            title { (column.name) ", " (DecimalBytes(len)) ": " (label(segment)) }
-                        }
-                    }
-                }
+            (byte_map(summary, file)?)
+            p {
+                "Each colour is a column. Grey is zone maps, checksums and the footer. "
+                "Point at a part to see what it is."
             }
-            p { "Each colour is a column. Grey is zone maps, checksums and the footer. Point at a part to see what it is." }
             h2 { "Columns" }
-            div.scroll { table {
-                tr { @for (at, heading) in HEADINGS.iter().enumerate() { th.number[(2..5).contains(&at)] { (heading) } } th { "share" } th { "range of each zone" } }
-                @for (index, column) in columns() {
-                    tr {
-                        @for (at, cell) in column.cells().iter().enumerate() { td.number[(2..5).contains(&at)] title=(cell) { (cell) } }
-                        td { (bar(column.bytes, index)) }
-                        td { (charts[index]) }
-                    }
-                }
-            } }
+            div.scroll { (column_table(summary, file)?) }
             h2 { "Encodings" }
-            table {
-                @for (index, column) in columns() {
-                    @for (cascade, bytes) in &column.encodings {
-                        tr { td { (column.name) } td.number { (DecimalBytes(*bytes)) } td { (bar(*bytes, index)) } td.cascade { (cascade) } }
+            (encoding_table(summary))
+            @if summary.all_metadata().next().is_some() {
+                h2 { "Metadata" }
+                table {
+                    @for (key, value) in summary.all_metadata() {
+                        tr { td { (key) } td.cascade { (value) } }
                     }
                 }
-            }
-            @if !(report.metadata.is_empty() && report.schema_metadata.is_empty()) {
-                h2 { "Metadata" }
-                table { @for (key, value) in report.metadata.iter().chain(&report.schema_metadata) { tr { td { (key) } td.cascade { (value) } } } }
             }
         }
     })

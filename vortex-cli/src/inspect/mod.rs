@@ -1,33 +1,35 @@
 //! `vtx inspect`
 
 mod html;
+mod summary;
 mod text;
 
-use std::collections::BTreeMap;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use arrow_cast::display::array_value_to_string;
-use indexmap::IndexMap;
-use serde::Serialize;
-use vortex_file::array::{self, Array, DType, Value};
-use vortex_file::{File, Purpose, Segment};
+use anyhow::{Context, Result, bail};
 
-use crate::input::{name_of, open_vortex};
+use self::summary::Summary;
+use crate::input::name_of;
 use crate::output::{Output, StandardOutput};
+use crate::report::WrongUsage;
+use crate::source::VortexSource;
+
+const EXAMPLES: &str = "\
+Examples:
+  vtx inspect flights.vortex
+  vtx inspect flights.vortex --html flights.html
+  vtx inspect flights/ --json";
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  vtx inspect flights.vortex\n  vtx inspect flights.vortex --html flights.html"
-)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The Vortex file, a URL, or - for standard input
-    file: PathBuf,
+    /// A Vortex file, a folder, a glob, a URL, or - for standard input
+    source: PathBuf,
     /// Print JSON for scripts
     #[arg(long)]
     json: bool,
-    /// Write a page that shows where the bytes go, and each zone's range
+    /// Write a page that shows where one file's bytes go, and each zone's range
     #[arg(long, value_name = "OUT")]
     html: Option<PathBuf>,
     /// Replace OUT if it exists
@@ -35,132 +37,32 @@ pub struct Args {
     force: bool,
 }
 
-#[derive(Serialize)]
-struct Report {
-    name: String,
-    rows: usize,
-    bytes: u64,
-    checksums: bool,
-    metadata: BTreeMap<String, String>,
-    schema_metadata: BTreeMap<String, String>,
-    columns: Vec<Column>,
-}
-
-#[derive(Serialize)]
-struct Column {
-    name: String,
-    dtype: String,
-    arrow_type: String,
-    bytes: u64,
-    /// The uncompressed size over the stored one.
-    ratio: Option<f64>,
-    nulls: Option<usize>,
-    /// Bounds, which for long strings are not values.
-    min: Option<String>,
-    max: Option<String>,
-    sorted: bool,
-    /// The bytes in each cascade, most first.
-    encodings: IndexMap<String, u64>,
-    #[serde(skip)]
-    segments: Vec<Segment>,
-}
-
-fn shown(value: Option<&Value>, dtype: &DType) -> Option<String> {
-    let array = Array::constant(dtype.clone(), value?.clone(), 1)
-        .ok()?
-        .to_arrow(&mut array::Context::default())
-        .ok()?;
-    array_value_to_string(&array, 0).ok()
-}
-
-fn label(segment: &Segment) -> String {
-    let part = match segment.purpose {
-        Purpose::Data => "",
-        Purpose::Values => "dictionary: ",
-        Purpose::Codes => "codes: ",
-        Purpose::Validity => "validity: ",
-    };
-    format!("{part}{}", segment.cascade)
-}
-
-impl Report {
-    fn of(file: &File, name: String) -> Result<Self> {
-        let (schema, fields) = (file.schema()?, file.dtype().fields().unwrap_or_default());
-        let columns =
-            fields
-                .iter()
-                .zip(file.statistics())
-                .enumerate()
-                .map(|(index, (field, statistics))| {
-                    let (segments, mut encodings) = (file.segments(index)?, IndexMap::new());
-                    for segment in &segments {
-                        *encodings.entry(label(segment)).or_default() +=
-                            segment.bytes.end - segment.bytes.start;
-                    }
-                    encodings.sort_by(|_, left: &u64, _, right| right.cmp(left));
-                    let bytes = encodings.values().sum();
-                    let plain = statistics.plain_bytes.or(field
-                        .dtype
-                        .width()
-                        .map(|width| (width * file.rows()) as u64));
-                    Ok(Column {
-                        name: field.name.clone(),
-                        dtype: field.dtype.to_string(),
-                        arrow_type: schema.field(index).data_type().to_string(),
-                        bytes,
-                        ratio: plain
-                            .filter(|_| bytes > 0)
-                            .map(|plain| plain as f64 / bytes as f64),
-                        nulls: statistics.bounds.nulls,
-                        min: shown(statistics.bounds.min.as_ref(), &field.dtype),
-                        max: shown(statistics.bounds.max.as_ref(), &field.dtype),
-                        sorted: statistics.order.is_some(),
-                        encodings,
-                        segments,
-                    })
-                });
-        Ok(Self {
-            name,
-            rows: file.rows(),
-            bytes: file.size(),
-            checksums: file.has_checksums(),
-            metadata: file.metadata().clone(),
-            schema_metadata: schema.metadata().clone().into_iter().collect(),
-            columns: columns.collect::<Result<_>>()?,
-        })
-    }
-
-    fn headline(&self) -> String {
-        let (rows, size) = (
-            indicatif::HumanCount(self.rows as u64),
-            indicatif::DecimalBytes(self.bytes),
-        );
-        format!(
-            "{rows} rows, {} columns, {size}, {} checksums",
-            self.columns.len(),
-            if self.checksums { "with" } else { "no" }
-        )
-    }
+fn write_page(path: &Path, force: bool, page: &str) -> Result<()> {
+    let mut output = Output::create(path, force)?;
+    output.write_all(page.as_bytes())?;
+    output.commit()?;
+    Ok(())
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let file = open_vortex(&args.file)?;
-    let report = Report::of(&file, name_of(&args.file, "standard input"))?;
+    let source = VortexSource::open(&args.source)?;
+    let summary = Summary::of(&source, name_of(&args.source, "standard input"))?;
     if let Some(path) = &args.html {
-        let page = html::page(&report, &file)?.into_string();
-        let write =
-            |mut output: Output| output.write_all(page.as_bytes()).map(|()| output)?.commit();
-        Output::create(path, args.force)
-            .and_then(write)
-            .with_context(|| name_of(path, "standard output"))?;
+        let [file] = &summary.files[..] else {
+            bail!(WrongUsage("--html shows one file, and this is many".into()));
+        };
+        let own = Summary::of(&VortexSource::File(file.clone()), summary.name.clone())?;
+        let page = html::page(&own, file)?.into_string();
+        write_page(path, args.force, &page).with_context(|| name_of(path, "standard output"))?;
     }
-    match (args.json, &args.html) {
-        (true, _) => Ok(writeln!(
+    if args.json {
+        writeln!(
             StandardOutput,
             "{}",
-            serde_json::to_string_pretty(&report)?
-        )?),
-        (false, None) => text::print(&report),
-        (false, Some(_)) => Ok(()),
+            serde_json::to_string_pretty(&summary)?
+        )?;
+    } else if args.html.is_none() {
+        text::print(&summary)?;
     }
+    Ok(())
 }

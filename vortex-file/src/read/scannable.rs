@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use vortex_array::arrow::Shapes;
-use vortex_array::expr::{Expr, Predicate};
+use vortex_array::expr::{Bounds, Expr, Predicate};
 use vortex_array::{DType, Result};
 use vortex_layout::{ColumnOrigin, Table, TableFile};
 
@@ -66,6 +66,15 @@ impl FileSet {
             has_latency: handles.iter().any(|file| file.bytes.cost.has_latency),
             handles,
         }))
+    }
+
+    /// What is known of the column at this position without reading it.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such column.
+    pub fn bounds(&self, column: usize) -> Bounds {
+        self.table.column_bounds(column)
     }
 
     /// The number of rows.
