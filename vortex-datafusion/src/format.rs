@@ -1,40 +1,54 @@
+//! Vortex as one of DataFusion's file formats: for `COPY`, and for a `ListingTable` of the user's own.
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::compute::SortOptions;
-use datafusion::arrow::datatypes::{Fields, Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::Session;
-use datafusion::common::{GetExt, Result, Statistics, not_impl_err, plan_datafusion_err, plan_err};
+use datafusion::common::{GetExt, Result, Statistics, not_impl_err, plan_err};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::datasource::file_format::{FileFormat, FileFormatFactory};
-use datafusion::datasource::physical_plan::{
-    FileScanConfig, FileScanConfigBuilder, FileSinkConfig, FileSource,
-};
+use datafusion::datasource::physical_plan::{FileScanConfig, FileSinkConfig, FileSource};
 use datafusion::datasource::sink::DataSinkExec;
-use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::{LexOrdering, LexRequirement, PhysicalSortExpr};
+use datafusion::physical_expr::LexRequirement;
 use datafusion::physical_plan::ExecutionPlan;
-use futures::{StreamExt, TryStreamExt};
 use object_store::{ObjectMeta, ObjectStore};
-use vortex_file::File;
 
-use crate::footers::{Footers, MOST_FILES};
-use crate::options::VortexOptions;
-use crate::schema;
+use crate::files::{self, engine_schema};
 use crate::sink::VortexSink;
 use crate::source::VortexSource;
-use crate::statistics::{self, FileStatistics};
-
-const FILES_OPENED_AT_ONCE: usize = 16;
+use crate::statistics::Footers;
 
 /// The file format, which is also its own factory. Its one option is `compact`, for writing.
+///
+/// In a `ListingTable` it merges and reads files as a dataset does, but DataFusion finds them and their partitions. A
+/// [`VortexTable`](crate::VortexTable) leaves that to the dataset too.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use datafusion::datasource::listing::ListingOptions;
+/// use datafusion::prelude::SessionContext;
+/// use vortex_datafusion::VortexFormat;
+///
+/// # #[tokio::main]
+/// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// # let batch = datafusion::common::record_batch!(("delay", Int64, [4, 75]))?;
+/// # vortex_file::write(folder.path().join("0.vortex"), batch.schema(), [batch])?;
+/// # let folder = folder.path().display().to_string();
+/// let ctx = SessionContext::new();
+/// let options = ListingOptions::new(Arc::new(VortexFormat::new()));
+/// ctx.register_listing_table("trips", &folder, options, None, None).await?;
+/// assert_eq!(ctx.sql("SELECT * FROM trips WHERE delay > 60").await?.count().await?, 1);
+/// # Ok(())
+/// # }
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct VortexFormat {
-    footers: Arc<Footers>,
     compact: bool,
 }
 
@@ -50,21 +64,7 @@ impl FileFormatFactory for VortexFormat {
         _: &dyn Session,
         options: &HashMap<String, String>,
     ) -> Result<Arc<dyn FileFormat>> {
-        let mut format = self.clone();
-        for (key, value) in options {
-            match (
-                key.trim_start_matches("format."),
-                value.to_lowercase().parse(),
-            ) {
-                ("compact", Ok(compact)) => format.compact = compact,
-                _ => {
-                    return plan_err!(
-                        "Vortex has one option, compact, which is true or false; found {key} {value}"
-                    );
-                }
-            }
-        }
-        Ok(Arc::new(format))
+        Ok(Arc::new(self.with_options(options)?))
     }
 
     fn default(&self) -> Arc<dyn FileFormat> {
@@ -73,22 +73,26 @@ impl FileFormatFactory for VortexFormat {
 }
 
 impl VortexFormat {
-    /// The format with nothing cached yet.
+    /// The format with its default options.
     pub fn new() -> Self {
         Default::default()
     }
 
-    fn open_all(
-        &self,
-        store: &Arc<dyn ObjectStore>,
-        objects: Vec<ObjectMeta>,
-    ) -> futures::stream::BoxStream<'static, Result<File>> {
-        let (footers, store) = (self.footers.clone(), store.clone());
-        let opening = futures::stream::iter(objects).map(move |object| {
-            let (footers, store) = (footers.clone(), store.clone());
-            async move { footers.open(&store, &object).await }
-        });
-        opening.buffered(FILES_OPENED_AT_ONCE).boxed()
+    /// With the `OPTIONS` of a statement.
+    pub(crate) fn with_options(&self, options: &HashMap<String, String>) -> Result<Self> {
+        let mut format = self.clone();
+        for (key, value) in options {
+            let name = key.trim_start_matches("format.");
+            match value.to_lowercase().parse() {
+                Ok(compact) if name == "compact" => format.compact = compact,
+                _ => {
+                    return plan_err!(
+                        "Vortex has one option, compact, which is true or false; found {key} {value}"
+                    );
+                }
+            }
+        }
+        Ok(format)
     }
 }
 
@@ -117,25 +121,9 @@ impl FileFormat for VortexFormat {
         objects: &[ObjectMeta],
     ) -> Result<SchemaRef> {
         // Listings come in any order, and the order of the columns must not.
-        let (mut objects, mut fields) = (objects.to_vec(), None::<Fields>);
+        let mut objects = objects.to_vec();
         objects.sort_by(|left, right| left.location.cmp(&right.location));
-        let mut files = self.open_all(store, objects.clone());
-        for object in objects {
-            let Some(file) = files.try_next().await? else {
-                break;
-            };
-            let own = schema::of_file(&file)?.fields().clone();
-            fields = Some(
-                schema::merge(fields.as_ref().unwrap_or(&own), &own).map_err(|[known, new]| {
-                    let (name, known, new) = (new.name(), known.data_type(), new.data_type());
-                    plan_datafusion_err!(
-                        "{}: column {name:?} is {new}, but {known} in earlier files",
-                        object.location
-                    )
-                })?,
-            );
-        }
-        Ok(Schema::new(fields.unwrap_or_default()).into())
+        engine_schema(&files::merge_objects(store, objects).await?)
     }
 
     async fn infer_stats(
@@ -145,63 +133,25 @@ impl FileFormat for VortexFormat {
         schema: SchemaRef,
         object: &ObjectMeta,
     ) -> Result<Statistics> {
-        let file = self.footers.open(store, object).await?;
-        Ok(FileStatistics::new(&file)?.for_table(&schema))
+        let part = object.clone().into();
+        let dataset = files::dataset_of_parts(store, &schema.clone().into(), vec![part]).await?;
+        let columns = (0..schema.fields().len()).collect();
+        let footers = Footers::read(&dataset, schema, columns).await?;
+        Ok(footers.statistics_of(0))
     }
 
     async fn create_physical_plan(
         &self,
         state: &dyn Session,
-        mut config: FileScanConfig,
+        config: FileScanConfig,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let Some(mut source) = config.file_source.downcast_ref::<VortexSource>().cloned() else {
-            return plan_err!("a Vortex scan needs a Vortex source");
-        };
-        source.pool = state.runtime_env().memory_pool.clone();
-        let objects: Vec<_> = config
-            .file_groups
-            .iter()
-            .flat_map(|group| group.iter())
-            .map(|it| it.object_meta.clone())
-            .collect();
-        if (1..=MOST_FILES).contains(&objects.len()) {
-            let store = state.runtime_env().object_store(&config.object_store_url)?;
-            let (files, fields): (Vec<_>, _) = (
-                self.open_all(&store, objects).try_collect().await?,
-                config.file_schema().fields().clone(),
-            );
-            let files = files
-                .iter()
-                .map(FileStatistics::new)
-                .collect::<Result<Vec<_>>>()?;
-            source.narrowings = fields
-                .iter()
-                .map(|field| statistics::narrowing(&files, field))
-                .collect();
-            // The engine checks, by their bounds, that files which share a partition follow each other.
-            let sorted = fields
-                .iter()
-                .enumerate()
-                .filter(|(_, field)| statistics::is_sorted(&files, field));
-            let orderings = sorted.filter_map(|(index, field)| {
-                let options = SortOptions {
-                    descending: false,
-                    nulls_first: false,
-                };
-                LexOrdering::new([PhysicalSortExpr::new(
-                    Arc::new(Column::new(field.name(), index)),
-                    options,
-                )])
-            });
-            config
-                .output_ordering
-                .extend(orderings.filter(|_| VortexOptions::of(state.config_options()).sortedness));
-        }
-        Ok(DataSourceExec::from_data_source(
-            FileScanConfigBuilder::from(config)
-                .with_source(Arc::new(source))
-                .build(),
-        ))
+        let store = state.runtime_env().object_store(&config.object_store_url)?;
+        let schema = config.file_source.table_schema();
+        let parts = config.file_groups.iter().flat_map(|group| group.iter());
+        let dataset = files::dataset_of_parts(&store, schema, parts.cloned().collect()).await?;
+        let columns = (0..schema.file_schema().fields().len()).collect();
+        let footers = Footers::read(&dataset, schema.table_schema().clone(), columns).await?;
+        VortexSource::plan(state, config, &footers)
     }
 
     async fn create_writer_physical_plan(
@@ -225,6 +175,6 @@ impl FileFormat for VortexFormat {
     }
 
     fn file_source(&self, schema: TableSchema) -> Arc<dyn FileSource> {
-        Arc::new(VortexSource::new(schema, self.footers.clone()))
+        Arc::new(VortexSource::new(schema))
     }
 }

@@ -1,4 +1,6 @@
-//! Vortex as a DataFusion file format.
+//! SQL on Vortex files, with DataFusion.
+//!
+//! [`register`] adds all of it to a session. Its tables are [`VortexTable`]s, which read through [`vortex_dataset`].
 //!
 //! ```
 //! # #[tokio::main]
@@ -17,21 +19,23 @@ mod budget;
 mod casts;
 mod convert;
 pub mod distributed;
-mod footers;
+mod files;
 mod format;
 pub mod kernels;
 mod opener;
 mod options;
 mod rules;
-mod schema;
 mod session;
 mod sink;
 mod source;
 mod statistics;
+mod steps;
 mod stores;
+mod table;
 mod util;
 
 pub use format::VortexFormat;
 pub use options::VortexOptions;
 pub use session::{register, register_table};
 pub use stores::{escape_hashes, runtime_with_urls};
+pub use table::VortexTable;

@@ -2,11 +2,8 @@
 
 use std::sync::Arc;
 
+use datafusion::catalog::DynamicFileCatalog;
 use datafusion::common::Result;
-use datafusion::datasource::listing::{
-    ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
-};
-use datafusion::datasource::provider::DefaultTableFactory;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::SessionContext;
@@ -14,11 +11,11 @@ use datafusion::prelude::SessionContext;
 use crate::format::VortexFormat;
 use crate::options::VortexOptions;
 use crate::rules;
-use crate::stores::escape_hashes;
+use crate::table::{ExternalTables, PathTables, VortexTable};
 
 /// The session with the Vortex format, its optimizer rules, and paths as tables.
 ///
-/// It also turns off DataFusion's cache of folder listings, behind which a changed file would go unnoticed.
+/// It also turns off DataFusion's cache of folder listings, behind which a changed file of another format would go unnoticed.
 pub fn register(ctx: SessionContext) -> Result<SessionContext> {
     let state = ctx.state();
     let mut config = state.config().clone();
@@ -28,39 +25,26 @@ pub fn register(ctx: SessionContext) -> Result<SessionContext> {
     let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env())
         .with_object_list_cache_limit(0)
         .build_arc()?;
+    let paths = Arc::new(PathTables::new(runtime.clone()));
+    let catalogs = DynamicFileCatalog::new(state.catalog_list().clone(), paths.clone());
     let mut state = SessionStateBuilder::new_from_existing(state)
+        .with_catalog_list(Arc::new(catalogs))
         .with_config(config)
         .with_runtime_env(runtime)
-        .with_table_factory("VORTEX".into(), Arc::new(DefaultTableFactory::new()))
-        .with_optimizer_rule(Arc::new(rules::EscapedPartitions))
+        .with_table_factory("VORTEX".into(), Arc::new(ExternalTables))
         .with_physical_optimizer_rules(rules)
         .build();
     state.register_file_format(Arc::new(VortexFormat::new()), true)?;
-    Ok(SessionContext::new_with_state(state).enable_url_table())
+    let ctx = SessionContext::new_with_state(state);
+    paths.attach(&ctx);
+    Ok(ctx)
 }
 
 /// Names a Vortex file, a folder, a glob or a URL as a table. Folders named like `year=2024` become columns.
+///
+/// The table keeps the schema that it has now, and each query looks for its files again.
 pub async fn register_table(ctx: &SessionContext, name: &str, path: &str) -> Result<()> {
-    let state = ctx.state();
-    let url = ListingTableUrl::parse(escape_hashes(path))?;
-    let extension = if url.is_collection() { ".vortex" } else { "" };
-    let options = ListingOptions::new(Arc::new(VortexFormat::new())).with_file_extension(extension);
-    let config = ListingTableConfig::new(url).with_listing_options(options);
-    let config = config
-        .infer_partitions_from_path(&state)
-        .await?
-        .infer_schema(&state)
-        .await?;
-    if config
-        .file_schema
-        .as_ref()
-        .is_none_or(|schema| schema.fields().is_empty())
-    {
-        return datafusion::common::plan_err!(
-            "{}: no Vortex files",
-            vortex_file::display_name(path.as_ref())
-        );
-    }
-    ctx.register_table(name, Arc::new(ListingTable::try_new(config)?))
-        .map(drop)
+    let table = VortexTable::open(&ctx.runtime_env(), &[path.into()], None).await?;
+    ctx.register_table(name, Arc::new(table))?;
+    Ok(())
 }

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::common::Result;
+use datafusion::catalog::Session;
 use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
+use datafusion::common::{Result, not_impl_err, plan_err};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::physical_plan::{FileOpener, FileScanConfig, FileSource};
 use datafusion::datasource::source::DataSourceExec;
@@ -18,10 +19,11 @@ use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan};
 use object_store::ObjectStore;
 
 use crate::convert;
-use crate::footers::Footers;
 use crate::kernels::Narrowing;
 use crate::opener::Opener;
-use crate::util::EngineExpr;
+use crate::options::VortexOptions;
+use crate::statistics::Footers;
+use crate::util::{EngineExpr, PlanRef};
 
 /// DataFusion's default. It sets the session's own before a scan runs.
 const DEFAULT_BATCH_SIZE: usize = 8192;
@@ -34,16 +36,15 @@ pub struct VortexSource {
     pub exact: Vec<EngineExpr>,
     /// The engine applies these itself, and some change while it runs. The scan drops what rows it can.
     pub hints: Vec<EngineExpr>,
-    /// For each column of the files, where their statistics allow it.
+    /// For each column of the table, where their statistics allow it.
     pub narrowings: Arc<[Option<Narrowing>]>,
     pub batch_size: usize,
-    pub footers: Arc<Footers>,
     pub pool: Arc<dyn MemoryPool>,
     pub metrics: ExecutionPlanMetricsSet,
 }
 
 impl VortexSource {
-    pub fn new(schema: TableSchema, footers: Arc<Footers>) -> Self {
+    pub fn new(schema: TableSchema) -> Self {
         let all_columns: Vec<_> = (0..schema.table_schema().fields().len()).collect();
         Self {
             projection: ProjectionExprs::from_indices(&all_columns, schema.table_schema()),
@@ -52,10 +53,30 @@ impl VortexSource {
             hints: Vec::new(),
             narrowings: [].into(),
             batch_size: DEFAULT_BATCH_SIZE,
-            footers,
             pool: Arc::new(UnboundedMemoryPool::default()),
             metrics: ExecutionPlanMetricsSet::new(),
         }
+    }
+
+    /// The scan of `config`, which has one of these as its source, with what the `footers` of its files prove.
+    pub fn plan(
+        state: &dyn Session,
+        mut config: FileScanConfig,
+        footers: &Footers,
+    ) -> Result<PlanRef> {
+        let Some(source) = config.file_source.downcast_ref::<Self>() else {
+            return plan_err!("a Vortex scan needs a Vortex source");
+        };
+        config.file_source = Arc::new(Self {
+            pool: state.runtime_env().memory_pool.clone(),
+            narrowings: footers.narrowings().into(),
+            ..source.clone()
+        });
+        if VortexOptions::of(state.config_options()).sortedness {
+            // The engine checks, by their bounds, that files which share a partition follow each other.
+            config.output_ordering.extend(footers.orderings());
+        }
+        Ok(DataSourceExec::from_data_source(config))
     }
 
     /// The scan that `plan` is, if it is one of ours.
@@ -87,6 +108,11 @@ impl FileSource for VortexSource {
         config: &FileScanConfig,
         partition: usize,
     ) -> Result<Arc<dyn FileOpener>> {
+        if config.expr_adapter_factory.is_some() {
+            return not_impl_err!(
+                "a Vortex scan fits files to the table itself, and takes no expression adapter"
+            );
+        }
         Ok(Arc::new(Opener::new(
             self.clone(),
             store,

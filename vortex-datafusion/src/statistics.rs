@@ -4,15 +4,30 @@
 //! if the cast to the table's type leaves them as they are.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::compute::SortOptions;
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::stats::Precision;
 use datafusion::common::{ColumnStatistics, Result, ScalarValue, Statistics};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
 use vortex_array::{Array, Context, DType, Value};
+use vortex_dataset::Dataset;
 use vortex_file::File;
 
+use crate::casts;
+use crate::files::{open_all, partition_values};
 use crate::kernels::Narrowing;
-use crate::{casts, schema};
+use crate::util::engine_error;
+
+const ASCENDING: SortOptions = SortOptions {
+    descending: false,
+    nulls_first: false,
+};
 
 /// One of our values as the engine's, in the usual Arrow type for its dtype.
 pub fn scalar(value: &Value, dtype: &DType) -> Option<ScalarValue> {
@@ -21,11 +36,30 @@ pub fn scalar(value: &Value, dtype: &DType) -> Option<ScalarValue> {
     ScalarValue::try_from_array(&array, 0).ok()
 }
 
-/// One file's statistics, as they apply to a table's columns.
-pub struct FileStatistics<'a> {
-    file: &'a File,
-    /// The types in which the file is read, before any cast.
+/// The footers of a scan's files, as they apply to the columns that it reads. Of other columns nothing is said.
+pub struct Footers {
     schema: SchemaRef,
+    files: Vec<File>,
+    columns: Vec<TableColumn>,
+}
+
+struct TableColumn {
+    /// Its position in the table.
+    position: usize,
+    /// Each file's value, if they all have one in their folders.
+    partition_values: Option<ArrayRef>,
+    in_files: Vec<Presence>,
+}
+
+/// How one file has a column of the table.
+#[derive(Clone, Copy)]
+enum Presence {
+    Missing,
+    InFolder,
+    /// At this position, with values that the table's type may change.
+    Converted(usize),
+    /// At this position, with values that are also the table's.
+    Unchanged(usize),
 }
 
 /// A column of a file whose values are also the table's.
@@ -34,43 +68,168 @@ struct StoredColumn<'a> {
     statistics: &'a vortex_file::ColumnStatistics,
 }
 
-impl<'a> FileStatistics<'a> {
-    pub fn new(file: &'a File) -> Result<Self> {
-        let schema = schema::of_file(file)?;
-        Ok(Self { file, schema })
+/// How a file has each of these `columns` of the table, going by its schema alone.
+fn presences(file: &File, table: &SchemaRef, columns: &[usize]) -> Result<Vec<Presence>> {
+    let schema = file.schema().map_err(engine_error)?;
+    let names = schema.fields().iter().map(|field| field.name());
+    let positions: HashMap<_, _> = names.zip(0..).collect();
+    let presence = |&column: &usize| {
+        let field = table.field(column);
+        match positions.get(field.name()) {
+            Some(&index) if is_lossless(schema.field(index).data_type(), field.data_type()) => {
+                Presence::Unchanged(index)
+            }
+            Some(&index) => Presence::Converted(index),
+            None => Presence::Missing,
+        }
+    };
+    Ok(columns.iter().map(presence).collect())
+}
+
+impl Footers {
+    /// Opens the files of `dataset`. The engine knows its columns as `schema`, and reads those at `positions`.
+    pub async fn read(dataset: &Dataset, schema: SchemaRef, positions: Vec<usize>) -> Result<Self> {
+        let files = open_all(dataset).await?;
+        let mut columns = Vec::with_capacity(positions.len());
+        for &position in &positions {
+            columns.push(TableColumn {
+                position,
+                partition_values: partition_values(dataset, &schema, position)?,
+                in_files: Vec::with_capacity(files.len()),
+            });
+        }
+        // Most tables have a few schemas, however many files.
+        let mut by_schema = HashMap::new();
+        for (file, data_file) in files.iter().zip(dataset.data_files()) {
+            let stored = match by_schema.entry(file.schema_bytes()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(presences(file, &schema, &positions)?),
+            };
+            for (column, &presence) in columns.iter_mut().zip(&*stored) {
+                let name = schema.field(column.position).name();
+                column.in_files.push(match data_file.partition_value(name) {
+                    Some(_) => Presence::InFolder,
+                    None => presence,
+                });
+            }
+        }
+        Ok(Self {
+            schema,
+            files,
+            columns,
+        })
     }
 
-    pub fn for_table(&self, table: &Schema) -> Statistics {
-        let mut column_statistics = Vec::new();
-        let mut total_byte_size = Precision::Inexact(0);
-        for field in table.fields() {
-            let column = self.for_column(field);
-            total_byte_size = total_byte_size.add(&column.byte_size);
-            column_statistics.push(column);
-        }
-        Statistics {
-            num_rows: Precision::Exact(self.file.rows()),
-            total_byte_size,
-            column_statistics,
-        }
+    /// The number of rows in the file at this position.
+    pub fn rows_of(&self, file: usize) -> usize {
+        self.files[file].rows()
     }
 
-    fn for_column(&self, field: &Field) -> ColumnStatistics {
-        let data_type = field.data_type();
+    /// The statistics of the file at this position.
+    pub fn statistics_of(&self, file: usize) -> Statistics {
+        let mut statistics = Statistics::new_unknown(&self.schema);
+        statistics.num_rows = Precision::Exact(self.rows_of(file));
+        statistics.total_byte_size = Precision::Inexact(0);
+        for column in &self.columns {
+            let mut found = match (&column.partition_values, self.unchanged(column, file)) {
+                (Some(values), _) => constant_statistics(values, file, self.rows_of(file)),
+                (None, Some(stored)) => stored.for_engine(self.type_of(column)),
+                (None, None) => ColumnStatistics::new_unknown(),
+            };
+            if matches!(column.in_files[file], Presence::Missing) {
+                found.null_count = statistics.num_rows;
+            }
+            found.byte_size = self.byte_size(column, file);
+            statistics.total_byte_size = statistics.total_byte_size.add(&found.byte_size);
+            statistics.column_statistics[column.position] = found;
+        }
+        statistics
+    }
+
+    /// An ordering for each column that every file has in order.
+    pub fn orderings(&self) -> Vec<LexOrdering> {
+        let mut orderings = Vec::new();
+        for column in &self.columns {
+            if let Some(stored) = self.unchanged_in_all(column)
+                && is_sorted(&stored, self.type_of(column))
+            {
+                let name = self.schema.field(column.position).name();
+                let key = Arc::new(Column::new(name, column.position));
+                orderings.extend(LexOrdering::new([PhysicalSortExpr::new(key, ASCENDING)]));
+            }
+        }
+        orderings
+    }
+
+    /// How each column of the table can be narrowed, if every file proves its bounds.
+    pub fn narrowings(&self) -> Vec<Option<Narrowing>> {
+        let mut narrowings = vec![None; self.schema.fields().len()];
+        // Only a file of ours has checksums, and other writers' bounds are not trusted this far.
+        if !self.files.iter().all(File::has_checksums) {
+            return narrowings;
+        }
+        for column in &self.columns {
+            if let Some(stored) = self.unchanged_in_all(column) {
+                narrowings[column.position] = narrowing(&stored, self.type_of(column));
+            }
+        }
+        narrowings
+    }
+
+    fn type_of(&self, column: &TableColumn) -> &DataType {
+        self.schema.field(column.position).data_type()
+    }
+
+    fn byte_size(&self, column: &TableColumn, file: usize) -> Precision<usize> {
+        if let Some(width) = self.type_of(column).primitive_width() {
+            return Precision::Inexact(width * self.rows_of(file));
+        }
+        if let Presence::Converted(index) | Presence::Unchanged(index) = column.in_files[file]
+            && let Some(bytes) = self.files[file].statistics()[index].plain_bytes
+        {
+            return Precision::Inexact(bytes as usize);
+        }
+        Precision::Absent
+    }
+
+    /// The column, if the file stores it and the table's type does not change its values.
+    fn unchanged(&self, column: &TableColumn, file: usize) -> Option<StoredColumn<'_>> {
+        let Presence::Unchanged(index) = column.in_files[file] else {
+            return None;
+        };
+        let file = &self.files[file];
+        Some(StoredColumn {
+            dtype: &file.dtype().fields()?[index].dtype,
+            statistics: &file.statistics()[index],
+        })
+    }
+
+    /// The column in each file that has rows, if it is unchanged in them all.
+    fn unchanged_in_all(&self, column: &TableColumn) -> Option<Vec<StoredColumn<'_>>> {
+        let with_rows = (0..self.files.len()).filter(|&file| self.rows_of(file) > 0);
+        with_rows.map(|file| self.unchanged(column, file)).collect()
+    }
+}
+
+/// For a file whose `rows` all have the value that `values` has for it.
+fn constant_statistics(values: &ArrayRef, file: usize, rows: usize) -> ColumnStatistics {
+    let unknown = ColumnStatistics::new_unknown();
+    match ScalarValue::try_from_array(values, file) {
+        Ok(value) if value.is_null() => unknown.with_null_count(Precision::Exact(rows)),
+        Ok(value) if rows > 0 => unknown
+            .with_null_count(Precision::Exact(0))
+            .with_distinct_count(Precision::Exact(1))
+            .with_min_value(Precision::Exact(value.clone()))
+            .with_max_value(Precision::Exact(value)),
+        _ => unknown,
+    }
+}
+
+impl StoredColumn<'_> {
+    /// Its nulls and its bounds, in the table's `data_type`.
+    fn for_engine(&self, data_type: &DataType) -> ColumnStatistics {
         let mut found = ColumnStatistics::new_unknown();
-        let Some((index, _)) = self.schema.fields().find(field.name()) else {
-            return found.with_null_count(Precision::Exact(self.file.rows()));
-        };
-        if let Some(width) = data_type.primitive_width() {
-            found.byte_size = Precision::Inexact(width * self.file.rows());
-        } else if let Some(bytes) = self.file.statistics()[index].plain_bytes {
-            found.byte_size = Precision::Inexact(bytes as usize);
-        }
-
-        let Some(column) = self.unchanged_at(index, data_type) else {
-            return found;
-        };
-        let stored = column.statistics;
+        let stored = self.statistics;
         // A union's nulls are its members', which the footer does not count.
         if let Some(nulls) = stored.bounds.nulls
             && !matches!(data_type, DataType::Union(..))
@@ -80,8 +239,8 @@ impl<'a> FileStatistics<'a> {
         // Our bounds leave NaN out, and the engine's do not.
         let may_have_nans = data_type.is_floating() && stored.bounds.nans != Some(0);
         if is_ordered(data_type) && !may_have_nans {
-            found.min_value = column.exact_bound(stored.bounds.min.as_ref(), data_type);
-            found.max_value = column.exact_bound(stored.bounds.max.as_ref(), data_type);
+            found.min_value = self.exact_bound(stored.bounds.min.as_ref(), data_type);
+            found.max_value = self.exact_bound(stored.bounds.max.as_ref(), data_type);
             if !stored.min_is_exact {
                 found.min_value = found.min_value.to_inexact();
             }
@@ -92,24 +251,6 @@ impl<'a> FileStatistics<'a> {
         found
     }
 
-    /// The column, if the file has it and the table's type does not change its values.
-    fn unchanged(&self, field: &Field) -> Option<StoredColumn<'a>> {
-        let (index, _) = self.schema.fields().find(field.name())?;
-        self.unchanged_at(index, field.data_type())
-    }
-
-    fn unchanged_at(&self, index: usize, table_type: &DataType) -> Option<StoredColumn<'a>> {
-        if !is_lossless(self.schema.field(index).data_type(), table_type) {
-            return None;
-        }
-        Some(StoredColumn {
-            dtype: &self.file.dtype().fields()?[index].dtype,
-            statistics: &self.file.statistics()[index],
-        })
-    }
-}
-
-impl StoredColumn<'_> {
     fn exact_bound(&self, value: Option<&Value>, data_type: &DataType) -> Precision<ScalarValue> {
         if let Some(value) = value
             && let Some(stored) = scalar(value, self.dtype)
@@ -150,40 +291,25 @@ fn is_ordered(data_type: &DataType) -> bool {
 }
 
 /// Whether each file has the column in order. Nulls and NaNs, which bounds say nothing of, rule that out.
-pub fn is_sorted(files: &[FileStatistics<'_>], field: &Field) -> bool {
-    if !is_ordered(field.data_type()) || field.data_type().is_floating() {
-        return false;
-    }
-    files.iter().all(|file| match file.unchanged(field) {
-        Some(column) => {
-            column.statistics.order.is_some() && column.statistics.bounds.nulls == Some(0)
-        }
-        None => false,
-    })
+fn is_sorted(columns: &[StoredColumn<'_>], data_type: &DataType) -> bool {
+    let is_in_order = |column: &StoredColumn<'_>| {
+        column.statistics.order.is_some() && column.statistics.bounds.nulls == Some(0)
+    };
+    is_ordered(data_type) && !data_type.is_floating() && columns.iter().all(is_in_order)
 }
 
-/// How the column can be narrowed, if every file proves its bounds.
-pub fn narrowing(files: &[FileStatistics<'_>], field: &Field) -> Option<Narrowing> {
-    // Only a file of ours has checksums, and other writers' bounds are not trusted this far.
-    if !files
-        .iter()
-        .all(|statistics| statistics.file.has_checksums())
-    {
-        return None;
-    }
-    let columns = files.iter().map(|file| file.unchanged(field));
-    let columns = columns.collect::<Option<Vec<_>>>()?;
-    let (least, greatest) = overall_bounds(&columns)?;
-    let data_type = field.data_type();
-
+fn narrowing(columns: &[StoredColumn<'_>], data_type: &DataType) -> Option<Narrowing> {
+    let (least, greatest) = overall_bounds(columns)?;
     if let (Value::Bytes(least), Value::Bytes(greatest)) = (least, greatest) {
         let mut longest = 0;
-        for column in &columns {
+        for column in columns {
             longest = longest.max(column.statistics.longest?);
         }
         return Narrowing::strings(data_type, longest, Some([least, greatest]));
     }
-    if !columns.iter().all(|column| column.is_stored_as(data_type)) {
+    // Neighbours mostly have one type, which is then checked once.
+    let mut runs = columns.chunk_by(|left, right| left.dtype == right.dtype);
+    if !runs.all(|run| run[0].is_stored_as(data_type)) {
         return None;
     }
     Narrowing::integers(

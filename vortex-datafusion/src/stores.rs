@@ -10,6 +10,7 @@ use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use url::{Position, Url};
+use vortex_file::{OpenOptions, Session};
 
 use crate::util::engine_error;
 
@@ -32,7 +33,27 @@ pub fn open_store(name: &str) -> Result<Arc<dyn ObjectStore>> {
     Ok(store)
 }
 
+/// Whether `store` is the local disk as it is, so that we may go around it.
+pub fn is_plain_disk(store: &dyn ObjectStore) -> bool {
+    store.to_string() == LocalFileSystem::new().to_string()
+}
+
+/// Options with which a URL leads to the store that `runtime` has for it, and nowhere else.
+pub fn open_options(runtime: &RuntimeEnv) -> OpenOptions {
+    let registry = runtime.object_store_registry.clone();
+    let find = move |url: &Url| {
+        let found = registry.get_store(url);
+        found.map_err(|cause| vortex_array::error!(Invalid, "{}", cause.message()))
+    };
+    OpenOptions {
+        session: Session::default().with_stores(find),
+        ..OpenOptions::default()
+    }
+}
+
 /// A path or URL in which DataFusion takes `#` as part of a name, and not as the start of a fragment.
+///
+/// It is for DataFusion's own formats. Vortex tables and `COPY` to Vortex take a location as it is written.
 ///
 /// ```
 /// use vortex_datafusion::escape_hashes;

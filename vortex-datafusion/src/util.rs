@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use datafusion::common::DataFusionError;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{DataFusionError, Result};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::ExecutionPlan;
 use vortex_file::ErrorKind;
@@ -23,6 +24,22 @@ pub fn engine_error(error: vortex_file::Error) -> DataFusionError {
 
 pub fn external_error(error: impl std::error::Error + Send + Sync + 'static) -> DataFusionError {
     DataFusionError::External(error.into())
+}
+
+/// Runs `work` on a thread that may block. A host that calls in from another library's runtime has none to give.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if tokio::runtime::Handle::try_current().is_err() {
+        return work();
+    }
+    join(SpawnedTask::spawn_blocking(work)).await
+}
+
+/// The result of a task. Its panic becomes ours.
+pub async fn join<T: Send + 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {
+    let joined = task.join_unwind().await;
+    joined.map_err(|error| DataFusionError::ExecutionJoin(error.into()))?
 }
 
 /// The position of the item that `is_it` finds. If there is none, `new` gives it and it goes at the end.

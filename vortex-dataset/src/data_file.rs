@@ -41,7 +41,7 @@ impl DataFile {
     }
 
     /// Its value for a column, if its folders give one.
-    pub(crate) fn partition_value(&self, column: &str) -> Option<Option<&str>> {
+    pub fn partition_value(&self, column: &str) -> Option<Option<&str>> {
         let (_, value) = self.partition.iter().find(|(key, _)| key == column)?;
         Some(value.as_deref())
     }

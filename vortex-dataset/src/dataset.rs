@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use once_cell::race::OnceBox;
 use vortex_array::arrow::Shapes;
 use vortex_array::expr::Predicate;
-use vortex_array::{DType, Result, ensure};
+use vortex_array::{Context, DType, Result, ensure};
 use vortex_file::{
     ColumnOrigin, Expr, File, FileSet, Matches, OpenOptions, Scan, Scannable, Session, block_on,
 };
@@ -64,7 +64,7 @@ impl Dataset {
         })))
     }
 
-    pub(crate) fn table_schema(&self) -> &TableSchema {
+    pub(crate) fn table_schema(&self) -> &Arc<TableSchema> {
         &self.0.schema
     }
 
@@ -76,6 +76,15 @@ impl Dataset {
     /// The positions of the columns that any file has in its folders.
     pub fn partition_columns(&self) -> Vec<usize> {
         self.0.partitions.positions().collect()
+    }
+
+    /// Each file's value for the column at this position, if they all have it in their folders.
+    pub fn partition_values(&self, column: usize) -> Result<Option<ArrayRef>> {
+        let Some(values) = self.0.partitions.values_of_all(column) else {
+            return Ok(None);
+        };
+        let shape = self.0.schema.shapes.column(column)?;
+        Ok(Some(shape.export(&values, &mut Context::default())?))
     }
 
     /// Its files, in order.

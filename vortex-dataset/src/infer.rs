@@ -58,26 +58,36 @@ fn group_by_schema(files: &[File]) -> Result<Vec<Group>> {
     Ok(groups)
 }
 
-/// The schema of the table that `files`, which are `data_files` opened, make together.
-///
-/// A column that a file stores counts before a folder of that name, so such keys are taken out of its partition.
-pub fn infer_schema(
-    data_files: &mut [DataFile],
-    files: &[File],
-    registry: &Arc<Registry>,
-) -> Result<TableSchema> {
-    let groups = group_by_schema(files)?;
+/// A column that a file stores counts before a folder of that name, so this takes such keys out of its partition.
+/// `files` are `data_files`, opened.
+pub fn prefer_stored_columns(data_files: &mut [DataFile], files: &[File]) -> Result<()> {
+    drop_stored_keys(data_files, &group_by_schema(files)?);
+    Ok(())
+}
+
+fn drop_stored_keys(data_files: &mut [DataFile], groups: &[Group]) {
     let keys: Vec<String> = partitions::names(data_files)
         .into_iter()
         .map(String::from)
         .collect();
-    for group in &groups {
+    for group in groups {
         for key in keys.iter().filter(|key| group.schema.index_of(key).is_ok()) {
             for &member in &group.members {
                 data_files[member].partition.retain(|(own, _)| own != key);
             }
         }
     }
+}
+
+/// The schema of the table that `files`, which are `data_files` opened, make together. It also does
+/// [`prefer_stored_columns`].
+pub fn infer_schema(
+    data_files: &mut [DataFile],
+    files: &[File],
+    registry: &Arc<Registry>,
+) -> Result<TableSchema> {
+    let groups = group_by_schema(files)?;
+    drop_stored_keys(data_files, &groups);
     let mut inference = Inference {
         names: data_files,
         files,

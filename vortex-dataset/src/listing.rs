@@ -61,11 +61,15 @@ fn names_in(folder: &Path) -> Vec<String> {
 impl Listing {
     /// Lists a file, a folder or a glob, local or at a URL. It is an error if that finds no file.
     pub fn of(source: &Path, session: &Session) -> Result<Self> {
-        let listing = match as_url(source) {
-            Some(url) => Self::of_url(url, session)?,
-            None => Self::of_path(source, session)?,
-        };
-        listing.unless_empty(source)
+        Self::possibly_empty(source, session)?.unless_empty(source)
+    }
+
+    /// [`Listing::of`] for a folder or a glob that may have no files yet.
+    pub fn possibly_empty(source: &Path, session: &Session) -> Result<Self> {
+        match as_url(source) {
+            Some(url) => Self::of_url(url, session),
+            None => Self::of_path(source, session),
+        }
     }
 
     /// The part of a store's own listing that belongs to the table. Each of `objects` comes with its key below the

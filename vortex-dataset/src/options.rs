@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use vortex_array::{Result, ensure};
-use vortex_file::{OpenOptions, block_on, display_name};
+use vortex_file::{OpenOptions, Scannable, block_on, display_name};
 
 use crate::data_file::DataFile;
 use crate::dataset::Dataset;
-use crate::infer::infer_schema;
+use crate::infer::{infer_schema, prefer_stored_columns};
 use crate::listing::Listing;
 use crate::table_schema::TableSchema;
 
@@ -61,6 +61,25 @@ impl DatasetOptions {
         };
         let opened = opened.into_iter().map(Some);
         Dataset::new(name, Arc::new(schema), files, opened, self.files.clone())
+    }
+
+    /// A `dataset` that these options opened, with the `files` that a new listing has found. It keeps its schema, and
+    /// is the very same if they are.
+    pub async fn reopen(&self, dataset: &Dataset, mut files: Vec<DataFile>) -> Result<Dataset> {
+        let known = dataset.data_files();
+        let is_unchanged = |(old, new): (&DataFile, &DataFile)| old.entry.is_same_as(&new.entry);
+        if known.len() == files.len() && known.iter().zip(&files).all(is_unchanged) {
+            return Ok(dataset.clone());
+        }
+        let mut opened = Vec::new();
+        if self.schema.is_none() {
+            let entries: Vec<_> = files.iter().map(|file| &file.entry).collect();
+            opened = self.files.open_entries(&entries).await?;
+            prefer_stored_columns(&mut files, &opened)?;
+        }
+        let schema = dataset.table_schema().clone();
+        let opened = opened.into_iter().map(Some);
+        Dataset::new(dataset.name(), schema, files, opened, self.files.clone())
     }
 }
 

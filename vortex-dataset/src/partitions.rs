@@ -104,6 +104,15 @@ impl Partitions {
         self.0.iter().map(|column| column.position)
     }
 
+    /// The column at this position in the table, if every file has it in its folders.
+    pub fn values_of_all(&self, position: usize) -> Option<Array> {
+        let column = self.column(&[position])?;
+        if column.is_given.contains(&false) {
+            return None;
+        }
+        Some(column.values.clone().into())
+    }
+
     /// Makes the columns that a file has in its folders constants.
     pub fn fill_in(&self, file: usize, origins: &mut [ColumnOrigin]) -> Result<()> {
         for column in self.0.iter().filter(|column| column.is_given[file]) {

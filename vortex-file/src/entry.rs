@@ -207,6 +207,14 @@ impl FileEntry {
         !matches!(self.location, Location::Local { .. })
     }
 
+    /// Whether both are certain to be one version of one file.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match (self.identity(), other.identity()) {
+            (Some(own), Some(other)) => own.bytes == other.bytes,
+            _ => false,
+        }
+    }
+
     pub(crate) fn source(&self, session: &Session) -> Box<dyn ByteSource> {
         match &self.location {
             Location::Local { version, .. } => Box::new(PathSource::new(

@@ -54,7 +54,15 @@ impl Default for SessionOptions {
 /// assert_eq!(options.session.threads(), 4);
 /// ```
 #[derive(Clone)]
-pub struct Session(Arc<Resources>);
+pub struct Session {
+    resources: Arc<Resources>,
+    #[cfg(feature = "urls")]
+    store_finder: Option<Arc<StoreFinder>>,
+}
+
+/// Gives the store whose URL, without any path, this is.
+#[cfg(feature = "urls")]
+type StoreFinder = dyn Fn(&url::Url) -> Result<Arc<dyn object_store::ObjectStore>> + Send + Sync;
 
 struct Resources {
     pool: Pool,
@@ -77,13 +85,36 @@ impl Default for Session {
 impl Session {
     /// A session that shares nothing with any other.
     pub fn new(options: SessionOptions) -> Self {
-        Self(Arc::new(Resources {
+        let resources = Resources {
             pool: Pool::new(options.threads),
             budget: options.budget,
             cache: Cache::of_bytes(options.cache_bytes),
             descriptors: Cache::of_entries(options.open_files),
             stores: Cache::of_entries(MOST_STORES),
-        }))
+        };
+        Self {
+            resources: Arc::new(resources),
+            #[cfg(feature = "urls")]
+            store_finder: None,
+        }
+    }
+
+    /// The same session, in which URLs lead only to the stores of a host that has its own. `find` is given a URL's
+    /// scheme and authority, and the rest is the key in that store.
+    #[cfg(feature = "urls")]
+    pub fn with_stores(
+        &self,
+        find: impl Fn(&url::Url) -> Result<Arc<dyn object_store::ObjectStore>> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            resources: self.resources.clone(),
+            store_finder: Some(Arc::new(find)),
+        }
+    }
+
+    #[cfg(feature = "urls")]
+    pub(crate) fn store_finder(&self) -> Option<&StoreFinder> {
+        self.store_finder.as_deref()
     }
 
     /// Makes this the default session. That works only before the default one is first used.
@@ -95,12 +126,12 @@ impl Session {
 
     /// The number of threads that work on a scan or a write, the caller's included.
     pub fn threads(&self) -> usize {
-        self.0.pool.size()
+        self.resources.pool.size()
     }
 
     /// About how many bytes the cache holds now.
     pub fn cached_bytes(&self) -> usize {
-        self.0.cache.weight()
+        self.resources.cache.weight()
     }
 
     /// The results of `work` for each of `items`, in order. Other threads join in once there is enough to do.
@@ -110,31 +141,33 @@ impl Session {
         work: impl Fn(&I) -> T + Sync,
     ) -> impl Iterator<Item = T> {
         let parallel_for = |count, work: &(dyn Fn(usize) + Sync)| {
-            self.0.pool.parallel_for(self.threads(), count, work);
+            self.resources
+                .pool
+                .parallel_for(self.threads(), count, work);
         };
         let results = parallel_map(&parallel_for, items.len(), |index| work(&items[index]));
         results.collect::<Vec<_>>().into_iter()
     }
 
     pub(crate) fn pool(&self) -> &Pool {
-        &self.0.pool
+        &self.resources.pool
     }
 
     pub(crate) fn budget(&self) -> Option<Arc<dyn MemoryBudget>> {
-        self.0.budget.clone()
+        self.resources.budget.clone()
     }
 
     pub(crate) fn cache(&self) -> &Cache {
-        &self.0.cache
+        &self.resources.cache
     }
 
     pub(crate) fn descriptors(&self) -> &Cache {
-        &self.0.descriptors
+        &self.resources.descriptors
     }
 
     #[cfg_attr(not(feature = "urls"), allow(dead_code))]
     pub(crate) fn stores(&self) -> &Cache {
-        &self.0.stores
+        &self.resources.stores
     }
 }
 

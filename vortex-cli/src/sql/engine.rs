@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use datafusion::sql::parser::Statement;
+use datafusion::sql::parser::{CopyToStatement, Statement};
 use futures::StreamExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use vortex_datafusion::distributed::{self, Credentials, Identity, Token, Worker, WorkerOptions};
@@ -27,7 +27,7 @@ pub fn run(args: &Args) -> Result<()> {
         .saturating_add(wanted_bytes)
         .min(MAX_STACK_BYTES);
     let runtime = runtime(stack_bytes)?;
-    stacker::grow(stack_bytes, || {
+    let outcome = stacker::grow(stack_bytes, || {
         let answer = runtime.block_on(answer(args))?;
         let schema = answer.batches.schema();
         args.result.write("the query", || {
@@ -36,7 +36,23 @@ pub fn run(args: &Args) -> Result<()> {
                 ..Source::new(schema, None, answer)
             })
         })
-    })
+    });
+    shut_down(runtime);
+    outcome
+}
+
+/// Stops the query's tasks, and waits until they have removed their unfinished files.
+///
+/// A task of `datafusion-distributed` panics if one that it waits for is stopped first. That is no news to the user.
+fn shut_down(runtime: Runtime) {
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let message = panic.payload().downcast_ref::<String>();
+        if !message.is_some_and(|message| message.ends_with("was cancelled")) {
+            print_panic(panic);
+        }
+    }));
+    drop(runtime);
 }
 
 pub fn serve(args: &WorkerArgs) -> Result<()> {
@@ -136,16 +152,27 @@ async fn plan(session: &SessionContext, mut statement: Statement) -> Result<Data
     Ok(session.execute_logical_plan(plan).await?)
 }
 
-/// DataFusion would write `run#2.csv` and `run#3.csv` to one object, `run`.
+/// DataFusion would write `run#2.csv` and `run#3.csv` to one object, `run`. Vortex takes a URL as it is.
 fn keep_hashes_in_urls(statement: &mut Statement) {
     match statement {
-        Statement::CopyTo(copy) => copy.target = escape_hashes(&copy.target),
-        Statement::CreateExternalTable(table) => {
+        Statement::CopyTo(copy) if !writes_vortex(copy) => {
+            copy.target = escape_hashes(&copy.target);
+        }
+        Statement::CreateExternalTable(table) if !is_vortex(&table.file_type) => {
             for location in &mut table.locations {
                 *location = escape_hashes(location);
             }
         }
         Statement::Explain(explain) => keep_hashes_in_urls(&mut explain.statement),
-        Statement::Statement(_) | Statement::Reset(_) => {}
+        _ => {}
     }
+}
+
+fn writes_vortex(copy: &CopyToStatement) -> bool {
+    let extension = copy.target.rsplit('.').next().unwrap_or_default();
+    is_vortex(copy.stored_as.as_deref().unwrap_or(extension))
+}
+
+fn is_vortex(format: &str) -> bool {
+    format.eq_ignore_ascii_case("vortex")
 }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::common::{Result, internal_err};
+use datafusion::common::{Result, internal_err, plan_err};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
@@ -17,18 +19,18 @@ use datafusion_proto::physical_plan::{
 };
 use datafusion_proto::protobuf::{FileScanExecConf, PhysicalExprNode};
 use prost::Message;
+use vortex_dataset::Dataset;
 
 use crate::convert;
-use crate::footers::Footers;
+use crate::files::{self, PlannedFile};
 use crate::source::VortexSource;
-use crate::util::external_error;
+use crate::stores::open_options;
+use crate::util::{engine_error, external_error};
 
 /// Sends Vortex scans between processes.
 #[derive(Clone, Debug, Default)]
-pub struct VortexCodec {
-    /// The scans that one codec decodes share their open files.
-    footers: Arc<Footers>,
-}
+#[non_exhaustive]
+pub struct VortexCodec {}
 
 #[derive(Message)]
 struct ScanMessage {
@@ -38,6 +40,76 @@ struct ScanMessage {
     exact: Vec<PhysicalExprNode>,
     #[prost(message, repeated, tag = "3")]
     hints: Vec<PhysicalExprNode>,
+    /// If the files are a dataset's: its schema, and a file for each of the scan's, in their order.
+    #[prost(bytes = "vec", optional, tag = "4")]
+    dataset: Option<Vec<u8>>,
+}
+
+/// Changes each of a scan's files, in order.
+fn update_files(
+    groups: &mut [FileGroup],
+    mut update: impl FnMut(&mut PartitionedFile) -> Result<()>,
+) -> Result<()> {
+    for group in groups {
+        let statistics = group.file_statistics(None).cloned();
+        let mut parts = group.files().to_vec();
+        parts.iter_mut().try_for_each(&mut update)?;
+        *group = FileGroup::new(parts);
+        if let Some(statistics) = statistics {
+            *group = group.clone().with_statistics(statistics.into());
+        }
+    }
+    Ok(())
+}
+
+/// Gives each file that is a dataset's the place where a worker's store has it, and returns those files.
+fn address_files(config: &mut FileScanConfig) -> Result<Option<Dataset>> {
+    let mut table = None;
+    let mut positions = Vec::new();
+    let mut shared_store = None;
+    update_files(&mut config.file_groups, |part| {
+        let (dataset, position) = match part.extension::<PlannedFile>() {
+            Some(PlannedFile::InDataset { dataset, position }) => (dataset.clone(), *position),
+            Some(PlannedFile::Received { .. }) => {
+                return plan_err!("a Vortex scan that was received cannot be sent on");
+            }
+            None => return Ok(()),
+        };
+        let (store, location) = files::address(&dataset.data_files()[position].entry)?;
+        if *shared_store.get_or_insert_with(|| store.clone()) != store {
+            return plan_err!("workers read a table only if its files are in one store");
+        }
+        part.object_meta.location = location;
+        positions.push(position);
+        table = Some(dataset);
+        Ok(())
+    })?;
+    let (Some(table), Some(store)) = (table, shared_store) else {
+        return Ok(None);
+    };
+    config.object_store_url = store;
+    Ok(Some(table.subset(&positions).map_err(engine_error)?))
+}
+
+/// Tells each of the scan's files its table and its partition. The paths in `sent` are dropped here, so that only
+/// what passes the worker's store is ever opened.
+fn receive_files(config: &mut FileScanConfig, sent: &Dataset) -> Result<()> {
+    let table = sent.with_files(Vec::new()).map_err(engine_error)?;
+    let mut sent_files = sent.data_files().iter();
+    update_files(&mut config.file_groups, |part| {
+        let Some(file) = sent_files.next() else {
+            return plan_err!("a Vortex scan has more files than its dataset");
+        };
+        // The engine's message has no tag. A local file's is its inode, which another machine need not share.
+        if file.entry.is_remote() {
+            part.object_meta.e_tag = file.entry.version().tag.clone();
+        }
+        part.extensions.insert(PlannedFile::Received {
+            table: table.clone(),
+            partition: file.partition.clone(),
+        });
+        Ok(())
+    })
 }
 
 impl PhysicalExtensionCodec for VortexCodec {
@@ -55,8 +127,14 @@ impl PhysicalExtensionCodec for VortexCodec {
             .hints
             .iter()
             .filter(|hint| !convert::is_dynamic(hint));
+        let mut config = config.clone();
+        let dataset = match address_files(&mut config)? {
+            Some(dataset) => Some(dataset.to_bytes().map_err(engine_error)?),
+            None => None,
+        };
         let message = ScanMessage {
-            config: serialize_file_scan_config(config, self, converter)?,
+            dataset,
+            config: serialize_file_scan_config(&config, self, converter)?,
             exact: serialize_physical_exprs(&source.exact, self, converter)?,
             hints: serialize_physical_exprs(hints, self, converter)?,
         };
@@ -78,9 +156,14 @@ impl PhysicalExtensionCodec for VortexCodec {
             exact: parse_physical_exprs(&message.exact, &context, columns, converter)?,
             hints: parse_physical_exprs(&message.hints, &context, columns, converter)?,
             pool: task.memory_pool().clone(),
-            ..VortexSource::new(schema.clone(), self.footers.clone())
+            ..VortexSource::new(schema.clone())
         });
-        let config = parse_protobuf_file_scan_config(&message.config, &context, converter, source)?;
+        let mut config =
+            parse_protobuf_file_scan_config(&message.config, &context, converter, source)?;
+        if let Some(bytes) = &message.dataset {
+            let sent = Dataset::from_bytes(bytes, open_options(&task.runtime_env()));
+            receive_files(&mut config, &sent.map_err(engine_error)?)?;
+        }
         Ok(DataSourceExec::from_data_source(config))
     }
 }

@@ -94,16 +94,17 @@ impl Root {
         if vortex_file::as_url(root.as_ref()).is_none() {
             return Self::folder(root.as_ref());
         }
-        let url = Url::parse(&escape_hashes(root))?;
-        if url.query().is_some() {
+        if root.contains('?') {
             return Err("it cannot have a query".into());
         }
-        if url.scheme() == "file" {
+        let (store, prefix) = vortex_file::remote::split_url(root)?;
+        if store.scheme() == "file" {
+            let url = Url::parse(&escape_hashes(root))?;
             return Self::folder(&url.to_file_path().map_err(|()| "not a local path")?);
         }
         Ok(Self::Prefix {
-            store: store_name(&url).into(),
-            prefix: Path::from_url_path(url.path())?,
+            store: store_name(&store).into(),
+            prefix,
         })
     }
 

@@ -111,11 +111,10 @@ fn executor(roots: Roots, peers: Channels) -> Result<datafusion_distributed::Wor
     let runtime = RuntimeEnvBuilder::new()
         .with_object_store_registry(Arc::new(roots))
         .build_arc()?;
-    let codec = VortexCodec::default();
     let session_for = move |query: WorkerQueryContext| {
         let builder = query
             .builder
-            .with_distributed_user_codec(codec.clone())
+            .with_distributed_user_codec(VortexCodec::default())
             .with_distributed_channel_resolver(peers.clone());
         std::future::ready(Ok(builder.build()))
     };

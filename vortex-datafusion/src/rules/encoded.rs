@@ -257,12 +257,12 @@ impl FirstStage for EncodedStage {
 
 type FileRows = Box<dyn Iterator<Item = Result<ScannedRows>>>;
 
-/// Where each field is among the scan's arrays, if the file needs no cast and no filter of the engine's.
+/// Where each field is among the scan's arrays, if the scan needs no filter of the engine's.
 fn stored_positions(planned: &FileScan) -> Option<Vec<usize>> {
-    if planned.residual.is_some() {
+    if planned.steps.residual.is_some() {
         return None;
     }
-    let fields = planned.projection.iter();
+    let fields = planned.steps.projection.iter();
     fields
         .map(|field| field.expr.downcast_ref::<Column>().map(Column::index))
         .collect()
@@ -280,7 +280,7 @@ fn scan_encoded(scan: vortex_file::Scan, positions: Vec<usize>) -> Result<FileRo
     })))
 }
 
-/// For a file that differs from the table, and has to be decoded to be brought in line.
+/// For a scan whose rows have to be decoded for the engine to filter them.
 fn scan_decoded(opener: &Opener, file: &PartitionedFile, runtime: &Handle) -> Result<FileRows> {
     let batches = runtime.block_on(opener.clone().stream(file.clone()))?;
     Ok(Box::new(futures::executor::block_on_stream(batches).map(

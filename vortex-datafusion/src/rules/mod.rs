@@ -4,7 +4,6 @@ mod bounds;
 mod casts;
 mod dense;
 mod encoded;
-mod escaped_partitions;
 mod joins;
 mod narrow_expr;
 mod narrowing;
@@ -17,7 +16,6 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 
-pub use self::escaped_partitions::EscapedPartitions;
 use crate::options::VortexOptions;
 use crate::util::PlanRef;
 

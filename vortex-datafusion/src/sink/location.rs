@@ -8,35 +8,49 @@ use datafusion::common::{Result, internal_err, plan_datafusion_err, plan_err};
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::datasource::physical_plan::FileSinkConfig;
 use object_store::ObjectStore;
-use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use url::Url;
 use vortex_file::{Destination, Sink};
 
-use crate::stores::escape_hashes;
+use crate::stores::is_plain_disk;
+use crate::util::engine_error;
 
-/// The file or folder that the statement names, in full. DataFusion cuts it short at a `#`, a `?` or a wildcard.
+/// The file or folder that the statement names, in full.
 pub fn output_url(config: &FileSinkConfig) -> Result<ListingTableUrl> {
-    let Some(parsed) = config.table_paths.first() else {
-        return internal_err!("a sink has no path");
-    };
-    // Only `COPY` has an original. For `INSERT`, a glob is the table's way to choose among the files of its folder.
-    let original = &config.original_url;
-    if parsed.get_glob().is_some() && !original.is_empty() {
-        let path = std::path::absolute(original)?;
-        let url = if path.is_dir() || original.ends_with(std::path::is_separator) {
+    if !config.original_url.is_empty() {
+        return exact_url(&config.original_url);
+    }
+    // A `ListingTable` gives only what it has parsed.
+    match config.table_paths.first() {
+        Some(parsed) => Ok(parsed.clone()),
+        None => internal_err!("a sink has no path"),
+    }
+}
+
+/// A path or URL with the meaning that it has for a dataset. DataFusion's own parser cuts it short at a `#` or a
+/// wildcard, and undoes escapes in a bucket's keys.
+pub fn exact_url(location: &str) -> Result<ListingTableUrl> {
+    if vortex_file::as_url(location.as_ref()).is_none() {
+        let path = std::path::absolute(location)?;
+        let url = if path.is_dir() || location.ends_with(std::path::is_separator) {
             Url::from_directory_path(path)
         } else {
             Url::from_file_path(path)
         };
-        return ListingTableUrl::parse(
-            url.map_err(|()| plan_datafusion_err!("{original}: not a path"))?,
-        );
+        let url = url.map_err(|()| plan_datafusion_err!("{location}: not a path"))?;
+        return ListingTableUrl::parse(url);
     }
-    if parsed.as_str().contains('?') {
-        return plan_err!("cannot write to a URL with a query; write a ? in a name as %3F");
+    if location.contains('?') {
+        return plan_err!("cannot write to a URL with a query");
     }
-    ListingTableUrl::parse(escape_hashes(parsed.as_str()))
+    let (mut url, key) = vortex_file::remote::split_url(location).map_err(engine_error)?;
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend(key.parts());
+        if location.ends_with('/') {
+            segments.push("");
+        }
+    }
+    ListingTableUrl::try_new(url, None)
 }
 
 /// A file or a folder.
@@ -50,7 +64,7 @@ impl Location {
     pub fn new(url: &ListingTableUrl, store: Arc<dyn ObjectStore>) -> Self {
         // The local store neither syncs nor keeps links and permissions, so we go around it. If the host has put
         // another store in its place, that one is used.
-        if store.to_string() == LocalFileSystem::new().to_string()
+        if is_plain_disk(&*store)
             && let Ok(path) = url.get_url().to_file_path()
         {
             return Self::Local(path);

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::Result;
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::{DataFusionError, Result};
 use datafusion::datasource::physical_plan::FileSinkConfig;
 use datafusion::datasource::sink::DataSink;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -22,11 +22,11 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 use vortex_file::{WriteOptions, Writer};
 
+pub use self::location::exact_url;
 use self::location::{LazyDestination, Location};
 use self::partitions::Partitioner;
-pub use self::partitions::needs_escapes;
 use crate::budget::budget;
-use crate::util::engine_error;
+use crate::util::{blocking, engine_error, join};
 
 /// Lets the query run a little ahead of the writer.
 const QUEUED_BATCHES: usize = 8;
@@ -82,17 +82,9 @@ impl DisplayAs for VortexSink {
     }
 }
 
-async fn join<T: Send + 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {
-    let joined = task.join_unwind().await;
-    joined.map_err(|error| DataFusionError::ExecutionJoin(error.into()))?
-}
-
 async fn finish(writer: FileWriter) -> Result<()> {
-    let finishing = SpawnedTask::spawn_blocking(move || {
-        writer.finish().map_err(engine_error)?;
-        Ok(())
-    });
-    join(finishing).await
+    blocking(move || writer.finish().map_err(engine_error)).await?;
+    Ok(())
 }
 
 /// The unfinished files of one statement. Dropping them abandons them.

@@ -154,11 +154,6 @@ fn escaped_value(column: &dyn Array, row: usize) -> Result<String> {
     Ok(utf8_percent_encode(text, ESCAPED_IN_VALUES).to_string())
 }
 
-/// Whether a text is spelled otherwise in a folder's name.
-pub fn needs_escapes(text: &str) -> bool {
-    text == NULL || utf8_percent_encode(text, ESCAPED_IN_VALUES).to_string() != text
-}
-
 fn escape_name(name: &str) -> String {
     let mut escaped = String::new();
     for letter in name.chars() {

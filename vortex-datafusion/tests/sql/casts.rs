@@ -22,6 +22,14 @@ const CASTS: [(&str, &str); 14] = [
     (TIMES, "DATE"),
     (TIMES, "BIGINT"),
 ];
+/// Those of [`CASTS`] that change a value, which only a cast in the query may do.
+const LOSSY: [(&str, &str); 5] = [
+    ("(-1), (0), (1)", "BOOLEAN"),
+    ("(-1.5), (0.5), (0.7), (2.5)", "INT"),
+    (TIMES, "TIME"),
+    (TIMES, "DATE"),
+    (TIMES, "BIGINT"),
+];
 const TIMES: &str = "(TIMESTAMP '2024-01-01 12:00:00'), (TIMESTAMP '2024-01-01 23:00:00'), \
     (TIMESTAMP '2024-01-02 01:00:00'), (TIMESTAMP '2024-01-02 12:00:00')";
 
@@ -69,7 +77,14 @@ async fn a_declared_type_that_differs_from_the_stored_one() {
         let declare =
             format!("CREATE EXTERNAL TABLE t (x {data_type}) STORED AS VORTEX LOCATION '{place}'");
         rows(&twins.ours, &declare).await.unwrap();
-        check_queries(&twins, data_type).await;
+        if !LOSSY.contains(&(values, data_type)) {
+            check_queries(&twins, data_type).await;
+            continue;
+        }
+        for sql in QUERIES {
+            let error = rows(&twins.ours, sql).await.expect_err(sql).to_string();
+            assert!(error.contains("column \"x\""), "{error}");
+        }
     }
 }
 

@@ -55,7 +55,7 @@ async fn columns_match_by_name_and_widen() {
         .unwrap_err()
         .to_string();
     assert!(
-        conflict.contains("conflict/1.vortex: column \"a\" is Utf8View, but Int64"),
+        conflict.contains("conflict/1.vortex: column \"a\" is Utf8, but is Int64"),
         "{conflict}"
     );
 }

@@ -7,6 +7,7 @@ mod narrow;
 mod pitfalls;
 mod pushdown;
 mod rules;
+mod tables;
 mod tpch;
 mod writes;
 

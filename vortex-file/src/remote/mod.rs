@@ -17,7 +17,7 @@ pub(crate) use object::{ObjectSource, version_of};
 pub use object_store;
 pub(crate) use store::Store;
 #[cfg(feature = "urls")]
-pub use stores::{download, store_for};
+pub use stores::{download, split_url, store_for};
 #[cfg(feature = "urls")]
 pub(crate) use stores::{locate, refuse_query, upload_to_url};
 pub(crate) use upload::{Existing, Upload};

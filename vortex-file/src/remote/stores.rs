@@ -8,7 +8,7 @@ use object_store::http::HttpBuilder;
 use object_store::path::Path;
 use object_store::{ClientOptions, HeaderMap, HeaderValue, ObjectStore, ObjectStoreScheme};
 use url::{Position, Url};
-use vortex_array::{ErrorKind, Result, ensure, error};
+use vortex_array::{Error, ErrorKind, Result, ensure, error};
 
 use super::io::store_error;
 use super::object::ObjectSource;
@@ -28,24 +28,52 @@ pub struct Address {
     /// The URL of the store itself, with its bucket or container.
     root: Url,
     pub path: Path,
-    scheme: ObjectStoreScheme,
+    /// Whether the store is a web server, and no cloud's.
+    is_web_server: bool,
+}
+
+fn invalid(cause: impl std::fmt::Display) -> Error {
+    error!(Invalid, "{cause}")
+}
+
+fn parse_url(text: &str) -> Result<Url> {
+    // No fragment is ever sent to a server, so a `#` can only be meant as part of the name.
+    Url::parse(&text.replace('#', "%23")).map_err(invalid)
+}
+
+/// Cuts a URL of any scheme after its authority. The rest is a key, which has escapes only if [`url_has_escapes`].
+pub fn split_url(text: &str) -> Result<(Url, Path)> {
+    let url = parse_url(text)?;
+    let root = Url::parse(&url[..Position::BeforePath]).map_err(invalid)?;
+    if url_has_escapes(text) {
+        ensure!(url.query().is_none(), Unsupported, "URL with a query");
+        return Ok((root, Path::from_url_path(url.path()).map_err(invalid)?));
+    }
+    let after_scheme = text.split_once("://").map_or("", |(_, rest)| rest);
+    let key = after_scheme.split_once('/').map_or("", |(_, key)| key);
+    Ok((root, Path::parse(key).map_err(invalid)?))
 }
 
 impl Address {
+    /// With all that follows the authority as the path.
+    fn in_bucket(text: &str) -> Result<Self> {
+        let (root, path) = split_url(text)?;
+        Ok(Self {
+            root,
+            path,
+            is_web_server: false,
+        })
+    }
+
     fn parse(text: &str) -> Result<Self> {
-        let invalid = |cause: &dyn std::fmt::Display| error!(Invalid, "{cause}");
-        // No fragment is ever sent to a server, so a `#` can only be meant as part of the name.
-        let url = Url::parse(&text.replace('#', "%23")).map_err(|cause| invalid(&cause))?;
         if !url_has_escapes(text) {
-            let after_scheme = text.split_once("://").map_or("", |(_, rest)| rest);
-            let key = after_scheme.split_once('/').map_or("", |(_, key)| key);
-            let root = Url::parse(&url[..Position::BeforePath]).map_err(|cause| invalid(&cause))?;
-            let (scheme, _) = ObjectStoreScheme::parse(&root).map_err(|cause| invalid(&cause))?;
-            let path = Path::parse(key).map_err(|cause| invalid(&cause))?;
-            return Ok(Self { root, path, scheme });
+            let address = Self::in_bucket(text)?;
+            ObjectStoreScheme::parse(&address.root).map_err(invalid)?;
+            return Ok(address);
         }
+        let url = parse_url(text)?;
         ensure!(url.query().is_none(), Unsupported, "URL with a query");
-        let (scheme, path) = ObjectStoreScheme::parse(&url).map_err(|cause| invalid(&cause))?;
+        let (scheme, path) = ObjectStoreScheme::parse(&url).map_err(invalid)?;
         // Some clouds have the bucket as the first segment, which is then not part of the path.
         let segments: Vec<_> = url
             .path()
@@ -55,7 +83,11 @@ impl Address {
         let bucket = &segments[..segments.len().saturating_sub(path.parts().count())];
         let mut root = url.clone();
         root.set_path(&bucket.join("/"));
-        Ok(Self { root, path, scheme })
+        Ok(Self {
+            root,
+            path,
+            is_web_server: scheme == ObjectStoreScheme::Http,
+        })
     }
 
     /// The URL of the object at `path` in the same store.
@@ -108,6 +140,10 @@ pub fn refuse_query(url: &str) -> Result<()> {
 
 /// The store that `url` is in, and its address.
 pub fn locate(url: &str, session: &Session) -> Result<(Arc<Store>, Address)> {
+    if let Some(find) = session.store_finder() {
+        let address = Address::in_bucket(url)?;
+        return Ok((Store::given(find(&address.root)?), address));
+    }
     let address = Address::parse(url)?;
     Ok((address.store(session), address))
 }
@@ -160,7 +196,7 @@ pub fn upload_to_url(url: &str, replace: bool, session: &Session) -> Result<Uplo
         Err(error) if error.kind() == ErrorKind::Io(IoErrorKind::NotFound) => {}
         Err(error) => return Err(error),
     }
-    Ok(if address.scheme == ObjectStoreScheme::Http {
+    Ok(if address.is_web_server {
         let client = http_client_that_only_creates(&address.root)?;
         Upload::new(client, address.path, Existing::KeepByHeader)
     } else {

@@ -127,6 +127,32 @@ fn every_format_is_read_only_under_the_roots() {
     }
 }
 
+#[test]
+fn workers_read_partitions_and_files_that_differ() {
+    let folder = Folder::new();
+    let copies = "
+        COPY (SELECT value::int AS v FROM range(1000)) TO 't/k=12%3A30/0.vortex';
+        COPY (SELECT value AS v, 'x' AS s FROM range(2000)) TO 't/k=a b/0.vortex';
+        COPY (SELECT 'y' AS s FROM range(3000)) TO 't/k=__HIVE_DEFAULT_PARTITION__/0.vortex'";
+    finish(folder.command("sql").arg(copies), b"").ok();
+    let workers = [
+        Worker::start(&folder, "--root t"),
+        Worker::start(&folder, "--root t"),
+    ];
+    let mut command = folder.command(&format!(
+        "sql --format csv --threads 2 --workers {},{}",
+        workers[0].url, workers[1].url
+    ));
+    command.env(TOKEN_VARIABLE, TOKEN).arg(
+        "SET distributed.file_scan_config_bytes_per_partition = 10;
+         SELECT k, sum(v) AS v, count(s) AS s FROM 't/' GROUP BY k ORDER BY k",
+    );
+    assert_eq!(
+        run(&mut command).ok().stdout,
+        "k,v,s\n12:30,499500,0\na b,1999000,2000\n,,3000\n"
+    );
+}
+
 #[cfg(unix)]
 #[test]
 fn links_are_resolved_first() {

@@ -1,0 +1,9 @@
+//! A dataset as one of the engine's tables.
+
+mod factories;
+mod locations;
+mod provider;
+mod pruning;
+
+pub use self::factories::{ExternalTables, PathTables};
+pub use self::provider::VortexTable;
