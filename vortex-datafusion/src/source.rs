@@ -7,7 +7,9 @@ use datafusion::catalog::Session;
 use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
 use datafusion::common::{Result, not_impl_err, plan_err};
 use datafusion::config::ConfigOptions;
-use datafusion::datasource::physical_plan::{FileOpener, FileScanConfig, FileSource};
+use datafusion::datasource::physical_plan::{
+    FileOpener, FileScanConfig, FileScanConfigBuilder, FileSource,
+};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
@@ -76,6 +78,8 @@ impl VortexSource {
             // The engine checks, by their bounds, that files which share a partition follow each other.
             config.output_ordering.extend(footers.orderings());
         }
+        // Only the builder marks a scan with an order as one whose partitions may not take each other's files.
+        let config = FileScanConfigBuilder::from(config).build();
         Ok(DataSourceExec::from_data_source(config))
     }
 

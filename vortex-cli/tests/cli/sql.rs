@@ -116,7 +116,8 @@ fn two_workers_share_the_scan_and_a_dead_one_gives_no_short_result() {
     let right = ask(&folder, &tpch::query(1), None).stdout;
     for delay in [0, 60, 120, 250] {
         let doomed = Worker::start(&folder, "--root .");
-        let (workers, folder) = (format!("{},{}", first.url, doomed.url), &folder);
+        let workers = format!("{},{}", first.url, doomed.url);
+        let folder = &folder;
         let outcome = std::thread::scope(|scope| {
             let query = scope.spawn(move || ask(folder, &tpch::query(1), Some(&workers)));
             std::thread::sleep(Duration::from_millis(delay));

@@ -63,6 +63,12 @@ impl TableProviderFactory for ExternalTables {
                 return plan_err!("cannot partition by {key:?}, which no folder or file has");
             }
         }
+        // DataFusion would pass over an unknown column in silence.
+        for key in statement.order_exprs.iter().flatten() {
+            for column in key.expr.column_refs() {
+                schema.index_of(&column.name)?;
+            }
+        }
         table.declared = Declarations {
             partitioned_by: statement.table_partition_cols.clone(),
             orderings: create_lex_ordering(

@@ -23,7 +23,8 @@ const CASTS: [(&str, &str); 14] = [
     (TIMES, "BIGINT"),
 ];
 /// Those of [`CASTS`] that change a value, which only a cast in the query may do.
-const LOSSY: [(&str, &str); 5] = [
+const LOSSY: [(&str, &str); 6] = [
+    ("('1'), ('no'), ('yes')", "BOOLEAN"),
     ("(-1), (0), (1)", "BOOLEAN"),
     ("(-1.5), (0.5), (0.7), (2.5)", "INT"),
     (TIMES, "TIME"),

@@ -106,10 +106,8 @@ async fn copy_insert_and_partitions_work_on_disk_and_in_a_store() {
 #[tokio::test]
 async fn a_failed_copy_leaves_the_old_file_and_a_new_one_is_noticed() {
     let twins = Twins::new();
-    let (ask, path) = (
-        async |sql: &str| rows(&twins.ours, sql).await,
-        twins.path("t/0.vortex"),
-    );
+    let ask = async |sql: &str| rows(&twins.ours, sql).await;
+    let path = twins.path("t/0.vortex");
     folder_of(&twins, "t", &["1 AS a"]).await.unwrap();
     assert!(
         ask(&format!(
@@ -133,10 +131,8 @@ async fn a_failed_copy_leaves_the_old_file_and_a_new_one_is_noticed() {
 
 #[tokio::test]
 async fn scans_and_sinks_reserve_from_the_pool() {
-    let (twins, source) = (
-        Twins::new(),
-        "SELECT md5(value::text) AS s FROM range(50000)",
-    );
+    let twins = Twins::new();
+    let source = "SELECT md5(value::text) AS s FROM range(50000)";
     twins.write("t.vortex", &twins.table(source).await);
     let runtime = RuntimeEnvBuilder::new()
         .with_memory_limit(10_000, 1.0)

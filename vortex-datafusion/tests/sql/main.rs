@@ -46,7 +46,7 @@ async fn rows(ctx: &SessionContext, sql: &str) -> Result<Vec<String>> {
         batch
             .columns()
             .iter()
-            .map(|it| array_value_to_string(it, row).unwrap())
+            .map(|column| array_value_to_string(column, row).unwrap())
             .collect::<Vec<_>>()
             .join("|")
     };
@@ -60,7 +60,7 @@ fn metric(plan: &Arc<dyn ExecutionPlan>, name: &str) -> usize {
     let own = plan
         .metrics()
         .and_then(|metrics| metrics.sum_by_name(name))
-        .map_or(0, |it| it.as_usize());
+        .map_or(0, |sum| sum.as_usize());
     own + plan
         .children()
         .into_iter()
@@ -97,10 +97,9 @@ impl Twins {
 
     /// A table with a file for each batch.
     async fn add(&self, name: &str, files: &[RecordBatch]) {
-        files
-            .iter()
-            .enumerate()
-            .for_each(|(index, batch)| self.write(&format!("{name}/{index:03}.vortex"), batch));
+        for (index, batch) in files.iter().enumerate() {
+            self.write(&format!("{name}/{index:03}.vortex"), batch);
+        }
         vortex_datafusion::register_table(&self.ours, name, &self.path(&format!("{name}/")))
             .await
             .unwrap();
@@ -114,10 +113,8 @@ impl Twins {
 
     /// Checks that both give the same rows, in the same order if the query has one, and returns them.
     async fn agree(&self, sql: &str) -> Vec<String> {
-        let (mut ours, mut expected) = (
-            rows(&self.ours, sql).await.expect(sql),
-            rows(&self.memory, sql).await.expect(sql),
-        );
+        let mut ours = rows(&self.ours, sql).await.expect(sql);
+        let mut expected = rows(&self.memory, sql).await.expect(sql);
         if !sql.to_uppercase().contains("ORDER BY") {
             ours.sort();
             expected.sort();
@@ -133,30 +130,19 @@ impl Twins {
         ours
     }
 
+    async fn physical_plan(&self, sql: &str) -> Arc<dyn ExecutionPlan> {
+        let frame = self.ours.sql(sql).await.unwrap();
+        frame.create_physical_plan().await.unwrap()
+    }
+
+    /// The physical plan as text.
     async fn plan(&self, sql: &str) -> String {
-        displayable(
-            &*self
-                .ours
-                .sql(sql)
-                .await
-                .unwrap()
-                .create_physical_plan()
-                .await
-                .unwrap(),
-        )
-        .indent(false)
-        .to_string()
+        let plan = self.physical_plan(sql).await;
+        displayable(&*plan).indent(false).to_string()
     }
 
     async fn bytes_read(&self, sql: &str) -> usize {
-        let plan = self
-            .ours
-            .sql(sql)
-            .await
-            .unwrap()
-            .create_physical_plan()
-            .await
-            .unwrap();
+        let plan = self.physical_plan(sql).await;
         collect(plan.clone(), self.ours.task_ctx()).await.unwrap();
         metric(&plan, "bytes_read")
     }

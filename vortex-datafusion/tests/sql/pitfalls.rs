@@ -170,10 +170,8 @@ async fn odd_values_pass_as_in_memory_also_late_in_a_long_table() {
 
 #[tokio::test]
 async fn a_field_under_a_null_struct_is_null() {
-    let (twins, field) = (
-        Twins::new(),
-        Arc::new(Int32Array::from(vec![Some(1), Some(99), None])),
-    );
+    let twins = Twins::new();
+    let field = Arc::new(Int32Array::from(vec![Some(1), Some(99), None]));
     let structs = StructArray::new(
         vec![Field::new("a", DataType::Int32, true)].into(),
         vec![field],
@@ -221,7 +219,8 @@ async fn shortened_bounds_do_not_answer_min_and_max() {
 
 #[tokio::test]
 async fn limits_come_after_filters_and_counts_are_of_passing_rows() {
-    let (twins, mut files) = (Twins::new(), Vec::new());
+    let twins = Twins::new();
+    let mut files = Vec::new();
     for index in 0..50 {
         files.push(
             twins
@@ -262,7 +261,7 @@ async fn long_lists_and_chains_are_pushed_down() {
                 .await],
         )
         .await;
-    let list: Vec<_> = (0..50_000).map(|it| format!("'{it}'")).collect();
+    let list: Vec<_> = (0..50_000).map(|item| format!("'{item}'")).collect();
     assert_eq!(
         rows(
             &twins.ours,
@@ -273,7 +272,7 @@ async fn long_lists_and_chains_are_pushed_down() {
         ["5"]
     );
     // The engine's own planner takes quadratic time on a chain.
-    let chain: Vec<_> = (0..200).map(|it| format!("v = {it}")).collect();
+    let chain: Vec<_> = (0..200).map(|value| format!("v = {value}")).collect();
     assert_eq!(
         twins
             .agree(&format!("SELECT v FROM t WHERE {}", chain.join(" OR ")))

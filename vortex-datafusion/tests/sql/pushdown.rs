@@ -24,7 +24,9 @@ fn random_condition(rng: &mut StdRng, batch: &RecordBatch, depth: usize) -> Stri
         .collect::<Vec<_>>()
         .choose(rng)
         .unwrap();
-    let (name, data_type, form) = (field.name(), field.data_type(), rng.random_range(0..10));
+    let name = field.name();
+    let data_type = field.data_type();
+    let form = rng.random_range(0..10);
     let mut literal = || {
         let row = rng.random_range(0..values.len());
         let text = if values.is_null(row) {
@@ -55,7 +57,8 @@ fn random_condition(rng: &mut StdRng, batch: &RecordBatch, depth: usize) -> Stri
 async fn random_queries_agree_with_memory() {
     let mut pushed = 0;
     for seed in 0..60 {
-        let (rng, twins) = (&mut StdRng::seed_from_u64(seed), Twins::new());
+        let rng = &mut StdRng::seed_from_u64(seed);
+        let twins = Twins::new();
         let table = random_batch(rng, 0);
         let half = table.num_rows() / 2;
         twins

@@ -14,14 +14,10 @@ fn random_table(rng: &mut StdRng, len: usize) -> RecordBatch {
         let data_type = types.choose(rng).unwrap().parse().unwrap();
         random_array(rng, &data_type, len)
     };
-    let (a, b) = (
-        of(&["Int8", "UInt16", "Int64", "Utf8", "Decimal128(19, 2)"]),
-        of(&["Int8", "Utf8View", "UInt8"]),
-    );
-    let (x, y) = (
-        of(&["Int32", "Int64", "UInt8"]),
-        of(&["Decimal128(19, 2)", "UInt64"]),
-    );
+    let a = of(&["Int8", "UInt16", "Int64", "Utf8", "Decimal128(19, 2)"]);
+    let b = of(&["Int8", "Utf8View", "UInt8"]);
+    let x = of(&["Int32", "Int64", "UInt8"]);
+    let y = of(&["Decimal128(19, 2)", "UInt64"]);
     let id: ArrayRef = std::sync::Arc::new(datafusion::arrow::array::Int64Array::from_iter_values(
         0..len as i64,
     ));
@@ -31,10 +27,8 @@ fn random_table(rng: &mut StdRng, len: usize) -> RecordBatch {
 async fn check(queries: &[&str], len: usize, sign: &str) {
     let mut fired = 0;
     for seed in 0..12 {
-        let (twins, table) = (
-            Twins::with_partitions(1 + seed % 2),
-            random_table(&mut StdRng::seed_from_u64(seed as u64), len),
-        );
+        let twins = Twins::with_partitions(1 + seed % 2);
+        let table = random_table(&mut StdRng::seed_from_u64(seed as u64), len);
         twins
             .add(
                 "t",
@@ -152,7 +146,8 @@ async fn a_sort_vanishes_only_where_the_order_is_proven() {
         .await;
     let spoilt =
         twins.table("SELECT CASE value WHEN 131072 THEN 0 ELSE value / 4 END AS l_orderkey FROM range(200000)").await;
-    let (first, second) = (sorted.slice(0, 1000), sorted.slice(1000, 1000));
+    let first = sorted.slice(0, 1000);
+    let second = sorted.slice(1000, 1000);
     let cases = [
         ("sorted", vec![sorted], false),
         ("spoilt", vec![spoilt], true),

@@ -8,7 +8,8 @@ use crate::{Twins, rows};
 async fn all_22_queries_agree_with_parquet() {
     let twins = Twins::new();
     for (name, reader) in tpch::tables(0.01) {
-        let (schema, path) = (reader.schema(), twins.path(&format!("{name}.parquet")));
+        let schema = reader.schema();
+        let path = twins.path(&format!("{name}.parquet"));
         let batch = datafusion::arrow::compute::concat_batches(
             &schema,
             &reader.map(Result::unwrap).collect::<Vec<_>>(),
