@@ -37,7 +37,8 @@ use crate::statistics::Footers;
 /// # #[tokio::main]
 /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let folder = tempfile::tempdir()?;
-/// # let batch = datafusion::common::record_batch!(("delay", Int64, [4, 75]))?;
+/// # use vortex_file::{arrow_array, arrow_schema};
+/// # let batch = arrow_array::record_batch!(("delay", Int64, [4, 75]))?;
 /// # vortex_file::write(folder.path().join("0.vortex"), batch.schema(), [batch])?;
 /// # let folder = folder.path().display().to_string();
 /// let ctx = SessionContext::new();

@@ -24,6 +24,7 @@ mod format;
 pub mod kernels;
 mod opener;
 mod options;
+mod pushdown;
 mod rules;
 mod session;
 mod sink;

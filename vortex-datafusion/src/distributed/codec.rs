@@ -51,12 +51,8 @@ fn update_files(
     mut update: impl FnMut(&mut PartitionedFile) -> Result<()>,
 ) -> Result<()> {
     for group in groups {
-        let statistics = group.file_statistics(None).cloned();
-        let mut parts = group.files().to_vec();
-        parts.iter_mut().try_for_each(&mut update)?;
-        *group = FileGroup::new(parts);
-        if let Some(statistics) = statistics {
-            *group = group.clone().with_statistics(statistics.into());
+        for index in 0..group.len() {
+            update(&mut group[index])?;
         }
     }
     Ok(())

@@ -47,7 +47,8 @@ use crate::util::{PlanRef, blocking};
 /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// # let folder = tempfile::tempdir()?;
 /// # let folder = folder.path();
-/// # let batch = datafusion::common::record_batch!(("delay", Int64, [4, 75]))?;
+/// # use vortex_file::{arrow_array, arrow_schema};
+/// # let batch = arrow_array::record_batch!(("delay", Int64, [4, 75]))?;
 /// # vortex_file::write(folder.join("0.vortex"), batch.schema(), [batch])?;
 /// let ctx = vortex_datafusion::register(SessionContext::new())?;
 /// let trips = VortexTable::new(Dataset::open(folder)?)?;

@@ -16,14 +16,9 @@ fn random_condition(rng: &mut StdRng, batch: &RecordBatch, depth: usize) -> Stri
             ["AND", "OR", "AND NOT", "IS NULL OR"].choose(rng).unwrap()
         );
     }
-    let (field, values) = *batch
-        .schema_ref()
-        .fields()
-        .iter()
-        .zip(batch.columns())
-        .collect::<Vec<_>>()
-        .choose(rng)
-        .unwrap();
+    let column = rng.random_range(0..batch.num_columns());
+    let field = batch.schema_ref().field(column);
+    let values = batch.column(column);
     let name = field.name();
     let data_type = field.data_type();
     let form = rng.random_range(0..10);

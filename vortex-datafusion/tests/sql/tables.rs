@@ -5,11 +5,16 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::datasource::listing::ListingOptions;
+use datafusion::physical_plan::collect;
 use datafusion::prelude::SessionContext;
+use datafusion_proto::bytes::{
+    physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
+};
 use object_store::ObjectStoreExt;
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::Path;
+use vortex_datafusion::distributed::VortexCodec;
 use vortex_datafusion::{VortexFormat, VortexTable, register, register_table};
 use vortex_dataset::Dataset;
 
@@ -334,5 +339,37 @@ async fn the_format_works_in_a_listing_table() {
         assert_eq!(twins.ask(&all).await, ["1.0||a|1", "2.5|x|b|2"]);
         let either = format!("SELECT sum(n) FROM {name} WHERE k = 'b' OR v < 0");
         assert_eq!(twins.ask(&either).await, ["2"]);
+    }
+}
+
+#[tokio::test]
+async fn a_plan_that_is_sent_reads_only_the_version_that_was_planned() {
+    let twins = Twins::with_partitions(1);
+    let codec = VortexCodec::default();
+    let task = twins.ours.task_ctx();
+    for place in twins.places() {
+        let file = format!("{place}t/k=1/0.vortex");
+        twins
+            .ask(&format!("COPY (SELECT * FROM range(3)) TO '{file}'"))
+            .await;
+        let plan = twins
+            .physical_plan(&format!("SELECT * FROM '{place}t/'"))
+            .await;
+        let expected = collect(plan.clone(), task.clone()).await.unwrap();
+        let sent = physical_plan_to_bytes_with_extension_codec(plan, &codec).unwrap();
+        let run = async || {
+            let received = physical_plan_from_bytes_with_extension_codec(&sent, &task, &codec)?;
+            collect(received, task.clone()).await
+        };
+        assert_eq!(run().await.unwrap(), expected);
+
+        twins
+            .ask(&format!("COPY (SELECT * FROM range(5000)) TO '{file}'"))
+            .await;
+        // A store's small file is cached whole with its footer, and so can still be read as it was.
+        match run().await {
+            Ok(batches) => assert_eq!(batches, expected),
+            Err(error) => assert!(error.to_string().contains("changed after"), "{error}"),
+        }
     }
 }
