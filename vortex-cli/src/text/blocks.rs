@@ -9,7 +9,7 @@ use memchr::{memchr_iter, memchr2_iter, memrchr};
 use rayon::prelude::*;
 
 use super::options::TextOptions;
-use super::tasks_per_wave;
+use super::waves::tasks_per_wave;
 
 /// Each block becomes one batch.
 const BLOCK_BYTES: usize = 1 << 20;

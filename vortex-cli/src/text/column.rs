@@ -15,9 +15,8 @@ use arrow_cast::parse::{Parser, parse_decimal};
 use arrow_schema::{DECIMAL256_MAX_PRECISION, DataType, Field, TimeUnit};
 
 use super::dates::{self, DAY, MICROSECOND, MILLISECOND, SECOND};
-use super::excerpt;
+use super::message::excerpt;
 use super::numbers::{self, DecimalMark};
-use super::options::TextOptions;
 
 /// A value as the file spells it.
 #[derive(Clone, Copy)]
@@ -33,6 +32,12 @@ pub fn is_missing(text: &str) -> bool {
         text,
         "" | "NA" | "N/A" | "n/a" | "#N/A" | "NULL" | "null" | "Null" | "None" | "\\N"
     )
+}
+
+/// Whether `text` is one of the words that the user called null.
+#[inline]
+pub fn is_null_word(text: &str, null_words: &[String]) -> bool {
+    null_words.iter().any(|word| word == text.trim_ascii())
 }
 
 pub fn boolean(text: &str) -> Option<bool> {
@@ -51,7 +56,7 @@ pub fn check_type(data_type: &DataType) -> Result<()> {
         data_type: data_type.clone(),
         ..ColumnParser::text("")
     };
-    parser.build(std::iter::empty(), &TextOptions::default())?;
+    parser.build(std::iter::empty(), &[])?;
     Ok(())
 }
 
@@ -78,13 +83,13 @@ impl ColumnParser {
         Field::new(&self.name, self.data_type.clone(), true)
     }
 
-    /// An array with a row for each of `cells`, where `None` is a null.
+    /// An array with a row for each of `cells`, where `None` and the user's `null_words` are nulls.
     pub fn build<'a>(
         &self,
         cells: impl Iterator<Item = Option<Cell<'a>>>,
-        options: &TextOptions,
+        null_words: &[String],
     ) -> Result<ArrayRef> {
-        let cells = cells.map(|cell| cell.filter(|cell| !options.is_null(cell.text)));
+        let cells = cells.map(|cell| cell.filter(|cell| !is_null_word(cell.text, null_words)));
         if self.data_type.is_string() {
             let mut strings = StringBuilder::with_capacity(cells.size_hint().0, 0);
             strings.extend(cells.map(|cell| Some(cell?.text)));

@@ -5,8 +5,9 @@ use arrow_schema::{DataType, TimeUnit};
 use chrono::format::StrftimeItems;
 use encoding_rs::Encoding;
 
+use super::column;
+use super::message::excerpt;
 use super::numbers::DecimalMark;
-use super::{column, excerpt};
 use crate::report::WrongUsage;
 
 const ALL_OTHER_COLUMNS: &str = "*";
@@ -86,12 +87,6 @@ impl TextOptions {
             }
         }
         Ok(())
-    }
-
-    /// Whether the user called `text` null.
-    #[inline]
-    pub fn is_null(&self, text: &str) -> bool {
-        self.nulls.iter().any(|word| word == text.trim_ascii())
     }
 }
 

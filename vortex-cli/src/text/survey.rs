@@ -7,10 +7,11 @@
 use anyhow::{Result, bail};
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, TimeUnit};
 
-use super::column::{Cell, ColumnParser, boolean, is_missing};
+use super::column::{Cell, ColumnParser, boolean, is_missing, is_null_word};
+use super::dates;
+use super::message::excerpt;
 use super::numbers::{self, DecimalMark, Demands};
 use super::options::TextOptions;
-use super::{dates, excerpt};
 use crate::report::note;
 
 /// A set of readings, with a bit for each.
@@ -191,7 +192,7 @@ impl Survey {
 
     fn examine(&mut self, cell: Cell, allowed: Readings, options: &TextOptions) {
         let text = cell.text.trim_ascii();
-        if is_missing(text) || options.is_null(text) {
+        if is_missing(text) || is_null_word(text, &options.nulls) {
             return;
         }
         let fits = self.try_readings(text, self.open() & allowed, options);

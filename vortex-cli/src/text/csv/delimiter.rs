@@ -2,7 +2,6 @@
 
 use anyhow::{Result, bail};
 
-use super::DELIMITERS;
 use super::records::{Dialect, Records, Row};
 use crate::report::note;
 use crate::text::blocks::{Block, lines};
@@ -10,6 +9,8 @@ use crate::text::column::is_missing;
 use crate::text::options::TextOptions;
 use crate::text::survey::looks_typed;
 
+/// The delimiters that are recognized unasked. Of two that split a file equally well, the later wins.
+pub const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
 /// The rows that the delimiter and the header are found from.
 pub const SAMPLE_ROWS: usize = 200;
 /// A character that splits fewer than one row in this many is part of the values.

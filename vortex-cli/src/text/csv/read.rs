@@ -207,7 +207,7 @@ impl CsvReader {
                 let line = row.line;
                 Some(Cell { text, line })
             });
-            arrays.push(parser.build(cells, &self.options)?);
+            arrays.push(parser.build(cells, &self.options.nulls)?);
         }
         Ok(RecordBatch::try_new(columns.schema.clone(), arrays)?)
     }

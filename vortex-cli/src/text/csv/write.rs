@@ -10,13 +10,15 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_json::writer::{EncoderOptions, NullableEncoder, make_encoder};
 use arrow_schema::{DataType, FieldRef, Schema};
 
-use super::{DELIMITERS, formula};
+use super::delimiter::DELIMITERS;
+use super::formula;
 use crate::batches::Sink;
 use crate::output::Output;
 use crate::report::note;
+use crate::text::json;
 use crate::text::options::TextOptions;
 use crate::text::survey::looks_typed;
-use crate::text::{json, write_rows};
+use crate::text::waves::write_rows;
 
 pub struct CsvSink {
     output: Output,

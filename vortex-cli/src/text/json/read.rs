@@ -315,7 +315,7 @@ impl PathParser {
                     let line = value.line;
                     Some(Cell { text, line })
                 });
-                parser.build(spread(values, length, cells).into_iter(), options)
+                parser.build(spread(values, length, cells).into_iter(), &options.nulls)
             }
             Self::List(parser) => {
                 let found = values::items(values)?;

@@ -10,7 +10,7 @@ use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::text::blocks::{Block, lines};
-use crate::text::excerpt;
+use crate::text::message::excerpt;
 
 /// A JSON value that is not null.
 #[derive(Clone, Copy)]

@@ -12,7 +12,8 @@ use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema};
 
 use crate::batches::Sink;
 use crate::output::Output;
-use crate::text::{numbers, write_rows};
+use crate::text::numbers;
+use crate::text::waves::write_rows;
 
 pub struct JsonSink {
     output: Output,
