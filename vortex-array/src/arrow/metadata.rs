@@ -6,7 +6,7 @@ use std::fmt;
 use arrow_schema::{DataType, Field};
 use itertools::Itertools;
 use serde_json::Value as Json;
-use vortex_buffer::{Result, ensure, error};
+use vortex_buffer::{Error, Result, ensure, error};
 
 use super::precedence::Precedence;
 
@@ -42,7 +42,7 @@ pub fn merge_field_metadata(known: &Field, new: &Field) -> Result<HashMap<String
     if known.data_type().is_null() {
         return Ok(new.metadata().clone());
     }
-    let in_field = |error: crate::Error| error.context(format_args!("field {:?}", known.name()));
+    let in_field = |error: Error| error.context(format_args!("field {:?}", known.name()));
     ensure!(
         means_the_same(known, new),
         Invalid,

@@ -16,7 +16,7 @@ use super::time::{Grain, is_utc};
 use super::tokens::excerpt;
 use super::tree::{Connective, Expr, ExprKind, Floats, Op, too_deep};
 use crate::array::filter::Check;
-use crate::{DType, Form, Kind, Temporal};
+use crate::dtype::{DType, Form, Kind, Temporal};
 
 impl Predicate {
     /// The rows of the struct type `row` for which `expr` is true. For a file, `row` is its

@@ -5,7 +5,8 @@ use bytes::Bytes;
 
 use super::number::number_line;
 use crate::array::filter::{Check, IntervalSet};
-use crate::{PType, Value};
+use crate::dtype::PType;
+use crate::scalar::Value;
 
 /// What is known of some rows of a column. `None` means unknown.
 #[derive(Clone, Debug, Default)]

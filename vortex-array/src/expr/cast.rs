@@ -8,7 +8,7 @@ use super::literal::Literal;
 use super::time::{DAY, Grain, date_text};
 use super::tokens::{excerpt, unsupported};
 use super::tree::{Expr, ExprKind};
-use crate::PType;
+use crate::dtype::PType;
 
 /// Whether one of the types that [`cast`] knows begins like this. None of them holds another type.
 pub(super) fn starts_type(keyword: Keyword) -> bool {

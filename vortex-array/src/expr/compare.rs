@@ -11,7 +11,11 @@ use super::literal::Literal;
 use super::number::power_of_ten;
 use super::time::Grain;
 use super::tree::{Floats, Op};
-use crate::{Array, Canonical, Context, DType, Form, Kind, PType, TimeUnit, Value, Values};
+use crate::array::Array;
+use crate::array::canonical::{Canonical, Values};
+use crate::context::Context;
+use crate::dtype::{DType, Form, Kind, PType, TimeUnit};
+use crate::scalar::Value;
 
 /// One side of a comparison, as the filter sees it. The arrays may have a plainer type, as those of durations do.
 #[derive(Clone, Copy)]

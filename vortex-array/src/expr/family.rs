@@ -1,7 +1,7 @@
 //! Which types can be compared with each other.
 
 use crate::arrow::is_months;
-use crate::{DType, Form, PType, Temporal};
+use crate::dtype::{DType, Form, PType, Temporal};
 
 /// Values compare by what they mean within a family, and not at all across families.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -18,9 +18,13 @@ use super::family::{are_comparable, float_type};
 use super::literal::Literal;
 use super::number::{FLOAT_ZEROS, exactly, number_line};
 use super::time::Grain;
+use crate::array::Array;
+use crate::array::canonical::{Canonical, Values};
 use crate::array::filter::{Check, IntervalSet, ValuePredicate};
 use crate::arrow::logical_dtype;
-use crate::{Array, Canonical, Context, DType, Form, Value, Values};
+use crate::context::Context;
+use crate::dtype::{DType, Form};
+use crate::scalar::Value;
 
 /// Keys are numbered with 32 bits.
 const MOST_KEYS: usize = u32::MAX as usize - 1;

@@ -8,8 +8,8 @@ use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use vortex_buffer::{Result, error};
 
-use crate::Strings;
 use crate::array::filter::{Check, IntervalSet, Pattern};
+use crate::strings::Strings;
 
 /// Estimates of the memory that a regular expression takes, with its caches: at the least, and for each symbol.
 const REGEX_BYTES: usize = 16 << 10;

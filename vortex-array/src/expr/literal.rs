@@ -12,8 +12,11 @@ use vortex_buffer::{Error, Result, error};
 use super::family::float_type;
 use super::number::{beyond, exactly, float_keys, parse_decimal, quotient, rounded, scaled};
 use super::time::{DAY, Grain, Interval, parse_moment};
+use crate::array::Array;
 use crate::arrow::{is_months, logical_dtype};
-use crate::{Array, Context, DType, Kind, PType, Scalar, Temporal, Value};
+use crate::context::Context;
+use crate::dtype::{DType, Kind, PType, Temporal};
+use crate::scalar::{Scalar, Value};
 
 /// A value in a filter. It compares by what it means, whatever the type of the column.
 ///

@@ -2,7 +2,7 @@
 
 use vortex_buffer::{Error, Result, error};
 
-use crate::{DType, Field};
+use crate::dtype::{DType, Field};
 
 /// Names are cut to this length when the nearest is sought, since that takes quadratic time.
 const COMPARED_CHARS: usize = 100;

@@ -8,7 +8,8 @@ use std::ops::Range;
 use arrow_buffer::i256;
 use half::f16;
 
-use crate::{PType, Value};
+use crate::dtype::PType;
+use crate::scalar::Value;
 
 /// No `i256` has more digits.
 const MOST_DIGITS: usize = 77;

@@ -11,8 +11,9 @@ use super::bounds::{Bounds, Verdict};
 use super::compare::Comparison;
 use super::names::FieldPath;
 use super::tree::Connective;
+use crate::array::Array;
 use crate::array::filter::{Check, IntervalSet, ValuePredicate};
-use crate::{Array, Context};
+use crate::context::Context;
 
 /// Says of each row whether it passes. There is no third answer. Cloning is cheap.
 ///

@@ -18,7 +18,7 @@ use super::time::{DAY, Grain, date_text};
 use super::tokens::excerpt;
 use super::tree::{Floats, Op};
 use crate::array::filter::{Check, IntervalSet};
-use crate::{DType, Form, PType};
+use crate::dtype::{DType, Form, PType};
 
 /// A column of a filter, found in the row's type.
 pub(super) struct BoundColumn<'a> {
