@@ -4,11 +4,18 @@ use rand::rngs::StdRng;
 use rand::{RngCore, SeedableRng};
 
 /// Each of the first choices is one byte of the input, so a small change to the input is a small change to the case.
-pub struct Choices<'a>(std::slice::Iter<'a, u8>, StdRng);
+pub struct Choices<'a> {
+    input: std::slice::Iter<'a, u8>,
+    /// Takes over when the input is used up.
+    fallback: StdRng,
+}
 
 impl<'a> Choices<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self(bytes.iter(), StdRng::seed_from_u64(bytes.len() as u64))
+        Self {
+            input: bytes.iter(),
+            fallback: StdRng::seed_from_u64(bytes.len() as u64),
+        }
     }
 }
 
@@ -18,12 +25,14 @@ impl RngCore for Choices<'_> {
     }
 
     fn next_u64(&mut self) -> u64 {
-        self.0
-            .next()
-            .map_or_else(|| self.1.next_u64(), |&byte| u64::from_le_bytes([byte; 8]))
+        match self.input.next() {
+            // The byte is repeated, so that it decides a choice whichever bits that looks at.
+            Some(&byte) => u64::from_le_bytes([byte; 8]),
+            None => self.fallback.next_u64(),
+        }
     }
 
     fn fill_bytes(&mut self, out: &mut [u8]) {
-        self.1.fill_bytes(out);
+        self.fallback.fill_bytes(out);
     }
 }

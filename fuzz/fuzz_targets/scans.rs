@@ -1,6 +1,7 @@
 //! Random tables, filters and takes through a file, against Arrow.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| vortex_testkit::files_agree_with_arrow(
-    &mut vortex_fuzz::Choices::new(bytes)
-));
+use vortex_fuzz::Choices;
+use vortex_testkit::files_agree_with_arrow;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| files_agree_with_arrow(&mut Choices::new(bytes)));

@@ -2,111 +2,127 @@
 
 use std::sync::LazyLock;
 
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array as _, ArrayRef, RecordBatch};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use vortex_file::array::expr::Literal;
-use vortex_file::array::{self, Context};
-use vortex_file::{Expr, File, MemoryLimit, Scan, WriteOptions, column, ipc};
+use vortex_file::array::{Array, Context};
+use vortex_file::{Expr, File, MemoryLimit, Result, Scan, WriteOptions, column, ipc};
 
-/// A few bytes can rightly stand for any number of rows, so only this many are looked at.
+use crate::tables::{batch, random_array};
+use crate::writing::file_bytes;
+
+// A few bytes can rightly stand for any amount of data, so only this much of it is looked at.
 const MOST_ROWS: usize = 20_000;
 const MOST_BYTES: usize = 64 << 20;
-
-fn run(scan: Scan) -> Option<RecordBatch> {
-    let batches = scan
-        .threads(1)
-        .budget(MemoryLimit::new(MOST_BYTES))
-        .batches()
-        .ok()?;
-    let batches = batches.take(4).map_while(Result::ok).inspect(|batch| {
-        batch
-            .columns()
-            .iter()
-            .for_each(|column| column.to_data().validate_full().unwrap());
-    });
-    batches.last()
-}
+const MOST_BATCHES: usize = 4;
+const MOST_COLUMNS: usize = 8;
 
 /// Scans, takes from and filters whatever these bytes are.
 pub fn any_file(bytes: &[u8]) {
     let Ok(file) = File::from_bytes(bytes.to_vec()) else {
         return;
     };
-    let (rows, cx) = (file.rows().min(MOST_ROWS), &mut Context::default());
-    for (index, field) in file.dtype().fields().unwrap().iter().enumerate().take(8) {
-        let scan = file
-            .scan()
-            .fields(vec![(vec![index], Default::default())])
-            .range(0..rows);
-        drop(file.zones(index, 0..rows));
-        run(scan
-            .clone()
-            .take(&[file.rows().saturating_sub(1), 0, rows / 2]));
-        run(scan.clone().filter(column(&field.name).is_null()));
-        let Some(batch) = run(scan.clone()).filter(|_| !field.dtype.is_nested()) else {
-            continue;
-        };
-        let value = array::Array::from_arrow(&batch.column(0).slice(0, 1), cx)
-            .and_then(|it| Literal::try_from(it.scalar(0, cx)?));
-        for literal in value.into_iter() {
-            run(scan.clone().filter(column(&field.name).eq(literal.clone())));
-            run(scan.clone().filter(column(&field.name).lt(literal)));
+    let rows = file.rows().min(MOST_ROWS);
+    let last_row = file.rows().saturating_sub(1);
+    let cx = &mut Context::default();
+    let fields = file.dtype().fields().unwrap();
+    for (index, field) in fields.iter().enumerate().take(MOST_COLUMNS) {
+        let only_this_field = vec![(vec![index], Default::default())];
+        let scan = file.scan().fields(only_this_field).range(0..rows);
+        let subject = || column(&field.name);
+
+        // An error is as good as an answer: only a panic fails.
+        let _ = file.zones(index, 0..rows);
+        validate_scan(scan.clone().take(&[last_row, 0, rows / 2]));
+        validate_scan(scan.clone().filter(subject().is_null()));
+
+        // Comparing with a value that the column has gets past the zone maps.
+        if let Some(batch) = validate_scan(scan.clone())
+            && !field.dtype.is_nested()
+            && let Ok(literal) = first_value(batch.column(0), cx)
+        {
+            validate_scan(scan.clone().filter(subject().eq(literal.clone())));
+            validate_scan(scan.clone().filter(subject().lt(literal)));
         }
     }
+}
+
+/// Checks that the batches before the first error are valid Arrow, and gives the last of them.
+fn validate_scan(scan: Scan) -> Option<RecordBatch> {
+    let scan = scan.threads(1).budget(MemoryLimit::new(MOST_BYTES));
+    let mut last = None;
+    for batch in scan.batches().ok()?.take(MOST_BATCHES) {
+        let Ok(batch) = batch else { break };
+        for values in batch.columns() {
+            values.to_data().validate_full().unwrap();
+        }
+        last = Some(batch);
+    }
+    last
+}
+
+fn first_value(values: &ArrayRef, cx: &mut Context) -> Result<Literal> {
+    let first = Array::from_arrow(&values.slice(0, 1), cx)?;
+    Literal::try_from(first.scalar(0, cx)?)
 }
 
 /// Decodes whatever IPC stream these bytes are.
 pub fn any_stream(bytes: &[u8]) {
-    for array in ipc::Reader::new(bytes).into_iter().flatten().flatten() {
-        let picked = array.take(&[array.len().saturating_sub(1), 0]);
-        for part in [array.slice(0..array.len().min(MOST_ROWS)), picked]
-            .into_iter()
-            .flatten()
-        {
-            let decoded = part.to_arrow(&mut Context::new(
-                Some(MemoryLimit::new(MOST_BYTES)),
-                MOST_BYTES,
-            ));
-            decoded
-                .into_iter()
-                .for_each(|decoded| decoded.to_data().validate_full().unwrap());
+    let Ok(reader) = ipc::Reader::new(bytes) else {
+        return;
+    };
+    for array in reader.filter_map(Result::ok) {
+        if let Ok(start) = array.slice(0..array.len().min(MOST_ROWS)) {
+            validate_array(&start);
+        }
+        if let Ok(ends) = array.take(&[array.len().saturating_sub(1), 0]) {
+            validate_array(&ends);
         }
     }
 }
 
-/// Parses this text as a filter and runs it. Its rows, those of its negation and those where it is null are all rows.
+/// Checks that `array` is valid Arrow, if it decodes at all.
+fn validate_array(array: &Array) {
+    let cx = &mut Context::new(Some(MemoryLimit::new(MOST_BYTES)), MOST_BYTES);
+    if let Ok(decoded) = array.to_arrow(cx) {
+        decoded.to_data().validate_full().unwrap();
+    }
+}
+
+/// Parses this text as a filter and runs it. In each row it must be just one of true, false and null.
 pub fn any_filter(text: &str) {
-    static FILE: LazyLock<File> = LazyLock::new(|| {
-        let (rng, names) = (
-            &mut StdRng::seed_from_u64(1),
-            ["i", "u", "f", "d", "s", "b", "t", "day"],
-        );
-        let types = [
-            "Int8",
-            "UInt64",
-            "Float32",
-            "Decimal128(19, 2)",
-            "Utf8",
-            "Boolean",
-            "Timestamp(s)",
-            "Date32",
-        ];
-        let columns = names
-            .into_iter()
-            .zip(types.map(|name| crate::random_array(rng, &name.parse().unwrap(), 200)));
-        File::from_bytes(crate::file_bytes(
-            &[crate::batch(columns)],
-            WriteOptions::default(),
-        ))
-        .unwrap()
-    });
+    static FILE: LazyLock<File> = LazyLock::new(file_to_filter);
     let Ok(condition) = Expr::parse(text) else {
         return;
     };
-    let counts = [condition.clone(), !condition.clone(), condition.is_null()]
-        .map(|it| FILE.scan().threads(1).filter(it).count());
-    if let [Ok(yes), Ok(no), Ok(unknown)] = counts {
-        assert_eq!(yes + no + unknown, FILE.rows());
+    let count = |condition: Expr| FILE.scan().threads(1).filter(condition).count();
+    let true_rows = count(condition.clone());
+    let false_rows = count(!condition.clone());
+    let null_rows = count(condition.is_null());
+    if let (Ok(true_rows), Ok(false_rows), Ok(null_rows)) = (true_rows, false_rows, null_rows) {
+        assert_eq!(true_rows + false_rows + null_rows, FILE.rows());
     }
+}
+
+/// A column of each family of types. The names are short, so that a fuzzer soon finds them.
+fn file_to_filter() -> File {
+    const ROWS: usize = 200;
+    const COLUMNS: [(&str, &str); 8] = [
+        ("i", "Int8"),
+        ("u", "UInt64"),
+        ("f", "Float32"),
+        ("d", "Decimal128(19, 2)"),
+        ("s", "Utf8"),
+        ("b", "Boolean"),
+        ("t", "Timestamp(s)"),
+        ("day", "Date32"),
+    ];
+    let rng = &mut StdRng::seed_from_u64(1);
+    let mut columns = Vec::new();
+    for (name, data_type) in COLUMNS {
+        columns.push((name, random_array(rng, &data_type.parse().unwrap(), ROWS)));
+    }
+    let bytes = file_bytes(&[batch(columns)], WriteOptions::default());
+    File::from_bytes(bytes).unwrap()
 }

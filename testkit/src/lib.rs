@@ -1,4 +1,7 @@
 //! Random tables, and the properties that the tests and the fuzzers share. Each property panics where it fails.
+//!
+//! A seed, or a fuzzer's input, stands for a case only as long as the generators draw their random numbers in the same
+//! order.
 
 mod filters;
 mod hostile;
@@ -8,40 +11,11 @@ mod scans;
 mod tables;
 #[cfg(feature = "tpch")]
 pub mod tpch;
+mod writing;
 
-use arrow_array::RecordBatch;
 pub use hostile::{any_file, any_filter, any_stream};
 pub use modes::{CountingBudget, Mode, SlowSource, session};
-pub use properties::arrays_agree_with_arrow;
-use rand::SeedableRng;
-use rand::rngs::StdRng;
+pub use properties::{arrays_agree_with_arrow, for_seeds};
 pub use scans::{files_agree_in_mode, files_agree_with_arrow, scans_agree_with_arrow};
-pub use tables::{random_array, random_batch, random_type};
-use vortex_file::WriteOptions;
-
-/// Runs `check` once for each seed, and names the seed that fails.
-pub fn for_seeds(seeds: u64, check: impl Fn(&mut StdRng)) {
-    for seed in 0..seeds {
-        println!("seed {seed}");
-        check(&mut StdRng::seed_from_u64(seed));
-    }
-}
-
-/// The file that has these batches.
-pub fn file_bytes(batches: &[RecordBatch], options: WriteOptions) -> Vec<u8> {
-    let mut writer = options.writer(Vec::new(), batches[0].schema()).unwrap();
-    batches
-        .iter()
-        .for_each(|batch| writer.write(batch).unwrap());
-    writer.finish().unwrap()
-}
-
-/// A batch of nullable columns.
-pub fn batch<'a>(
-    columns: impl IntoIterator<Item = (&'a str, arrow_array::ArrayRef)>,
-) -> RecordBatch {
-    RecordBatch::try_from_iter_with_nullable(
-        columns.into_iter().map(|(name, array)| (name, array, true)),
-    )
-    .unwrap()
-}
+pub use tables::{batch, random_array, random_batch, random_type};
+pub use writing::file_bytes;

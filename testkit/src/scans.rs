@@ -10,11 +10,11 @@ use arrow_select::take::{take, take_record_batch};
 use rand::prelude::*;
 use vortex_file::{MemoryBudget, OpenOptions, Scan, WriteOptions};
 
-use crate::file_bytes;
 use crate::filters::random_condition;
 use crate::modes::{CountingBudget, Mode, SlowSource, session};
 use crate::properties::{assert_same, cuts, indices};
 use crate::tables::random_batch;
+use crate::writing::file_bytes;
 
 const CONDITIONS_PER_TABLE: usize = 5;
 
