@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicIsize};
 use mimalloc::MiMalloc;
 
 /// Counting slows threads down, so it is off while they are timed.
-static COUNTS: AtomicBool = AtomicBool::new(false);
+static IS_COUNTING: AtomicBool = AtomicBool::new(false);
+/// Bytes, since counting began. Freeing older memory can take this below zero.
 static HELD: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
 
@@ -20,16 +21,17 @@ impl Heap {
     pub fn peak_of(job: impl FnOnce()) -> usize {
         HELD.store(0, Relaxed);
         PEAK.store(0, Relaxed);
-        COUNTS.store(true, Relaxed);
+        IS_COUNTING.store(true, Relaxed);
         job();
-        COUNTS.store(false, Relaxed);
+        IS_COUNTING.store(false, Relaxed);
         PEAK.load(Relaxed) as usize
     }
 }
 
 fn count(change: isize) {
-    if COUNTS.load(Relaxed) {
-        PEAK.fetch_max(HELD.fetch_add(change, Relaxed) + change, Relaxed);
+    if IS_COUNTING.load(Relaxed) {
+        let held = HELD.fetch_add(change, Relaxed) + change;
+        PEAK.fetch_max(held, Relaxed);
     }
 }
 

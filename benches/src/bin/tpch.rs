@@ -8,18 +8,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 use datafusion::arrow::util::pretty::pretty_format_batches;
 use datafusion::common::Result;
 use datafusion::datasource::MemTable;
+use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{TrackConsumersPool, UnboundedMemoryPool};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::physical_plan::{ExecutionPlan, collect, execute_stream};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::TryStreamExt;
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
 use tokio::runtime::Runtime;
-use vortex_benches::{Heap, race};
+use vortex_benches::{Heap, race, write_parquet};
 use vortex_datafusion::{register, register_table};
 use vortex_testkit::tpch;
 
@@ -33,188 +33,262 @@ const RULES: [&str; 4] = [
     "narrowing",
 ];
 
-/// Ours, ours without its rules, Parquet without and with its filters pushed down, and memory.
-async fn sessions(scale: f64, folder: &Path) -> Result<[SessionContext; 5]> {
-    let pushdown = ["pushdown_filters", "reorder_filters"]
-        .map(|name| format!("datafusion.execution.parquet.{name}"));
-    let pushing = SessionContext::new_with_config(
-        pushdown
-            .iter()
-            .fold(SessionConfig::new(), |it, name| it.set_bool(name, true)),
-    );
-    let all = [
-        register(SessionContext::new())?,
-        register(SessionContext::new())?,
-        SessionContext::new(),
-        pushing,
-        SessionContext::new(),
-    ];
-    for rule in RULES {
-        all[1].sql(&format!("SET vortex.{rule} = false")).await?;
-    }
-    for (name, reader) in tpch::tables(scale) {
-        let (schema, batches) = (reader.schema(), reader.collect::<Result<Vec<_>, _>>()?);
-        let [ours, theirs] = ["vortex", "parquet"]
-            .map(|it| folder.join(name).with_extension(it).display().to_string());
-        vortex_file::write(&ours, schema.clone(), batches.clone()).unwrap();
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(Default::default()))
-            .build();
-        let mut writer =
-            ArrowWriter::try_new(File::create(&theirs)?, schema.clone(), Some(properties))?;
-        batches.iter().try_for_each(|batch| writer.write(batch))?;
-        writer.close()?;
-        for index in 0..2 {
-            register_table(&all[index], name, &ours).await?;
-            all[2 + index]
-                .register_parquet(name, &theirs, Default::default())
-                .await?;
-        }
-        let partitions = batches.chunks(
-            batches
-                .len()
-                .div_ceil(all[4].copied_config().target_partitions()),
-        );
-        all[4].register_table(
-            name,
-            Arc::new(MemTable::try_new(
-                schema,
-                partitions.map(<[_]>::to_vec).collect(),
-            )?),
-        )?;
-    }
-    Ok(all)
+/// The rules change most queries little, so it takes this many times the rounds to tell that from noise.
+const RULE_ROUNDS_FACTOR: usize = 7;
+const PLANNED_ROUNDS: usize = 31;
+const MEGABYTE: usize = 1_000_000;
+
+struct Arguments {
+    scale: f64,
+    rounds: usize,
+    queries: Vec<usize>,
 }
 
+impl Arguments {
+    fn parse() -> Self {
+        let mut numbers = std::env::args()
+            .skip(1)
+            .map(|argument| argument.parse::<f64>().expect("a number"));
+        let scale = numbers.next().unwrap_or(1.0);
+        let rounds = numbers.next().unwrap_or(5.0) as usize;
+        let named: Vec<f64> = numbers.collect();
+        let mut queries: Vec<usize> = (1..=22).collect();
+        if !named.is_empty() {
+            queries.retain(|&query| named.contains(&(query as f64)));
+        }
+        Self {
+            scale,
+            rounds,
+            queries,
+        }
+    }
+}
+
+/// The contestants. Each has the same tables.
+struct Sessions {
+    vortex: SessionContext,
+    vortex_without_rules: SessionContext,
+    parquet: SessionContext,
+    parquet_with_pushdown: SessionContext,
+    memory: SessionContext,
+}
+
+impl Sessions {
+    /// Generates the tables, and writes their files into `folder`.
+    async fn new(scale: f64, folder: &Path) -> Result<Self> {
+        let pushdown = SessionConfig::new()
+            .set_bool("datafusion.execution.parquet.pushdown_filters", true)
+            .set_bool("datafusion.execution.parquet.reorder_filters", true);
+        let sessions = Self {
+            vortex: register(SessionContext::new())?,
+            vortex_without_rules: register(SessionContext::new())?,
+            parquet: SessionContext::new(),
+            parquet_with_pushdown: SessionContext::new_with_config(pushdown),
+            memory: SessionContext::new(),
+        };
+        for rule in RULES {
+            let switch_off = format!("SET vortex.{rule} = false");
+            sessions.vortex_without_rules.sql(&switch_off).await?;
+        }
+        for (name, reader) in tpch::tables(scale) {
+            let schema = reader.schema();
+            let batches = reader.collect::<Result<Vec<_>, _>>()?;
+
+            let path = path_in(folder, &format!("{name}.vortex"));
+            vortex_file::write(&path, schema.clone(), batches.clone()).unwrap();
+            sessions.add_vortex(name, &path).await?;
+
+            let path = path_in(folder, &format!("{name}.parquet"));
+            write_parquet(File::create(&path)?, schema.clone(), &batches)?;
+            sessions.add_parquet(name, &path).await?;
+
+            sessions.add_in_memory(name, schema, &batches)?;
+        }
+        Ok(sessions)
+    }
+
+    async fn add_vortex(&self, name: &str, path: &str) -> Result<()> {
+        for ctx in [&self.vortex, &self.vortex_without_rules] {
+            register_table(ctx, name, path).await?;
+        }
+        Ok(())
+    }
+
+    async fn add_parquet(&self, name: &str, path: &str) -> Result<()> {
+        for ctx in [&self.parquet, &self.parquet_with_pushdown] {
+            ctx.register_parquet(name, path, Default::default()).await?;
+        }
+        Ok(())
+    }
+
+    fn add_in_memory(&self, name: &str, schema: SchemaRef, batches: &[RecordBatch]) -> Result<()> {
+        let partition_count = self.memory.copied_config().target_partitions();
+        let partitions = batches
+            .chunks(batches.len().div_ceil(partition_count))
+            .map(<[RecordBatch]>::to_vec)
+            .collect();
+        let table = MemTable::try_new(schema, partitions)?;
+        self.memory.register_table(name, Arc::new(table))?;
+        Ok(())
+    }
+}
+
+fn path_in(folder: &Path, name: &str) -> String {
+    folder.join(name).display().to_string()
+}
+
+/// Runs `sql`, and drops each batch as it comes.
 async fn drain(ctx: &SessionContext, sql: &str) -> Result<()> {
-    ctx.sql(sql)
-        .await?
-        .execute_stream()
-        .await?
-        .try_for_each(async |_| Ok(()))
-        .await
+    let mut batches = ctx.sql(sql).await?.execute_stream().await?;
+    while batches.try_next().await?.is_some() {}
+    Ok(())
 }
 
 async fn answer(ctx: &SessionContext, sql: &str) -> Result<String> {
-    let batches: Vec<RecordBatch> = ctx.sql(sql).await?.collect().await?;
+    let batches = ctx.sql(sql).await?.collect().await?;
     Ok(pretty_format_batches(&batches)?.to_string())
+}
+
+async fn plan(ctx: &SessionContext, sql: &str) -> Result<Arc<dyn ExecutionPlan>> {
+    ctx.sql(sql).await?.create_physical_plan().await
 }
 
 /// The sum of each operator's greatest reservation.
 async fn reserved_megabytes(ctx: &SessionContext, sql: &str) -> Result<usize> {
-    let pool = Arc::new(TrackConsumersPool::new(
-        UnboundedMemoryPool::default(),
-        NonZeroUsize::MIN,
-    ));
-    let task = Arc::new(
-        datafusion::execution::TaskContext::from(ctx).with_runtime(
-            RuntimeEnvBuilder::new()
-                .with_memory_pool(pool.clone())
-                .build_arc()?,
-        ),
-    );
-    let mut batches = datafusion::physical_plan::execute_stream(
-        ctx.sql(sql).await?.create_physical_plan().await?,
-        task,
-    )?;
+    let pool = TrackConsumersPool::new(UnboundedMemoryPool::default(), NonZeroUsize::MIN);
+    let pool = Arc::new(pool);
+    let environment = RuntimeEnvBuilder::new()
+        .with_memory_pool(pool.clone())
+        .build_arc()?;
+    let task = TaskContext::from(ctx).with_runtime(environment);
+    let mut batches = execute_stream(plan(ctx, sql).await?, Arc::new(task))?;
+    // The pool forgets an operator that has finished, so it is asked after the first batch.
     batches.try_next().await?;
-    Ok(pool
-        .metrics()
-        .iter()
-        .map(|consumer| consumer.peak)
-        .sum::<usize>()
-        / 1_000_000)
+    let bytes: usize = pool.metrics().iter().map(|consumer| consumer.peak).sum();
+    Ok(bytes / MEGABYTE)
 }
 
-fn main() -> Result<()> {
-    let arguments: Vec<f64> = std::env::args()
-        .skip(1)
-        .map(|it| it.parse().expect("a number"))
-        .collect();
-    let (scale, rounds) = (
-        *arguments.first().unwrap_or(&1.0),
-        *arguments.get(1).unwrap_or(&5.0) as usize,
-    );
-    let (runtime, folder) = (Runtime::new()?, tempfile::tempdir()?);
-    let all = runtime.block_on(sessions(scale, folder.path()))?;
-    let job = |index: usize, sql: &str| {
-        let (runtime, ctx, sql) = (&runtime, &all[index], sql.to_owned());
-        move || runtime.block_on(drain(ctx, &sql)).unwrap()
-    };
-    println!(
-        "| query | Vortex ms | Parquet ms | Parquet / Vortex | memory / Vortex | rules off / on |\n|--:|--:|--:|--:|--:|--:|"
-    );
-    let (mut logs, mut count) = ([0.0; 3], 0.0);
-    for number in
-        (1..=22).filter(|&number| arguments.len() <= 2 || arguments[2..].contains(&(number as f64)))
-    {
-        let sql = tpch::query(number);
-        assert_eq!(
-            runtime.block_on(answer(&all[0], &sql))?,
-            runtime.block_on(answer(&all[2], &sql))?,
-            "query {number}"
-        );
-        let mut jobs = [0, 2, 3, 4].map(|index| job(index, &sql));
-        let [ours, parquet, pushing, memory] = race(rounds, jobs.each_mut().map(|job| job as _));
-        // The rules change most queries little, so it takes more rounds to tell that from noise.
-        let [on, off] = race(7 * rounds, [&mut job(0, &sql), &mut job(1, &sql)]);
-        let parquet = parquet.min(pushing);
-        let ratios = [parquet / ours, memory / ours, off / on];
-        println!(
-            "| {number} | {:.0} | {:.0} | {:.2} | {:.2} | {:.2} |",
-            ours * 1e3,
-            parquet * 1e3,
-            ratios[0],
-            ratios[1],
-            ratios[2]
-        );
-        (logs, count) = ([0, 1, 2].map(|at| logs[at] + ratios[at].ln()), count + 1.0);
-    }
-    let [parquet, memory, plain] = logs.map(|sum| (sum / count).exp());
-    println!("| geometric mean | | | {parquet:.2} | {memory:.2} | {plain:.2} |\n");
+fn geometric_mean(values: &[f64]) -> f64 {
+    let sum_of_logs: f64 = values.iter().map(|value| value.ln()).sum();
+    (sum_of_logs / values.len() as f64).exp()
+}
 
-    let sums: Vec<_> = (1..=90).map(|k| format!("sum(x + {k})")).collect();
-    let million = folder.path().join("million.vortex").display().to_string();
-    runtime.block_on(drain(
-        &all[0],
-        &format!("COPY (SELECT l_partkey AS x FROM lineitem LIMIT 1000000) TO '{million}'"),
-    ))?;
-    all[..2]
-        .iter()
-        .try_for_each(|ctx| runtime.block_on(register_table(ctx, "million", &million)))?;
-    let sums = format!("SELECT {} FROM million", sums.join(", "));
-    let planned = |index: usize| {
-        let plan = async || all[index].sql(&sums).await?.create_physical_plan().await;
-        let mut plans: Vec<_> = (0..31).map(|_| runtime.block_on(plan()).unwrap()).collect();
-        let (runtime, task) = (&runtime, all[index].task_ctx());
-        move || {
-            drop(
-                runtime
-                    .block_on(datafusion::physical_plan::collect(
-                        plans.pop().unwrap(),
-                        task.clone(),
-                    ))
-                    .unwrap(),
-            )
+struct Benchmark {
+    sessions: Sessions,
+    runtime: Runtime,
+    rounds: usize,
+}
+
+impl Benchmark {
+    /// A job that plans and runs `sql`.
+    fn job(&self, ctx: &SessionContext, sql: &str) -> impl FnMut() {
+        move || self.runtime.block_on(drain(ctx, sql)).unwrap()
+    }
+
+    /// A job that only runs `sql`. A plan can run once, so there is one for each of [`PLANNED_ROUNDS`].
+    fn planned_job(&self, ctx: &SessionContext, sql: &str) -> impl FnMut() {
+        let mut plans = Vec::new();
+        for _ in 0..PLANNED_ROUNDS {
+            plans.push(self.runtime.block_on(plan(ctx, sql)).unwrap());
         }
-    };
-    let [on, off] = race(31, [&mut planned(0), &mut planned(1)]);
-    println!(
-        "ninety sums, once planned: {:.2} ms with the rules, {:.2} times as fast",
-        on * 1e3,
-        off / on
-    );
-    for (name, sql) in [
-        ("ninety sums", sums.clone()),
-        ("sort", "SELECT * FROM lineitem ORDER BY l_shipdate".into()),
-    ] {
-        let [on, off] = race(rounds, [&mut job(0, &sql), &mut job(1, &sql)]);
-        let held = [0, 1].map(|index| Heap::peak_of(job(index, &sql)) / 1_000_000);
-        let reserved = [0, 1].map(|index| {
-            runtime
-                .block_on(reserved_megabytes(&all[index], &sql))
-                .unwrap()
-        });
+        let task = ctx.task_ctx();
+        move || {
+            let batches = collect(plans.pop().unwrap(), task.clone());
+            self.runtime.block_on(batches).unwrap();
+        }
+    }
+
+    /// The seconds that `sql` takes with our rules, and without them.
+    fn race_rules(&self, rounds: usize, sql: &str) -> [f64; 2] {
+        let mut on = self.job(&self.sessions.vortex, sql);
+        let mut off = self.job(&self.sessions.vortex_without_rules, sql);
+        race(rounds, [&mut on, &mut off])
+    }
+
+    /// Prints a Markdown table, with a row for each of the TPC-H queries `numbers`.
+    fn report_queries(&self, numbers: &[usize]) -> Result<()> {
+        println!(
+            "| query | Vortex ms | Parquet ms | Parquet / Vortex | memory / Vortex | rules off / on |"
+        );
+        println!("|--:|--:|--:|--:|--:|--:|");
+        let sessions = &self.sessions;
+        let mut parquet_ratios = Vec::new();
+        let mut memory_ratios = Vec::new();
+        let mut rule_ratios = Vec::new();
+        for &number in numbers {
+            let sql = tpch::query(number);
+            let found = self.runtime.block_on(answer(&sessions.vortex, &sql))?;
+            let expected = self.runtime.block_on(answer(&sessions.parquet, &sql))?;
+            assert_eq!(found, expected, "query {number}");
+
+            let [vortex, parquet, parquet_with_pushdown, memory] = race(
+                self.rounds,
+                [
+                    &mut self.job(&sessions.vortex, &sql),
+                    &mut self.job(&sessions.parquet, &sql),
+                    &mut self.job(&sessions.parquet_with_pushdown, &sql),
+                    &mut self.job(&sessions.memory, &sql),
+                ],
+            );
+            let [rules_on, rules_off] = self.race_rules(RULE_ROUNDS_FACTOR * self.rounds, &sql);
+
+            // Parquet gets the better of its two settings, query by query.
+            let parquet = parquet.min(parquet_with_pushdown);
+            let parquet_ratio = parquet / vortex;
+            let memory_ratio = memory / vortex;
+            let rule_ratio = rules_off / rules_on;
+            println!(
+                "| {number} | {:.0} | {:.0} | {parquet_ratio:.2} | {memory_ratio:.2} | {rule_ratio:.2} |",
+                vortex * 1e3,
+                parquet * 1e3,
+            );
+            parquet_ratios.push(parquet_ratio);
+            memory_ratios.push(memory_ratio);
+            rule_ratios.push(rule_ratio);
+        }
+        println!(
+            "| geometric mean | | | {:.2} | {:.2} | {:.2} |\n",
+            geometric_mean(&parquet_ratios),
+            geometric_mean(&memory_ratios),
+            geometric_mean(&rule_ratios),
+        );
+        Ok(())
+    }
+
+    /// Prints what the rules gain in two queries that they are made for: many sums of one column, and a sort.
+    fn report_rules(&self, folder: &Path) -> Result<()> {
+        let sessions = &self.sessions;
+        let path = path_in(folder, "million.vortex");
+        let copy = format!("COPY (SELECT l_partkey AS x FROM lineitem LIMIT 1000000) TO '{path}'");
+        self.runtime.block_on(drain(&sessions.vortex, &copy))?;
+        self.runtime
+            .block_on(sessions.add_vortex("million", &path))?;
+        let sums: Vec<_> = (1..=90).map(|term| format!("sum(x + {term})")).collect();
+        let ninety_sums = format!("SELECT {} FROM million", sums.join(", "));
+
+        let [on, off] = race(
+            PLANNED_ROUNDS,
+            [
+                &mut self.planned_job(&sessions.vortex, &ninety_sums),
+                &mut self.planned_job(&sessions.vortex_without_rules, &ninety_sums),
+            ],
+        );
+        println!(
+            "ninety sums, once planned: {:.2} ms with the rules, {:.2} times as fast",
+            on * 1e3,
+            off / on
+        );
+        self.report_time_and_memory("ninety sums", &ninety_sums);
+        self.report_time_and_memory("sort", "SELECT * FROM lineitem ORDER BY l_shipdate");
+        Ok(())
+    }
+
+    fn report_time_and_memory(&self, name: &str, sql: &str) {
+        let [on, off] = self.race_rules(self.rounds, sql);
+        let with_and_without = [&self.sessions.vortex, &self.sessions.vortex_without_rules];
+        let held = with_and_without.map(|ctx| Heap::peak_of(self.job(ctx, sql)) / MEGABYTE);
+        let reserved = with_and_without
+            .map(|ctx| self.runtime.block_on(reserved_megabytes(ctx, sql)).unwrap());
         println!(
             "{name}: {:.1} ms with the rules, {:.1} ms without, {:.2} times as fast",
             on * 1e3,
@@ -223,5 +297,18 @@ fn main() -> Result<()> {
         );
         println!("  MB with and without: {held:?} on the heap, {reserved:?} reserved");
     }
-    Ok(())
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let runtime = Runtime::new()?;
+    let folder = tempfile::tempdir()?;
+    let sessions = runtime.block_on(Sessions::new(arguments.scale, folder.path()))?;
+    let benchmark = Benchmark {
+        sessions,
+        runtime,
+        rounds: arguments.rounds,
+    };
+    benchmark.report_queries(&arguments.queries)?;
+    benchmark.report_rules(folder.path())
 }
