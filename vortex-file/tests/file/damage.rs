@@ -1,44 +1,42 @@
 //! Damaged and hostile files.
 
 use rand::prelude::*;
-use vortex_file::{ErrorKind, File, OpenOptions, WriteOptions, column};
-use vortex_testkit::{any_file, any_filter, any_stream, file_bytes, for_seeds};
+use vortex_file::{ErrorKind, File, OpenOptions, column};
+use vortex_testkit::{any_file, any_filter, any_stream, for_seeds};
 
 use crate::fixtures::{folder, read};
-use crate::line_items;
+use crate::{bytes_of, line_items};
 
 #[test]
 fn every_flipped_bit_is_found_and_so_is_every_cut() {
     let table = line_items(40).project(&[0, 1, 2]).unwrap();
-    let whole = file_bytes(std::slice::from_ref(&table), WriteOptions::default());
+    let whole = bytes_of(&table);
     for bit in 0..8 * whole.len() {
         let mut bytes = whole.clone();
         bytes[bit / 8] ^= 1 << (bit % 8);
         let Ok(file) = File::from_bytes(bytes) else {
             continue;
         };
-        assert!(
-            file.scan()
-                .into_batch()
-                .ok()
-                .is_none_or(|found| found == table),
-            "bit {bit}"
-        );
+        // A scan need not read the damaged bytes, but it never gives wrong values.
+        if let Ok(found) = file.scan().into_batch() {
+            assert!(found == table, "bit {bit}");
+        }
         assert!(file.verify().is_err(), "bit {bit}");
     }
-    assert!((0..whole.len()).all(|len| File::from_bytes(whole[..len].to_vec()).is_err()));
+    for len in 0..whole.len() {
+        assert!(
+            File::from_bytes(whole[..len].to_vec()).is_err(),
+            "{len} bytes"
+        );
+    }
 }
 
 #[test]
 fn damage_is_named_on_every_path_and_spares_other_columns() {
     let table = line_items(100_000).project(&[0, 15]).unwrap();
-    let mut bytes = file_bytes(std::slice::from_ref(&table), WriteOptions::default());
-    let start = File::from_bytes(bytes.clone())
-        .unwrap()
-        .segments(1)
-        .unwrap()[0]
-        .bytes
-        .start;
+    let mut bytes = bytes_of(&table);
+    let intact = File::from_bytes(bytes.clone()).unwrap();
+    let start = intact.segments(1).unwrap()[0].bytes.start;
     bytes[start as usize] ^= 1;
     let file = File::from_bytes(bytes).unwrap();
     let scans = [
@@ -62,58 +60,55 @@ fn damage_is_named_on_every_path_and_spares_other_columns() {
 
 #[test]
 fn a_file_that_is_cut_while_it_is_open_gives_an_error() {
-    let (scratch, table) = (tempfile::tempdir().unwrap(), line_items(20_000));
+    let scratch = tempfile::tempdir().unwrap();
+    let table = line_items(20_000);
     let path = scratch.path().join("cut.vortex");
     vortex_file::write(&path, table.schema(), [table]).unwrap();
     let file = File::open(&path).unwrap();
     std::fs::write(&path, b"VTXF").unwrap();
-    assert!(
-        file.scan()
-            .into_batch()
-            .unwrap_err()
-            .to_string()
-            .contains("cut short")
-    );
+    let message = file.scan().into_batch().unwrap_err().to_string();
+    assert!(message.contains("cut short"), "{message}");
 }
 
 #[test]
 fn what_is_lacking_is_named() {
     let missing = File::open("no/such.vortex").unwrap_err();
+    assert_eq!(missing.kind(), ErrorKind::Io(std::io::ErrorKind::NotFound));
     assert!(
-        missing.kind() == ErrorKind::Io(std::io::ErrorKind::NotFound)
-            && missing.to_string().starts_with("no/such.vortex: ")
+        missing.to_string().starts_with("no/such.vortex: "),
+        "{missing}"
     );
-    let bytes = file_bytes(&[line_items(5000)], WriteOptions::default());
-    let file = OpenOptions {
+
+    let without_compressed_encodings = OpenOptions {
         registry: Default::default(),
         ..Default::default()
-    }
-    .open_bytes(bytes)
-    .unwrap();
+    };
+    let bytes = bytes_of(&line_items(5000));
+    let file = without_compressed_encodings.open_bytes(bytes).unwrap();
+    let error = file.scan().columns(["n5"]).into_batch().unwrap_err();
+    let message = error.to_string();
     assert!(
-        file.scan()
-            .columns(["n5"])
-            .into_batch()
-            .unwrap_err()
-            .to_string()
-            .ends_with("unsupported encoding fastlanes.bitpacked")
+        message.ends_with("unsupported encoding fastlanes.bitpacked"),
+        "{message}"
     );
-    let foreign = read(&folder("reference")).remove(0).1;
-    assert!(
-        OpenOptions {
-            require_checksums: true,
-            ..Default::default()
-        }
-        .open_bytes(foreign)
-        .is_err()
-    );
+
+    let strict = OpenOptions {
+        require_checksums: true,
+        ..Default::default()
+    };
+    let (_, without_checksums) = read(&folder("reference")).remove(0);
+    let message = strict
+        .open_bytes(without_checksums)
+        .unwrap_err()
+        .to_string();
+    assert!(message.ends_with("the file has no checksums"), "{message}");
 }
 
 #[test]
 fn files_without_checksums_give_values_or_errors() {
     let files = read(&folder("reference"));
     for_seeds(1500, |rng| {
-        let mut bytes = files.choose(rng).unwrap().1.clone();
+        let (_, mut bytes) = files.choose(rng).unwrap().clone();
         let at = rng.random_range(0..bytes.len());
         bytes[at] ^= 1 << rng.random_range(0..8);
         any_file(&bytes);
@@ -123,12 +118,14 @@ fn files_without_checksums_give_values_or_errors() {
 /// The fuzzers start from these, and what they find is added.
 #[test]
 fn the_fuzz_seeds_pass() {
-    let seeds = |target: &str| {
-        read(&folder("../../../fuzz/seeds").join(target))
-            .into_iter()
-            .map(|(_, bytes)| bytes)
-    };
-    seeds("file").for_each(|bytes| any_file(&bytes));
-    seeds("stream").for_each(|bytes| any_stream(&bytes));
-    seeds("filter").for_each(|bytes| any_filter(&String::from_utf8_lossy(&bytes)));
+    let seeds = folder("../../../fuzz/seeds");
+    for (_, bytes) in read(&seeds.join("file")) {
+        any_file(&bytes);
+    }
+    for (_, bytes) in read(&seeds.join("stream")) {
+        any_stream(&bytes);
+    }
+    for (_, bytes) in read(&seeds.join("filter")) {
+        any_filter(&String::from_utf8_lossy(&bytes));
+    }
 }

@@ -11,9 +11,8 @@ use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::*;
 use vortex_file::{Destination, File, OpenOptions, WriteOptions, column};
-use vortex_testkit::file_bytes;
 
-use crate::line_items;
+use crate::{bytes_of, line_items};
 
 #[derive(Debug, Default)]
 struct Store {
@@ -40,21 +39,19 @@ impl ObjectStore for Store {
                 source: "out of order".into(),
             });
         }
-        let (is_head, mut result) = (options.head, self.inner.get_opts(path, options).await?);
-        self.bytes.fetch_add(
-            if is_head {
-                0
-            } else {
-                result.range.end - result.range.start
-            },
-            Relaxed,
-        );
+        let is_head = options.head;
+        let mut result = self.inner.get_opts(path, options).await?;
+        if !is_head {
+            let len = result.range.end - result.range.start;
+            self.bytes.fetch_add(len, Relaxed);
+        }
         if self.cuts_short.load(Relaxed) {
-            result.payload =
-                GetResultPayload::Stream(futures::stream::iter([Ok(vec![0].into())]).boxed());
+            let one_byte = futures::stream::iter([Ok(vec![0].into())]);
+            result.payload = GetResultPayload::Stream(one_byte.boxed());
         }
         Ok(result)
     }
+
     async fn put_opts(
         &self,
         path: &Path,
@@ -63,6 +60,7 @@ impl ObjectStore for Store {
     ) -> Result<PutResult> {
         self.inner.put_opts(path, payload, options).await
     }
+
     async fn put_multipart_opts(
         &self,
         path: &Path,
@@ -70,18 +68,22 @@ impl ObjectStore for Store {
     ) -> Result<Box<dyn MultipartUpload>> {
         self.inner.put_multipart_opts(path, options).await
     }
+
     fn delete_stream(
         &self,
         paths: BoxStream<'static, Result<Path>>,
     ) -> BoxStream<'static, Result<Path>> {
         self.inner.delete_stream(paths)
     }
+
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
         self.inner.list(prefix)
     }
+
     async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
         self.inner.list_with_delimiter(prefix).await
     }
+
     async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
         self.inner.copy_opts(from, to, options).await
     }
@@ -91,28 +93,34 @@ fn wait<T>(work: impl Future<Output = T>) -> T {
     vortex_file::remote::runtime().unwrap().block_on(work)
 }
 
+#[derive(Debug, Default, PartialEq)]
+struct Traffic {
+    requests: u64,
+    bytes: u64,
+}
+
 impl Store {
+    /// A store with these batches in the object `t`, and that object opened.
     fn with(batches: &[RecordBatch]) -> (Arc<Self>, File) {
         let store = Arc::new(Self::default());
+        let destination = Destination::object(store.clone(), "t".into());
         let mut writer = WriteOptions::default()
-            .writer(
-                Destination::object(store.clone(), "t".into()),
-                batches[0].schema(),
-            )
+            .writer(destination, batches[0].schema())
             .unwrap();
-        batches
-            .iter()
-            .for_each(|batch| writer.write(batch).unwrap());
+        for batch in batches {
+            writer.write(batch).unwrap();
+        }
         writer.finish().unwrap();
-        (
-            store.clone(),
-            wait(OpenOptions::default().open_object(store, &"t".into())).unwrap(),
-        )
+        let file = wait(OpenOptions::default().open_object(store.clone(), &"t".into())).unwrap();
+        (store, file)
     }
 
-    /// The requests and the bytes since the last call.
-    fn traffic(&self) -> (u64, u64) {
-        (self.requests.swap(0, Relaxed), self.bytes.swap(0, Relaxed))
+    /// What was read since the last call.
+    fn take_traffic(&self) -> Traffic {
+        Traffic {
+            requests: self.requests.swap(0, Relaxed),
+            bytes: self.bytes.swap(0, Relaxed),
+        }
     }
 }
 
@@ -120,78 +128,65 @@ impl Store {
 fn a_small_file_takes_two_requests_or_one_where_its_size_is_known() {
     let table = line_items(100);
     let (store, file) = Store::with(std::slice::from_ref(&table));
-    assert_eq!(
-        (file.scan().into_batch().unwrap(), store.traffic().0),
-        (table.clone(), 2)
-    );
+    assert_eq!(file.scan().into_batch().unwrap(), table);
+    assert_eq!(store.take_traffic().requests, 2);
+
     let meta = wait(store.inner.head(&"t".into())).unwrap();
     let file = wait(OpenOptions::default().open_listed(store.clone(), meta)).unwrap();
-    assert_eq!(
-        (file.scan().into_batch().unwrap(), store.traffic().0),
-        (table, 1)
-    );
+    assert_eq!(file.scan().into_batch().unwrap(), table);
+    assert_eq!(store.take_traffic().requests, 1);
 }
 
 #[test]
 fn requests_are_merged_and_only_fetch_what_is_needed() {
-    let table = line_items(131_072);
-    let (store, file) = Store::with(&vec![table.clone(); 24]);
-    store.traffic();
-    assert_eq!(
-        (
-            file.scan()
-                .filter(column("key").lt(0))
-                .into_batch()
-                .unwrap()
-                .num_rows(),
-            store.traffic()
-        ),
-        (0, (0, 0))
-    );
+    const STRIPE_ROWS: usize = 131_072;
+    const STRIPES: usize = 24;
+    let table = line_items(STRIPE_ROWS);
+    let (store, file) = Store::with(&vec![table.clone(); STRIPES]);
+    store.take_traffic();
+
+    // The file's statistics settle this filter.
+    let nothing = file.scan().filter(column("key").lt(0));
+    assert_eq!(nothing.into_batch().unwrap().num_rows(), 0);
+    assert_eq!(store.take_traffic(), Traffic::default());
 
     let rows = wait(async {
-        file.scan()
-            .stream()
-            .unwrap()
+        let batches = file.scan().stream().unwrap();
+        batches
             .try_fold(0, async |rows, batch| Ok(rows + batch.num_rows()))
             .await
     });
-    let (requests, bytes) = store.traffic();
-    assert!(
-        rows.unwrap() == file.rows() && requests <= 3 * 24 && bytes <= file.size(),
-        "{requests} requests, {bytes} of {} bytes",
-        file.size()
-    );
+    assert_eq!(rows.unwrap(), STRIPES * STRIPE_ROWS);
+    let traffic = store.take_traffic();
+    assert!(traffic.requests <= 3 * STRIPES as u64, "{traffic:?}");
+    assert!(traffic.bytes <= file.size(), "{traffic:?}");
 
-    assert!(file.take(&Vec::from_iter(131_072..131_082)).unwrap() == table.slice(0, 10));
-    assert!(store.traffic().1 < file.size() / 20);
+    let start_of_second_stripe = Vec::from_iter(STRIPE_ROWS..STRIPE_ROWS + 10);
+    assert!(file.take(&start_of_second_stripe).unwrap() == table.slice(0, 10));
+    assert!(store.take_traffic().bytes < file.size() / 20);
 
     // A consumer that stops after one batch has not caused the whole file to be fetched.
     assert!(wait(async { file.scan().stream().unwrap().next().await }).is_some());
-    assert!(store.traffic().1 < file.size() / 4);
+    assert!(store.take_traffic().bytes < file.size() / 4);
 }
 
 #[test]
 fn failed_reads_short_reads_and_a_replaced_object_are_errors() {
     let (store, file) = Store::with(&[line_items(20_000)]);
-    let message = || file.scan().into_batch().unwrap_err().to_string();
+    let scan_error = || file.scan().into_batch().unwrap_err().to_string();
     for (fault, words) in [
         (&store.fails, "out of order"),
         (&store.cuts_short, "the store sent 1 bytes"),
     ] {
         fault.store(true, Relaxed);
-        assert!(
-            message().starts_with("t: ") && message().contains(words),
-            "{}",
-            message()
-        );
+        let message = scan_error();
+        assert!(message.starts_with("t: "), "{message}");
+        assert!(message.contains(words), "{message}");
         fault.store(false, Relaxed);
     }
     file.verify().unwrap();
-    wait(store.put(
-        &"t".into(),
-        file_bytes(&[line_items(20_000)], WriteOptions::default()).into(),
-    ))
-    .unwrap();
-    assert!(message().ends_with("the object was replaced while it was open"));
+
+    let replacement = bytes_of(&line_items(20_000));
+    wait(store.put(&"t".into(), replacement.into())).unwrap();
+    assert!(scan_error().ends_with("the object was replaced while it was open"));
 }
