@@ -220,7 +220,8 @@ fn beside_the_crates() {
         let [ours, theirs] = race(RACE_ROUNDS, [&mut fused, &mut in_turn]);
 
         let decoded = array.execute(&mut Context::default()).unwrap();
-        assert_eq!(decoded.fixed::<i64>(), output);
+        // The crate leaves the bits of its floats in `output`, so bits are compared.
+        assert_eq!(decoded.fixed_unchecked::<i64>(), output);
         println!(
             "{name}: {:.1} us fused, {:.1} us by the crates, {:.2} times as fast",
             ours * 1e6,
