@@ -1,17 +1,13 @@
 //! Filters from Python, which come as trees of tuples. `python/vtx/_filters.py` builds them.
 
-use arrow_array::ArrayRef;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use vortex_file::Expr;
 use vortex_file::array::expr::{Floats, Literal, MAX_DEPTH, Op, nested};
 
-use crate::raised;
-
-pub fn array(array: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
-    crate::arrow::array(array)
-}
+use crate::arrow;
+use crate::errors::raised;
 
 /// Guards the stack. A tree has a few more levels than its filter, whose depth is checked when it is bound.
 const MOST_TREE_DEPTH: usize = 2 * MAX_DEPTH;
@@ -52,7 +48,7 @@ impl Tree<'_, '_> {
     }
 
     fn literals(&self, index: usize) -> PyResult<Vec<Literal>> {
-        let values = array(&self.items.get_item(index)?)?;
+        let values = arrow::array(&self.items.get_item(index)?)?;
         Literal::from_arrow(&values).map_err(raised)
     }
 

@@ -201,7 +201,7 @@ pub fn table_provider(
     };
     let (runtime, tasks) = (
         vortex_file::remote::runtime()
-            .map_err(crate::raised)?
+            .map_err(crate::errors::raised)?
             .clone(),
         session.clone() as Arc<dyn TaskContextProvider>,
     );

@@ -9,17 +9,18 @@ use arrow_pyarrow::PyArrowType;
 use arrow_schema::Schema;
 use pyo3::prelude::*;
 use vortex_file::array::error;
-use vortex_file::{Error, Result, WriteOptions};
+use vortex_file::{Error, ProcessBound, Result, WriteOptions};
 
-use crate::{arrow, raised};
+use crate::arrow;
+use crate::errors::raised;
 
 /// Ctrl-C is noticed after at most this many rows.
 const ROWS_BETWEEN_CHECKS: usize = 1 << 17;
 
 #[pyclass(frozen, module = "vtx._native")]
 pub struct Writer {
-    /// It is gone once the file is finished or abandoned.
-    file: Mutex<Option<vortex_file::Writer>>,
+    /// It is gone once the file is finished or abandoned. A forked child must not wait for its lock.
+    file: ProcessBound<Mutex<Option<vortex_file::Writer>>>,
 }
 
 fn closed() -> Error {
@@ -28,16 +29,23 @@ fn closed() -> Error {
 
 /// Never call these with the GIL held: the thread that has the lock may need that to release a buffer.
 impl Writer {
-    fn lock(&self) -> MutexGuard<'_, Option<vortex_file::Writer>> {
-        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> Result<MutexGuard<'_, Option<vortex_file::Writer>>> {
+        Ok(self
+            .file
+            .get()?
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn write_part(&self, part: &RecordBatch) -> Result<()> {
-        self.lock().as_mut().ok_or_else(closed)?.write(part)
+    fn write_part(&self, part: &RecordBatch, held_bytes: usize) -> Result<()> {
+        let mut file = self.lock()?;
+        file.as_mut()
+            .ok_or_else(closed)?
+            .write_slice(part, held_bytes)
     }
 
     fn finish_with(&self, metadata: BTreeMap<String, String>) -> Result<()> {
-        let mut file = self.lock().take().ok_or_else(closed)?;
+        let mut file = self.lock()?.take().ok_or_else(closed)?;
         for (key, value) in metadata {
             file.set_metadata(key, value);
         }
@@ -56,17 +64,27 @@ impl Writer {
         compact: bool,
     ) -> PyResult<Self> {
         let file = py.detach(|| WriteOptions::compact(compact).create(path, schema.0.into()));
-        let file = Mutex::new(Some(file.map_err(raised)?));
+        let file = ProcessBound::new(Mutex::new(Some(file.map_err(raised)?)));
         Ok(Self { file })
     }
 
     fn write(&self, py: Python<'_>, batch: &Bound<'_, PyAny>) -> PyResult<()> {
+        // The C interface does not show how large the buffers behind a slice are.
+        let held_bytes = batch.call_method0("get_total_buffer_size")?.extract()?;
         let batch = arrow::batch(batch)?;
         let rows = batch.num_rows();
+        py.detach(|| {
+            self.lock()?
+                .as_ref()
+                .ok_or_else(closed)?
+                .check_can_take(&batch)
+        })
+        .map_err(raised)?;
         // A batch without rows is written too, since it may bring a dictionary.
         for start in (0..rows.max(1)).step_by(ROWS_BETWEEN_CHECKS) {
             let part = batch.slice(start, (rows - start).min(ROWS_BETWEEN_CHECKS));
-            py.detach(|| self.write_part(&part)).map_err(raised)?;
+            py.detach(|| self.write_part(&part, held_bytes))
+                .map_err(raised)?;
             py.check_signals()?;
         }
         Ok(())
@@ -77,6 +95,10 @@ impl Writer {
     }
 
     fn abort(&self, py: Python<'_>) {
-        py.detach(|| drop(self.lock().take()));
+        py.detach(|| {
+            if let Ok(mut file) = self.lock() {
+                file.take();
+            }
+        });
     }
 }

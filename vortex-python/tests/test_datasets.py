@@ -83,7 +83,7 @@ def test_schemas_evolve(tmp_path):
     assert dataset.to_table(filter=pc.field("b").is_null()).to_pylist() == [{"a": 1, "b": None}]
     assert dataset.to_table(["a"], pc.field("a") > 2**35).to_pylist() == [{"a": 2**40}]
     assert vtx.dataset(str(tmp_path / "[0].vortex")).count_rows() == 1
-    with pytest.raises(ValueError, match=r"2\.vortex: column 'a' is string, but int64"):
+    with pytest.raises(ValueError, match=r'2\.vortex: column "a" is Utf8, but is Int64 in .*1\.vortex'):
         dataset_of(tmp_path, {"2": {"a": ["x"]}})
     with pytest.raises(FileNotFoundError):
         vtx.dataset(tmp_path / "none*")

@@ -1,6 +1,11 @@
 """A real S3 server on loopback, with an explicit endpoint and static credentials."""
 
 import os
+import pickle
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import boto3
 import numpy as np
@@ -9,6 +14,8 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 import vtx
+
+VTX = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target"), "debug/vtx")
 
 
 @pytest.fixture(scope="module")
@@ -61,3 +68,87 @@ def test_a_folder_is_a_dataset(client):
     for year in (2023, 2024):
         vtx.write(pa.table({"n": [year % 10]}), f"s3://bucket/set/year={year}/p.vortex")
     assert vtx.dataset("s3://bucket/set").to_table().to_pydict() == {"n": [3, 4], "year": [2023, 2024]}
+
+
+def test_a_hash_is_part_of_a_name(client):
+    for run in (2, 3):
+        vtx.write(pa.table({"n": [run]}), f"s3://bucket/runs/run#{run}.vortex")
+    keys = [found["Key"] for found in client.list_objects_v2(Bucket="bucket", Prefix="runs/")["Contents"]]
+    assert keys == ["runs/run#2.vortex", "runs/run#3.vortex"]
+    assert vtx.read("s3://bucket/runs/run#2.vortex")["n"].to_pylist() == [2]
+
+
+def test_urls_and_local_paths_mean_the_same(client, tmp_path):
+    names = [
+        "a.vortex",
+        "my dir/b.vortex",
+        "my dir/deep/c.vortex",
+        "t=12%3A30/d.vortex",
+        "x[1]/e.vortex",
+        "_x/f.vortex",
+    ]
+    for number, name in enumerate(names):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        vtx.write(pa.table({"n": [number]}), tmp_path / name)
+        client.upload_file(tmp_path / name, "bucket", f"same/{name}")
+    globs = ["*.vortex", "*/*.vortex", "**/[bc].vortex", "my dir/?.vortex"]
+    for source in ["", "my dir/", "my dir", "t=12%3A30", "t=12%3A30/d.vortex", "x[1]", "x[1]/e.vortex", *globs]:
+        remote = vtx.dataset(f"s3://bucket/same/{source}")
+        assert remote.to_table() == vtx.read(f"{tmp_path}/{source}"), source
+        assert pickle.loads(pickle.dumps(remote)).to_table() == remote.to_table()
+    assert vtx.read("s3://bucket/same", ["t"], where="n = 3").to_pylist() == [{"t": "12:30"}]
+    with pytest.raises(FileNotFoundError):
+        vtx.dataset("s3://bucket/none")
+
+
+def test_a_forked_child_reads_an_inherited_object(client):
+    table = noise(100_000)
+    vtx.write(table, "s3://bucket/forked.vortex")
+    file = vtx.open("s3://bucket/forked.vortex")
+    if not (child := os.fork()):
+        try:
+            os._exit(int(file.scan().read_all() != table))
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def convert_while(url, rows, meanwhile):
+    """Converts without `--force`. The command has looked for the object by the time that it has read most rows."""
+    command = [VTX, "convert", "-", url, "--from", "arrow"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        table = noise(rows)
+        with pa.ipc.new_stream(process.stdin, table.schema) as stream:
+            stream.write_table(table, max_chunksize=10_000)
+            meanwhile()
+        return process.communicate()[1].decode()
+
+
+@pytest.mark.parametrize("rows", [100_000, 2_500_000], ids=["one request", "in parts"])
+def test_an_object_that_appears_meanwhile_is_not_overwritten(client, rows):
+    key = f"race-{rows}.vortex"
+    said = convert_while(
+        f"s3://bucket/{key}", rows, lambda: client.put_object(Bucket="bucket", Key=key, Body=b"theirs")
+    )
+    assert "already exists" in said
+    assert client.get_object(Bucket="bucket", Key=key)["Body"].read() == b"theirs"
+    assert not client.list_multipart_uploads(Bucket="bucket").get("Uploads")
+    convert_while(f"s3://bucket/free-{key}", rows, lambda: None)
+    assert len(vtx.open(f"s3://bucket/free-{key}")) == rows
+
+
+def test_a_web_server_is_told_not_to_overwrite(client):
+    class Occupied(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_error(404)
+
+        def do_PUT(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(412 if self.headers["If-None-Match"] == "*" else 201)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Occupied) as server:
+        threading.Thread(target=server.serve_forever).start()
+        said = convert_while(f"http://127.0.0.1:{server.server_port}/t.vortex", 10, lambda: None)
+        server.shutdown()
+    assert "already exists" in said

@@ -12,6 +12,7 @@ use std::sync::{Arc, LazyLock};
 use itertools::Itertools;
 pub(crate) use protobuf::DTypeMessage;
 pub use ptype::PType;
+pub(crate) use temporal::is_utc;
 pub use temporal::{Temporal, TimeUnit};
 use vortex_buffer::{Result, ensure};
 

@@ -154,3 +154,23 @@ impl fmt::Display for Temporal<'_> {
         }
     }
 }
+
+/// Whether `zone` is a name for UTC, in the time zone database or in ISO 8601.
+pub(crate) fn is_utc(zone: &str) -> bool {
+    const SPELLINGS: [&str; 10] = [
+        "UTC",
+        "UCT",
+        "GMT",
+        "Universal",
+        "Zulu",
+        "Z",
+        "+00",
+        "+0000",
+        "+00:00",
+        "-00:00",
+    ];
+    let name = zone.strip_prefix("Etc/").unwrap_or(zone);
+    SPELLINGS
+        .iter()
+        .any(|spelling| spelling.eq_ignore_ascii_case(name))
+}

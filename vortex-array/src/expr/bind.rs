@@ -12,33 +12,18 @@ use super::literal::Literal;
 use super::names::{dtype_at, locate};
 use super::predicate::Predicate;
 use super::sets::BoundColumn;
-use super::time::{Grain, is_utc};
+use super::time::Grain;
 use super::tokens::excerpt;
 use super::tree::{Connective, Expr, ExprKind, Floats, Op, too_deep};
 use crate::array::filter::Check;
-use crate::dtype::{DType, Form, Kind, Temporal};
+use crate::dtype::{DType, Form, Kind, Temporal, is_utc};
 
 impl Predicate {
     /// The rows of the struct type `row` for which `expr` is true. For a file, `row` is its
     /// [logical dtype](crate::arrow::Shapes::logical_dtype).
     pub fn bind(expr: &Expr, row: &DType) -> Result<Self> {
-        Self::bind_with(expr, row, &[])
-    }
-
-    /// [`Predicate::bind`], where the text columns at the indices `date_texts` hold only dates as `YYYY-MM-DD`, or
-    /// null. They can be cast, and compared with date and timestamp literals. Beside text they are still text.
-    pub fn bind_with(expr: &Expr, row: &DType, date_texts: &[usize]) -> Result<Self> {
-        for &index in date_texts {
-            let dtype = dtype_at(row, &[index])?;
-            ensure!(
-                dtype.is_utf8(),
-                Invalid,
-                "column {index} is {dtype}, and cannot hold dates as text"
-            );
-        }
         let mut binder = Binder {
             row,
-            date_texts,
             floats: Floats::default(),
             allowance: Allowance::new(expr),
         };
@@ -48,7 +33,6 @@ impl Predicate {
 
 struct Binder<'a> {
     row: &'a DType,
-    date_texts: &'a [usize],
     floats: Floats,
     allowance: Allowance,
 }
@@ -135,12 +119,12 @@ impl<'a> Binder<'a> {
     {
         let path = locate(self.row, names)?;
         let dtype = dtype_at(self.row, &path)?;
-        let is_date_text = matches!(path[..], [index] if self.date_texts.contains(&index));
+
         let can_be_cast = match dtype.temporal() {
             Some(Temporal::Date(_)) => true,
             // Engines disagree on whose midnight ends the day of a timestamp in another zone.
             Some(Temporal::Timestamp(_, zone)) => zone.is_none_or(is_utc),
-            _ => is_date_text || *dtype.kind() == Kind::Null,
+            _ => *dtype.kind() == Kind::Null,
         };
         ensure!(
             cast.is_none() || can_be_cast,
@@ -153,7 +137,6 @@ impl<'a> Binder<'a> {
             path,
             dtype,
             cast,
-            is_date_text,
         })
     }
 
@@ -277,19 +260,9 @@ impl<'a> Binder<'a> {
             dtype: column.dtype,
             grain: column.grain(),
         });
-        // Two texts compare as dates do only if both hold dates.
-        let is_date_beside_text = |date: &BoundColumn<'_>, other: &BoundColumn<'_>| {
-            date.is_date_text
-                && date.cast.is_some()
-                && other.dtype.form() == Form::Strings
-                && !other.is_date_text
-        };
-        let is_mixed = is_date_beside_text(&left, &right) || is_date_beside_text(&right, &left);
         match Comparison::new(op, sides, self.floats, wanted) {
-            Some(comparison) if !is_mixed => {
-                Ok(Predicate::compare([left.path, right.path], comparison))
-            }
-            _ => Err(error!(
+            Some(comparison) => Ok(Predicate::compare([left.path, right.path], comparison)),
+            None => Err(error!(
                 Invalid,
                 "{:?} ({}) cannot be compared with {:?} ({})",
                 left.name(),

@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use arrow_buffer::i256;
-use bytes::Bytes;
 use itertools::Itertools;
 use vortex_buffer::{Error, Result, error};
 
@@ -13,8 +12,8 @@ use super::family::float_type;
 use super::like::only_string;
 use super::literal::Literal;
 use super::names::FieldPath;
-use super::number::{number_line, quotient};
-use super::time::{DAY, Grain, date_text};
+use super::number::number_line;
+use super::time::Grain;
 use super::tokens::excerpt;
 use super::tree::{Floats, Op};
 use crate::array::filter::{Check, IntervalSet};
@@ -26,8 +25,6 @@ pub(super) struct BoundColumn<'a> {
     pub path: FieldPath,
     pub dtype: &'a DType,
     pub cast: Option<Grain>,
-    /// Whether it is text that holds only dates, as `YYYY-MM-DD`.
-    pub is_date_text: bool,
 }
 
 impl BoundColumn<'_> {
@@ -49,7 +46,7 @@ impl BoundColumn<'_> {
         wanted: bool,
     ) -> Result<Check> {
         if self.dtype.form() == Form::Strings {
-            let equal_to = |literal: &Literal| self.equal_strings(literal);
+            let equal_to = |literal: &Literal| literal.bytes().map(only_string);
             let set = self.set(literals, equal_to, |equal| passing(op, equal))?;
             return Ok(Check::Bytes(if wanted { set } else { set.complement() }));
         }
@@ -80,17 +77,6 @@ impl BoundColumn<'_> {
         Ok(union.unwrap_or(IntervalSet::uniform(false)))
     }
 
-    fn equal_strings(&self, literal: &Literal) -> Option<Range<Bytes>> {
-        let is_moment = matches!(literal, Literal::Moment(_) | Literal::Nanoseconds(_));
-        if self.is_date_text && (is_moment || self.cast.is_some()) {
-            // Dates sort as their texts do.
-            let instant = i256::from_i128(literal.since_1970(None)?);
-            let days = quotient(instant, i256::from_i128(DAY));
-            return Some(date_edge(days.start)..date_edge(days.end));
-        }
-        literal.bytes().map(only_string)
-    }
-
     fn mismatch(&self, literal: &Literal) -> Error {
         error!(
             Invalid,
@@ -99,15 +85,6 @@ impl BoundColumn<'_> {
             self.dtype,
             excerpt(literal)
         )
-    }
-}
-
-/// A string that is above the texts of the dates before `day`, and not above those of the others.
-fn date_edge(day: i256) -> Bytes {
-    match date_text(day.as_i128()) {
-        Some(text) => text.into(),
-        None if day.is_negative() => Bytes::new(),
-        None => Bytes::from_static(b"9999-12-32"),
     }
 }
 

@@ -9,6 +9,7 @@ use arrow_cast::parse::{Parser, string_to_datetime};
 use chrono::{DateTime, Datelike, FixedOffset, LocalResult, Offset, TimeZone, Utc};
 
 use super::number::{parse_decimal, scaled};
+use crate::dtype::is_utc;
 
 const SECOND: i128 = 1_000_000_000;
 const MINUTE: i128 = 60 * SECOND;
@@ -22,12 +23,6 @@ pub(super) enum Grain {
     Tick,
     /// Only the day.
     Day,
-}
-
-/// Whether `zone` is a way to write UTC.
-pub(super) fn is_utc(zone: &str) -> bool {
-    let name = zone.strip_prefix("Etc/").unwrap_or(zone);
-    matches!(name, "UTC" | "utc" | "GMT" | "Z" | "+00:00" | "-00:00")
 }
 
 /// `YYYY-MM-DD` for this many days after 1970-01-01, if the year has four digits.

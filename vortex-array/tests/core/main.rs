@@ -4,7 +4,6 @@ mod aggregates;
 mod chains;
 mod checks;
 mod contexts;
-mod date_texts;
 mod filter_limits;
 mod limits;
 mod model;

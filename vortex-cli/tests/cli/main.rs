@@ -5,6 +5,7 @@ mod command;
 mod csv;
 mod csv_values;
 mod damaged_arrow;
+mod folders;
 mod json;
 #[cfg(unix)]
 mod signals;

@@ -195,8 +195,9 @@ impl<S: Sink> Writer<S> {
         Ok(())
     }
 
-    /// Refuses at once what would pass a limit in the end.
-    fn check_can_take(&self, batch: &RecordBatch) -> Result<()> {
+    /// Fails if the file would be past a limit with the rows of `batch`. [`Writer::write`] checks that first, so this is
+    /// for a caller who writes a large batch in parts.
+    pub fn check_can_take(&self, batch: &RecordBatch) -> Result<()> {
         self.check_is_sound()?;
         let rows = self.rows.saturating_add(batch.num_rows());
         ensure!(

@@ -129,7 +129,7 @@ fn an_interrupt_stops_a_filter_that_finds_nothing() {
     let checks = Arc::new(AtomicUsize::new(0));
     let counted = checks.clone();
     let scan = file.scan().threads(1).filter(never).interrupt(move || {
-        ensure!(counted.fetch_add(1, Relaxed) < 10, External, "enough");
+        ensure!(counted.fetch_add(1, Relaxed) < 10, Interrupted, "enough");
         Ok(())
     });
     assert!(scan.count().unwrap_err().to_string().ends_with("enough"));

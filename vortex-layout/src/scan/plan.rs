@@ -211,7 +211,7 @@ impl Plan {
     pub fn check_interrupt(&self) -> Result<()> {
         ensure!(
             !self.is_cancelled.load(Relaxed),
-            External,
+            Interrupted,
             "the scan was cancelled"
         );
         match &self.query.interrupt {

@@ -97,7 +97,7 @@ impl Split {
         let is_in_one_file = self.plan.table.only_file_in(rows.span()).is_some();
         let should_halve = match error.kind() {
             ErrorKind::Limit => may_shrink,
-            ErrorKind::External => false,
+            ErrorKind::External | ErrorKind::Interrupted => false,
             _ => !is_in_one_file,
         };
         if should_halve && rows.len() > 1 {

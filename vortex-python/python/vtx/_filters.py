@@ -101,7 +101,19 @@ def _is_small_integer(operand: Tree) -> bool:
     return all(abs(value or 0) < _EXACT_IN_FLOAT32 for value in operand[1].to_pylist())
 
 
+def _as_dates(values: pa.Array, other: pa.DataType) -> pa.Array:
+    """Text beside a column of dates stands for dates, since pyarrow's own partitions of dates are text."""
+    if T.is_date32(other) and _family(values.type) == "text":
+        try:
+            return values.cast(other)
+        except pa.ArrowInvalid:
+            raise Inexact from None
+    return values
+
+
 def _compare(op: str, left: Tree, right: Tree, schema: pa.Schema) -> Tree:
+    if right[0] == "literal":
+        right = ("literal", _as_dates(right[1], _operand_type(left, schema)))
     families = {_family(_operand_type(side, schema)) for side in (left, right)}
     if len(families) == 1:
         return (op, left, right)
@@ -212,7 +224,7 @@ def _from_column_call(call: _Call, column: Tree, schema: pa.Schema) -> Tree:
         return ("not", ("<=", column, ("literal", pa.array([float("inf")]))))
     # pyarrow looks floats up by their bits.
     if call.name == "is_in" and family != "float":
-        values = options["value_set"].values
+        values = _as_dates(options["value_set"].values, _operand_type(column, schema))
         is_plain = values.null_count == 0 and options["null_matching_behavior"].as_py() in _NULL_IS_NOT_IN
         if is_plain and _family(values.type) == family:
             return ("and", ("in", column, values), ("not", ("is null", column)))
@@ -345,27 +357,3 @@ def from_polars(expression: Any, schema: pa.Schema) -> Tree | None:
             terms.append(node)
     tree, _ = _pushed(terms, lambda term: _from_polars(term, schema))
     return tree
-
-
-def for_file(tree: Tree | None, own: pa.Schema, whole: pa.Schema, constants: dict[str, Any]) -> Tree | None:
-    """The terms of a dataset's filter that one of its files can apply. Columns that it lacks become constants."""
-
-    def convert(node: Tree) -> Tree:
-        if node[0] != "column":
-            inner = tuple(convert(part) if isinstance(part, tuple) else part for part in node)
-            if inner[0] == "like" and inner[1][0] == "literal":
-                raise Inexact
-            return inner
-        path, kind = node[1], type_at(node[1], whole)
-        if path[0] in constants:
-            return ("literal", pa.array([constants[path[0]]], kind))
-        if path[0] not in own.names:
-            return ("literal", pa.nulls(1))
-        if type_at(path, own) != kind and _family(type_at(path, own)) != _family(kind):
-            raise Inexact
-        return node
-
-    if tree is not None and tree[0] == "ieee":
-        inner = for_file(tree[1], own, whole, constants)
-        return inner and ("ieee", inner)
-    return tree and _pushed(tree[1:], convert)[0]

@@ -16,25 +16,7 @@ use vortex_buffer::{Result, ensure};
 use super::rows::{cast_all, check_rows, map_rows, no_conversion, reinterpret};
 use super::rule::Conform;
 use crate::arrow::dtypes::unit_from_arrow;
-use crate::dtype::TimeUnit;
-
-/// Names for UTC: those of the time zone database, and those of ISO 8601.
-const UTC_SPELLINGS: [&str; 14] = [
-    "UTC",
-    "Etc/UTC",
-    "UCT",
-    "Etc/UCT",
-    "GMT",
-    "Etc/GMT",
-    "Universal",
-    "Etc/Universal",
-    "Zulu",
-    "Etc/Zulu",
-    "Z",
-    "+00",
-    "+0000",
-    "+00:00",
-];
+use crate::dtype::{TimeUnit, is_utc};
 
 /// What the ticks of a temporal type count. Only types that count the same convert.
 #[derive(Clone, Copy, PartialEq)]
@@ -151,8 +133,7 @@ fn check_local_times(
     zones: [&Arc<str>; 2],
 ) -> Result<()> {
     let [from, to] = zones.map(|zone| {
-        let is_utc = |spelling: &&str| spelling.eq_ignore_ascii_case(zone);
-        if UTC_SPELLINGS.iter().any(is_utc) {
+        if is_utc(zone) {
             "+00:00"
         } else {
             zone.as_ref()

@@ -1,0 +1,44 @@
+"""From a path, a folder, a glob or a URL to something that can be read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from . import _extensions, _native
+from ._dataset import Dataset
+from ._file import File
+from ._table import Strings
+
+Path = str | os.PathLike[str]
+Source = Path | Sequence[Path]
+
+
+def open(path: Path) -> File:
+    """Opens a file, or an object at an `s3://`, `gs://`, `az://` or `https://` URL."""
+    return File(path)
+
+
+def dataset(source: Source, *, schema: pa.Schema | None = None) -> Dataset:
+    """One table from a file, a folder, a glob, a URL of any of those, or a list of them.
+
+    Folders named like `year=2024` become columns. Files may differ: columns match by name, missing ones are null,
+    and narrow types widen. Where no type holds them all, `schema` says which to cast to.
+    """
+    sources = [source] if isinstance(source, str | os.PathLike) else list(source)
+    stored = None if schema is None else _extensions.storable(pa.schema(schema))
+    return Dataset(_native.Dataset(sources, stored))
+
+
+def read(path: Source, columns: Sequence[str] | None = None, *, where: Any = None, strings: Strings = None) -> pa.Table:
+    """The result of `scan` on a file, or on anything else that `dataset` takes, as a table."""
+    return _table_at(path).scan(columns, where=where, strings=strings).read_all()
+
+
+def _table_at(path: Source) -> File | Dataset:
+    if isinstance(path, str | os.PathLike) and _native.is_one_file(path):
+        return File(path)
+    return dataset(path)

@@ -1,0 +1,161 @@
+"""What a file and a dataset both answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from . import _filters, _native
+from ._extensions import restored
+
+Strings = Literal["view", "dictionary"] | None
+RowRange = tuple[int, int]
+
+_COLUMNS_IN_REPR = 8
+
+
+class Table:
+    """Rows that can be scanned, taken and looked up. Threads may share it."""
+
+    _native: _native.Table
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns, and their types."""
+        return restored(self._native.schema)
+
+    @property
+    def bytes_read(self) -> int:
+        """The bytes read so far through this object."""
+        return self._native.bytes_read
+
+    def scan(
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        where: Any = None,
+        limit: int | None = None,
+        strings: Strings = None,
+    ) -> pa.RecordBatchReader:
+        """The rows for which `where`, a SQL condition or a pyarrow expression, is true, in the order of the table.
+
+        Dots in `columns` reach into structs. `strings` gives text as views or dictionaries, which may be faster.
+        """
+        return self._scan(columns, where, limit=limit, strings=strings)
+
+    def _scan(
+        self,
+        columns: Sequence[str] | None,
+        where: Any,
+        *,
+        limit: int | None = None,
+        strings: Strings = None,
+        rows: RowRange | None = None,
+        batch_rows: int | None = None,
+    ) -> pa.RecordBatchReader:
+        tree, is_exact, needed = self._translate(where)
+        if is_exact:
+            batches = self._native.scan(
+                columns, filter=tree, limit=limit, strings=strings, rows=rows, batch_rows=batch_rows
+            )
+            return restored(pa.RecordBatchReader.from_batches(batches.schema, batches))
+        # The scan drops the rows that it can, and pyarrow has the last word on the others.
+        schema = self._native.scan(columns, limit=0, strings=strings, filter=tree).schema
+        with_needed = list(dict.fromkeys(schema.names + needed))
+        read = self._native.scan(with_needed, filter=tree, rows=rows, batch_rows=batch_rows)
+        kept = (_cast(_filters.apply(where, batch, needed).select(schema.names), schema) for batch in read)
+        return restored(pa.RecordBatchReader.from_batches(schema, limited(kept, limit)))
+
+    def _translate(self, where: Any) -> tuple[_filters.Tree | None, bool, list[str]]:
+        if where is None:
+            return None, True, []
+        if isinstance(where, str):
+            return ("sql", where), True, []
+        return _filters.from_pyarrow(where, self.schema)
+
+    def take(self, indices: Any, columns: Sequence[str] | None = None) -> pa.Table:
+        """The rows at `indices`, a list or an array of row numbers, in that order. Indices may repeat."""
+        if not isinstance(indices, list):
+            indices = _array(indices).to_pylist()
+        return _collect(self._native.scan(columns, indices=indices))
+
+    def lookup(self, column: str | Sequence[str], keys: Any, columns: Sequence[str] | None = None) -> pa.Table:
+        """The rows whose `column` is one of `keys`, in the order of the table. A null key matches nothing.
+
+        For several key columns, give a list of names, and as keys a list of tuples or a table with those columns.
+        """
+        if isinstance(column, str):
+            parts = [(column, keys)]
+        elif isinstance(keys, pa.Table | pa.RecordBatch):
+            parts = [(name, keys[name]) for name in column]
+        else:
+            by_column = list(zip(*keys, strict=True)) or [()] * len(column)
+            parts = list(zip(column, by_column, strict=True))
+        return _collect(self._native.scan(columns, keys=[(name, _array(values)) for name, values in parts]))
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.scan().__arrow_c_stream__(requested_schema)
+
+    def __len__(self) -> int:
+        return self._native.count(None)
+
+    def _describe(self) -> str:
+        fields = list(self.schema)
+        shown = [f"{field.name}: {field.type}" for field in fields[:_COLUMNS_IN_REPR]]
+        if len(fields) > _COLUMNS_IN_REPR:
+            shown.append(f"and {len(fields) - _COLUMNS_IN_REPR:,} more")
+        return f"{len(self):,} rows of {', '.join(shown)}"
+
+
+def limited(batches: Iterable[pa.RecordBatch], limit: int | None) -> Iterator[pa.RecordBatch]:
+    """The first `limit` rows of `batches`."""
+    if limit is None:
+        yield from batches
+        return
+    for batch in batches:
+        yield batch[:limit]
+        limit -= len(batch)
+        if limit <= 0:
+            return
+
+
+def _collect(batches: _native.Batches) -> pa.Table:
+    return restored(pa.Table.from_batches(list(batches), batches.schema))
+
+
+def _has_nanoseconds(value: Any) -> bool:
+    return bool(getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0))
+
+
+def _array(values: Any) -> pa.Array:
+    """Keys or row numbers as an array, with no value changed."""
+    if isinstance(values, pa.Array):
+        return values
+    if isinstance(values, str | bytes):
+        raise TypeError("keys must be a sequence of keys")
+    if isinstance(values, Iterator):
+        values = list(values)
+    try:
+        array = pa.array(values)
+    except OverflowError:
+        array = pa.array(values, pa.decimal128(38, 0))
+    # pyarrow takes pandas' times for Python's, which end at microseconds.
+    is_time = pa.types.is_timestamp(array.type) or pa.types.is_duration(array.type)
+    if is_time and array.type.unit == "us" and any(map(_has_nanoseconds, values)):
+        finer = pa.timestamp("ns", array.type.tz) if pa.types.is_timestamp(array.type) else pa.duration("ns")
+        array = pa.array(values, finer)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _cast(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """`batch`, whose strings are as they were written, in the form that the caller asked for."""
+    if batch.schema.equals(schema):
+        return batch
+    columns = []
+    for column, kind in zip(batch.columns, schema.types, strict=True):
+        if pa.types.is_dictionary(kind) and column.type != kind:
+            column = column.cast(kind.value_type).dictionary_encode()
+        columns.append(column)
+    return pa.RecordBatch.from_arrays(columns, schema.names).cast(schema)

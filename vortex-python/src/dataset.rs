@@ -1,0 +1,80 @@
+//! The native half of `vtx.Dataset`.
+
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arrow_pyarrow::PyArrowType;
+use arrow_schema::Schema;
+use pyo3::prelude::*;
+use vortex_dataset::DatasetOptions;
+use vortex_file::{OpenOptions, block_on};
+
+use crate::errors::raised;
+use crate::table::Table;
+
+#[pyclass(frozen, extends = Table, module = "vtx._native")]
+pub struct Dataset(pub vortex_dataset::Dataset);
+
+/// Whether `source` can be opened as a file.
+#[pyfunction]
+pub fn is_one_file(source: PathBuf) -> bool {
+    vortex_dataset::is_one_file(&source)
+}
+
+fn wrapped(dataset: vortex_dataset::Dataset) -> PyClassInitializer<Dataset> {
+    PyClassInitializer::from(Table::new(dataset.clone())).add_subclass(Dataset(dataset))
+}
+
+#[pymethods]
+impl Dataset {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        sources: Vec<PathBuf>,
+        schema: Option<PyArrowType<Schema>>,
+    ) -> PyResult<PyClassInitializer<Self>> {
+        let options = DatasetOptions {
+            schema: schema.map(|schema| schema.0.into()),
+            ..DatasetOptions::default()
+        };
+        Ok(wrapped(
+            py.detach(|| options.open(sources)).map_err(raised)?,
+        ))
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Py<Self>> {
+        let dataset = vortex_dataset::Dataset::from_bytes(bytes, OpenOptions::default());
+        Py::new(py, wrapped(dataset.map_err(raised)?))
+    }
+
+    fn to_bytes(&self) -> PyResult<Vec<u8>> {
+        self.0.to_bytes().map_err(raised)
+    }
+
+    fn subset(&self, py: Python<'_>, positions: Vec<usize>) -> PyResult<Py<Self>> {
+        Py::new(py, wrapped(self.0.subset(&positions).map_err(raised)?))
+    }
+
+    /// The number of rows in each file.
+    fn file_rows(&self, py: Python<'_>) -> PyResult<Vec<usize>> {
+        let files = py
+            .detach(|| block_on(self.0.open_files()))
+            .map_err(raised)?;
+        Ok(files.iter().map(|file| file.rows()).collect())
+    }
+
+    #[getter]
+    fn paths(&self) -> Vec<&std::ffi::OsStr> {
+        let files = self.0.data_files().iter();
+        files.map(|file| file.entry.path().as_os_str()).collect()
+    }
+
+    #[getter]
+    fn bytes_read(&self) -> u64 {
+        let files = self.0.opened_files();
+        files
+            .map(|file| file.metrics().bytes_read.load(Relaxed))
+            .sum()
+    }
+}

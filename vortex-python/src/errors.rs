@@ -1,0 +1,15 @@
+//! Our errors as Python's exceptions.
+
+use pyo3::exceptions::{PyIndexError, PyNotImplementedError, PyValueError};
+use pyo3::prelude::*;
+use vortex_file::{Error, ErrorKind};
+
+/// The ordinary Python exception for an error.
+pub fn raised(error: Error) -> PyErr {
+    match error.kind() {
+        ErrorKind::Io(kind) => std::io::Error::new(kind, error.to_string()).into(),
+        ErrorKind::OutOfBounds => PyIndexError::new_err(error.to_string()),
+        ErrorKind::Unsupported => PyNotImplementedError::new_err(error.to_string()),
+        _ => PyValueError::new_err(error.to_string()),
+    }
+}

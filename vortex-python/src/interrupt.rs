@@ -1,0 +1,62 @@
+//! Letting Ctrl-C stop a scan while the GIL is released.
+//!
+//! Python only notes a signal, and runs its handler when the main thread asks. So the thread that Python called asks
+//! now and then, and the scan's other threads stop once it has been told to.
+
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use pyo3::marker::Ungil;
+use pyo3::prelude::*;
+use vortex_file::array::ensure;
+use vortex_file::{Result, Scan};
+
+use crate::errors::raised;
+
+/// Asking takes the GIL, which another thread may keep for 5 ms.
+const TIME_BETWEEN_CHECKS: Duration = Duration::from_millis(100);
+
+thread_local! {
+    /// When this thread is next to ask. It is set only while it works for a call from Python.
+    static NEXT_CHECK: Cell<Option<Instant>> = const { Cell::new(None) };
+    /// What a signal's handler has raised during that call.
+    static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+}
+
+/// Whether a signal's handler has just raised an exception on this thread.
+fn is_signalled() -> bool {
+    if NEXT_CHECK.get().is_none_or(|due| Instant::now() < due) {
+        return false;
+    }
+    let handled = Python::attach(|py| py.check_signals());
+    NEXT_CHECK.set(Some(Instant::now() + TIME_BETWEEN_CHECKS));
+    let has_raised = handled.is_err();
+    RAISED.set(handled.err());
+    has_raised
+}
+
+/// `scan`, which ends when a signal's handler raises inside [`run`].
+pub fn interruptible(scan: Scan) -> Scan {
+    let is_interrupted = AtomicBool::new(false);
+    scan.interrupt(move || {
+        if !is_interrupted.load(Ordering::Relaxed) && is_signalled() {
+            is_interrupted.store(true, Ordering::Relaxed);
+        }
+        let may_go_on = !is_interrupted.load(Ordering::Relaxed);
+        ensure!(may_go_on, Interrupted, "the scan was interrupted");
+        Ok(())
+    })
+}
+
+/// Does `work` without the GIL. If a signal's handler raises meanwhile, that is the result.
+pub fn run<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Ungil) -> PyResult<T> {
+    py.check_signals()?;
+    let outer = NEXT_CHECK.replace(Some(Instant::now() + TIME_BETWEEN_CHECKS));
+    let result = py.detach(work);
+    NEXT_CHECK.set(outer);
+    match RAISED.take() {
+        Some(exception) => Err(exception),
+        None => result.map_err(raised),
+    }
+}

@@ -1,0 +1,136 @@
+//! What a file and a dataset both answer.
+
+use std::sync::Arc;
+
+use arrow_pyarrow::ToPyArrow;
+use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyInt;
+use vortex_file::{Scan, Scannable, StringForm};
+
+use crate::batches::Batches;
+use crate::errors::raised;
+use crate::{arrow, filter, interrupt};
+
+#[pyclass(frozen, subclass, module = "vtx._native")]
+pub struct Table {
+    table: Arc<dyn Scannable>,
+    schema: PyOnceLock<Py<PyAny>>,
+}
+
+fn string_form(name: Option<&str>) -> PyResult<StringForm> {
+    match name {
+        None => Ok(StringForm::AsWritten),
+        Some("view") => Ok(StringForm::Views),
+        Some("dictionary") => Ok(StringForm::Dictionaries),
+        Some(other) => Err(PyValueError::new_err(format!(
+            "strings is 'view' or 'dictionary', not {other:?}"
+        ))),
+    }
+}
+
+fn row_number(index: &Bound<'_, PyAny>) -> PyResult<usize> {
+    // Python's and NumPy's booleans pass for 0 and 1.
+    if !index.is_exact_instance_of::<PyInt>()
+        && index.get_type().name()?.to_cow()?.starts_with("bool")
+    {
+        return Err(PyTypeError::new_err(
+            "take needs row numbers, not a mask; numpy.flatnonzero(mask) gives them",
+        ));
+    }
+    match index.extract() {
+        Ok(row) => Ok(row),
+        Err(_) if index.hasattr("__index__")? => Err(PyIndexError::new_err(format!(
+            "row {index} is out of bounds"
+        ))),
+        Err(not_an_integer) => Err(not_an_integer),
+    }
+}
+
+impl Table {
+    pub fn new(table: impl Scannable + 'static) -> Self {
+        Self {
+            table: Arc::new(table),
+            schema: PyOnceLock::new(),
+        }
+    }
+
+    fn filtered(&self, filter: Option<Bound<'_, PyAny>>) -> PyResult<Scan> {
+        let scan = interrupt::interruptible(Scan::new(self.table.clone()));
+        Ok(match filter {
+            Some(tree) => scan.filter(filter::expression(&tree, 0)?),
+            None => scan,
+        })
+    }
+}
+
+#[pymethods]
+impl Table {
+    #[getter]
+    fn schema(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
+        let schema = self.schema.get_or_try_init(py, || {
+            let schema = Scan::new(self.table.clone()).schema().map_err(raised)?;
+            schema.to_pyarrow(py).map(Bound::unbind)
+        })?;
+        Ok(schema.clone_ref(py))
+    }
+
+    fn count(&self, py: Python<'_>, filter: Option<Bound<'_, PyAny>>) -> PyResult<usize> {
+        let scan = self.filtered(filter)?;
+        interrupt::run(py, || scan.count())
+    }
+
+    #[pyo3(signature = (
+        columns, *, filter=None, limit=None, strings=None, rows=None, indices=None, keys=None, batch_rows=None
+    ))]
+    #[allow(clippy::too_many_arguments)]
+    fn scan(
+        &self,
+        py: Python<'_>,
+        columns: Option<Vec<String>>,
+        filter: Option<Bound<'_, PyAny>>,
+        limit: Option<usize>,
+        strings: Option<&str>,
+        rows: Option<(usize, usize)>,
+        indices: Option<Vec<Bound<'_, PyAny>>>,
+        keys: Option<Vec<(String, Bound<'_, PyAny>)>>,
+        batch_rows: Option<usize>,
+    ) -> PyResult<Batches> {
+        let has_own_schema = columns.is_none() && strings.is_none();
+        let mut scan = self.filtered(filter)?.strings(string_form(strings)?);
+        if let Some(names) = columns {
+            scan = scan.columns(names);
+        }
+        if let Some(limit) = limit {
+            scan = scan.limit(limit);
+        }
+        if let Some((start, stop)) = rows {
+            scan = scan.range(start..stop);
+        }
+        if let Some(indices) = indices {
+            scan = scan.take(
+                &indices
+                    .iter()
+                    .map(row_number)
+                    .collect::<PyResult<Vec<_>>>()?,
+            );
+        }
+        if let Some(keys) = keys {
+            let arrays = keys
+                .into_iter()
+                .map(|(name, keys)| Ok((name, arrow::array(&keys)?)));
+            scan = scan.lookup(arrays.collect::<PyResult<Vec<_>>>()?);
+        }
+        if let Some(rows) = batch_rows {
+            scan = scan.batch_rows(rows);
+        }
+        let batches = py.detach(|| scan.batches()).map_err(raised)?;
+        let schema = if has_own_schema {
+            self.schema(py)?
+        } else {
+            batches.schema().to_pyarrow(py)?.unbind()
+        };
+        Ok(Batches::new(batches, schema))
+    }
+}
