@@ -1,115 +1,53 @@
 //! A dataset as a table for the `datafusion` package, which has its own copy of the engine.
+//!
+//! Filters cross the border between the two copies only before planning. So each scan is planned on our side, and the
+//! other side sees just the streams of its partitions.
 
+use std::fmt;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
-use arrow_pyarrow::PyArrowType;
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Result, ScalarValue};
-use datafusion::datasource::file_format::FileFormat;
-use datafusion::datasource::listing::{ListingTableUrl, PartitionedFile};
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
-use datafusion::datasource::table_schema::TableSchema;
+use datafusion::common::{Result, project_schema};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext, TaskContextProvider};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::{SessionConfig, SessionContext, ident};
 use datafusion_ffi::table_provider::FFI_TableProvider;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use vortex_datafusion::VortexFormat;
-use vortex_file::remote::object_store::ObjectStoreExt;
+use vortex_datafusion::VortexTable;
 
-/// These files, each with its row of the partition columns, which come last in the schema.
+use crate::dataset::Dataset;
+use crate::errors::raised;
+
+struct PlannedHere {
+    context: Arc<SessionContext>,
+    table: Arc<VortexTable>,
+}
+
+/// One partition of a plan of ours.
 #[derive(Debug)]
-struct Files {
-    paths: Vec<String>,
+struct Partition {
+    plan: Arc<dyn ExecutionPlan>,
+    index: usize,
+    context: Arc<TaskContext>,
     schema: SchemaRef,
-    partitions: RecordBatch,
-    format: VortexFormat,
 }
 
-#[async_trait::async_trait]
-impl TableProvider for Files {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    async fn scan(
-        &self,
-        state: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        _: &[Expr],
-        _: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let url_of = |path: &String| match vortex_file::as_url(path.as_ref()) {
-            Some(url) => ListingTableUrl::parse(url),
-            None => url::Url::from_file_path(path).map_or_else(
-                |()| ListingTableUrl::parse(path),
-                |url| ListingTableUrl::try_new(url, None),
-            ),
-        };
-        let (store_url, mut files) = (url_of(&self.paths[0])?.object_store(), Vec::new());
-        for (row, path) in self.paths.iter().enumerate() {
-            let url = url_of(path)?;
-            if url.object_store() != store_url {
-                return datafusion::common::plan_err!("the files of a table must be in one store");
-            }
-            let meta = state
-                .runtime_env()
-                .object_store(&url)?
-                .head(url.prefix())
-                .await?;
-            let values = self
-                .partitions
-                .columns()
-                .iter()
-                .map(|column| ScalarValue::try_from_array(column, row));
-            files.push(
-                PartitionedFile::new_from_meta(meta)
-                    .with_partition_values(values.collect::<Result<_>>()?),
-            );
-        }
-        let (stored, partitions) = self
-            .schema
-            .fields()
-            .split_at(self.schema.fields().len() - self.partitions.num_columns());
-        let schema = TableSchema::builder(Schema::new(stored).into())
-            .with_table_partition_cols(partitions.to_vec())
-            .build();
-        let config = FileScanConfigBuilder::new(store_url, self.format.file_source(schema))
-            .with_projection_indices(projection.cloned())?;
-        let groups = FileGroup::new(files).split_files(state.config().target_partitions());
-        self.format
-            .create_physical_plan(state, config.with_file_groups(groups).build())
-            .await
-    }
-}
-
-/// Plans each scan on our side of the border, which filters can only cross before planning.
-struct Provider(Arc<SessionContext>, Arc<Files>);
-
-#[derive(Debug)]
-struct Partition(Arc<dyn ExecutionPlan>, usize, Arc<TaskContext>, SchemaRef);
-
-impl std::fmt::Debug for Provider {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.1.fmt(f)
+impl fmt::Debug for PlannedHere {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.table.fmt(f)
     }
 }
 
 #[async_trait::async_trait]
-impl TableProvider for Provider {
+impl TableProvider for PlannedHere {
     fn schema(&self) -> SchemaRef {
-        self.1.schema()
+        self.table.schema()
     }
 
     fn table_type(&self) -> TableType {
@@ -130,87 +68,60 @@ impl TableProvider for Provider {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let schema = datafusion::common::project_schema(&self.schema(), projection)?;
-        let frame = filters
-            .iter()
-            .cloned()
-            .try_fold(self.0.read_table(self.1.clone())?, |frame, filter| {
-                frame.filter(filter)
-            })?;
-        let frame = frame.select(
-            schema
-                .fields()
-                .iter()
-                .map(|field| datafusion::prelude::ident(field.name())),
-        )?;
-        let plan = frame.create_physical_plan().await?;
-        let partition = |index| {
-            Arc::new(Partition(
-                plan.clone(),
+        let schema = project_schema(&self.schema(), projection)?;
+        let mut frame = self.context.read_table(self.table.clone())?;
+        for filter in filters {
+            frame = frame.filter(filter.clone())?;
+        }
+        let columns = schema.fields().iter().map(|field| ident(field.name()));
+        let plan = frame.select(columns)?.create_physical_plan().await?;
+
+        let mut partitions: Vec<Arc<dyn PartitionStream>> = Vec::new();
+        for index in 0..plan.output_partitioning().partition_count() {
+            partitions.push(Arc::new(Partition {
+                plan: plan.clone(),
                 index,
-                self.0.task_ctx(),
-                schema.clone(),
-            )) as _
-        };
-        let partitions = (0..plan.output_partitioning().partition_count())
-            .map(partition)
-            .collect();
-        Ok(Arc::new(StreamingTableExec::try_new(
-            schema.clone(),
-            partitions,
-            None,
-            [],
-            false,
-            limit,
-        )?))
+                context: self.context.task_ctx(),
+                schema: schema.clone(),
+            }));
+        }
+        let is_infinite = false;
+        let streams = StreamingTableExec::try_new(schema, partitions, None, [], is_infinite, limit);
+        Ok(Arc::new(streams?))
     }
 }
 
 impl PartitionStream for Partition {
     fn schema(&self) -> &SchemaRef {
-        &self.3
+        &self.schema
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let failed = |error| {
-            Box::pin(RecordBatchStreamAdapter::new(
-                self.3.clone(),
-                futures::stream::iter([Err(error)]),
-            )) as _
-        };
-        self.0
-            .execute(self.1, self.2.clone())
-            .unwrap_or_else(failed)
+        match self.plan.execute(self.index, self.context.clone()) {
+            Ok(stream) => stream,
+            Err(error) => {
+                let failure = futures::stream::iter([Err(error)]);
+                Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), failure))
+            }
+        }
     }
 }
 
 #[pyfunction]
-pub fn table_provider(
-    py: Python<'_>,
-    paths: Vec<String>,
-    schema: PyArrowType<Schema>,
-    partitions: PyArrowType<RecordBatch>,
-) -> PyResult<Bound<'_, PyCapsule>> {
-    let session = vortex_datafusion::distributed::session(SessionConfig::new(), &[]);
-    let session = Arc::new(session.map_err(|error| PyValueError::new_err(error.to_string()))?);
-    let files = Files {
-        paths,
-        schema: schema.0.into(),
-        partitions: partitions.0,
-        format: VortexFormat::new(),
-    };
-    let (runtime, tasks) = (
-        vortex_file::remote::runtime()
-            .map_err(crate::errors::raised)?
-            .clone(),
-        session.clone() as Arc<dyn TaskContextProvider>,
-    );
-    let provider = FFI_TableProvider::new(
-        Arc::new(Provider(session, files.into())),
-        true,
-        Some(runtime),
-        &tasks,
-        None,
-    );
-    PyCapsule::new_with_value(py, provider, c"datafusion_table_provider")
+pub fn table_provider<'py>(py: Python<'py>, dataset: &Dataset) -> PyResult<Bound<'py, PyCapsule>> {
+    let as_exception = |error| PyValueError::new_err(format!("{error}"));
+    let context = vortex_datafusion::distributed::session(SessionConfig::new(), &[]);
+    let context = Arc::new(context.map_err(as_exception)?);
+    let table = VortexTable::new(dataset.0.clone()).map_err(as_exception)?;
+
+    let runtime = vortex_file::remote::runtime().map_err(raised)?.clone();
+    let task_contexts: Arc<dyn TaskContextProvider> = context.clone();
+    let provider = Arc::new(PlannedHere {
+        context,
+        table: Arc::new(table),
+    });
+    let takes_filters = true;
+    let exported =
+        FFI_TableProvider::new(provider, takes_filters, Some(runtime), &task_contexts, None);
+    PyCapsule::new_with_value(py, exported, c"datafusion_table_provider")
 }
