@@ -42,6 +42,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     source: Option<Cause>,
+    is_refusal: bool,
 }
 
 impl Error {
@@ -52,6 +53,7 @@ impl Error {
             kind,
             message: message.into(),
             source: None,
+            is_refusal: false,
         }))
     }
 
@@ -63,12 +65,24 @@ impl Error {
             kind,
             message: source.to_string(),
             source: Some(source),
+            is_refusal: false,
         }))
     }
 
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// Whether a memory budget refused. Unlike a fixed limit, that may pass once other work has ended.
+    pub fn is_refusal(&self) -> bool {
+        self.0.is_refusal
+    }
+
+    #[cold]
+    pub(crate) fn into_refusal(mut self) -> Self {
+        self.0.is_refusal = true;
+        self
     }
 
     /// Says where it happened, in front of the message.

@@ -8,7 +8,7 @@ use bytemuck::Pod;
 
 use crate::buffer_mut::BufferMut;
 use crate::ensure;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::{MemoryBudget, Receipt};
 
 /// The memory that one user has asked for. Dropping it gives that back to the budget.
@@ -53,7 +53,7 @@ impl Reservation {
             self.limit
         );
         if let Some(budget) = &self.budget {
-            budget.reserve(bytes)?;
+            budget.reserve(bytes).map_err(Error::into_refusal)?;
             self.granted = self.granted.saturating_add(bytes);
         }
         self.requested = total;

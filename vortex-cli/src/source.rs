@@ -1,11 +1,12 @@
 //! The Vortex data that `scan`, `inspect` and `verify` are pointed at.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 
 use anyhow::Result;
 use vortex_dataset::{Dataset, is_one_file};
-use vortex_file::{File, Scan};
+use vortex_file::{Error, ErrorKind, File, Scan};
 
 use crate::input::{is_standard_stream, open_vortex};
 
@@ -20,13 +21,20 @@ pub fn is_single(path: &Path) -> bool {
     is_standard_stream(path) || is_one_file(path)
 }
 
+fn is_not_found(error: &anyhow::Error) -> bool {
+    let kind = error.downcast_ref::<Error>().map(Error::kind);
+    kind == Some(ErrorKind::Io(io::ErrorKind::NotFound))
+}
+
 impl VortexSource {
     pub fn open(path: &Path) -> Result<Self> {
         if is_single(path) {
-            Ok(Self::File(open_vortex(path)?))
-        } else {
-            Ok(Self::Dataset(Dataset::open(path)?))
+            match open_vortex(path) {
+                Err(error) if is_not_found(&error) => {}
+                opened => return Ok(Self::File(opened?)),
+            }
         }
+        Ok(Self::Dataset(Dataset::open(path)?))
     }
 
     pub fn scan(&self) -> Scan {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use indicatif::HumanCount;
 use vortex_dataset::Listing;
-use vortex_file::Session;
+use vortex_file::{Session, as_url};
 
 use crate::input::{name_of, open_vortex};
 use crate::report::{self, printable};
@@ -27,7 +27,7 @@ pub struct Args {
 
 /// Each file is opened on its own, so that one with a damaged footer does not keep the others from being checked.
 fn files_of(source: &Path, session: &Session) -> Result<Vec<PathBuf>> {
-    if is_single(source) {
+    if is_single(source) && as_url(source).is_none() {
         return Ok(vec![source.into()]);
     }
     let files = Listing::into_files(vec![Listing::of(source, session)?]);

@@ -21,8 +21,8 @@ use crate::table_schema::TableSchema;
 
 /// Files that are read as one table. Rows are numbered through them in order.
 ///
-/// It is the files as they were when they were listed: one that is replaced or removed later gives an error, and one
-/// that is added is not seen. Clones are cheap, and any number of threads may read at once. The
+/// It is the files as they were when they were listed: one that is added later is not seen, and one that is replaced
+/// or removed gives an error unless it is still open. Clones are cheap, and any number of threads may read at once. The
 /// [crate's front page](crate) has an example.
 #[derive(Clone)]
 pub struct Dataset(Arc<Contents>);
@@ -211,7 +211,7 @@ impl Dataset {
                 new
             }
         };
-        self.0.partitions.fill_in(position, &mut own)?;
+        self.0.partitions.fill_in(position, file, &mut own)?;
         origins::settle_nulls(&mut own, file, schema)?;
         Ok(own)
     }

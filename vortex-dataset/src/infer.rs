@@ -35,7 +35,7 @@ struct MergedColumn {
 }
 
 struct Inference<'a> {
-    names: &'a [DataFile],
+    data_files: &'a [DataFile],
     files: &'a [File],
     groups: Vec<Group>,
     columns: Vec<MergedColumn>,
@@ -89,7 +89,7 @@ pub fn infer_schema(
     let groups = group_by_schema(files)?;
     drop_stored_keys(data_files, &groups);
     let mut inference = Inference {
-        names: data_files,
+        data_files,
         files,
         groups,
         columns: Vec::new(),
@@ -112,7 +112,7 @@ pub fn infer_schema(
 
 impl Inference<'_> {
     fn name(&self, file: usize) -> String {
-        self.names[file].entry.name()
+        self.data_files[file].entry.name()
     }
 
     fn add_group(&mut self, number: usize) -> Result<()> {
@@ -164,13 +164,13 @@ impl Inference<'_> {
     }
 
     fn schema(&self) -> Schema {
-        let keys = partitions::names(self.names);
+        let keys = partitions::names(self.data_files);
         let mut fields = Vec::new();
         for column in &self.columns {
             let name = column.field.name();
             let has_no_values = column.field.data_type().is_null();
             let field = if has_no_values && keys.contains(&name.as_str()) {
-                partitions::infer_field(name, self.names)
+                partitions::infer_field(name, self.data_files)
             } else if has_no_values {
                 let is_nullable = column.first_seen.is_nullable() || self.groups.len() > 1;
                 column.first_seen.clone().with_nullable(is_nullable)
@@ -183,7 +183,7 @@ impl Inference<'_> {
         let only_in_folders = keys
             .iter()
             .filter(|key| !self.positions.contains_key(**key));
-        fields.extend(only_in_folders.map(|key| partitions::infer_field(key, self.names)));
+        fields.extend(only_in_folders.map(|key| partitions::infer_field(key, self.data_files)));
         let mut schema = Schema::new(fields);
         schema.metadata = self.metadata(&schema);
         schema

@@ -17,8 +17,8 @@ pub struct Listing {
     files: Vec<(String, FileEntry)>,
 }
 
-/// Whether `source` is certain to be one file, without a request to a store. That can then be opened as a
-/// [`File`](vortex_file::File), which is quicker than a dataset of one.
+/// Whether `source` is one file, as far as that shows without a request to a store. It can then be opened as a
+/// [`File`](vortex_file::File), which is quicker than a dataset of one. A URL that this does not find may be a folder.
 pub fn is_one_file(source: &Path) -> bool {
     match as_url(source) {
         Some(url) => has_extension(url) && split_url(url).is_none(),
@@ -45,17 +45,18 @@ fn in_path(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| Error::from(cause).context(path.display())
 }
 
-/// The names in a folder's path or URL, with the escapes of a URL undone.
-fn names_in(folder: &Path) -> Vec<String> {
-    let names = folder.iter().map(|name| name.to_string_lossy());
-    if as_url(folder).is_some_and(vortex_file::url_has_escapes) {
-        let unescaped = |name: &str| {
-            let plain = percent_encoding::percent_decode_str(name);
-            plain.decode_utf8_lossy().into_owned()
-        };
-        return names.map(|name| unescaped(&name)).collect();
+/// What `part` of `source` says, once the escapes are undone that the source may have as a URL.
+fn without_escapes(part: &str, source: &Path) -> String {
+    if as_url(source).is_some_and(vortex_file::url_has_escapes) {
+        let plain = percent_encoding::percent_decode_str(part);
+        return plain.decode_utf8_lossy().into_owned();
     }
-    names.map(String::from).collect()
+    part.into()
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let plain = |name: &std::ffi::OsStr| without_escapes(&name.to_string_lossy(), folder);
+    folder.iter().map(plain).collect()
 }
 
 impl Listing {
@@ -129,7 +130,8 @@ impl Listing {
 
     fn of_url(url: &str, session: &Session) -> Result<Self> {
         let as_folder = |folder: &str, glob: &str| {
-            Self::matching(folder.as_ref(), glob, FileEntry::list(folder, session)?)
+            let glob = without_escapes(glob, url.as_ref());
+            Self::matching(folder.as_ref(), &glob, FileEntry::list(folder, session)?)
         };
         let as_file = || FileEntry::find(url, session).map(Self::of_file);
         if let Some((folder, glob)) = split_url(url) {

@@ -159,6 +159,8 @@ fn merge_numbers(known: &DataType, new: &DataType) -> Option<DataType> {
 fn as_float(number: &DataType) -> Option<DataType> {
     match width(number) {
         _ if number.is_floating() => Some(number.clone()),
+        // That is what 64-bit integers of both signs have merged to, and a float may come before or after them.
+        _ if digits(number) == digits(&DataType::UInt64) => Some(DataType::Float64),
         _ if !number.is_integer() => None,
         1 => Some(DataType::Float16),
         2 => Some(DataType::Float32),

@@ -17,7 +17,7 @@ use crate::table_schema::TableSchema;
 #[derive(Clone, Debug, Default)]
 pub struct DatasetOptions {
     /// How its files are opened, and in which session.
-    pub files: OpenOptions,
+    pub opening: OpenOptions,
     /// The table's schema, partition columns included. Without one, those of all the files are merged.
     ///
     /// With one, a file is opened only once a scan needs it. Its columns are cast where that changes no value, to and
@@ -37,7 +37,7 @@ impl DatasetOptions {
             Invalid,
             "a dataset needs at least one file"
         );
-        let session = &self.files.session;
+        let session = &self.opening.session;
         let listings = session.parallel_map(&sources, |source| Listing::of(source, session));
         let files = Listing::into_files(listings.collect::<Result<_>>()?);
         let name = match sources.len() {
@@ -49,18 +49,18 @@ impl DatasetOptions {
 
     /// Files that are listed already. Errors call the dataset `name`.
     pub async fn open_files(&self, name: &str, mut files: Vec<DataFile>) -> Result<Dataset> {
-        let registry = &self.files.registry;
+        let registry = &self.opening.registry;
         let mut opened = Vec::new();
         let schema = match &self.schema {
             Some(schema) => TableSchema::new(schema, &[], registry)?,
             None => {
                 let entries: Vec<_> = files.iter().map(|file| &file.entry).collect();
-                opened = self.files.open_entries(&entries).await?;
+                opened = self.opening.open_entries(&entries).await?;
                 infer_schema(&mut files, &opened, registry)?
             }
         };
         let opened = opened.into_iter().map(Some);
-        Dataset::new(name, Arc::new(schema), files, opened, self.files.clone())
+        Dataset::new(name, Arc::new(schema), files, opened, self.opening.clone())
     }
 
     /// A `dataset` that these options opened, with the `files` that a new listing has found. It keeps its schema, and
@@ -74,12 +74,12 @@ impl DatasetOptions {
         let mut opened = Vec::new();
         if self.schema.is_none() {
             let entries: Vec<_> = files.iter().map(|file| &file.entry).collect();
-            opened = self.files.open_entries(&entries).await?;
+            opened = self.opening.open_entries(&entries).await?;
             prefer_stored_columns(&mut files, &opened)?;
         }
         let schema = dataset.table_schema().clone();
         let opened = opened.into_iter().map(Some);
-        Dataset::new(dataset.name(), schema, files, opened, self.files.clone())
+        Dataset::new(dataset.name(), schema, files, opened, self.opening.clone())
     }
 }
 

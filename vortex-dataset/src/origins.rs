@@ -9,6 +9,9 @@ use vortex_file::{ColumnOrigin, File, Scannable};
 use crate::conversion::ByArrow;
 use crate::table_schema::{TableSchema, contains};
 
+/// Bounds have at most 64 bytes, and end with a whole character.
+const LEAST_CUT_BYTES: usize = 60;
+
 /// Whether a column has no values at all, so that its type does not matter.
 pub fn is_all_null(file: &File, column: usize) -> bool {
     file.rows() == 0 || file.statistics()[column].bounds.nulls == Some(file.rows())
@@ -67,6 +70,12 @@ pub fn by_schema(file: &File, schema: &TableSchema) -> Result<Vec<ColumnOrigin>>
     let mut origins = vec![ColumnOrigin::Constant(Value::Null); schema.arrow.fields().len()];
     for (index, field) in file.dtype().fields().unwrap_or_default().iter().enumerate() {
         if let Some(position) = schema.position(&field.name) {
+            ensure!(
+                matches!(origins[position], ColumnOrigin::Constant(_)),
+                Invalid,
+                "two columns are named {:?}, and those of a dataset match by name",
+                field.name
+            );
             origins[position] = match conversion(file, index, schema, position)? {
                 Some(conversion) => ColumnOrigin::Converted(index, Arc::new(conversion)),
                 None => ColumnOrigin::Stored(index),
@@ -74,6 +83,25 @@ pub fn by_schema(file: &File, schema: &TableSchema) -> Result<Vec<ColumnOrigin>>
         }
     }
     Ok(origins)
+}
+
+/// Whether the statistics of `file` show that the column which it has at `origin` is not all `value`.
+pub fn is_known_to_differ(file: &File, origin: &ColumnOrigin, value: &Value) -> bool {
+    let (ColumnOrigin::Stored(column) | ColumnOrigin::Converted(column, _)) = origin else {
+        return false;
+    };
+    if is_all_null(file, *column) {
+        return false;
+    }
+    let mut bounds = file.statistics()[*column].bounds.clone();
+    if let ColumnOrigin::Converted(_, conversion) = origin {
+        bounds = conversion.convert_bounds(bounds);
+    }
+    // The bounds of long strings are cut short, and lie around the value.
+    let is_cut =
+        |bound: &Value| matches!(bound, Value::Bytes(bytes) if bytes.len() >= LEAST_CUT_BYTES);
+    let mut known = bounds.min.iter().chain(&bounds.max);
+    known.any(|bound| bound != value && !is_cut(bound))
 }
 
 /// Makes `origins`, which come from [`by_schema`] and the file's partition, right for this very file.

@@ -6,11 +6,12 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field};
 use chrono::NaiveDate;
 use vortex_array::expr::Predicate;
-use vortex_array::{Array, Canonical, Context, Result, error};
-use vortex_file::ColumnOrigin;
+use vortex_array::{Array, Canonical, Context, Result, ensure, error};
+use vortex_file::{ColumnOrigin, File};
 
 use crate::conversion::import_as;
 use crate::data_file::DataFile;
+use crate::origins::is_known_to_differ;
 use crate::table_schema::TableSchema;
 
 /// The names of the partition columns, in the order in which they first come.
@@ -52,6 +53,7 @@ pub fn infer_field(name: &str, files: &[DataFile]) -> Field {
 pub struct Partitions(Vec<PartitionColumn>);
 
 struct PartitionColumn {
+    name: String,
     /// Its position in the table.
     position: usize,
     values: Canonical,
@@ -82,6 +84,7 @@ impl PartitionColumn {
             .iter()
             .map(|file| file.partition_value(field.name()).is_some());
         Ok(Self {
+            name: field.name().clone(),
             position,
             values,
             is_given: is_given.collect(),
@@ -113,10 +116,23 @@ impl Partitions {
         Some(column.values.clone().into())
     }
 
-    /// Makes the columns that a file has in its folders constants.
-    pub fn fill_in(&self, file: usize, origins: &mut [ColumnOrigin]) -> Result<()> {
-        for column in self.0.iter().filter(|column| column.is_given[file]) {
-            let value = column.values.value(file, &mut Context::default())?;
+    /// Makes the columns that `file`, which is at `position`, has in its folders constants.
+    ///
+    /// Under a given schema, folders count before a file is opened. One that stores other values cannot then be read.
+    pub fn fill_in(
+        &self,
+        position: usize,
+        file: &File,
+        origins: &mut [ColumnOrigin],
+    ) -> Result<()> {
+        for column in self.0.iter().filter(|column| column.is_given[position]) {
+            let value = column.values.value(position, &mut Context::default())?;
+            ensure!(
+                !is_known_to_differ(file, &origins[column.position], &value),
+                Invalid,
+                "column {:?} holds other values than its folder says; rename the folder, or give no schema",
+                column.name
+            );
             origins[column.position] = ColumnOrigin::Constant(value);
         }
         Ok(())

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use prost::Message;
-use vortex_array::{DType, Result, error};
-use vortex_file::{FileEntry, OpenOptions, Scannable, Version};
+use vortex_array::{DType, Result, ensure, error};
+use vortex_file::{FileEntry, OpenOptions, Scannable, Version, as_url};
 
 use crate::data_file::DataFile;
 use crate::dataset::Dataset;
@@ -55,6 +55,11 @@ impl FileMessage {
                 file.entry.name()
             ));
         };
+        ensure!(
+            !file.entry.is_remote() || as_url(path.as_ref()).is_some(),
+            Unsupported,
+            "{path}: it has no URL, by which another process could find its store"
+        );
         let version = file.entry.version().clone();
         let pairs = file.partition.iter().cloned();
         Ok(Self {

@@ -7,8 +7,10 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use foldhash::HashMap;
 use vortex_array::arrow::{Conform, Importer, Shapes, conform};
-use vortex_array::{Array, Context, DType, Error, Registry, Result};
+use vortex_array::{Array, Context, DType, Registry, Result};
 use vortex_file::{File, Scannable};
+
+use crate::merge::merge_fields;
 
 /// The type of a dataset's rows. It is kept just as a file's is: as a dtype, and hints for Arrow.
 pub struct TableSchema {
@@ -64,13 +66,12 @@ fn dictionaries_of(file: &File, schema: &SchemaRef) -> Result<RecordBatch> {
         if has_dictionary(field)
             && let Some(index) = own_fields.iter().position(|own| own.name == *field.name())
         {
-            let own = dictionary_in(file.shapes(), index, file.dtype())?;
-            column = conform(
-                &own,
-                file.shapes().column(index)?.field(),
-                field,
-                Conform::Lenient,
-            )?;
+            // A column of only nulls may have any type, and then its dictionary means nothing here.
+            let own_field = file.shapes().column(index)?.field();
+            if merge_fields(own_field, field).is_some() {
+                let own = dictionary_in(file.shapes(), index, file.dtype())?;
+                column = conform(&own, own_field, field, Conform::Lenient)?;
+            }
         }
         columns.push(column);
     }
@@ -82,34 +83,50 @@ fn dictionaries_of(file: &File, schema: &SchemaRef) -> Result<RecordBatch> {
     )?)
 }
 
-/// If `field` is a dictionary: one that holds the values of all the `files`. Its keys are wider if they must be, and it
-/// is not ordered if the files contradict each other.
+/// `field`, where every dictionary at any depth has 32-bit keys and no order.
+fn loosened(field: &FieldRef) -> FieldRef {
+    use DataType::*;
+    let data_type = match field.data_type() {
+        Dictionary(_, values) => Dictionary(Int32.into(), values.clone()),
+        List(child) => List(loosened(child)),
+        LargeList(child) => LargeList(loosened(child)),
+        ListView(child) => ListView(loosened(child)),
+        LargeListView(child) => LargeListView(loosened(child)),
+        FixedSizeList(child, len) => FixedSizeList(loosened(child), *len),
+        Map(entries, is_sorted) => Map(loosened(entries), *is_sorted),
+        Struct(fields) => Struct(fields.iter().map(loosened).collect()),
+        _ => return field.clone(),
+    };
+    let field = Field::clone(field).with_data_type(data_type);
+    field.with_dict_is_ordered(false).into()
+}
+
+/// `field`, with dictionaries that hold the values of all the `files`. Their keys are wider if they must be, and they
+/// are not ordered if the files contradict each other.
 fn with_room_for_all(
     field: &FieldRef,
     files: &[&File],
     registry: &Arc<Registry>,
 ) -> Result<FieldRef> {
+    let alone =
+        |field: &Field| TableSchema::new(&Schema::new(vec![field.clone()]).into(), files, registry);
     let DataType::Dictionary(keys, values) = field.data_type() else {
+        if has_dictionary(field) && alone(field).is_err() {
+            return Ok(loosened(field));
+        }
         return Ok(field.clone());
-    };
-    let count_values = |field: &Field| {
-        let alone = TableSchema::new(&Schema::new(vec![field.clone()]).into(), files, registry)?;
-        Ok::<_, Error>(
-            dictionary_in(&alone.shapes, 0, &alone.dtype)?
-                .as_any_dictionary()
-                .values()
-                .len(),
-        )
     };
     let mut wide = Field::clone(field)
         .with_data_type(DataType::Dictionary(DataType::Int32.into(), values.clone()));
-    let count = match count_values(&wide) {
-        Ok(count) => count,
+    let schema = match alone(&wide) {
+        Ok(schema) => schema,
         Err(_) => {
             wide = wide.with_dict_is_ordered(false);
-            count_values(&wide)?
+            alone(&wide)?
         }
     };
+    let dictionary = dictionary_in(&schema.shapes, 0, &schema.dtype)?;
+    let count = dictionary.as_any_dictionary().values().len();
     let key_bits =
         8 * keys.primitive_width().unwrap_or(0) as u32 - u32::from(keys.is_signed_integer());
     if count as u128 <= 1 << key_bits {

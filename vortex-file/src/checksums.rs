@@ -8,17 +8,18 @@ use vortex_array::serde::Serialized;
 use vortex_array::{Result, ensure};
 
 /// The bytes that one checksum covers.
-pub const BLOCK_BYTES: usize = 2048;
+pub const CHECKED_BLOCK_BYTES: usize = 2048;
 pub const CHECKSUM_BYTES: usize = size_of::<u32>();
 
 /// The bytes that the checksums of `len` bytes take.
 pub fn table_bytes(len: u64) -> u64 {
-    CHECKSUM_BYTES as u64 * len.div_ceil(BLOCK_BYTES as u64)
+    CHECKSUM_BYTES as u64 * len.div_ceil(CHECKED_BLOCK_BYTES as u64)
 }
 
 /// The whole blocks that hold `range`, in a segment that covers `len` bytes.
 pub fn blocks_around(range: Range<usize>, len: usize) -> Range<usize> {
-    range.start / BLOCK_BYTES * BLOCK_BYTES..range.end.next_multiple_of(BLOCK_BYTES).min(len)
+    range.start / CHECKED_BLOCK_BYTES * CHECKED_BLOCK_BYTES
+        ..range.end.next_multiple_of(CHECKED_BLOCK_BYTES).min(len)
 }
 
 /// Checks whole blocks, which start at `offset` in the file, against `table`, which starts with their checksums.
@@ -27,7 +28,7 @@ pub fn verify(bytes: &[u8], table: &[u8], offset: u64) -> Result<()> {
     let fresh = crc32fast::Hasher::new();
     let mut stored = table.as_chunks::<CHECKSUM_BYTES>().0.iter();
     let mut start = offset;
-    for block in bytes.chunks(BLOCK_BYTES) {
+    for block in bytes.chunks(CHECKED_BLOCK_BYTES) {
         let end = start + block.len() as u64;
         let mut hasher = fresh.clone();
         hasher.update(block);
@@ -45,7 +46,7 @@ pub fn verify(bytes: &[u8], table: &[u8], offset: u64) -> Result<()> {
 /// The checksums of an array's blocks that hold only buffers. The blocks after those hold the numbers of its
 /// encodings, and padding, which both depend on what else is in the file.
 pub fn of_leading_blocks(array: &Serialized) -> Result<Vec<u8>> {
-    let blocks = array.data_bytes() / BLOCK_BYTES;
+    let blocks = array.data_bytes() / CHECKED_BLOCK_BYTES;
     let mut table = ChecksumTable::default();
     if blocks > 0 {
         array.write(&mut Vec::new(), |bytes| {
@@ -73,7 +74,7 @@ impl ChecksumTable {
     pub fn start_segment(&mut self, leading: &[u8]) {
         self.end_block();
         self.bytes.extend_from_slice(leading);
-        self.known_ahead = leading.len() / CHECKSUM_BYTES * BLOCK_BYTES;
+        self.known_ahead = leading.len() / CHECKSUM_BYTES * CHECKED_BLOCK_BYTES;
     }
 
     pub fn update(&mut self, bytes: &[u8]) {
@@ -81,11 +82,11 @@ impl ChecksumTable {
         self.known_ahead -= known;
         let mut rest = &bytes[known..];
         while !rest.is_empty() {
-            let len = rest.len().min(BLOCK_BYTES - self.filled);
+            let len = rest.len().min(CHECKED_BLOCK_BYTES - self.filled);
             self.hasher.update(&rest[..len]);
             self.filled += len;
             rest = &rest[len..];
-            if self.filled == BLOCK_BYTES {
+            if self.filled == CHECKED_BLOCK_BYTES {
                 self.end_block();
             }
         }

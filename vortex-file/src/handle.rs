@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use arrow_buffer::Buffer;
 use vortex_array::{Error, Result, ensure};
@@ -21,6 +21,9 @@ pub struct FileBytes {
     /// The last bytes, which came with the footer. They often hold the zone maps and the checksums too.
     pub tail: Buffer,
     pub metrics: Metrics,
+    /// How many reads have ended, and how many of those came before the source was last found unchanged.
+    reads_done: AtomicU64,
+    reads_vouched_for: AtomicU64,
 }
 
 /// A source may be the caller's own, so its answer is checked.
@@ -42,6 +45,8 @@ impl FileBytes {
             source,
             tail: Buffer::default(),
             metrics: Metrics::default(),
+            reads_done: AtomicU64::new(0),
+            reads_vouched_for: AtomicU64::new(0),
         }
     }
 
@@ -70,7 +75,19 @@ impl FileBytes {
             return Ok(bytes);
         }
         self.count(&range, scan);
-        exactly(&range, self.source.read(range.clone())?)
+        let bytes = self.source.read(range.clone())?;
+        self.reads_done.fetch_add(1, Ordering::Release);
+        exactly(&range, bytes)
+    }
+
+    /// Fails if any read so far may have given other bytes than the file had when it was opened.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let done = self.reads_done.load(Ordering::Acquire);
+        if self.reads_vouched_for.load(Ordering::Relaxed) < done {
+            self.source.check_unchanged()?;
+            self.reads_vouched_for.fetch_max(done, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     /// Starts to read `range`.

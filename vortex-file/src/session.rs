@@ -16,7 +16,8 @@ const MOST_STORES: usize = 64;
 /// The size of each thing that a [`Session`] shares.
 #[derive(Clone, Debug)]
 pub struct SessionOptions {
-    /// The threads that help the caller. The default is one for each core.
+    /// The pool, whose size is also the most threads on one scan or write, the caller's included. The default is one
+    /// for each core.
     pub threads: Threads,
     /// About how much is kept of datasets' footers and of what takes have read. The default is 256 MiB.
     pub cache_bytes: usize,

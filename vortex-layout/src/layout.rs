@@ -121,7 +121,7 @@ impl Layout {
     }
 
     /// Tells this node from all others that are in memory.
-    pub(crate) fn key(&self) -> usize {
+    pub(crate) fn id(&self) -> usize {
         std::ptr::from_ref(self).addr()
     }
 

@@ -16,7 +16,7 @@ const DENSE_ONE_IN: usize = 8;
 const EVERYWHERE: usize = usize::MAX;
 
 /// The type of the field at `path`. It is nullable if any struct around it is.
-pub(crate) fn dtype_at(row: &DType, path: &[usize]) -> Result<DType> {
+pub(crate) fn projected_dtype(row: &DType, path: &[usize]) -> Result<DType> {
     let mut dtype = row;
     let mut is_nullable = row.is_nullable();
     for &index in path {
@@ -46,7 +46,7 @@ pub(crate) struct LayoutReader<'a> {
     pub dtype: &'a DType,
     /// In how many places its segments will be read, where the wanted rows don't tell. All of a dictionary's values
     /// are wanted, but only those that some code names are read.
-    pub places: Option<usize>,
+    pub place_count: Option<usize>,
 }
 
 impl<'a> LayoutReader<'a> {
@@ -77,8 +77,8 @@ impl<'a> LayoutReader<'a> {
     }
 
     fn read_segment(self, segment: u32, rows: &Rows) -> Result<Poll<Array>> {
-        let places = match self.places {
-            Some(places) => places,
+        let place_count = match self.place_count {
+            Some(place_count) => place_count,
             None if rows.len() * DENSE_ONE_IN > self.layout.rows => EVERYWHERE,
             None if rows.selection().as_range().is_some() => rows.len().div_ceil(BLOCK),
             None => rows.len(),
@@ -86,10 +86,10 @@ impl<'a> LayoutReader<'a> {
         let array = fetched!(self.segments.get(SegmentRequest {
             file: self.file,
             segment,
-            key: self.layout.key(),
+            layout_id: self.layout.id(),
             dtype: self.dtype,
             len: self.layout.rows,
-            places,
+            place_count,
         })?);
         Ok(Poll::Ready(array.select(rows)?))
     }
@@ -102,7 +102,7 @@ impl<'a> LayoutReader<'a> {
     ) -> Result<Poll<Array>> {
         let values = Self {
             layout: &self.layout.children[0],
-            places: self.places.or(Some(rows.len())),
+            place_count: self.place_count.or(Some(rows.len())),
             ..self
         };
         let values = values.read(&[], &Rows::from(0..values.layout.rows), cx)?;
@@ -127,7 +127,7 @@ impl<'a> LayoutReader<'a> {
             done += inside.len();
         }
         let parts = fetched!(read_all(parts.into_iter().map(Ok))?);
-        let dtype = dtype_at(self.dtype, path)?;
+        let dtype = projected_dtype(self.dtype, path)?;
         Ok(Poll::Ready(Array::chunked(dtype, parts)?))
     }
 
@@ -203,7 +203,7 @@ impl<'a> LayoutReader<'a> {
             return Ok(Poll::Ready(None));
         }
         let reader = LayoutReader {
-            places: Some(EVERYWHERE),
+            place_count: Some(EVERYWHERE),
             ..self.enter(layout, &schema.dtype)
         };
         let stored = fetched!(reader.read(&[], &Rows::from(0..layout.rows), cx)?);

@@ -25,7 +25,7 @@ pub struct SegmentUse {
     /// Its number in the file.
     pub segment: u32,
     /// The [key](crate::SegmentRequest::key) that requests for it have.
-    pub key: usize,
+    pub layout_id: usize,
     /// The rows of the file that need it.
     pub rows: Range<usize>,
     /// What it holds.
@@ -59,7 +59,7 @@ impl SegmentWalk<'_> {
         match &layout.kind {
             LayoutKind::Flat(segment) => (self.visit)(SegmentUse {
                 segment: *segment,
-                key: layout.key(),
+                layout_id: layout.id(),
                 rows: rows.clone(),
                 purpose,
             }),

@@ -12,13 +12,13 @@ pub struct SegmentRequest<'a> {
     /// Its number in that file.
     pub segment: u32,
     /// Identifies the layout that asks. A file may use one segment in two layouts, with different types.
-    pub key: usize,
+    pub layout_id: usize,
     /// The type of the array in it.
     pub dtype: &'a DType,
     /// The length of that array.
     pub len: usize,
     /// In about how many separate places it will be read.
-    pub places: usize,
+    pub place_count: usize,
 }
 
 /// Where a scan gets its arrays from.

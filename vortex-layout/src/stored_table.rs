@@ -119,7 +119,7 @@ impl StoredTable {
             file,
             layout: &self.layout,
             dtype: &self.dtype,
-            places: None,
+            place_count: None,
         }
     }
 

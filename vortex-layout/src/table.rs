@@ -10,7 +10,7 @@ use vortex_array::serde::MAX_ROWS;
 use vortex_array::{Array, Context, DType, Error, Result, Rows, Value, ensure};
 
 use crate::bounds;
-use crate::reader::{dtype_at, field_at};
+use crate::reader::{field_at, projected_dtype};
 use crate::segment_uses::SegmentUse;
 use crate::segments::{Segments, fetched, read_all};
 use crate::stored_table::StoredTable;
@@ -63,6 +63,26 @@ enum FieldOrigin<'a> {
 }
 
 impl TableFile {
+    fn check_origins(&self, row: &DType) -> Result<()> {
+        let Some(origins) = &self.origins else {
+            return Ok(());
+        };
+        let stored_columns = self.stored.statistics().len();
+        let exists = |origin: &ColumnOrigin| match origin {
+            ColumnOrigin::Stored(column) | ColumnOrigin::Converted(column, _) => {
+                *column < stored_columns
+            }
+            ColumnOrigin::Constant(_) => true,
+        };
+        ensure!(
+            origins.len() == row.fields().unwrap_or_default().len() && origins.iter().all(exists),
+            Invalid,
+            "{}: each column of the table needs one origin that the file has",
+            self.name
+        );
+        Ok(())
+    }
+
     fn origin<'a>(&'a self, path: &'a [usize]) -> FieldOrigin<'a> {
         let (Some(origins), [column, rest @ ..]) = (&self.origins, path) else {
             return FieldOrigin::Stored(path.into());
@@ -127,6 +147,7 @@ impl Table {
         let mut rows = 0;
         starts.push(rows);
         for file in &files {
+            file.check_origins(&dtype)?;
             rows += file.stored.rows();
             ensure!(
                 rows <= MAX_ROWS,
@@ -148,8 +169,8 @@ impl Table {
     }
 
     /// The type of the field at `path`. It is nullable if any struct around it is.
-    pub fn dtype_at(&self, path: &[usize]) -> Result<DType> {
-        dtype_at(&self.dtype, path)
+    pub fn projected_dtype(&self, path: &[usize]) -> Result<DType> {
+        projected_dtype(&self.dtype, path)
     }
 
     /// What the footers and the files' paths say of a whole column.
@@ -214,7 +235,10 @@ impl Table {
             done += inside.len();
         }
         let parts = fetched!(read_all(parts.into_iter().map(Ok))?);
-        Ok(Poll::Ready(Array::chunked(self.dtype_at(path)?, parts)?))
+        Ok(Poll::Ready(Array::chunked(
+            self.projected_dtype(path)?,
+            parts,
+        )?))
     }
 
     fn read_in_file(
@@ -233,7 +257,8 @@ impl Table {
                 Ok(Poll::Ready(field_at(to.convert(&stored, cx)?, rest, cx)?))
             }
             FieldOrigin::Constant(value) => {
-                let constant = Array::constant(self.dtype_at(path)?, value.clone(), rows.len())?;
+                let constant =
+                    Array::constant(self.projected_dtype(path)?, value.clone(), rows.len())?;
                 Ok(Poll::Ready(constant))
             }
         }

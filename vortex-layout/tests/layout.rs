@@ -16,7 +16,7 @@ use vortex_compress::Compressor;
 use vortex_layout::scan::{
     Output, Plan, ProjectedField, Query, Splits, StepOptions, Tuning, Wanted,
 };
-use vortex_layout::write::{Assembler, Job, Segment, Sizes, Stripes};
+use vortex_layout::write::{Assembler, EncodedSegment, Job, Sizes, Stripes};
 use vortex_layout::{
     ColumnOrigin, ColumnStatistics, Purpose, SegmentRequest, Segments, StoredTable, Table,
     TableFile,
@@ -84,7 +84,7 @@ fn write(batches: &[RecordBatch], sizes: Sizes) -> Written {
 
     let mut segments = Vec::new();
     let mut ids = Vec::new();
-    let mut store = |segment: &Segment| {
+    let mut store = |segment: &EncodedSegment| {
         let mut bytes = Vec::new();
         segment.array.write(&mut ids, |piece| {
             bytes.extend(piece);

@@ -1,4 +1,5 @@
-//! The execution loop. It keeps its own stack, so neither many chunks nor deep cascades use the thread's.
+//! The execution loop. It keeps its own stack for chunks and children. Only fused reads call each other, to a bounded
+//! depth.
 
 use std::mem;
 

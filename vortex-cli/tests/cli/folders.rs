@@ -74,3 +74,18 @@ fn a_source_without_files_is_an_error() {
     folder.run("scan t/year=1999*").fails(&["year=1999*"]);
     folder.run("verify missing/").fails(&["missing"]);
 }
+
+#[test]
+fn a_url_may_name_a_folder_like_a_file_and_have_escapes_in_its_glob() {
+    let folder = Folder::with("in.csv", "n\n1\n");
+    fs::create_dir_all(folder.path("t.vortex/my dir")).unwrap();
+    folder.run("convert in.csv part.vortex").ok();
+    let part = folder.path("t.vortex/my dir/part.vortex");
+    fs::rename(folder.path("part.vortex"), part).unwrap();
+    let root = format!("file://{}", folder.path("").display());
+    for source in ["t.vortex", "*/my%20dir/*.vortex"] {
+        let scan = folder.run(&format!("scan {root}{source} --format csv"));
+        assert_eq!(scan.ok().stdout, "n\n1\n");
+        folder.run(&format!("verify {root}{source}")).ok();
+    }
+}

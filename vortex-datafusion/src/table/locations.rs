@@ -60,7 +60,7 @@ impl Locations {
         runtime: &RuntimeEnv,
     ) -> Result<Self> {
         let options = DatasetOptions {
-            files: open_options(runtime),
+            opening: open_options(runtime),
             schema,
         };
         let dataset = match (&options.schema, sources.first()) {
@@ -99,7 +99,10 @@ impl Locations {
                 && names_a_folder(source)
                 && path.try_exists().is_ok_and(|exists| !exists);
             if !is_yet_to_be_made {
-                listings.push(Listing::possibly_empty(path, &self.options.files.session)?);
+                listings.push(Listing::possibly_empty(
+                    path,
+                    &self.options.opening.session,
+                )?);
             }
         }
         Ok(Listing::into_files(listings))

@@ -92,7 +92,7 @@ fn options_with(session: SessionOptions) -> DatasetOptions {
         ..OpenOptions::default()
     };
     DatasetOptions {
-        files,
+        opening: files,
         schema: None,
     }
 }
@@ -162,7 +162,7 @@ fn a_copy_from_bytes_reads_the_same_versions_or_fails() {
     write(folder.path(), "k=1/a.vortex", &numbered(2));
     let message = copy(&dataset).scan().into_batch().unwrap_err().to_string();
     assert!(
-        message.ends_with("a.vortex: the file was replaced after it was listed"),
+        message.ends_with("a.vortex: the file was replaced or changed after it was found"),
         "{message}"
     );
 }

@@ -95,7 +95,7 @@ fn scans_agree_with_the_table_in_memory() {
 
         let expected = concat_batches(&expected[0].schema(), &expected).unwrap();
         let options = DatasetOptions {
-            files: OpenOptions {
+            opening: OpenOptions {
                 session: session(),
                 ..OpenOptions::default()
             },

@@ -147,3 +147,21 @@ fn files_are_skipped_by_their_statistics_also_where_their_type_is_narrower() {
     );
     assert_eq!(reads_of_first(), before);
 }
+
+#[test]
+fn under_a_schema_a_file_may_repeat_its_folder_but_not_contradict_it() {
+    let storing = |y: i16| record_batch!(("n", Int64, [0]), ("y", Int16, [y])).unwrap();
+    let folder = folder_of([("y=1/a.vortex", storing(1)), ("y=2/a.vortex", storing(7))]);
+    let options = DatasetOptions {
+        schema: Some(record_batch!(("y", Int64, [0])).unwrap().schema()),
+        ..DatasetOptions::default()
+    };
+    let dataset = options.open([folder.path()]).unwrap();
+    let first = dataset.scan().filter(Expr::parse("y = 1").unwrap());
+    assert_eq!(texts(first, "y"), ["1"]);
+    let message = dataset.scan().into_batch().unwrap_err().to_string();
+    assert!(
+        message.contains("y=2/a.vortex: column \"y\" holds other values"),
+        "{message}"
+    );
+}

@@ -266,3 +266,44 @@ fn dictionaries_may_outgrow_their_keys_together() {
             .eq(names.iter().rev())
     );
 }
+
+#[test]
+fn the_order_of_files_does_not_decide_whether_numbers_merge() {
+    let mut types = ["Int64", "UInt64", "Float64"];
+    for _ in 0..types.len() {
+        types.rotate_left(1);
+        let files = types.map(|data_type| batch([("x", typed(data_type, &[Some("3")]))]));
+        let folder = folder_of(["a.vortex", "b.vortex", "c.vortex"].into_iter().zip(files));
+        let dataset = Dataset::open(folder.path()).unwrap();
+        assert_eq!(texts(dataset.scan(), "x"), ["3.0"; 3], "{types:?}");
+    }
+}
+
+#[test]
+fn nested_categories_that_contradict_each_other_lose_only_their_order() {
+    let nested = |categories: [&str; 2]| {
+        let values = array(StringArray::from(categories.to_vec()));
+        let column = DictionaryArray::<Int8Type>::new(vec![0, 1].into(), values);
+        let field = Field::new("c", column.data_type().clone(), true).with_dict_is_ordered(true);
+        array(StructArray::from(vec![(Arc::new(field), array(column))]))
+    };
+    let (_, values) = merged(nested(["a", "b"]), nested(["b", "a"]), None).unwrap();
+    assert_eq!(values, ["{c: a}", "{c: b}", "{c: b}", "{c: a}"]);
+}
+
+#[test]
+fn a_column_of_nulls_adds_no_categories_of_another_type() {
+    let numbers = array(Int64Array::from(vec![5, 6]));
+    let nulls = DictionaryArray::<Int8Type>::new(vec![None].into(), numbers);
+    let letters = DictionaryArray::<Int8Type>::from_iter(["a", "b"]);
+    let folder = folder_of([
+        ("a.vortex", batch([("x", array(nulls))])),
+        ("b.vortex", batch([("x", array(letters))])),
+    ]);
+    let rows = Dataset::open(folder.path())
+        .unwrap()
+        .take(&[0, 1, 2])
+        .unwrap();
+    let categories = cast::AsArray::as_any_dictionary(rows.column(0)).values();
+    assert_eq!(**categories, StringArray::from(vec!["a", "b"]));
+}

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_schema::SchemaRef;
-use vortex_array::{ErrorKind, Result};
+use vortex_array::{Error, Result};
 use vortex_layout::scan::{Batch, Plan, Split};
 
 use super::task::{Allowance, Task, Tasks};
@@ -18,7 +18,7 @@ const TASKS_AHEAD_PER_THREAD: usize = 3;
 /// Tasks that wait for a store need no thread, so more of them run. They start as few, in case the consumer stops.
 const FIRST_FETCHING_TASKS: usize = 8;
 const MOST_FETCHING_TASKS: usize = 32;
-/// The stored bytes that those tasks may fetch.
+/// No more of them start once they may fetch this many stored bytes.
 const PREFETCH_BYTES: usize = 64 << 20;
 
 /// The result of a scan. It ends after its first error, and dropping it stops the work.
@@ -211,7 +211,7 @@ impl Runner {
     }
 
     fn finish_turn(&mut self, turn: Turn) -> Result<Option<Batch>> {
-        let lacks_memory = matches!(&turn.batch, Err(error) if error.kind() == ErrorKind::Limit);
+        let lacks_memory = turn.batch.as_ref().is_err_and(Error::is_refusal);
         if let Some(bookmark) = turn.bookmark
             && (lacks_memory || !self.undone.is_empty())
         {

@@ -155,6 +155,7 @@ impl Fetched {
         let mut shared = lock(&shared.0);
         shared.retain(|_, known| known.request.upgrade().is_some());
 
+        // A range joins a request that another task has under way. The rest are merged into new ones.
         let mut started: Vec<Started<_>> = Vec::new();
         let mut unrequested = Vec::new();
         for range in lacking {

@@ -122,20 +122,21 @@ impl Scan {
         self
     }
 
-    /// Only the rows in which these columns have the values that one position of their keys has.
+    /// Only the rows in which these columns have the values that one position of their keys has. A scan has one
+    /// lookup, which is the last that it was given.
     pub fn lookup(mut self, keys: impl IntoIterator<Item = (impl Into<String>, ArrayRef)>) -> Self {
         let keys = keys.into_iter().map(|(name, keys)| (name.into(), keys));
         self.keys = Some(keys.collect());
         self
     }
 
-    /// Only these rows of the table.
+    /// Only these rows of the table, in place of any earlier range or take.
     pub fn range(mut self, rows: Range<usize>) -> Self {
         self.rows = RowChoice::Range(rows);
         self
     }
 
-    /// Only the rows at `indices`, in that order. Indices may repeat.
+    /// Only the rows at `indices`, in that order and in place of any earlier range or take. Indices may repeat.
     pub fn take(mut self, indices: &[usize]) -> Self {
         self.rows = RowChoice::At(indices.into());
         self

@@ -22,8 +22,8 @@ const CACHED_OVERHEAD_BYTES: usize = 32 << 10;
 
 /// The place for one segment's array.
 struct Slot {
-    /// The [key](SegmentRequest::key) of the layout that it is for.
-    key: usize,
+    /// The [layout_id](SegmentRequest::layout_id) of the layout that it is for.
+    layout_id: usize,
     /// Locked while it is being loaded, so that a second thread waits for the result and does not load it again.
     loaded: Mutex<Option<Loaded>>,
 }
@@ -36,9 +36,9 @@ struct Loaded {
 }
 
 impl Slot {
-    fn new(key: usize) -> Self {
+    fn new(layout_id: usize) -> Self {
         Self {
-            key,
+            layout_id,
             loaded: Mutex::new(None),
         }
     }
@@ -59,15 +59,15 @@ impl StretchSegments {
             HashMap::with_capacity_and_hasher(stretch.segments.len(), Default::default());
         let mut new_bytes = 0;
         for found in &stretch.segments {
-            slots.entry(found.key).or_insert_with(|| {
-                if let Some(slot) = self.slots.get(&found.key) {
+            slots.entry(found.layout_id).or_insert_with(|| {
+                if let Some(slot) = self.slots.get(&found.layout_id) {
                     return slot.clone();
                 }
                 new_bytes += file
                     .footer
                     .place(found.segment)
                     .map_or(0, |place| place.len);
-                Arc::new(Slot::new(found.key))
+                Arc::new(Slot::new(found.layout_id))
             });
         }
         let requests = HeldRequests::default();
@@ -91,11 +91,11 @@ pub(super) struct TaskSegments<'a> {
     pub stretch: Option<&'a StretchSegments>,
     pub fetched: &'a Fetched,
     /// Whether every row of a long range is wanted, so that the rest of a segment soon will be too.
-    pub is_dense: bool,
+    pub reads_every_row: bool,
 }
 
-/// See [`TaskSegments::is_dense`].
-pub(super) fn is_dense(plan: &Plan) -> bool {
+/// See [`TaskSegments::reads_every_row`].
+pub(super) fn reads_every_row(plan: &Plan) -> bool {
     !plan.is_scattered() && plan.known_rows().is_some_and(|rows| rows > ZONE_ROWS)
 }
 
@@ -103,22 +103,22 @@ impl TaskSegments<'_> {
     /// Where the array is kept, if anywhere.
     fn slot(&self, request: &SegmentRequest<'_>, place: &SegmentPlace) -> Option<Arc<Slot>> {
         if let Some(stretch) = self.stretch {
-            return stretch.slots.get(&request.key).cloned();
+            return stretch.slots.get(&request.layout_id).cloned();
         }
         let weight = CACHED_GROWTH * place.len + CACHED_OVERHEAD_BYTES;
         let file = &self.files.handles[request.file];
-        let slot = file.cached(request.segment, weight, || Slot::new(request.key))?;
-        (slot.key == request.key).then_some(slot)
+        let slot = file.cached(request.segment, weight, || Slot::new(request.layout_id))?;
+        (slot.layout_id == request.layout_id).then_some(slot)
     }
 
     /// The bytes that small reads would be worth, if they cost less than reading the whole segment.
     fn cost_of_paging(&self, request: &SegmentRequest<'_>, place: &SegmentPlace) -> Option<usize> {
         let cost = self.files.handles[request.file].bytes.cost;
         // A decoder asks for one page after the other, and would wait for each.
-        if cost.has_latency || self.is_dense || !self.plan.query().tuning.shortcuts {
+        if cost.has_latency || self.reads_every_row || !self.plan.query().tuning.shortcuts {
             return None;
         }
-        let paged = request.places.saturating_mul(cost.bytes_per_read);
+        let paged = request.place_count.saturating_mul(cost.bytes_per_read);
         (paged < place.len).then_some(paged)
     }
 
@@ -170,7 +170,7 @@ impl Segments for TaskSegments<'_> {
         let place = file.footer.place(request.segment)?;
         let paged_cost = self.cost_of_paging(&request, place);
         let slot = self.slot(&request, place);
-        let slot = slot.unwrap_or_else(|| Arc::new(Slot::new(request.key)));
+        let slot = slot.unwrap_or_else(|| Arc::new(Slot::new(request.layout_id)));
         let mut loaded = lock(&slot.loaded);
         // A whole segment serves a few rows too, but a paged one would be slow for many.
         let will_do = |loaded: &Loaded| !loaded.is_paged || paged_cost.is_some();

@@ -10,7 +10,7 @@ use vortex_layout::scan::{Batch, Plan, Split, Splits, StepOptions, Stretch};
 
 use super::fetch::{Fetched, SharedRequests};
 use super::scannable::FileSet;
-use super::segments::{StretchSegments, TaskSegments, is_dense};
+use super::segments::{StretchSegments, TaskSegments, reads_every_row};
 use crate::runtime::block_on::block_on;
 use crate::runtime::threads::Pool;
 
@@ -20,7 +20,7 @@ pub(super) struct RunningScan {
     pub files: Arc<FileSet>,
     pub pool: Pool,
     requests: SharedRequests,
-    is_dense: bool,
+    reads_every_row: bool,
 }
 
 /// The tasks of a scan, in the order of their rows. See [`Scan::tasks`](crate::Scan::tasks).
@@ -66,7 +66,7 @@ impl Tasks {
         Self {
             splits: Splits::new(plan.clone()),
             scan: Arc::new(RunningScan {
-                is_dense: is_dense(&plan),
+                reads_every_row: reads_every_row(&plan),
                 plan,
                 files,
                 pool,
@@ -155,8 +155,12 @@ impl Task {
 
     /// Steps the split, and fetches what it lacks, until it has a batch or no more rows.
     pub(super) async fn advance(&mut self, allowance: Allowance) -> Result<Option<Batch>> {
+        let files = self.split.files_left();
         loop {
             if let Poll::Ready(batch) = self.step(allowance)? {
+                for file in &self.scan.files.handles[files] {
+                    file.bytes.check_unchanged().map_err(file.named())?;
+                }
                 return Ok(batch);
             }
             let scan = &*self.scan;
@@ -175,7 +179,7 @@ impl Task {
             files: &scan.files,
             stretch: self.segments.as_deref(),
             fetched: &self.fetched,
-            is_dense: scan.is_dense,
+            reads_every_row: scan.reads_every_row,
         };
         self.split.step(StepOptions {
             segments: &segments,

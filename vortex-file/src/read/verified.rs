@@ -9,7 +9,7 @@ use vortex_array::{Result, ensure};
 use vortex_buffer::Pages;
 use vortex_layout::scan::Metrics;
 
-use crate::checksums::{self, BLOCK_BYTES, CHECKSUM_BYTES};
+use crate::checksums::{self, CHECKED_BLOCK_BYTES, CHECKSUM_BYTES};
 use crate::footer::SegmentPlace;
 use crate::handle::FileBytes;
 use crate::runtime::process::lock;
@@ -105,7 +105,7 @@ impl PagedSegment {
         let range = offset..offset + blocks.len() as u64;
         let bytes = self.file.read(range, self.scan.as_deref())?;
         if !self.checksums.is_empty() {
-            let first_checksum = blocks.start / BLOCK_BYTES * CHECKSUM_BYTES;
+            let first_checksum = blocks.start / CHECKED_BLOCK_BYTES * CHECKSUM_BYTES;
             checksums::verify(&bytes, &self.checksums[first_checksum..], offset)?;
         }
         Ok(Extent {

@@ -46,6 +46,8 @@ impl Scheduler {
             self.pool.spawn(move || {
                 while let Some(job) = scheduler.next_for_helper() {
                     job.run();
+                    // A queue may stay full for long, and others who wait for this thread get it between jobs.
+                    rayon::yield_now();
                 }
             });
         }

@@ -73,6 +73,11 @@ pub trait ByteSource: Send + Sync + 'static {
     fn fetch(&self, range: Range<u64>) -> BoxFuture<'static, Result<Buffer>> {
         Box::pin(std::future::ready(self.read(range)))
     }
+
+    /// Fails if the bytes have changed after all. A scan asks before it gives a batch that it has read for.
+    fn check_unchanged(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl ByteSource for Buffer {

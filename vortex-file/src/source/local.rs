@@ -17,23 +17,27 @@ use crate::session::Session;
 /// A file that stays open, and so stays readable when it is replaced or removed.
 pub struct DescriptorSource {
     file: fs::File,
-    size: u64,
+    version: Version,
 }
 
 impl DescriptorSource {
     pub fn new(file: fs::File) -> Result<Self> {
-        let size = file.metadata()?.len();
-        Ok(Self { file, size })
+        let version = Version::of_file(&file.metadata()?);
+        Ok(Self { file, version })
     }
 }
 
 impl ByteSource for DescriptorSource {
     fn size(&self) -> u64 {
-        self.size
+        self.version.size
     }
 
     fn read(&self, range: Range<u64>) -> Result<Buffer> {
         read_range(&self.file, range)
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        check_version(&self.file, &self.version)
     }
 }
 
@@ -61,12 +65,7 @@ impl PathSource {
             return Ok(file);
         }
         let file = Arc::new(fs::File::open(&self.path)?);
-        if Version::of_file(&file.metadata()?) != self.version {
-            return Err(Error::new(
-                ErrorKind::Io(io::ErrorKind::Other),
-                "the file was replaced after it was listed",
-            ));
-        }
+        check_version(&file, &self.version)?;
         descriptors.insert(self.key.clone(), file.clone(), 1);
         Ok(file)
     }
@@ -80,12 +79,27 @@ impl ByteSource for PathSource {
     fn read(&self, range: Range<u64>) -> Result<Buffer> {
         read_range(&*self.descriptor()?, range)
     }
+
+    fn check_unchanged(&self) -> Result<()> {
+        check_version(&*self.descriptor()?, &self.version)
+    }
 }
 
 impl Drop for PathSource {
     fn drop(&mut self) {
         self.session.descriptors().remove_all([self.key.clone()]);
     }
+}
+
+/// Checksums do not show that a whole file was copied over another of its size, as they come with it.
+fn check_version(file: &fs::File, version: &Version) -> Result<()> {
+    if Version::of_file(&file.metadata()?) != *version {
+        return Err(Error::new(
+            ErrorKind::Io(io::ErrorKind::Other),
+            "the file was replaced or changed after it was found",
+        ));
+    }
+    Ok(())
 }
 
 fn read_range(file: &fs::File, range: Range<u64>) -> Result<Buffer> {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use vortex_array::{Context, DType, ErrorKind, Result};
+use vortex_array::{Context, DType, Error, Result};
 use vortex_compress::Compressor;
 use vortex_layout::write::{Assembler, Compressed, Job};
 
@@ -108,7 +108,7 @@ impl<S: Sink> JobQueue<S> {
     /// Does `work`. If that lacks memory, which the jobs may hold, it is done again once they have ended.
     pub fn with_room<T>(&mut self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
         match work() {
-            Err(error) if error.kind() == ErrorKind::Limit && !self.submitted.is_empty() => {
+            Err(error) if error.is_refusal() && !self.submitted.is_empty() => {
                 self.drain()?;
                 work()
             }
@@ -120,8 +120,7 @@ impl<S: Sink> JobQueue<S> {
         let Some(result) = self.running.wait_for_next() else {
             return Ok(());
         };
-        if matches!(&result, Err(error) if error.kind() == ErrorKind::Limit) && self.most_bytes > 0
-        {
+        if result.as_ref().is_err_and(Error::is_refusal) && self.most_bytes > 0 {
             return self.back_off();
         }
         let Some(Submitted { job, .. }) = self.submitted.pop_front() else {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use vortex_array::{Result, ensure, flat};
-use vortex_layout::write::Segment;
+use vortex_layout::write::EncodedSegment;
 
 use super::sink::Sink;
 use crate::checksums::ChecksumTable;
@@ -72,7 +72,7 @@ impl<S: Sink> FileOutput<S> {
     }
 
     /// Writes the next segment, and returns its number.
-    pub fn store(&mut self, segment: &Segment) -> Result<u32> {
+    pub fn store(&mut self, segment: &EncodedSegment) -> Result<u32> {
         let number = self.segments.len();
         check_segment_count(number + 1)?;
         let alignment = segment.array.alignment();

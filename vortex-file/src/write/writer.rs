@@ -242,6 +242,7 @@ impl<S: Sink> Pipeline<S> {
             self.push_part(&batch.slice(start, step.min(rows - start)), &cost)?;
         }
         self.inputs.done(batch, cost);
+        // Dropping the old context releases its charge.
         self.waiting_charge = self.waiting_charge.sibling();
         let bytes = self.stripes.waiting_bytes();
         self.jobs.with_room(|| self.waiting_charge.charge(bytes))

@@ -1,6 +1,8 @@
 //! What a writer does with its threads, its memory and its input.
 
 use std::collections::HashSet;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::thread::ThreadId;
 use std::time::Duration;
@@ -10,7 +12,9 @@ use arrow_array::*;
 use arrow_buffer::Buffer;
 use vortex_file::array::{self, Canonical, Context};
 use vortex_file::compress::Scheme;
-use vortex_file::{Compressor, ErrorKind, File, MemoryLimit, Result, Sizes, WriteOptions};
+use vortex_file::{
+    Compressor, ErrorKind, File, MemoryBudget, MemoryLimit, Result, Sizes, WriteOptions,
+};
 use vortex_testkit::{batch, session};
 
 use crate::{array, counting};
@@ -188,4 +192,50 @@ fn rows_without_columns_take_no_time() {
     let schema = Arc::new(arrow_schema::Schema::empty());
     let table = RecordBatch::try_new_with_options(schema, Vec::new(), &options).unwrap();
     assert_eq!(crate::file_of(&table).rows(), 1 << 56);
+}
+
+/// Refuses one request in every `period`, as a budget does that others share.
+#[derive(Debug)]
+struct Fickle {
+    period: usize,
+    requests: AtomicUsize,
+}
+
+impl MemoryBudget for Fickle {
+    fn reserve(&self, _: usize) -> Result<()> {
+        let number = self.requests.fetch_add(1, Relaxed) + 1;
+        array::ensure!(!number.is_multiple_of(self.period), Limit, "not now");
+        Ok(())
+    }
+
+    fn release(&self, _: usize) {}
+}
+
+#[test]
+fn a_refusal_at_any_point_gives_an_error_or_the_right_file() {
+    let table = batch([("a", counting(400)), ("b", counting(400))]);
+    let mut survived = 0;
+    for period in 300..400 {
+        let requests = AtomicUsize::new(0);
+        let options = WriteOptions {
+            session: session(),
+            budget: Some(Arc::new(Fickle { period, requests })),
+            sizes: Sizes {
+                stripe_rows: 100,
+                ..Sizes::default()
+            },
+            ..WriteOptions::default()
+        };
+        let mut writer = options.writer(Vec::new(), table.schema()).unwrap();
+        let written = (0..400).try_for_each(|row| writer.write(&table.slice(row, 1)));
+        match written.and_then(|()| writer.finish()) {
+            Ok(bytes) => {
+                let file = File::from_bytes(bytes).unwrap();
+                assert!(file.scan().into_batch().unwrap() == table, "{period}");
+                survived += 1;
+            }
+            Err(error) => assert!(error.is_refusal(), "{period}: {error}"),
+        }
+    }
+    assert!(survived > 0);
 }

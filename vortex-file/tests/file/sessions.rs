@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use arrow_array::Int64Array;
 use futures::TryStreamExt;
-use vortex_file::array::{ensure, error};
+use vortex_file::array::{Context, ensure, error};
 use vortex_file::{
     Error, ErrorKind, FileEntry, MemoryLimit, OpenOptions, Session, SessionOptions, WriteOptions,
     block_on, column,
@@ -105,7 +106,7 @@ fn an_entry_is_one_version_of_a_file() {
     assert_eq!(old.scan().into_batch().unwrap().num_rows(), 3);
     write(5);
     let message = old.scan().into_batch().unwrap_err().to_string();
-    assert!(message.ends_with("the file was replaced after it was listed"));
+    assert!(message.ends_with("the file was replaced or changed after it was found"));
     assert_eq!(open().scan().into_batch().unwrap().num_rows(), 5);
 }
 
@@ -192,4 +193,47 @@ fn any_number_that_a_caller_gives_is_an_answer_or_an_error() {
             .schema()
             .is_err()
     );
+}
+
+#[test]
+fn a_file_that_is_written_over_in_place_gives_no_rows_of_the_new_one() {
+    let bytes_of = |values: [i64; 4]| {
+        let table = batch([("x", crate::array(Int64Array::from(values.to_vec())))]);
+        let mut padded = WriteOptions::default()
+            .writer(Vec::new(), table.schema())
+            .unwrap();
+        padded.write(&table).unwrap();
+        // It keeps the values out of the bytes that are read with the footer.
+        padded.set_metadata("padding", " ".repeat(100_000));
+        padded.finish().unwrap()
+    };
+    let old = bytes_of([2001, 2900, 2077, 2005]);
+    let new = bytes_of([1001, 1900, 1077, 1005]);
+    assert_eq!(old.len(), new.len());
+
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.vortex");
+    std::fs::write(&path, old).unwrap();
+    let written = std::fs::File::options().write(true).open(&path).unwrap();
+    written.set_modified(std::time::UNIX_EPOCH).unwrap();
+    let options = options_with(SessionOptions::default());
+    let entry = FileEntry::find(&path, &options.session).unwrap();
+    let mut files = block_on(options.open_entries(&[&entry])).unwrap();
+    files.push(options.open(&path).unwrap());
+
+    std::fs::write(&path, new).unwrap();
+    for file in files {
+        let scan = file.scan().filter(column("x").gt(2000));
+        for error in [scan.into_batch().unwrap_err(), file.take(&[1]).unwrap_err()] {
+            assert!(error.to_string().contains("changed"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_fixed_limit_is_no_refusal() {
+    let over_limit = Context::new(Some(MemoryLimit::new(100)), 10).charge(50);
+    let over_budget = Context::new(Some(MemoryLimit::new(10)), 100).charge(50);
+    assert!(!over_limit.unwrap_err().is_refusal());
+    assert!(over_budget.unwrap_err().context("t").is_refusal());
 }

@@ -35,7 +35,7 @@ impl Conjunct {
             let columns = predicate.columns();
             let mut is_cheap = true;
             for path in &columns {
-                is_cheap &= table.dtype_at(path)?.width().is_some();
+                is_cheap &= table.projected_dtype(path)?.width().is_some();
             }
             conjuncts.push(Arc::new(Self {
                 predicate,

@@ -2,6 +2,14 @@
 //! their measured worth, and last decodes the surviving rows of the projected columns.
 //!
 //! A [`Query`] becomes a [`Plan`], which [`Splits`] cuts into independent [`Split`]s. Each gives [`Batch`]es.
+//!
+//! | Word | Rows |
+//! |---|---|
+//! | Part | The wanted ones of one file, or scattered ones of many |
+//! | [`Stretch`] | Those that lie in the same segments, which their splits therefore share |
+//! | Split | Those that one thread works on. `vortex-file` gives it bytes, and then calls it a task |
+//! | Window | The most that one batch is made from, before the filter |
+//! | Zone | Those that one entry of a zone map describes |
 
 mod batch;
 mod conjunct;

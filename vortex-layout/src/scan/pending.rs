@@ -232,6 +232,7 @@ impl PendingBatch {
         if let Some(order) = order {
             array = Array::dict(order.clone(), array)?;
         }
+        // Up to here the array only describes the rows. Exporting it is what decodes them.
         let values = match plan.query.output {
             Output::Encoded => ColumnValues::Encoded(array),
             Output::Arrow => {

@@ -151,7 +151,8 @@ impl Plan {
         let projection = &self.query.projection;
         let mut row_bytes = 1usize;
         for field in projection {
-            row_bytes = row_bytes.saturating_add(usual_bytes(&self.table.dtype_at(&field.path)?));
+            row_bytes =
+                row_bytes.saturating_add(usual_bytes(&self.table.projected_dtype(&field.path)?));
         }
         let batch_bytes =
             (projection.len() * BATCH_BYTES_PER_COLUMN).clamp(BATCH_BYTES, MOST_WIDE_BATCH_BYTES);

@@ -66,6 +66,11 @@ impl Split {
         self.todo.len()
     }
 
+    /// The positions of the files that those rows span.
+    pub fn files_left(&self) -> Range<usize> {
+        self.plan.table.files_in(self.todo.span())
+    }
+
     /// Works until it has a batch, has no more rows, or must wait for the segments that it has asked for.
     pub fn step(&mut self, options: StepOptions<'_>) -> Result<Poll<Option<Batch>>> {
         while self.todo.len() > 0 {
@@ -96,7 +101,7 @@ impl Split {
     fn halve_or_fail(&mut self, rows: &Wanted, error: Error, may_shrink: bool) -> Result<()> {
         let is_in_one_file = self.plan.table.only_file_in(rows.span()).is_some();
         let should_halve = match error.kind() {
-            ErrorKind::Limit => may_shrink,
+            ErrorKind::Limit => may_shrink || !error.is_refusal(),
             ErrorKind::External | ErrorKind::Interrupted => false,
             _ => !is_in_one_file,
         };

@@ -6,7 +6,7 @@ use vortex_array::serde::Serialized;
 use vortex_array::{Context, DType, Result, error};
 use vortex_compress::Compressor;
 
-use super::job::{Chunk, Compressed, DictChunk, Segment, SortedRun, is_laid_out_by_field};
+use super::job::{Chunk, Compressed, DictChunk, EncodedSegment, SortedRun, is_laid_out_by_field};
 use super::zone_table::{StoredBound, zone_table};
 use crate::bounds::{has_bounds, merge};
 use crate::layout::{DictMessage, Layout, LayoutKind};
@@ -20,7 +20,7 @@ const LEAST_ZONES: usize = 3;
 const MOST_SHARED_DICT_BYTES: usize = 64 << 10;
 
 /// Writes the next segment, and returns its number.
-pub type StoreSegment<'a> = &'a mut dyn FnMut(&Segment) -> Result<u32>;
+pub type StoreSegment<'a> = &'a mut dyn FnMut(&EncodedSegment) -> Result<u32>;
 
 /// Collects what the footer needs.
 pub struct Assembler {
@@ -65,7 +65,7 @@ struct Fingerprint {
 /// A zone map whose table is compressed, and not stored yet.
 struct ReadyZones {
     map: Box<ZoneMap>,
-    table: Segment,
+    table: EncodedSegment,
     count: usize,
 }
 
@@ -84,7 +84,7 @@ impl Fingerprint {
     }
 }
 
-fn store_flat(segment: &Segment, rows: usize, store: StoreSegment<'_>) -> Result<Layout> {
+fn store_flat(segment: &EncodedSegment, rows: usize, store: StoreSegment<'_>) -> Result<Layout> {
     Layout::new(LayoutKind::Flat(store(segment)?), rows, Vec::new())
 }
 
@@ -200,7 +200,7 @@ impl ColumnSoFar {
         for (zones, dtype) in self.zones.iter().zip(dtypes) {
             let cx = &mut cx.sibling();
             let (map, table) = zone_table(zones, zone_rows, dtype, cx)?;
-            let table = Segment {
+            let table = EncodedSegment {
                 array: Compressor::default().compress(&table, cx)?.serialize(cx)?,
                 checksums: Vec::new(),
             };

@@ -16,7 +16,7 @@ use crate::layout::DictMessage;
 pub type Checksums = fn(&Serialized) -> Result<Vec<u8>>;
 
 /// An array that is ready to be stored.
-pub struct Segment {
+pub struct EncodedSegment {
     /// Its bytes.
     pub array: Serialized,
     /// What [`Checksums`] gave for it.
@@ -56,15 +56,15 @@ pub(super) struct SortedRun {
 }
 
 pub(super) enum Chunk {
-    Flat(Segment),
+    Flat(EncodedSegment),
     Dict(DictChunk),
 }
 
 pub(super) struct DictChunk {
     pub message: DictMessage,
-    pub values: Segment,
+    pub values: EncodedSegment,
     pub value_count: usize,
-    pub codes: Segment,
+    pub codes: EncodedSegment,
 }
 
 /// Whether a type is laid out field by field.
@@ -186,9 +186,9 @@ struct Chunker<'a> {
 }
 
 impl Chunker<'_> {
-    fn segment(&self, array: &Array, cx: &mut Context) -> Result<Segment> {
+    fn segment(&self, array: &Array, cx: &mut Context) -> Result<EncodedSegment> {
         let array = array.serialize(cx)?;
-        Ok(Segment {
+        Ok(EncodedSegment {
             checksums: (self.checksums)(&array)?,
             array,
         })

@@ -11,6 +11,6 @@ mod values;
 mod zone_table;
 
 pub use assemble::{Assembler, StoreSegment};
-pub use job::{Checksums, Compressed, Job, Segment};
+pub use job::{Checksums, Compressed, EncodedSegment, Job};
 pub use sizes::Sizes;
 pub use stripes::Stripes;

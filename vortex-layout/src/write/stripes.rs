@@ -58,24 +58,31 @@ impl WeighedPiece {
 }
 
 impl WaitingColumn {
-    fn push(&mut self, piece: WeighedPiece, cx: &Context) -> Result<()> {
+    fn push(&mut self, piece: WeighedPiece) {
         self.pieces.push(piece.array);
         self.bytes += piece.bytes;
-        if piece.bytes >= TINY_PIECE_BYTES {
+        if piece.bytes < TINY_PIECE_BYTES {
+            self.tiny_pieces += 1;
+            self.tiny_bytes += piece.bytes;
+        } else {
             self.forget_tiny_pieces();
+        }
+    }
+
+    /// Copies the last pieces into one, if many in a row are tiny. An error changes nothing.
+    fn join_tiny_pieces(&mut self, cx: &Context) -> Result<()> {
+        if self.tiny_pieces < TINY_PIECES_JOINED {
             return Ok(());
         }
-        self.tiny_pieces += 1;
-        self.tiny_bytes += piece.bytes;
-        if self.tiny_pieces == TINY_PIECES_JOINED {
-            let tiny = self.pieces.split_off(self.pieces.len() - self.tiny_pieces);
-            let joined = Array::chunked(self.field.dtype.clone(), tiny)?;
-            self.pieces.push(copy(&joined, &mut cx.sibling())?);
-            if self.tiny_bytes < TINY_PIECE_BYTES {
-                self.tiny_pieces = 1;
-            } else {
-                self.forget_tiny_pieces();
-            }
+        let first = self.pieces.len() - self.tiny_pieces;
+        let tiny = Array::chunked(self.field.dtype.clone(), self.pieces[first..].to_vec())?;
+        let joined = copy(&tiny, &mut cx.sibling())?;
+        self.pieces.truncate(first);
+        self.pieces.push(joined);
+        if self.tiny_bytes < TINY_PIECE_BYTES {
+            self.tiny_pieces = 1;
+        } else {
+            self.forget_tiny_pieces();
         }
         Ok(())
     }
@@ -140,7 +147,7 @@ impl Stripes {
     }
 
     /// Adds the first rows of `range` of `columns`, no more than fill the stripe, and says how many those were.
-    /// Call [`Stripes::cut_full`] next.
+    /// Call [`Stripes::cut_full`] next. After an error no row has been added, so the call may be repeated.
     pub fn push(
         &mut self,
         columns: &[Array],
@@ -153,6 +160,10 @@ impl Stripes {
             self.first_row += range.len();
             return Ok(range.len());
         }
+        for column in &mut self.columns {
+            column.join_tiny_pieces(cx)?;
+        }
+        // Weighing may decode or copy. Where memory is short for that, fewer rows go in at a time.
         let mut len = range.len().min(self.sizes.stripe_rows - self.rows);
         let pieces = loop {
             let rows = range.start..range.start + len;
@@ -162,7 +173,7 @@ impl Stripes {
             }
         };
         for (column, piece) in self.columns.iter_mut().zip(pieces) {
-            column.push(piece, cx)?;
+            column.push(piece);
         }
         self.rows += len;
         Ok(len)
@@ -231,6 +242,7 @@ impl Stripes {
                 .map(|column| column.weigh(rows.clone(), cx))
                 .collect()
         };
+        // Each round doubles the rows, and has to weigh only the new half.
         let mut rows = 1;
         let mut bytes = weigh_columns(0..1)?;
         while 2 * rows < self.rows {

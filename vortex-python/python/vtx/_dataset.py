@@ -50,7 +50,7 @@ class Dataset(Table, PyArrowBase):
 
     >>> vtx.dataset("flights/").scan(["carrier"], where="year = 2024").read_all()
 
-    It is the files as they were when they were listed, also after pickling. Reading one that was replaced raises.
+    It is the files as they were when they were listed, also after pickling. One that was replaced is never read.
     """
 
     _native: NativeDataset

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -40,5 +41,7 @@ def read(path: Source, columns: Sequence[str] | None = None, *, where: Any = Non
 
 def _table_at(path: Source) -> File | Dataset:
     if isinstance(path, str | os.PathLike) and _native.is_one_file(path):
-        return File(path)
+        # In a store, a name like a file's may be that of a folder.
+        with contextlib.suppress(FileNotFoundError):
+            return File(path)
     return dataset(path)

@@ -55,6 +55,8 @@ class Table:
         rows: RowRange | None = None,
         batch_rows: int | None = None,
     ) -> pa.RecordBatchReader:
+        if limit is not None and limit < 0:
+            raise ValueError(f"a limit is at least 0, not {limit}")
         tree, is_exact, needed = self._translate(where)
         if is_exact:
             batches = self._native.scan(
