@@ -10,7 +10,8 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use vortex_datafusion::distributed::{self, Credentials, Identity, Token, Worker, WorkerOptions};
 use vortex_datafusion::{escape_hashes, register_table};
 
-use super::{Args, CredentialArgs, WorkerArgs, limits};
+use super::args::{Args, CredentialArgs, WorkerArgs};
+use super::limits;
 use crate::formats::Source;
 use crate::report::{self, WrongUsage};
 

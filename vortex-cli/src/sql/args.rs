@@ -3,16 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-#[cfg(feature = "sql")]
-pub use self::engine::{run, serve};
-#[cfg(not(feature = "sql"))]
-pub use self::without_engine::{run, run as serve};
 use crate::convert::ResultArgs;
-
-#[cfg(feature = "sql")]
-mod engine;
-#[cfg(feature = "sql")]
-mod limits;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,17 +23,17 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// One or more statements; the last one's result is shown
-    query: String,
+    pub(super) query: String,
     /// Names a file, a folder, a glob or a URL as a table; may be repeated
     #[arg(long = "table", value_name = "NAME=PATH", value_parser = parse_table)]
-    tables: Vec<(String, String)>,
+    pub(super) tables: Vec<(String, String)>,
     /// Share the work among these `vtx worker` processes
     #[arg(long, value_name = "URL,...", value_delimiter = ',')]
-    workers: Vec<String>,
+    pub(super) workers: Vec<String>,
     #[command(flatten)]
-    credentials: CredentialArgs,
+    pub(super) credentials: CredentialArgs,
     #[command(flatten)]
-    result: ResultArgs,
+    pub(super) result: ResultArgs,
 }
 
 #[derive(clap::Args)]
@@ -50,43 +41,34 @@ pub struct Args {
 pub struct WorkerArgs {
     /// The address to listen on; beyond loopback it needs --tls-cert and --tls-key
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:7070")]
-    listen: SocketAddr,
+    pub(super) listen: SocketAddr,
     /// A folder, or a URL in a store, under which queries may read; may be repeated
     #[arg(long = "root", value_name = "FOLDER|URL", required = true)]
-    roots: Vec<String>,
+    pub(super) roots: Vec<String>,
     /// The worker's certificate chain, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
+    pub(super) tls_cert: Option<PathBuf>,
     /// The certificate's private key, in PEM
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
+    pub(super) tls_key: Option<PathBuf>,
     #[command(flatten)]
-    credentials: CredentialArgs,
+    pub(super) credentials: CredentialArgs,
 }
 
 // The token itself is never an argument, where other users could see it.
 #[derive(clap::Args)]
-struct CredentialArgs {
+pub(super) struct CredentialArgs {
     /// A file that holds the workers' shared token [default: the variable VTX_WORKER_TOKEN]
     #[arg(long, value_name = "FILE")]
-    token_file: Option<PathBuf>,
+    pub(super) token_file: Option<PathBuf>,
     /// The authority that signs the workers' certificates, in PEM [default: the system's]
     #[arg(long, value_name = "FILE")]
-    tls_ca: Option<PathBuf>,
+    pub(super) tls_ca: Option<PathBuf>,
 }
 
 fn parse_table(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, path)) => Ok((name.into(), path.into())),
         None => Err("write it as NAME=PATH"),
-    }
-}
-
-#[cfg(not(feature = "sql"))]
-mod without_engine {
-    pub fn run<T>(_: &T) -> anyhow::Result<()> {
-        anyhow::bail!(
-            "this build has no SQL; get it with: cargo install --locked --path vortex-cli --features sql"
-        )
     }
 }
