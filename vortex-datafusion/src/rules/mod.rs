@@ -5,6 +5,7 @@ mod casts;
 mod dense;
 mod encoded;
 mod joins;
+mod merges;
 mod narrow_expr;
 mod narrowing;
 mod partial;
@@ -38,6 +39,11 @@ const JOINS: Rule = Rule {
     name: "vortex_joins",
     is_on: |options| options.sortedness,
     rewrite: joins::rewrite,
+};
+const MERGES: Rule = Rule {
+    name: "vortex_merges",
+    is_on: |options| options.sortedness,
+    rewrite: merges::rewrite,
 };
 const NARROW_GROUPS: Rule = Rule {
     name: "vortex_narrow_groups",
@@ -74,6 +80,7 @@ pub fn among(mut rules: Rules) -> Rules {
         rules.insert(position, Arc::new(JOINS));
         rules.insert(position + 1, Arc::new(NARROW_GROUPS));
     }
+    rules.push(Arc::new(MERGES));
     // Sorts are narrowed once those that are not needed are gone.
     rules.push(Arc::new(NARROW_SORTS));
     rules.push(Arc::new(ENCODED_AGGREGATES));

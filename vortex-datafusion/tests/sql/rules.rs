@@ -233,3 +233,36 @@ async fn sorted_runs_are_long_only_without_a_memory_limit() {
         "{plan}"
     );
 }
+
+#[tokio::test]
+async fn a_plain_scan_in_order_is_merged_only_if_its_files_overlap() {
+    let ids = |ids: std::ops::Range<i64>| {
+        let ids = datafusion::arrow::array::Int64Array::from_iter_values(ids.map(|id| id * id));
+        batch([("id", std::sync::Arc::new(ids) as ArrayRef)])
+    };
+    let twins = Twins::new();
+    for (name, files, is_merged) in [
+        ("one", vec![ids(0..40_000)], false),
+        (
+            "following",
+            vec![ids(0..20_000), ids(20_000..40_000)],
+            false,
+        ),
+        (
+            "overlapping",
+            vec![ids(0..20_000), ids(10_000..30_000)],
+            true,
+        ),
+        ("reversed", vec![ids(20_000..40_000), ids(0..20_000)], true),
+    ] {
+        twins.add(name, &files).await;
+        let sql = format!("SELECT * FROM {name} ORDER BY id");
+        let plan = twins.plan(&sql).await;
+        assert_eq!(
+            plan.contains("SortPreservingMergeExec"),
+            is_merged,
+            "{plan}"
+        );
+        assert_eq!(twins.agree(&sql).await.len(), 40_000);
+    }
+}

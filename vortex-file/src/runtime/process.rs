@@ -3,6 +3,7 @@
 //! A forked child has a copy of its parent's memory, but only the thread that forked. A lock that another thread held
 //! is held for ever, and a pool has no workers. So the child must neither use nor drop such state.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use once_cell::race::OnceBox;
@@ -13,9 +14,32 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// How many forks lie between the first process that asked and this one. Reading that is much quicker than asking the
+/// system for the process's id.
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+
+/// Makes sure that [`FORKS`] changes in every child from now on.
+#[allow(unsafe_code)]
+fn count_forks() {
+    #[cfg(unix)]
+    {
+        extern "C" fn in_child() {
+            FORKS.fetch_add(1, Ordering::Relaxed);
+        }
+        // Threads that race may each add the handler, which does no harm. A lock could stay held in a child.
+        static IS_COUNTING: std::sync::atomic::AtomicBool =
+            std::sync::atomic::AtomicBool::new(false);
+        if !IS_COUNTING.load(Ordering::Acquire) {
+            // SAFETY: the handler only adds to an atomic, which is allowed between a fork and an exec.
+            let status = unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+            IS_COUNTING.store(status == 0, Ordering::Release);
+        }
+    }
+}
+
 /// A value that only the process that made it may use. A forked child gets an error, and leaks its copy.
 pub struct ProcessBound<T> {
-    process: u32,
+    forks: usize,
     /// It is `None` only once it has been moved out.
     value: Option<T>,
 }
@@ -30,14 +54,15 @@ fn inherited() -> vortex_array::Error {
 impl<T> ProcessBound<T> {
     /// Binds `value` to this process.
     pub fn new(value: T) -> Self {
+        count_forks();
         Self {
-            process: std::process::id(),
+            forks: FORKS.load(Ordering::Relaxed),
             value: Some(value),
         }
     }
 
     fn is_here(&self) -> bool {
-        self.process == std::process::id()
+        self.forks == FORKS.load(Ordering::Relaxed)
     }
 
     /// The value, in the process that made it.
@@ -96,8 +121,7 @@ impl<T> PerProcess<T> {
                     })
                 })
             })?;
-            // A generation with a successor is an ancestor's, even if this process has been given its id again.
-            if generation.next.0.get().is_none() && generation.value.is_here() {
+            if generation.value.is_here() {
                 return generation.value.value.as_ref().ok_or_else(inherited);
             }
             link = &generation.next;
