@@ -36,6 +36,21 @@ impl Batches {
         let export = |batch| FFI_ArrowArray::new(&StructArray::from(batch).into_data());
         Ok(next.transpose()?.map(export))
     }
+
+    /// The capsule interface would convert the schema again for each batch, which takes longer than decoding it.
+    fn import<'py>(
+        &self,
+        py: Python<'py>,
+        mut array: FFI_ArrowArray,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        static IMPORT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        let import = IMPORT.get_or_try_init(py, || {
+            let class = py.import("pyarrow")?.getattr("RecordBatch")?;
+            class.getattr("_import_from_c").map(Bound::unbind)
+        })?;
+        let address = (&raw mut array).expose_provenance();
+        import.bind(py).call1((address, &self.schema))
+    }
 }
 
 #[pymethods]
@@ -47,17 +62,16 @@ impl Batches {
     /// It takes a reference of its own to `this`, because pyarrow's reader drops its one when any thread reaches the
     /// end, though others may still be in here.
     fn __next__(this: Py<Self>, py: Python<'_>) -> PyResult<Option<Bound<'_, PyAny>>> {
-        static IMPORT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let this = this.get();
-        let Some(mut array) = interrupt::run(py, || this.export_next())? else {
-            return Ok(None);
-        };
-        // The capsule interface would convert the schema again for each batch, which takes longer than decoding it.
-        let import = IMPORT.get_or_try_init(py, || {
-            let class = py.import("pyarrow")?.getattr("RecordBatch")?;
-            class.getattr("_import_from_c").map(Bound::unbind)
-        })?;
-        let address = (&raw mut array).expose_provenance();
-        import.bind(py).call1((address, &this.schema)).map(Some)
+        let next = interrupt::run(py, || this.export_next())?;
+        next.map(|array| this.import(py, array)).transpose()
+    }
+
+    /// All the batches that are left, for which the GIL is released only once.
+    fn collect<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let export_all = || std::iter::from_fn(|| self.export_next().transpose()).collect();
+        let arrays: Vec<_> = interrupt::run(py, export_all)?;
+        let batches = arrays.into_iter().map(|array| self.import(py, array));
+        batches.collect()
     }
 }

@@ -80,6 +80,10 @@ impl Pool {
     /// Calls `work` with each number below `count`. It starts alone, and brings in up to `threads - 1` others once
     /// its own pace says that enough is left.
     pub fn parallel_for(&self, threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        // The first is always done alone, and the last is not worth sharing.
+        if threads == 1 || count <= 2 {
+            return (0..count).for_each(work);
+        }
         let started = Instant::now();
         for done in 0..count {
             let left = count - done;
@@ -87,7 +91,7 @@ impl Pool {
                 let expected = started.elapsed().as_nanos() * left as u128 / done as u128;
                 expected > WAKE_TIME.as_nanos()
             };
-            if threads > 1 && done > 0 && left > 1 && is_worth_sharing() {
+            if done > 0 && left > 1 && is_worth_sharing() {
                 return self.share(threads.min(left) - 1, done..count, work);
             }
             work(done);

@@ -8,6 +8,7 @@ __version__: str
 
 class Batches(Iterator[pa.RecordBatch]):
     schema: pa.Schema
+    def collect(self) -> list[pa.RecordBatch]: ...
     def __next__(self) -> pa.RecordBatch: ...
 
 class Table:

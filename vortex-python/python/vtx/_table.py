@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
 import pyarrow as pa
 
 from . import _filters, _native
 from ._extensions import restored
+from ._native import Batches
 
 Strings = Literal["view", "dictionary"] | None
 RowRange = tuple[int, int]
@@ -21,7 +23,7 @@ class Table:
 
     _native: _native.Table
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
         """The columns, and their types."""
         return restored(self._native.schema)
@@ -81,7 +83,7 @@ class Table:
         """The rows at `indices`, a list or an array of row numbers, in that order. Indices may repeat."""
         if not isinstance(indices, list):
             indices = _array(indices).to_pylist()
-        return _collect(self._native.scan(columns, indices=indices))
+        return self._collect(self._native.scan(columns, indices=indices), columns)
 
     def lookup(self, column: str | Sequence[str], keys: Any, columns: Sequence[str] | None = None) -> pa.Table:
         """The rows whose `column` is one of `keys`, in the order of the table. A null key matches nothing.
@@ -95,7 +97,15 @@ class Table:
         else:
             by_column = list(zip(*keys, strict=True)) or [()] * len(column)
             parts = list(zip(column, by_column, strict=True))
-        return _collect(self._native.scan(columns, keys=[(name, _array(values)) for name, values in parts]))
+        arrays = [(name, _array(values)) for name, values in parts]
+        return self._collect(self._native.scan(columns, keys=arrays), columns)
+
+    def _collect(self, batches: Batches, columns: Sequence[str] | None) -> pa.Table:
+        stored = batches.schema
+        table = pa.Table.from_batches(batches.collect(), stored)
+        # Looking for types to restore would be a tenth of a one-row take.
+        has_none_to_restore = columns is None and stored is self.schema
+        return table if has_none_to_restore else restored(table)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.scan().__arrow_c_stream__(requested_schema)
@@ -121,10 +131,6 @@ def limited(batches: Iterable[pa.RecordBatch], limit: int | None) -> Iterator[pa
         limit -= len(batch)
         if limit <= 0:
             return
-
-
-def _collect(batches: _native.Batches) -> pa.Table:
-    return restored(pa.Table.from_batches(list(batches), batches.schema))
 
 
 def _has_nanoseconds(value: Any) -> bool:
