@@ -189,6 +189,21 @@ impl Inference<'_> {
         schema
     }
 
+    /// The schemas of the files that have rows, if any have. An empty frame has an index and labels of no meaning.
+    fn schemas_with_rows(&self) -> Vec<&Schema> {
+        let has_rows = |group: &&Group| {
+            group
+                .members
+                .iter()
+                .any(|&file| self.files[file].rows() > 0)
+        };
+        let mut groups: Vec<_> = self.groups.iter().filter(has_rows).collect();
+        if groups.is_empty() {
+            groups.extend(&self.groups);
+        }
+        groups.into_iter().map(|group| &*group.schema).collect()
+    }
+
     /// The pairs that no two files disagree on, and pandas' own, merged.
     fn metadata(&self, table: &Schema) -> std::collections::HashMap<String, String> {
         let schemas = || self.groups.iter().map(|group| &*group.schema);
@@ -201,7 +216,7 @@ impl Inference<'_> {
         }
         agreed.retain(|key, _| !disputed.contains(key));
         if self.files.len() > 1
-            && let Some(notes) = pandas::merge(schemas(), table.fields())
+            && let Some(notes) = pandas::merge(&self.schemas_with_rows(), table.fields())
         {
             agreed.insert(pandas::KEY.into(), notes);
         }

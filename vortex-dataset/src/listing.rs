@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use foldhash::HashSet;
 use vortex_array::{Error, ErrorKind, Result};
 use vortex_file::{FileEntry, Session, as_url, display_name};
 
@@ -59,6 +60,21 @@ fn names_in(folder: &Path) -> Vec<String> {
     folder.iter().map(plain).collect()
 }
 
+/// Consoles and Hadoop mark a folder with an empty object, which is listed without its closing `/`.
+fn drop_folder_markers(objects: &mut Vec<(String, FileEntry)>) {
+    let is_empty = |entry: &FileEntry| entry.version().size == 0;
+    objects.retain(|(key, entry)| !is_empty(entry) || has_extension(key));
+    if !objects.iter().any(|(_, entry)| is_empty(entry)) {
+        return;
+    }
+    // What is named like a file and holds none is a damaged file, which must not pass unnoticed.
+    let mut folders = HashSet::default();
+    for (key, _) in objects.iter() {
+        folders.extend(key.match_indices('/').map(|(end, _)| key[..end].to_owned()));
+    }
+    objects.retain(|(key, entry)| !is_empty(entry) || !folders.contains(key));
+}
+
 impl Listing {
     /// Lists a file, a folder or a glob, local or at a URL. It is an error if that finds no file.
     pub fn of(source: &Path, session: &Session) -> Result<Self> {
@@ -71,12 +87,6 @@ impl Listing {
             Some(url) => Self::of_url(url, session),
             None => Self::of_path(source, session),
         }
-    }
-
-    /// The part of a store's own listing that belongs to the table. Each of `objects` comes with its key below the
-    /// folder `source`. An empty `glob` stands for the whole folder.
-    pub fn of_objects(source: &str, glob: &str, objects: Vec<(String, FileEntry)>) -> Result<Self> {
-        Self::matching(source.as_ref(), glob, objects)?.unless_empty(source.as_ref())
     }
 
     /// Just this file.
@@ -99,6 +109,7 @@ impl Listing {
 
     fn matching(folder: &Path, glob: &str, mut objects: Vec<(String, FileEntry)>) -> Result<Self> {
         let pattern = Pattern::new(glob)?;
+        drop_folder_markers(&mut objects);
         objects.retain(|(key, _)| pattern.admits_key(key));
         Ok(Self::new(folder, objects))
     }

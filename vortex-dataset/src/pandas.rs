@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use arrow_schema::{Fields, Schema};
+use arrow_schema::{DataType, Field, Fields, Schema};
 use serde_json::{Value as Json, json};
 
 pub const KEY: &str = "pandas";
@@ -20,20 +20,30 @@ impl ColumnNote {
         let numpy_type = self.note["numpy_type"].as_str().unwrap_or_default();
         numpy_type.starts_with(char::is_uppercase) || numpy_type == "boolean"
     }
+}
 
-    /// A note that does not fit keeps only the column's names, which an index needs.
-    fn into_json(self) -> Json {
-        if self.fits {
-            return self.note;
-        }
-        json!({
-            "name": self.note["name"],
-            "field_name": self.note["field_name"],
-            "pandas_type": "object",
-            "numpy_type": "object",
-            "metadata": null,
-        })
-    }
+/// One note for the table's `field`, from those of the files.
+fn merge_column(field: &Field, notes: &[ColumnNote]) -> Option<Json> {
+    let rank = |own: &&ColumnNote| (own.fits, own.is_nullable());
+    let best = notes.iter().rev().max_by_key(rank)?;
+    let data_type = field.data_type();
+    let is_number =
+        data_type.is_integer() || matches!(data_type, DataType::Float32 | DataType::Float64);
+    // Without a nullable type, pandas would round integers beside a null. It names those types as Arrow does.
+    let numpy_type = if is_number && notes.iter().any(ColumnNote::is_nullable) {
+        data_type.to_string()
+    } else if best.fits {
+        return Some(best.note.clone());
+    } else {
+        "object".into()
+    };
+    Some(json!({
+        "name": best.note["name"],
+        "field_name": best.note["field_name"],
+        "pandas_type": numpy_type.to_lowercase(),
+        "numpy_type": numpy_type,
+        "metadata": null,
+    }))
 }
 
 /// The columns that are the index. A range stands for no column, and holds for one file only.
@@ -42,56 +52,64 @@ fn index_columns(notes: &Json) -> Vec<Json> {
     levels.filter(|level| level.is_string()).cloned().collect()
 }
 
+fn notes_of(schema: &Schema) -> Option<Json> {
+    let notes: Json = serde_json::from_str(schema.metadata().get(KEY)?).ok()?;
+    notes.is_object().then_some(notes)
+}
+
+fn types_by_name(fields: &Fields) -> HashMap<&str, &DataType> {
+    let fields = fields.iter();
+    fields
+        .map(|field| (field.name().as_str(), field.data_type()))
+        .collect()
+}
+
 /// The notes for a table with these `fields`, from those of its files' `schemas` that have any.
-pub fn merge<'a>(schemas: impl Iterator<Item = &'a Schema>, fields: &Fields) -> Option<String> {
-    let table_types: HashMap<_, _> = fields
-        .iter()
-        .map(|own| (own.name(), own.data_type()))
-        .collect();
+pub fn merge(schemas: &[&Schema], fields: &Fields) -> Option<String> {
+    let table_types = types_by_name(fields);
     let mut merged: Option<Json> = None;
     let mut index = Vec::new();
-    let mut columns: HashMap<String, ColumnNote> = HashMap::new();
+    let mut columns: HashMap<String, Vec<ColumnNote>> = HashMap::new();
     for schema in schemas {
-        let parsed = schema
-            .metadata()
-            .get(KEY)
-            .map(|text| serde_json::from_str::<Json>(text));
-        let Some(Ok(notes @ Json::Object(_))) = parsed else {
+        let Some(notes) = notes_of(schema) else {
             continue;
         };
-        let own_types: HashMap<_, _> = schema
-            .fields()
-            .iter()
-            .map(|own| (own.name(), own.data_type()))
-            .collect();
+        let own_types = types_by_name(schema.fields());
         for note in notes["columns"].as_array().into_iter().flatten() {
-            let Some(name) = note["field_name"].as_str().map(String::from) else {
-                continue;
-            };
-            let new = ColumnNote {
-                note: note.clone(),
-                fits: own_types.get(&name) == table_types.get(&name),
-            };
-            let rank = |column: &ColumnNote| (column.fits, column.is_nullable());
-            if columns
-                .get(&name)
-                .is_none_or(|known| rank(&new) > rank(known))
-            {
-                columns.insert(name, new);
+            if let Some(name) = note["field_name"].as_str() {
+                columns.entry(name.into()).or_default().push(ColumnNote {
+                    note: note.clone(),
+                    fits: own_types.get(name) == table_types.get(name),
+                });
             }
         }
-        if merged.is_none() {
+        let Some(merged) = &mut merged else {
             index = index_columns(&notes);
             merged = Some(notes);
-        } else if index != index_columns(&notes) {
+            continue;
+        };
+        if index != index_columns(&notes) {
             index.clear();
+        }
+        // That is the type of the columns' labels. Without one they are text.
+        if merged["column_indexes"] != notes["column_indexes"] {
+            merged["column_indexes"] = json!([]);
+        }
+    }
+
+    let mut in_order = Vec::new();
+    for field in fields {
+        let notes = columns.remove(field.name()).unwrap_or_default();
+        if let Some(mut note) = merge_column(field, &notes) {
+            // An index without a name needs one once it is a column.
+            if note["name"].is_null() && !index.contains(&note["field_name"]) {
+                note["name"] = note["field_name"].clone();
+            }
+            in_order.push(note);
         }
     }
     let mut merged = merged?;
-    let in_order = fields
-        .iter()
-        .filter_map(|field| columns.remove(field.name()));
-    merged["columns"] = in_order.map(ColumnNote::into_json).collect();
+    merged["columns"] = in_order.into();
     merged["index_columns"] = index.into();
     Some(merged.to_string())
 }

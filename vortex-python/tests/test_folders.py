@@ -166,3 +166,37 @@ def test_to_polars_takes_what_polars_takes(folder_of, table):
     found = folder_of(table).to_polars().collect()
     assert found.schema == pl.DataFrame(table).schema
     assert found.rows() == pl.DataFrame(table).rows()
+
+
+@pytest.mark.parametrize("kind", [pa.timestamp("ns"), pa.duration("ns"), pa.time64("ns")], ids=str)
+def test_keys_may_be_any_column(folder_of, kind):
+    table = pa.table({"x": pa.array([1001, 1000], kind), "i": [0, 1]})
+    dataset = folder_of(table)
+    for keys in (table[:1], pl.from_arrow(table[:1])):
+        assert dataset.lookup("x", keys["x"])["i"].to_pylist() == [0]
+        assert dataset.lookup(["x", "i"], keys)["i"].to_pylist() == [0]
+
+
+def test_keys_may_be_categories_or_a_frame(folder_of):
+    frame = pd.DataFrame({"x": pd.Categorical(["a", "b"]), "i": [0, 1]})
+    dataset = folder_of(frame, frame)
+    assert len(dataset.lookup("x", dataset.to_table()["x"])) == 4
+    assert dataset.lookup(["x", "i"], frame[1:])["i"].to_pylist() == [1, 1]
+
+
+def test_a_nullable_integer_stays_one_when_it_widens(folder_of):
+    narrow = pd.DataFrame({"x": pd.array([1, None], "Int32")})
+    dataset = folder_of(narrow, pd.DataFrame({"x": [2**60 + 1]}))
+    expected = pd.DataFrame({"x": pd.array([1, None, 2**60 + 1], "Int64")})
+    pd.testing.assert_frame_equal(dataset.to_table().to_pandas(), expected)
+
+
+def test_an_empty_frame_has_no_say_in_the_labels(folder_of):
+    frame = pd.DataFrame({"x": [1.5]}, index=pd.Index([7], name="i"))
+    pd.testing.assert_frame_equal(folder_of(pd.DataFrame(), frame).to_table().to_pandas(), frame)
+
+
+def test_an_index_that_only_some_files_have_is_a_column(folder_of):
+    frame = pd.DataFrame({"x": [1, 2, 3, 4]})
+    merged = folder_of(frame, frame.iloc[[0, 1, 3]]).to_table().to_pandas()
+    assert list(merged.columns) == ["x", "__index_level_0__"]

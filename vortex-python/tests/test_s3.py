@@ -152,3 +152,14 @@ def test_a_web_server_is_told_not_to_overwrite(client):
         said = convert_while(f"http://127.0.0.1:{server.server_port}/t.vortex", 10, lambda: None)
         server.shutdown()
     assert "already exists" in said
+
+
+def test_marks_of_folders_are_no_files_but_an_empty_file_is_an_error(client):
+    for folder in ("k=1", "k=1/part.vortex", "k=2"):
+        client.put_object(Bucket="bucket", Key=f"marked/{folder}/", Body=b"")
+    vtx.write(noise(3), "s3://bucket/marked/k=1/part.vortex/0.vortex")
+    for source in ("", "*", "k=*", "k=1/*"):
+        assert len(vtx.read(f"s3://bucket/marked/{source}")) == 3
+    client.put_object(Bucket="bucket", Key="marked/k=2/empty.vortex", Body=b"")
+    with pytest.raises(ValueError, match=r"empty\.vortex"):
+        vtx.read("s3://bucket/marked/")

@@ -88,11 +88,11 @@ class Table:
     def lookup(self, column: str | Sequence[str], keys: Any, columns: Sequence[str] | None = None) -> pa.Table:
         """The rows whose `column` is one of `keys`, in the order of the table. A null key matches nothing.
 
-        For several key columns, give a list of names, and as keys a list of tuples or a table with those columns.
+        For several key columns, give a list of names, and as keys a list of tuples, a table or a frame.
         """
         if isinstance(column, str):
             parts = [(column, keys)]
-        elif isinstance(keys, pa.Table | pa.RecordBatch):
+        elif hasattr(keys, "columns"):
             parts = [(name, keys[name]) for name in column]
         else:
             by_column = list(zip(*keys, strict=True)) or [()] * len(column)
@@ -141,6 +141,9 @@ def _array(values: Any) -> pa.Array:
     """Keys or row numbers as an array, with no value changed."""
     if isinstance(values, pa.Array):
         return values
+    # `pa.array` would take these one Python object at a time, which has no nanoseconds. It knows pandas' series.
+    if hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc"):
+        return pa.chunked_array(values).combine_chunks()
     if isinstance(values, str | bytes):
         raise TypeError("keys must be a sequence of keys")
     if isinstance(values, Iterator):
