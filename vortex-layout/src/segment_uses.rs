@@ -24,7 +24,7 @@ pub enum Purpose {
 pub struct SegmentUse {
     /// Its number in the file.
     pub segment: u32,
-    /// The [key](crate::SegmentRequest::key) that requests for it have.
+    /// The [id](crate::SegmentRequest::layout_id) that requests for it have.
     pub layout_id: usize,
     /// The rows of the file that need it.
     pub rows: Range<usize>,
