@@ -28,6 +28,7 @@ pub enum Key {
     /// The footer of the version of a file that this describes.
     Footer(Vec<u8>),
     /// The client of the store that this describes.
+    #[cfg(feature = "urls")]
     Store(String),
 }
 
