@@ -10,7 +10,7 @@ use arrow_ord::cmp;
 use arrow_schema::{ArrowError, DataType};
 use arrow_string::like::like;
 use rand::prelude::*;
-use vortex_file::array::expr::{Literal, Op};
+use vortex_file::expr::{Literal, Op};
 use vortex_file::{Expr, column};
 
 type Kernel = fn(&dyn Datum, &dyn Datum) -> Result<BooleanArray, ArrowError>;

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use arrow_array::{Array as _, ArrayRef, RecordBatch};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use vortex_file::array::expr::Literal;
 use vortex_file::array::{Array, Context};
+use vortex_file::expr::Literal;
 use vortex_file::{Expr, File, MemoryLimit, Result, Scan, WriteOptions, column, ipc};
 
 use crate::tables::{batch, random_array};

@@ -15,14 +15,13 @@
 //! ```
 
 // From the bottom up: `flat`, `dtype`, `scalar`, `context`, `bitmap` and `strings` know nothing of arrays. `array` is
-// the recursive core. `registry`, `serde`, `compute`, `arrow` and `expr` stand on it.
+// the recursive core. `registry`, `serde`, `compute` and `arrow` stand on it.
 mod array;
 pub mod arrow;
 mod bitmap;
 pub mod compute;
 mod context;
 mod dtype;
-pub mod expr;
 #[doc(hidden)]
 pub mod flat;
 mod registry;
@@ -40,7 +39,7 @@ pub use array::stored::{Load, Stored};
 pub use array::wire::{ValiditySlot, Wire};
 pub use array::{Array, encodings, filter};
 pub use context::{Context, MAX_DECODED_BYTES};
-pub use dtype::{DType, Extension, Field, Form, Kind, PType, Temporal, TimeUnit};
+pub use dtype::{DType, Extension, Field, Form, Kind, PType, Temporal, TimeUnit, is_utc};
 pub use registry::{CheckExtension, Registry};
 pub use scalar::{Native, Scalar, Value};
 pub use strings::Strings;

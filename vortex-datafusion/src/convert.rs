@@ -11,8 +11,8 @@ use datafusion::physical_expr::expressions::{
     BinaryExpr, CaseExpr, CastExpr, Column, DynamicFilterPhysicalExpr, InListExpr, IsNotNullExpr,
     IsNullExpr, LikeExpr, Literal, NotExpr,
 };
-use vortex_array::expr::{self, Floats, MAX_DEPTH, Op, nested};
 use vortex_array::{Array, Context};
+use vortex_expr::{Floats, MAX_DEPTH, Op, nested};
 use vortex_file::Expr;
 
 use crate::casts::{is_binary, keeps_values, value_type};
@@ -247,7 +247,7 @@ fn convert_literal(value: &ScalarValue) -> Option<Expr> {
     }
     let cx = &mut Context::default();
     let array = Array::from_arrow(&value.to_array().ok()?, cx).ok()?;
-    let literal = expr::Literal::try_from(array.scalar(0, cx).ok()?).ok()?;
+    let literal = vortex_expr::Literal::try_from(array.scalar(0, cx).ok()?).ok()?;
     Some(literal.into())
 }
 

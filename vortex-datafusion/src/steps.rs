@@ -14,8 +14,8 @@ use datafusion::physical_expr_common::physical_expr::{
     snapshot_generation, snapshot_physical_expr,
 };
 use datafusion::physical_plan::filter::batch_filter;
-use vortex_array::expr::{FieldPath, Predicate};
 use vortex_dataset::Dataset;
+use vortex_expr::{FieldPath, Predicate};
 use vortex_file::{Expr, Scan, Scannable, StringForm};
 
 use crate::util::{EngineExpr, position_or_push};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field, FieldRef, Schema};
 use vortex_array::arrow::{Conform, Importer, Shape, conform};
-use vortex_array::expr::Bounds;
 use vortex_array::{Array, Context, DType, Registry, Result, Value};
+use vortex_expr::Bounds;
 use vortex_file::Conversion;
 
 /// The values of `array`, which has the field `from`, as an array of the table's column `to`.

@@ -8,8 +8,8 @@ use arrow_schema::SchemaRef;
 use foldhash::HashMap;
 use once_cell::race::OnceBox;
 use vortex_array::arrow::Shapes;
-use vortex_array::expr::Predicate;
 use vortex_array::{Context, DType, Result, ensure};
+use vortex_expr::Predicate;
 use vortex_file::{
     ColumnOrigin, Expr, File, FileSet, Matches, OpenOptions, Scan, Scannable, Session, block_on,
 };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field};
 use chrono::NaiveDate;
-use vortex_array::expr::Predicate;
 use vortex_array::{Array, Canonical, Context, Result, ensure, error};
+use vortex_expr::Predicate;
 use vortex_file::{ColumnOrigin, File};
 
 use crate::conversion::import_as;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::SchemaRef;
 use vortex_array::arrow::Shapes;
-use vortex_array::expr::Predicate;
 use vortex_array::{DType, Result};
+use vortex_expr::Predicate;
 use vortex_layout::scan::Metrics;
 use vortex_layout::{ColumnOrigin, ColumnStatistics};
 

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::task::Poll;
 
-use vortex_array::expr::Bounds;
 use vortex_array::{Context, Result, ensure};
+use vortex_expr::Bounds;
 use vortex_layout::{Purpose, SegmentUse, ZONE_ROWS};
 
 use crate::file::File;

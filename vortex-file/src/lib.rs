@@ -55,9 +55,9 @@ pub use runtime::threads::Threads;
 pub use session::{Session, SessionOptions};
 pub use source::{ByteSource, Cost, Version};
 pub use vortex_array::arrow::StringForm;
-pub use vortex_array::expr::{Expr, column};
 pub use vortex_array::{self as array, Error, ErrorKind, MemoryBudget, MemoryLimit, Result};
 pub use vortex_compress::{self as compress, Compressor};
+pub use vortex_expr::{self as expr, Expr, column};
 pub use vortex_layout::scan::Metrics;
 pub use vortex_layout::{ColumnOrigin, ColumnStatistics, Conversion, Purpose, ZONE_ROWS};
 #[doc(hidden)]

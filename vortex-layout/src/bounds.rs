@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use vortex_array::expr::Bounds;
 use vortex_array::{DType, Form, Value};
+use vortex_expr::Bounds;
 
 /// Whether values of this type have bounds that are worth keeping.
 pub(crate) fn has_bounds(dtype: &DType) -> bool {

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::task::Poll;
 
 use vortex_array::encodings::Struct;
-use vortex_array::expr::Bounds;
 use vortex_array::{Array, BLOCK, Context, DType, Result, Rows, error};
+use vortex_expr::Bounds;
 
 use crate::layout::{DictMessage, Layout, LayoutKind};
 use crate::segments::{SegmentRequest, Segments, fetched, read_all};

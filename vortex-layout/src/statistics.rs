@@ -2,8 +2,8 @@
 
 use flatbuffers::FlatBufferBuilder;
 use vortex_array::compute::Order;
-use vortex_array::expr::Bounds;
 use vortex_array::{DType, Field, Form, PType, Value, flat};
+use vortex_expr::Bounds;
 
 use crate::bounds::has_bounds;
 

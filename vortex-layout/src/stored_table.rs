@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::task::Poll;
 
 use once_cell::race::OnceBox;
-use vortex_array::expr::Bounds;
 use vortex_array::{Context, DType, ErrorKind, Field, Result, flat};
+use vortex_expr::Bounds;
 
 use crate::bounds;
 use crate::layout::{Layout, LayoutKind};

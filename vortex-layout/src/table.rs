@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use vortex_array::compute::Order;
-use vortex_array::expr::Bounds;
 use vortex_array::serde::MAX_ROWS;
 use vortex_array::{Array, Context, DType, Error, Result, Rows, Value, ensure};
+use vortex_expr::Bounds;
 
 use crate::bounds;
 use crate::reader::{field_at, projected_dtype};

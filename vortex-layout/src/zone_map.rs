@@ -3,8 +3,8 @@
 use arrow_buffer::bit_iterator::BitIndexIterator;
 use once_cell::race::OnceBox;
 use prost::Message;
-use vortex_array::expr::Bounds;
 use vortex_array::{Array, Canonical, Context, DType, Field, Kind, PType, Result, Value};
+use vortex_expr::Bounds;
 
 use crate::bounds::{self, has_bounds};
 

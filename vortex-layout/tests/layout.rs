@@ -9,10 +9,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use vortex_array::arrow::{Importer, Shape};
-use vortex_array::expr::{Expr, Predicate};
 use vortex_array::serde::Loaders;
 use vortex_array::{Array, Context, DType, Result, Value};
 use vortex_compress::Compressor;
+use vortex_expr::{Expr, Predicate};
 use vortex_layout::scan::{
     Output, Plan, ProjectedField, Query, Splits, StepOptions, Tuning, Wanted,
 };

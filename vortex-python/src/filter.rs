@@ -4,7 +4,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use vortex_file::Expr;
-use vortex_file::array::expr::{Floats, Literal, MAX_DEPTH, Op, nested};
+use vortex_file::expr::{Floats, Literal, MAX_DEPTH, Op, nested};
 
 use crate::arrow;
 use crate::errors::raised;

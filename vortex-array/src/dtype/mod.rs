@@ -12,8 +12,7 @@ use std::sync::{Arc, LazyLock};
 use itertools::Itertools;
 pub(crate) use protobuf::DTypeMessage;
 pub use ptype::PType;
-pub(crate) use temporal::is_utc;
-pub use temporal::{Temporal, TimeUnit};
+pub use temporal::{Temporal, TimeUnit, is_utc};
 use vortex_buffer::{Result, ensure};
 
 /// The most digits in a decimal: as many as 256 bits always hold.

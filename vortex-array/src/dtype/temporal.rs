@@ -156,7 +156,7 @@ impl fmt::Display for Temporal<'_> {
 }
 
 /// Whether `zone` is a name for UTC, in the time zone database or in ISO 8601.
-pub(crate) fn is_utc(zone: &str) -> bool {
+pub fn is_utc(zone: &str) -> bool {
     const SPELLINGS: [&str; 10] = [
         "UTC",
         "UCT",

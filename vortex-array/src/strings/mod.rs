@@ -52,7 +52,7 @@ impl Strings {
     pub const MAX_PACKED_BYTES: usize = i32::MAX as usize;
 
     /// The offsets and the bytes, if the strings lie end to end.
-    pub(crate) fn as_packed(&self) -> Option<(&[i32], &[u8])> {
+    pub fn as_packed(&self) -> Option<(&[i32], &[u8])> {
         match &self.layout {
             Layout::Packed(offsets, bytes) => Some((offsets, bytes)),
             Layout::Views(..) => None,

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use indicatif::{DecimalBytes, HumanCount};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use vortex_file::array::expr::Bounds;
 use vortex_file::array::{DType, Value};
+use vortex_file::expr::Bounds;
 use vortex_file::{File, ZONE_ROWS};
 
 use super::summary::{HEADINGS, NUMBER_HEADINGS, Summary, label, shown};

@@ -3,8 +3,8 @@
 use arrow_schema::{Schema, SchemaRef};
 use foldhash::HashMap;
 use vortex_array::arrow::StringForm;
-use vortex_array::expr::{FieldPath, resolve};
 use vortex_array::{DType, Result, error};
+use vortex_expr::{FieldPath, resolve};
 use vortex_layout::name_at;
 use vortex_layout::scan::ProjectedField;
 

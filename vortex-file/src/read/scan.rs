@@ -8,8 +8,8 @@ use arrow_schema::SchemaRef;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use vortex_array::arrow::StringForm;
-use vortex_array::expr::{Expr, FieldPath, Keys, Predicate, dtype_at, resolve};
 use vortex_array::{Array, Context, Error, MAX_DECODED_BYTES, MemoryBudget, Result, ensure};
+use vortex_expr::{Expr, FieldPath, Keys, Predicate, dtype_at, resolve};
 use vortex_layout::scan::{
     Batch, DynamicFilter, InterruptCheck, Lookup, Metrics, Output, Plan, Query, Tuning, Wanted,
 };

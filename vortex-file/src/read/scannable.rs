@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use vortex_array::arrow::Shapes;
-use vortex_array::expr::{Bounds, Expr, Predicate};
 use vortex_array::{DType, Result};
+use vortex_expr::{Bounds, Expr, Predicate};
 use vortex_layout::{ColumnOrigin, Table, TableFile};
 
 use crate::handle::Handle;

@@ -10,7 +10,7 @@ use arrow_cast::cast;
 use arrow_schema::{DataType, Field};
 use arrow_select::take::take;
 use vortex_file::array::Value;
-use vortex_file::array::expr::Floats;
+use vortex_file::expr::Floats;
 use vortex_file::{ErrorKind, Expr, File, Metrics, WriteOptions, column};
 use vortex_testkit::{batch, file_bytes};
 

@@ -9,7 +9,7 @@ use arrow_array::{
     Array, ArrayRef, DictionaryArray, Int32Array, Int64Array, RunArray, StructArray, make_array,
 };
 use arrow_schema::{DataType, Field};
-use vortex_file::array::expr::Literal;
+use vortex_file::expr::Literal;
 use vortex_file::{ErrorKind, Expr, File, Result, Scan, column};
 use vortex_testkit::batch;
 

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
-use vortex_array::expr::{FieldPath, Predicate, Verdict};
 use vortex_array::{Context, Result};
+use vortex_expr::{FieldPath, Predicate, Verdict};
 
 use crate::segments::{Segments, fetched, read_all};
 use crate::table::{Table, TableFile};

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
-use vortex_array::expr::FieldPath;
 use vortex_array::{Array, Context, MAX_DECODED_BYTES, MemoryBudget, MemoryLimit, Result, Rows};
+use vortex_expr::FieldPath;
 
 use super::plan::Plan;
 use crate::segments::{Segments, fetched, read_all};

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use vortex_array::expr::Verdict;
 use vortex_array::{DType, Form, Result, ensure};
+use vortex_expr::Verdict;
 
 use super::conjunct::Conjunct;
 use super::metrics::count;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use vortex_array::arrow::Shape;
-use vortex_array::expr::{FieldPath, Keys, Predicate};
 use vortex_array::{MemoryBudget, Result};
+use vortex_expr::{FieldPath, Keys, Predicate};
 
 use super::metrics::Metrics;
 use crate::zone_map::ZONE_ROWS;

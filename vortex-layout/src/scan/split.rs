@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
-use vortex_array::expr::Verdict;
 use vortex_array::{Context, Error, ErrorKind, Result, Rows};
+use vortex_expr::Verdict;
 
 use super::batch::Batch;
 use super::conjunct::Conjunct;

@@ -1,10 +1,10 @@
 //! Building the layout tree and the statistics from compressed chunks.
 
 use vortex_array::compute::Order;
-use vortex_array::expr::Bounds;
 use vortex_array::serde::Serialized;
 use vortex_array::{Context, DType, Result, error};
 use vortex_compress::Compressor;
+use vortex_expr::Bounds;
 
 use super::job::{Chunk, Compressed, DictChunk, EncodedSegment, SortedRun, is_laid_out_by_field};
 use super::zone_table::{StoredBound, zone_table};

@@ -2,10 +2,10 @@
 
 use vortex_array::compute::Order;
 use vortex_array::encodings::{Constant, Dict};
-use vortex_array::expr::Bounds;
 use vortex_array::serde::Serialized;
 use vortex_array::{Array, Canonical, Context, DType, Form, Result, Value, Values};
 use vortex_compress::Compressor;
+use vortex_expr::Bounds;
 
 use super::sizes::Sizes;
 use super::zone_table::clipped;

@@ -2,10 +2,10 @@
 
 use arrow_buffer::NullBuffer;
 use vortex_array::encodings::Struct;
-use vortex_array::expr::Bounds;
 use vortex_array::{
     Array, Canonical, Context, DType, Form, PType, Result, Strings, Value, Values, error,
 };
+use vortex_expr::Bounds;
 
 use crate::zone_map::{Statistic, ZoneMap};
 

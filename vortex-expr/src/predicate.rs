@@ -5,20 +5,19 @@ use std::sync::Arc;
 use arrow_buffer::BooleanBuffer;
 use foldhash::HashMap;
 use itertools::Itertools;
+use vortex_array::filter::{Check, IntervalSet, ValuePredicate};
+use vortex_array::{Array, Context};
 use vortex_buffer::{Result, ensure};
 
-use super::bounds::{Bounds, Verdict};
-use super::compare::Comparison;
-use super::names::FieldPath;
-use super::tree::Connective;
-use crate::array::Array;
-use crate::array::filter::{Check, IntervalSet, ValuePredicate};
-use crate::context::Context;
+use crate::bounds::{Bounds, Verdict};
+use crate::compare::Comparison;
+use crate::names::FieldPath;
+use crate::tree::Connective;
 
 /// Says of each row whether it passes. There is no third answer. Cloning is cheap.
 ///
 /// ```
-/// use vortex_array::expr::{Bounds, Expr, Predicate, Verdict};
+/// use vortex_expr::{Bounds, Expr, Predicate, Verdict};
 /// use vortex_array::{Array, Context, DType, Field, Value};
 ///
 /// let delays = Array::from_values(vec![5i32, 90, 61]);
@@ -66,7 +65,7 @@ impl Predicate {
         Self(PredicateKind::Values(path, test))
     }
 
-    pub(super) fn compare(paths: [FieldPath; 2], comparison: Comparison) -> Self {
+    pub(crate) fn compare(paths: [FieldPath; 2], comparison: Comparison) -> Self {
         let columns = ComparedColumns { paths, comparison };
         Self(PredicateKind::Compare(Arc::new(columns)))
     }
@@ -77,12 +76,12 @@ impl Predicate {
     }
 
     /// The rows that pass any of `terms`.
-    pub(super) fn any(terms: Vec<Self>) -> Self {
+    pub(crate) fn any(terms: Vec<Self>) -> Self {
         Self::junction(Connective::Or, terms)
     }
 
     /// The other rows.
-    pub(super) fn complement(self) -> Self {
+    pub(crate) fn complement(self) -> Self {
         if let Some(passes) = self.as_constant() {
             return Self::constant(!passes);
         }
@@ -93,12 +92,12 @@ impl Predicate {
     }
 
     /// The rows for which it gives this answer.
-    pub(super) fn where_it_is(self, answer: bool) -> Self {
+    pub(crate) fn where_it_is(self, answer: bool) -> Self {
         if answer { self } else { self.complement() }
     }
 
     /// Joins the terms, and makes one test of those that ask for sets of one column's values.
-    pub(super) fn junction(connective: Connective, mut terms: Vec<Self>) -> Self {
+    pub(crate) fn junction(connective: Connective, mut terms: Vec<Self>) -> Self {
         if terms.len() == 1 {
             return terms.remove(0);
         }
@@ -152,7 +151,7 @@ impl Predicate {
     }
 
     /// What this joins with `connective`, or else itself.
-    pub(super) fn terms(&self, connective: Connective) -> &[Self] {
+    pub(crate) fn terms(&self, connective: Connective) -> &[Self] {
         match &self.0 {
             PredicateKind::Junction(own, terms) if *own == connective => terms,
             _ => std::slice::from_ref(self),

@@ -6,10 +6,9 @@ use arrow_buffer::BooleanBuffer;
 use bytes::Bytes;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
+use vortex_array::Strings;
+use vortex_array::filter::{Check, IntervalSet, Pattern};
 use vortex_buffer::{Result, error};
-
-use crate::array::filter::{Check, IntervalSet, Pattern};
-use crate::strings::Strings;
 
 /// Estimates of the memory that a regular expression takes, with its caches: at the least, and for each symbol.
 const REGEX_BYTES: usize = 16 << 10;
@@ -17,14 +16,14 @@ const REGEX_SYMBOL_BYTES: usize = 1 << 10;
 
 /// A pattern as it was written.
 #[derive(Clone, Debug)]
-pub(super) struct Like {
+pub(crate) struct Like {
     pub pattern: String,
     pub escape: Option<char>,
     case: Case,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Case {
+pub(crate) enum Case {
     Sensitive,
     Insensitive,
 }
@@ -70,7 +69,7 @@ impl Like {
 }
 
 /// A pattern whose escapes are resolved.
-pub(super) struct ParsedLike {
+pub(crate) struct ParsedLike {
     symbols: Vec<Symbol>,
     case: Case,
 }
@@ -164,7 +163,7 @@ fn leading_text(symbols: &[Symbol]) -> Vec<u8> {
 }
 
 /// The range that holds only `value`. The next string after any is itself followed by a zero.
-pub(super) fn only_string(value: &[u8]) -> Range<Bytes> {
+pub(crate) fn only_string(value: &[u8]) -> Range<Bytes> {
     let next = Bytes::from([value, &[0]].concat());
     next.slice(..value.len())..next
 }

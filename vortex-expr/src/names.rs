@@ -1,8 +1,7 @@
 //! Finding fields by name.
 
+use vortex_array::{DType, Field};
 use vortex_buffer::{Error, Result, error};
-
-use crate::dtype::{DType, Field};
 
 /// Names are cut to this length when the nearest is sought, since that takes quadratic time.
 const COMPARED_CHARS: usize = 100;
@@ -32,7 +31,7 @@ pub fn dtype_at<'a>(row: &'a DType, path: &[usize]) -> Result<&'a DType> {
 }
 
 /// The field that `names` lead to, or else the column that has them all, with dots, as its name.
-pub(super) fn locate(row: &DType, names: &[String]) -> Result<FieldPath> {
+pub(crate) fn locate(row: &DType, names: &[String]) -> Result<FieldPath> {
     if let [only] = names {
         return resolve(row, only);
     }

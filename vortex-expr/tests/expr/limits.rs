@@ -1,9 +1,9 @@
 //! Filters at their limits of depth and size.
 
 use vortex_array::compute::Aggregate;
-use vortex_array::expr::{Bounds, Expr, Floats, Keys, MAX_DEPTH, Predicate, column};
 use vortex_array::serde::MAX_ROWS;
 use vortex_array::{Array, Context, DType, ErrorKind, Field, Kind, PType, Result, Value};
+use vortex_expr::{Bounds, Expr, Floats, Keys, MAX_DEPTH, Predicate, column};
 
 fn row() -> DType {
     let fields = [

@@ -7,18 +7,16 @@ use std::ops::Range;
 
 use arrow_buffer::i256;
 use half::f16;
-
-use crate::dtype::PType;
-use crate::scalar::Value;
+use vortex_array::{PType, Value};
 
 /// No `i256` has more digits.
 const MOST_DIGITS: usize = 77;
 
 /// The keys of -0.0 and 0.0, at every width.
-pub(super) const FLOAT_ZEROS: Range<i256> = i256::MINUS_ONE..i256::ONE;
+pub(crate) const FLOAT_ZEROS: Range<i256> = i256::MINUS_ONE..i256::ONE;
 
 /// The digits of a number such as `-12.50`, and how many of them follow the point.
-pub(super) fn parse_decimal(text: &str) -> Option<(i256, i32)> {
+pub(crate) fn parse_decimal(text: &str) -> Option<(i256, i32)> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
     let digits = [whole, fraction].concat();
@@ -39,23 +37,23 @@ pub(super) fn parse_decimal(text: &str) -> Option<(i256, i32)> {
     Some((magnitude, scale))
 }
 
-pub(super) fn power_of_ten(exponent: u64) -> Option<i256> {
+pub(crate) fn power_of_ten(exponent: u64) -> Option<i256> {
     i256::from_i128(10).checked_pow(u32::try_from(exponent).ok()?)
 }
 
 /// The place of any number that is above, or below, all stored ones.
-pub(super) fn beyond(is_negative: bool) -> Range<i256> {
+pub(crate) fn beyond(is_negative: bool) -> Range<i256> {
     let edge = if is_negative { i256::MIN } else { i256::MAX };
     edge..edge
 }
 
 /// The one integer that equals `value`.
-pub(super) fn exactly(value: i256) -> Range<i256> {
+pub(crate) fn exactly(value: i256) -> Range<i256> {
     value..value.checked_add(i256::ONE).unwrap_or(value)
 }
 
 /// The integers that equal `numerator / denominator`. The latter is positive.
-pub(super) fn quotient(numerator: i256, denominator: i256) -> Range<i256> {
+pub(crate) fn quotient(numerator: i256, denominator: i256) -> Range<i256> {
     if denominator == i256::ONE {
         return exactly(numerator);
     }
@@ -76,7 +74,7 @@ fn near(whole: i256, rest: i256) -> Range<i256> {
 }
 
 /// The integers that equal `digits` times ten to the power of `exponent`.
-pub(super) fn scaled(digits: i256, exponent: i64) -> Range<i256> {
+pub(crate) fn scaled(digits: i256, exponent: i64) -> Range<i256> {
     if exponent == 0 || digits == i256::ZERO {
         return exactly(digits);
     }
@@ -94,7 +92,7 @@ pub(super) fn scaled(digits: i256, exponent: i64) -> Range<i256> {
 }
 
 /// The float of `ptype` that is nearest to `value`.
-pub(super) fn rounded(value: f64, ptype: PType) -> f64 {
+pub(crate) fn rounded(value: f64, ptype: PType) -> f64 {
     match ptype {
         PType::F16 => f16::from_f64(value).into(),
         PType::F32 => (value as f32).into(),
@@ -113,7 +111,7 @@ fn nearest_key(value: f64, ptype: PType) -> i256 {
 }
 
 /// The keys of the floats of `ptype` that equal `value`.
-pub(super) fn float_keys(value: f64, ptype: PType) -> Range<i256> {
+pub(crate) fn float_keys(value: f64, ptype: PType) -> Range<i256> {
     let nearest = rounded(value, ptype);
     let equal = if nearest == 0.0 {
         FLOAT_ZEROS
@@ -130,6 +128,6 @@ pub(super) fn float_keys(value: f64, ptype: PType) -> Range<i256> {
 }
 
 /// The keys of the floats of `ptype` from one infinity to the other. Those of NaNs lie on both sides.
-pub(super) fn number_line(ptype: PType) -> Range<i256> {
+pub(crate) fn number_line(ptype: PType) -> Range<i256> {
     nearest_key(f64::NEG_INFINITY, ptype)..nearest_key(f64::INFINITY, ptype) + i256::ONE
 }

@@ -25,7 +25,7 @@ const LOOKAHEAD: usize = 8;
 const QUOTED_CHARS: usize = 200;
 
 #[derive(Debug)]
-pub(super) struct FilterDialect;
+pub(crate) struct FilterDialect;
 
 impl Dialect for FilterDialect {
     fn is_identifier_start(&self, letter: char) -> bool {
@@ -37,7 +37,7 @@ impl Dialect for FilterDialect {
     }
 }
 
-pub(super) struct Tokens<'a> {
+pub(crate) struct Tokens<'a> {
     /// The text that has not been tokenized, and where it starts.
     rest: &'a str,
     rest_location: Location,
@@ -203,15 +203,15 @@ fn byte_offset(text: &str, place: Location) -> usize {
 }
 
 /// The start of something that may be megabytes long.
-pub(super) fn excerpt(text: impl Display) -> String {
+pub(crate) fn excerpt(text: impl Display) -> String {
     text.to_string().chars().take(QUOTED_CHARS).collect()
 }
 
-pub(super) fn syntax_error(cause: impl Display) -> Error {
+pub(crate) fn syntax_error(cause: impl Display) -> Error {
     error!(Invalid, "the filter does not parse: {cause}")
 }
 
-pub(super) fn unsupported(what: impl Display) -> Error {
+pub(crate) fn unsupported(what: impl Display) -> Error {
     error!(Invalid, "a filter cannot have {}", excerpt(what))
 }
 

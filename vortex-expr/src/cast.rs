@@ -2,16 +2,16 @@
 
 use sqlparser::ast::DataType;
 use sqlparser::keywords::Keyword;
+use vortex_array::PType;
 use vortex_buffer::{Result, error};
 
-use super::literal::Literal;
-use super::time::{DAY, Grain, date_text};
-use super::tokens::{excerpt, unsupported};
-use super::tree::{Expr, ExprKind};
-use crate::dtype::PType;
+use crate::literal::Literal;
+use crate::time::{DAY, Grain, date_text};
+use crate::tokens::{excerpt, unsupported};
+use crate::tree::{Expr, ExprKind};
 
 /// Whether one of the types that [`cast`] knows begins like this. None of them holds another type.
-pub(super) fn starts_type(keyword: Keyword) -> bool {
+pub(crate) fn starts_type(keyword: Keyword) -> bool {
     use Keyword::*;
     matches!(keyword, DATE | DATETIME | TIMESTAMP | TIMESTAMPTZ)
         || matches!(keyword, TIME | TIMETZ | INTERVAL)
@@ -21,7 +21,7 @@ pub(super) fn starts_type(keyword: Keyword) -> bool {
         || matches!(keyword, TINYINT | SMALLINT | INT | INTEGER | BIGINT)
 }
 
-pub(super) fn cast(expr: &Expr, target: &DataType) -> Result<Expr> {
+pub(crate) fn cast(expr: &Expr, target: &DataType) -> Result<Expr> {
     match expr.kind() {
         ExprKind::Literal(literal) if has_type(literal, target) => Ok(expr.clone()),
         ExprKind::Literal(literal) => match cast_literal(literal, target) {

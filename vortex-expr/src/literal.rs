@@ -7,22 +7,19 @@ use std::ops::Range;
 use arrow_buffer::i256;
 use arrow_cast::parse::string_to_time_nanoseconds;
 use bytes::Bytes;
+use vortex_array::arrow::{is_months, logical_dtype};
+use vortex_array::{Array, Context, DType, Kind, PType, Scalar, Temporal, Value};
 use vortex_buffer::{Error, Result, error};
 
-use super::family::float_type;
-use super::number::{beyond, exactly, float_keys, parse_decimal, quotient, rounded, scaled};
-use super::time::{DAY, Grain, Interval, parse_moment};
-use crate::array::Array;
-use crate::arrow::{is_months, logical_dtype};
-use crate::context::Context;
-use crate::dtype::{DType, Kind, PType, Temporal};
-use crate::scalar::{Scalar, Value};
+use crate::family::float_type;
+use crate::number::{beyond, exactly, float_keys, parse_decimal, quotient, rounded, scaled};
+use crate::time::{DAY, Grain, Interval, parse_moment};
 
 /// A value in a filter. It compares by what it means, whatever the type of the column.
 ///
 /// ```
 /// use arrow_array::DurationSecondArray;
-/// use vortex_array::expr::Literal;
+/// use vortex_expr::Literal;
 ///
 /// assert_eq!(Literal::from("Oslo"), Literal::Text("Oslo".into()));
 /// let waits = Literal::from_arrow(&DurationSecondArray::from(vec![3]))?;
@@ -98,7 +95,7 @@ impl Literal {
         Ok(literals)
     }
 
-    pub(super) fn from_value(value: Value, dtype: &DType) -> Result<Self> {
+    pub(crate) fn from_value(value: Value, dtype: &DType) -> Result<Self> {
         Ok(match (value, dtype.storage_kind()) {
             (Value::Null, _) => Self::Null,
             (Value::Bool(value), _) => value.into(),
@@ -131,7 +128,7 @@ impl Literal {
     }
 
     /// Reads a number as SQL spells it. One with an exponent, or with more digits than a decimal has, is a float.
-    pub(super) fn parse_number(text: &str) -> Option<Self> {
+    pub(crate) fn parse_number(text: &str) -> Option<Self> {
         match parse_decimal(text) {
             Some((digits, scale)) => Some(Self::Number(digits, scale)),
             None => text.parse().ok().map(Self::Float),
@@ -139,7 +136,7 @@ impl Literal {
     }
 
     /// Reads an interval such as `3 seconds`.
-    pub(super) fn parse_interval(text: &str) -> Option<Self> {
+    pub(crate) fn parse_interval(text: &str) -> Option<Self> {
         match Interval::parse(text)? {
             Interval::Nanoseconds(length) => Some(Self::Duration(length)),
             Interval::Months(months) => Some(Self::Months(months)),
@@ -147,7 +144,7 @@ impl Literal {
     }
 
     /// The bytes of text or bytes.
-    pub(super) fn bytes(&self) -> Option<&[u8]> {
+    pub(crate) fn bytes(&self) -> Option<&[u8]> {
         match self {
             Self::Text(text) => Some(text.as_bytes()),
             Self::Bytes(bytes) => Some(bytes),
@@ -156,7 +153,7 @@ impl Literal {
     }
 
     /// The float that this is beside a column of `ptype`.
-    pub(super) fn to_float(&self, ptype: PType) -> Option<f64> {
+    pub(crate) fn to_float(&self, ptype: PType) -> Option<f64> {
         match self {
             Self::Float(value) => Some(*value),
             Self::Number(digits, scale) => {
@@ -176,7 +173,7 @@ impl Literal {
     }
 
     /// The nanoseconds of a date or a timestamp. Text that names no zone is read in `zone`, or else in UTC.
-    pub(super) fn since_1970(&self, zone: Option<&str>) -> Option<i128> {
+    pub(crate) fn since_1970(&self, zone: Option<&str>) -> Option<i128> {
         match self {
             Self::Nanoseconds(nanoseconds) => Some(*nanoseconds),
             Self::Text(text) | Self::Moment(text) => parse_moment(text, zone),
@@ -185,7 +182,7 @@ impl Literal {
     }
 
     /// The nanoseconds of a time of day.
-    pub(super) fn since_midnight(&self) -> Option<i128> {
+    pub(crate) fn since_midnight(&self) -> Option<i128> {
         match self {
             Self::Time(nanoseconds) => Some(*nanoseconds),
             Self::Text(text) => string_to_time_nanoseconds(text).ok().map(i128::from),
@@ -218,8 +215,8 @@ impl Literal {
         }
     }
 
-    /// The order keys of `dtype` that equal this, as [`number`](super::number) describes, if the two compare.
-    pub(super) fn equal_keys(&self, dtype: &DType, grain: Grain) -> Option<Range<i256>> {
+    /// The order keys of `dtype` that equal this, as [`number`](crate::number) describes, if the two compare.
+    pub(crate) fn equal_keys(&self, dtype: &DType, grain: Grain) -> Option<Range<i256>> {
         if let Some(temporal) = dtype.temporal() {
             return self.equal_ticks(temporal, grain);
         }
@@ -281,7 +278,7 @@ impl Literal {
     }
 
     /// How this stands to another literal, if they compare. Text is read as whatever the other side is.
-    pub(super) fn order(&self, other: &Self) -> Option<Ordering> {
+    pub(crate) fn order(&self, other: &Self) -> Option<Ordering> {
         if let (Some(ours), Some(theirs)) = (self.bytes(), other.bytes()) {
             return Some(ours.cmp(theirs));
         }

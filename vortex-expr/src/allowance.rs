@@ -2,8 +2,8 @@
 
 use vortex_buffer::{Result, ensure};
 
-use super::literal::Literal;
-use super::tree::{Expr, ExprKind};
+use crate::literal::Literal;
+use crate::tree::{Expr, ExprKind};
 
 /// The most that a bound filter may take, by the estimates below.
 const MOST_BYTES: usize = 512 << 20;
@@ -21,19 +21,19 @@ const FREE_REPEATED_BYTES: usize = 16 << 20;
 
 /// A long chain or list is bound this many terms at a time, and each batch is merged before the next is bound. Memory
 /// then follows the distinct values, and not the length of the text.
-pub(super) const BATCH_TERMS: usize = 1 << 16;
+pub(crate) const BATCH_TERMS: usize = 1 << 16;
 
 /// When less stack than this is left, a recursion moves to a new stack.
 const STACK_MARGIN: usize = 64 << 10;
 const NEW_STACK_BYTES: usize = 1 << 20;
 
 /// Runs one level of a recursion, however small the thread's stack is.
-pub(super) fn with_stack<T>(level: impl FnOnce() -> T) -> T {
+pub(crate) fn with_stack<T>(level: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(STACK_MARGIN, NEW_STACK_BYTES, level)
 }
 
 /// What binding one filter may still use.
-pub(super) struct Allowance {
+pub(crate) struct Allowance {
     bytes: usize,
     repeated_bytes: usize,
 }

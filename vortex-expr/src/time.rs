@@ -7,18 +7,18 @@ use arrow_array::types::Date32Type;
 use arrow_buffer::i256;
 use arrow_cast::parse::{Parser, string_to_datetime};
 use chrono::{DateTime, Datelike, FixedOffset, LocalResult, Offset, TimeZone, Utc};
+use vortex_array::is_utc;
 
-use super::number::{parse_decimal, scaled};
-use crate::dtype::is_utc;
+use crate::number::{parse_decimal, scaled};
 
 const SECOND: i128 = 1_000_000_000;
 const MINUTE: i128 = 60 * SECOND;
 const HOUR: i128 = 60 * MINUTE;
-pub(super) const DAY: i128 = 24 * HOUR;
+pub(crate) const DAY: i128 = 24 * HOUR;
 
 /// How much of a date or a timestamp is compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Grain {
+pub(crate) enum Grain {
     /// All that is stored.
     Tick,
     /// Only the day.
@@ -26,7 +26,7 @@ pub(super) enum Grain {
 }
 
 /// `YYYY-MM-DD` for this many days after 1970-01-01, if the year has four digits.
-pub(super) fn date_text(day: i128) -> Option<String> {
+pub(crate) fn date_text(day: i128) -> Option<String> {
     let seconds = i64::try_from(day.checked_mul(DAY / SECOND)?).ok()?;
     let date = DateTime::from_timestamp(seconds, 0)?;
     let year = date.year();
@@ -36,7 +36,7 @@ pub(super) fn date_text(day: i128) -> Option<String> {
 }
 
 /// The time since 1970 of a date or a timestamp. Text that names no zone is read in `zone`, or else in UTC.
-pub(super) fn parse_moment(text: &str, zone: Option<&str>) -> Option<i128> {
+pub(crate) fn parse_moment(text: &str, zone: Option<&str>) -> Option<i128> {
     let text = with_seconds(text);
     let as_utc = match string_to_datetime(&Utc, &text) {
         Ok(instant) => instant_nanoseconds(&instant),
@@ -90,7 +90,7 @@ fn offset_at_local_time(zone: &Tz, local: i128) -> Option<FixedOffset> {
 
 /// A length of time. Months have no fixed length, so the two kinds do not mix.
 #[derive(Clone, Copy)]
-pub(super) enum Interval {
+pub(crate) enum Interval {
     Nanoseconds(i128),
     Months(i128),
 }

@@ -1,7 +1,7 @@
 //! The text of filters.
 
-use vortex_array::expr::{Bounds, Expr, Literal, Predicate, Verdict, column, nested};
 use vortex_array::{DType, ErrorKind, Field, Kind, PType, Result};
+use vortex_expr::{Bounds, Expr, Literal, Predicate, Verdict, column, nested};
 
 fn bound(text: &str) -> Result<Predicate> {
     let fields = [

@@ -1,11 +1,11 @@
 //! Which types can be compared with each other.
 
-use crate::arrow::is_months;
-use crate::dtype::{DType, Form, PType, Temporal};
+use vortex_array::arrow::is_months;
+use vortex_array::{DType, Form, PType, Temporal};
 
 /// Values compare by what they mean within a family, and not at all across families.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Family {
+pub(crate) enum Family {
     /// Dates and timestamps.
     Moment,
     TimeOfDay,
@@ -34,7 +34,7 @@ impl Family {
 }
 
 /// Whether the two are of one family. Nulls can be compared with anything.
-pub(super) fn are_comparable(left: &DType, right: &DType) -> bool {
+pub(crate) fn are_comparable(left: &DType, right: &DType) -> bool {
     if left.form() == Form::Null || right.form() == Form::Null {
         return true;
     }
@@ -42,6 +42,6 @@ pub(super) fn are_comparable(left: &DType, right: &DType) -> bool {
 }
 
 /// The width of the floats, if `dtype` holds floats.
-pub(super) fn float_type(dtype: &DType) -> Option<PType> {
+pub(crate) fn float_type(dtype: &DType) -> Option<PType> {
     dtype.ptype().filter(|ptype| ptype.is_float())
 }

@@ -3,24 +3,24 @@
 //! A condition is true, false or null, and a predicate has only two answers. So every step here is told which truth is
 //! `wanted`, and gives the rows where the condition has it. Rows where it is null are in neither answer.
 
+use vortex_array::filter::Check;
+use vortex_array::{DType, Form, Kind, Temporal, is_utc};
 use vortex_buffer::{Result, ensure, error};
 
-use super::allowance::{Allowance, BATCH_TERMS, with_stack};
-use super::compare::{Comparison, Side};
-use super::like::Like;
-use super::literal::Literal;
-use super::names::{dtype_at, locate};
-use super::predicate::Predicate;
-use super::sets::BoundColumn;
-use super::time::Grain;
-use super::tokens::excerpt;
-use super::tree::{Connective, Expr, ExprKind, Floats, Op, too_deep};
-use crate::array::filter::Check;
-use crate::dtype::{DType, Form, Kind, Temporal, is_utc};
+use crate::allowance::{Allowance, BATCH_TERMS, with_stack};
+use crate::compare::{Comparison, Side};
+use crate::like::Like;
+use crate::literal::Literal;
+use crate::names::{dtype_at, locate};
+use crate::predicate::Predicate;
+use crate::sets::BoundColumn;
+use crate::time::Grain;
+use crate::tokens::excerpt;
+use crate::tree::{Connective, Expr, ExprKind, Floats, Op, too_deep};
 
 impl Predicate {
     /// The rows of the struct type `row` for which `expr` is true. For a file, `row` is its
-    /// [logical dtype](crate::arrow::Shapes::logical_dtype).
+    /// [logical dtype](vortex_array::arrow::Shapes::logical_dtype).
     pub fn bind(expr: &Expr, row: &DType) -> Result<Self> {
         let mut binder = Binder {
             row,

@@ -3,29 +3,25 @@
 use std::cmp::Ordering;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, i256};
+use vortex_array::{Array, Canonical, Context, DType, Form, Kind, PType, TimeUnit, Value, Values};
 use vortex_buffer::{Mask, Result, Scratch, Selection};
 use vortex_codec::{bits, vectorized};
 
-use super::family::{are_comparable, float_type};
-use super::literal::Literal;
-use super::number::power_of_ten;
-use super::time::Grain;
-use super::tree::{Floats, Op};
-use crate::array::Array;
-use crate::array::canonical::{Canonical, Values};
-use crate::context::Context;
-use crate::dtype::{DType, Form, Kind, PType, TimeUnit};
-use crate::scalar::Value;
+use crate::family::{are_comparable, float_type};
+use crate::literal::Literal;
+use crate::number::power_of_ten;
+use crate::time::Grain;
+use crate::tree::{Floats, Op};
 
 /// One side of a comparison, as the filter sees it. The arrays may have a plainer type, as those of durations do.
 #[derive(Clone, Copy)]
-pub(super) struct Side<'a> {
+pub(crate) struct Side<'a> {
     pub dtype: &'a DType,
     pub grain: Grain,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Comparison {
+pub(crate) struct Comparison {
     passes: Passes,
     floats: Floats,
     /// What brings each side to a unit that they share.
@@ -249,7 +245,7 @@ fn divide(block: &mut [i64], divisor: i64) {
 }
 
 /// The bool or the number in `row`, whether or not the row is null.
-pub(super) fn value_at(column: &Canonical, row: usize) -> Value {
+pub(crate) fn value_at(column: &Canonical, row: usize) -> Value {
     match (column.values(), column.dtype().width()) {
         (Values::Bool(bits), _) => Value::Bool(bits.value(row)),
         (Values::Fixed(cells), Some(width)) => {

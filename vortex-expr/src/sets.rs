@@ -5,22 +5,22 @@ use std::ops::Range;
 
 use arrow_buffer::i256;
 use itertools::Itertools;
+use vortex_array::filter::{Check, IntervalSet};
+use vortex_array::{DType, Form, PType};
 use vortex_buffer::{Error, Result, error};
 
-use super::allowance::BATCH_TERMS;
-use super::family::float_type;
-use super::like::only_string;
-use super::literal::Literal;
-use super::names::FieldPath;
-use super::number::number_line;
-use super::time::Grain;
-use super::tokens::excerpt;
-use super::tree::{Floats, Op};
-use crate::array::filter::{Check, IntervalSet};
-use crate::dtype::{DType, Form, PType};
+use crate::allowance::BATCH_TERMS;
+use crate::family::float_type;
+use crate::like::only_string;
+use crate::literal::Literal;
+use crate::names::FieldPath;
+use crate::number::number_line;
+use crate::time::Grain;
+use crate::tokens::excerpt;
+use crate::tree::{Floats, Op};
 
 /// A column of a filter, found in the row's type.
-pub(super) struct BoundColumn<'a> {
+pub(crate) struct BoundColumn<'a> {
     pub names: &'a [String],
     pub path: FieldPath,
     pub dtype: &'a DType,

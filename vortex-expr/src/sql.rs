@@ -10,12 +10,12 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 use vortex_buffer::{Result, ensure, error};
 
-use super::allowance::with_stack;
-use super::cast::{cast, starts_type};
-use super::like::{Case, Like};
-use super::literal::Literal;
-use super::tokens::{FilterDialect, Tokens, excerpt, syntax_error, unsupported};
-use super::tree::{Expr, MAX_DEPTH, Op, nested, too_deep};
+use crate::allowance::with_stack;
+use crate::cast::{cast, starts_type};
+use crate::like::{Case, Like};
+use crate::literal::Literal;
+use crate::tokens::{FilterDialect, Tokens, excerpt, syntax_error, unsupported};
+use crate::tree::{Expr, MAX_DEPTH, Op, nested, too_deep};
 
 const MOST_BYTES: usize = 16 << 20;
 

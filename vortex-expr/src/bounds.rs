@@ -2,11 +2,10 @@
 
 use arrow_buffer::i256;
 use bytes::Bytes;
+use vortex_array::filter::{Check, IntervalSet};
+use vortex_array::{PType, Value};
 
-use super::number::number_line;
-use crate::array::filter::{Check, IntervalSet};
-use crate::dtype::PType;
-use crate::scalar::Value;
+use crate::number::number_line;
 
 /// What is known of some rows of a column. `None` means unknown.
 #[derive(Clone, Debug, Default)]
@@ -36,7 +35,7 @@ pub enum Verdict {
 
 impl Verdict {
     /// The verdict on the other rows.
-    pub(super) fn complement(self) -> Self {
+    pub(crate) fn complement(self) -> Self {
         match self {
             Self::NoRows => Self::AllRows,
             Self::SomeRows => Self::SomeRows,
@@ -46,7 +45,7 @@ impl Verdict {
 }
 
 impl Bounds {
-    pub(super) fn verdict(&self, check: &Check) -> Verdict {
+    pub(crate) fn verdict(&self, check: &Check) -> Verdict {
         if self.rows > 0 && self.nulls == Some(self.rows) {
             return Verdict::NoRows;
         }

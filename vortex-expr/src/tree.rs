@@ -7,22 +7,22 @@ use std::sync::Arc;
 
 use vortex_buffer::{Error, error};
 
-use super::like::{Case, Like};
-use super::literal::Literal;
-use super::time::Grain;
+use crate::like::{Case, Like};
+use crate::literal::Literal;
+use crate::time::Grain;
 
 /// How many conditions may lie around one another. A test of columns and literals, such as `a > 1`, counts for none,
 /// and a chain of ANDs or of ORs counts for one, however long.
 pub const MAX_DEPTH: usize = 128;
 
-pub(super) fn too_deep() -> Error {
+pub(crate) fn too_deep() -> Error {
     error!(Limit, "a filter may be nested at most {MAX_DEPTH} deep")
 }
 
 /// A condition on rows, or a column or literal within one. Cloning is cheap.
 ///
 /// ```
-/// use vortex_array::expr::{Expr, column};
+/// use vortex_expr::{Expr, column};
 ///
 /// let built = column("delay").gt(60).and(column("origin").is_in(["JFK", "LGA"]));
 /// let parsed = Expr::parse("delay > 60 AND origin IN ('JFK', 'LGA')")?;
@@ -40,7 +40,7 @@ struct ExprNode {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum ExprKind {
+pub(crate) enum ExprKind {
     Column {
         names: Arc<[String]>,
         /// Whether it is cast to a timestamp or a date.
@@ -63,7 +63,7 @@ pub(super) enum ExprKind {
 
 /// What joins the terms of a junction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Connective {
+pub(crate) enum Connective {
     And,
     Or,
 }
@@ -102,7 +102,7 @@ pub enum Op {
 
 impl Op {
     /// Whether it holds where the left side stands like this to the right.
-    pub(super) fn holds(self, ordering: Ordering) -> bool {
+    pub(crate) fn holds(self, ordering: Ordering) -> bool {
         match self {
             Self::Eq => ordering.is_eq(),
             Self::NotEq => ordering.is_ne(),
@@ -114,7 +114,7 @@ impl Op {
     }
 
     /// The comparison that says the same of swapped sides.
-    pub(super) fn swapped(self) -> Self {
+    pub(crate) fn swapped(self) -> Self {
         match self {
             Self::Eq | Self::NotEq => self,
             Self::Lt => Self::Gt,
@@ -181,19 +181,19 @@ impl Expr {
         Self(Arc::new(ExprNode { kind, depth }))
     }
 
-    pub(super) fn kind(&self) -> &ExprKind {
+    pub(crate) fn kind(&self) -> &ExprKind {
         &self.0.kind
     }
 
-    pub(super) fn column(names: Arc<[String]>, cast: Option<Grain>) -> Self {
+    pub(crate) fn column(names: Arc<[String]>, cast: Option<Grain>) -> Self {
         Self::new(ExprKind::Column { names, cast }, 0)
     }
 
-    pub(super) fn is_too_deep(&self) -> bool {
+    pub(crate) fn is_too_deep(&self) -> bool {
         matches!(self.kind(), ExprKind::TooDeep)
     }
 
-    pub(super) fn as_literal(&self) -> Option<&Literal> {
+    pub(crate) fn as_literal(&self) -> Option<&Literal> {
         match self.kind() {
             ExprKind::Literal(literal) => Some(literal),
             _ => None,
@@ -246,7 +246,7 @@ impl Expr {
         self.matching(Like::new(pattern.into(), Case::Insensitive))
     }
 
-    pub(super) fn matching(self, like: Like) -> Self {
+    pub(crate) fn matching(self, like: Like) -> Self {
         let depth = test_depth([&self]);
         Self::new(ExprKind::Like(self, Box::new(like)), depth)
     }
@@ -283,7 +283,7 @@ impl Expr {
     }
 
     /// The NOT within a test, as in `NOT IN` and `IS NOT NULL`, which is no level of its own.
-    pub(super) fn negated_test(self) -> Self {
+    pub(crate) fn negated_test(self) -> Self {
         let depth = self.0.depth;
         Self::new(ExprKind::Not(self), depth)
     }

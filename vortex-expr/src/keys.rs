@@ -11,20 +11,16 @@ use arrow_buffer::i256;
 use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use vortex_array::arrow::logical_dtype;
+use vortex_array::filter::{Check, IntervalSet, ValuePredicate};
+use vortex_array::{Array, Canonical, Context, DType, Form, Value, Values};
 use vortex_buffer::{Result, ensure};
 
-use super::compare::value_at;
-use super::family::{are_comparable, float_type};
-use super::literal::Literal;
-use super::number::{FLOAT_ZEROS, exactly, number_line};
-use super::time::Grain;
-use crate::array::Array;
-use crate::array::canonical::{Canonical, Values};
-use crate::array::filter::{Check, IntervalSet, ValuePredicate};
-use crate::arrow::logical_dtype;
-use crate::context::Context;
-use crate::dtype::{DType, Form};
-use crate::scalar::Value;
+use crate::compare::value_at;
+use crate::family::{are_comparable, float_type};
+use crate::literal::Literal;
+use crate::number::{FLOAT_ZEROS, exactly, number_line};
+use crate::time::Grain;
 
 /// Keys are numbered with 32 bits.
 const MOST_KEYS: usize = u32::MAX as usize - 1;
@@ -35,7 +31,7 @@ const KEY_PART_BYTES: usize = 128;
 /// Distinct keys of one or more columns. A null key matches nothing, the two zeros match, and so do all NaNs.
 ///
 /// ```
-/// use vortex_array::expr::Keys;
+/// use vortex_expr::Keys;
 /// use vortex_array::{Array, Context};
 ///
 /// let cx = &mut Context::default();
@@ -68,7 +64,7 @@ impl Keys {
     }
 
     /// [`Keys::new`] for Arrow arrays, whose durations keep their unit. For a file, `dtypes` come from its
-    /// [logical dtype](crate::arrow::Shapes::logical_dtype).
+    /// [logical dtype](vortex_array::arrow::Shapes::logical_dtype).
     pub fn from_arrow(dtypes: &[DType], keys: &[ArrayRef], cx: &mut Context) -> Result<Self> {
         let mut arrays = Vec::new();
         let mut key_dtypes = Vec::new();

@@ -1,0 +1,4 @@
+//! Expressions, from their text to their values.
+
+mod limits;
+mod sql;
