@@ -60,7 +60,9 @@ fn has_type(literal: &Literal, target: &DataType) -> bool {
         Literal::Moment(_) | Literal::Nanoseconds(_) => {
             matches!(target, Timestamp(..) | Datetime(_))
         }
-        Literal::Duration(_) | Literal::Months(_) => matches!(target, Interval { .. }),
+        Literal::Duration(_) | Literal::Months(_) | Literal::Interval { .. } => {
+            matches!(target, Interval { .. })
+        }
         _ => false,
     }
 }

@@ -51,6 +51,16 @@ pub enum Literal {
     Duration(i128),
     /// An interval of years and months, in months.
     Months(i128),
+    /// An interval that counts days of the calendar, or mixes months with the rest. Without months it compares with
+    /// durations, and a day is then 24 hours.
+    Interval {
+        /// Its months.
+        months: i32,
+        /// Its days.
+        days: i32,
+        /// The rest.
+        nanoseconds: i128,
+    },
 }
 
 macro_rules! literals {
@@ -137,10 +147,40 @@ impl Literal {
 
     /// Reads an interval such as `3 seconds`.
     pub(crate) fn parse_interval(text: &str) -> Option<Self> {
-        match Interval::parse(text)? {
-            Interval::Nanoseconds(length) => Some(Self::Duration(length)),
-            Interval::Months(months) => Some(Self::Months(months)),
-        }
+        let written = Interval::parse(text)?;
+        let nanoseconds = written.nanoseconds.unwrap_or(0);
+        Some(match (written.months, written.days) {
+            (None, None) => Self::Duration(nanoseconds),
+            (Some(months), None) if written.nanoseconds.is_none() => Self::Months(months),
+            // No calendar reaches that far, but a duration in seconds does.
+            (None, Some(days)) if i32::try_from(days).is_err() => {
+                Self::Duration(days.checked_mul(DAY)?.checked_add(nanoseconds)?)
+            }
+            (months, days) => Self::Interval {
+                months: months.unwrap_or(0).try_into().ok()?,
+                days: days.unwrap_or(0).try_into().ok()?,
+                nanoseconds,
+            },
+        })
+    }
+
+    /// The negative of a float or an interval.
+    pub(crate) fn negated(&self) -> Option<Self> {
+        Some(match *self {
+            Self::Float(value) => Self::Float(-value),
+            Self::Duration(length) => Self::Duration(length.checked_neg()?),
+            Self::Months(months) => Self::Months(months.checked_neg()?),
+            Self::Interval {
+                months,
+                days,
+                nanoseconds,
+            } => Self::Interval {
+                months: months.checked_neg()?,
+                days: days.checked_neg()?,
+                nanoseconds: nanoseconds.checked_neg()?,
+            },
+            _ => return None,
+        })
     }
 
     /// The bytes of text or bytes.
@@ -194,6 +234,11 @@ impl Literal {
     fn elapsed(&self) -> Option<i128> {
         match self {
             Self::Duration(nanoseconds) => Some(*nanoseconds),
+            &Self::Interval {
+                months: 0,
+                days,
+                nanoseconds,
+            } => nanoseconds.checked_add(i128::from(days) * DAY),
             Self::Text(text) => Self::parse_interval(text)?.elapsed(),
             _ => None,
         }
@@ -288,7 +333,9 @@ impl Literal {
                 Some(self.since_1970(None)?.cmp(&other.since_1970(None)?))
             }
             (Self::Time(ours), _) => Some(ours.cmp(&other.since_midnight()?)),
-            (Self::Duration(ours), _) => Some(ours.cmp(&other.elapsed()?)),
+            (Self::Duration(_) | Self::Interval { .. }, _) => {
+                Some(self.elapsed()?.cmp(&other.elapsed()?))
+            }
             (Self::Months(ours), _) => Some(ours.cmp(&other.months()?)),
             (Self::Number(..), Self::Text(text)) => self.order(&Self::parse_number(text.trim())?),
             (Self::Number(..), &Self::Number(theirs, their_scale)) => {
@@ -325,6 +372,7 @@ impl fmt::Display for Literal {
             Self::Time(_) => f.write_str("a time of day"),
             Self::Duration(_) => f.write_str("a duration"),
             Self::Months(months) => write!(f, "an interval of {months} months"),
+            Self::Interval { .. } => f.write_str("an interval"),
         }
     }
 }

@@ -147,12 +147,7 @@ impl FilterParser<'_> {
     fn negative(&mut self) -> Result<Expr> {
         self.tokens.expect(&Token::Minus)?;
         let operand = self.expr(level(Precedence::MulDivModOp))?;
-        let negative = match operand.as_literal() {
-            Some(Literal::Float(value)) => Some(Literal::Float(-value)),
-            Some(Literal::Duration(length)) => length.checked_neg().map(Literal::Duration),
-            Some(Literal::Months(months)) => months.checked_neg().map(Literal::Months),
-            _ => None,
-        };
+        let negative = operand.as_literal().and_then(Literal::negated);
         let negative = negative.ok_or_else(|| unsupported("the operator -"))?;
         Ok(negative.into())
     }
@@ -229,7 +224,7 @@ impl FilterParser<'_> {
             Some(interval) => Ok(interval.into()),
             None => Err(error!(
                 Invalid,
-                "{:?} is no interval: give whole months and years, or else weeks down to whole nanoseconds",
+                "{:?} is no interval: give amounts and units, in whole months and whole nanoseconds",
                 excerpt(text)
             )),
         }

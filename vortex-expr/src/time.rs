@@ -88,57 +88,31 @@ fn offset_at_local_time(zone: &Tz, local: i128) -> Option<FixedOffset> {
     Some(offset.fix())
 }
 
-/// A length of time. Months have no fixed length, so the two kinds do not mix.
-#[derive(Clone, Copy)]
-pub(crate) enum Interval {
-    Nanoseconds(i128),
-    Months(i128),
+/// A length of time, in the three units that do not convert into each other: months differ in length, and so do the
+/// days of a zone with summer time. A part is there if it was written.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Interval {
+    pub months: Option<i128>,
+    pub days: Option<i128>,
+    pub nanoseconds: Option<i128>,
 }
 
-impl Interval {
-    /// Reads amounts with their units, such as `1 hour 30 minutes`, which may end in a clock's `01:30:00`.
-    pub fn parse(text: &str) -> Option<Self> {
-        let mut words = text.split_whitespace();
-        let mut total: Option<Self> = None;
-        while let Some(word) = words.next() {
-            let part = if word.contains(':') {
-                Self::parse_clock(word)?
-            } else if let Some(unit_start) = word.find(char::is_alphabetic) {
-                let (amount, unit) = word.split_at(unit_start);
-                Self::unit(unit)?.times(amount)?
-            } else {
-                Self::unit(words.next()?)?.times(word)?
-            };
-            total = match total {
-                Some(total) => Some(total.plus(part)?),
-                None => Some(part),
-            };
-        }
-        total
-    }
+/// What a word such as `week` stands for.
+#[derive(Clone, Copy)]
+enum Unit {
+    Months(i128),
+    Days(i128),
+    Nanoseconds(i128),
+}
 
-    /// `HH:MM` or `HH:MM:SS.fff`, with any number of hours and perhaps a minus.
-    fn parse_clock(text: &str) -> Option<Self> {
-        let (sign, digits) = match text.strip_prefix('-') {
-            Some(digits) => (-1, digits),
-            None => (1, text),
-        };
-        if digits.contains(['-', '+']) {
-            return None;
-        }
-        let mut total = Self::Nanoseconds(0);
-        for (amount, unit) in digits.splitn(3, ':').zip([HOUR, MINUTE, SECOND]) {
-            total = total.plus(Self::Nanoseconds(sign * unit).times(amount)?)?;
-        }
-        Some(total)
-    }
-
-    fn unit(name: &str) -> Option<Self> {
+impl Unit {
+    fn named(name: &str) -> Option<Self> {
         Some(match name.to_ascii_lowercase().as_str() {
             "year" | "years" | "y" => Self::Months(12),
+            "quarter" | "quarters" => Self::Months(3),
             "month" | "months" | "mon" | "mons" => Self::Months(1),
-            "week" | "weeks" | "w" => Self::Nanoseconds(7 * DAY),
-            "day" | "days" | "d" => Self::Nanoseconds(DAY),
+            "week" | "weeks" | "w" => Self::Days(7),
+            "day" | "days" | "d" => Self::Days(1),
             "hour" | "hours" | "h" => Self::Nanoseconds(HOUR),
             "minute" | "minutes" | "min" | "mins" | "m" => Self::Nanoseconds(MINUTE),
             "second" | "seconds" | "sec" | "secs" | "s" => Self::Nanoseconds(SECOND),
@@ -148,31 +122,72 @@ impl Interval {
             _ => return None,
         })
     }
+}
 
-    /// This unit times a decimal number, if the product is whole.
-    fn times(self, amount: &str) -> Option<Self> {
-        let (digits, scale) = parse_decimal(amount)?;
-        let product = |unit: i128| {
-            let equal = scaled(
-                digits.checked_mul(i256::from_i128(unit))?,
-                -i64::from(scale),
-            );
-            if equal.is_empty() {
-                return None;
+impl Interval {
+    /// Reads amounts with their units, such as `1 hour 30 minutes`, which may end in a clock's `01:30:00`.
+    pub fn parse(text: &str) -> Option<Self> {
+        if text.trim().is_empty() {
+            return None;
+        }
+        let mut words = text.split_whitespace();
+        let mut total = Self::default();
+        while let Some(word) = words.next() {
+            if word.contains(':') {
+                total.add_clock(word)?;
+            } else if let Some(unit_start) = word.find(char::is_alphabetic) {
+                let (amount, unit) = word.split_at(unit_start);
+                total.add(amount, Unit::named(unit)?)?;
+            } else {
+                total.add(word, Unit::named(words.next()?)?)?;
             }
-            equal.start.to_i128()
-        };
-        match self {
-            Self::Nanoseconds(unit) => product(unit).map(Self::Nanoseconds),
-            Self::Months(unit) => product(unit).map(Self::Months),
         }
+        Some(total)
     }
 
-    fn plus(self, other: Self) -> Option<Self> {
-        match (self, other) {
-            (Self::Nanoseconds(a), Self::Nanoseconds(b)) => a.checked_add(b).map(Self::Nanoseconds),
-            (Self::Months(a), Self::Months(b)) => a.checked_add(b).map(Self::Months),
-            _ => None,
+    /// `HH:MM` or `HH:MM:SS.fff`, with any number of hours and perhaps a minus.
+    fn add_clock(&mut self, text: &str) -> Option<()> {
+        let (sign, digits) = match text.strip_prefix('-') {
+            Some(digits) => (-1, digits),
+            None => (1, text),
+        };
+        if digits.contains(['-', '+']) {
+            return None;
+        }
+        for (amount, unit) in digits.splitn(3, ':').zip([HOUR, MINUTE, SECOND]) {
+            self.add(amount, Unit::Nanoseconds(sign * unit))?;
+        }
+        Some(())
+    }
+
+    fn add(&mut self, amount: &str, unit: Unit) -> Option<()> {
+        match unit {
+            Unit::Months(months) => increase(&mut self.months, whole_product(amount, months)?),
+            Unit::Nanoseconds(length) => {
+                increase(&mut self.nanoseconds, whole_product(amount, length)?)
+            }
+            // A day and a half is a day and twelve hours.
+            Unit::Days(days) => {
+                let length = whole_product(amount, days * DAY)?;
+                increase(&mut self.days, length / DAY)?;
+                increase(&mut self.nanoseconds, length % DAY)
+            }
         }
     }
+}
+
+fn increase(part: &mut Option<i128>, by: i128) -> Option<()> {
+    *part = Some(part.unwrap_or(0).checked_add(by)?);
+    Some(())
+}
+
+/// A decimal number times `factor`, if the product is whole.
+fn whole_product(amount: &str, factor: i128) -> Option<i128> {
+    let (digits, scale) = parse_decimal(amount)?;
+    let product = digits.checked_mul(i256::from_i128(factor))?;
+    let equal = scaled(product, -i64::from(scale));
+    if equal.is_empty() {
+        return None;
+    }
+    equal.start.to_i128()
 }
