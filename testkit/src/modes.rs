@@ -56,6 +56,7 @@ impl Mode {
             job_bytes: pick(&[3000, 20_000, usual.job_bytes]),
             zone_rows: pick(&[64, 100, 1024, usual.zone_rows]),
             least_dict_layout_rows: pick(&[1, usual.least_dict_layout_rows]),
+            ..usual
         };
         let tuning = Tuning {
             zone_rows: pick(&[sizes.zone_rows, sizes.zone_rows, 150]),

@@ -62,7 +62,10 @@ pub use vortex_layout::scan::Metrics;
 pub use vortex_layout::{ColumnOrigin, ColumnStatistics, Conversion, Purpose, ZONE_ROWS};
 #[doc(hidden)]
 pub use vortex_layout::{scan::Tuning, write::Sizes};
-pub use write::{Destination, Sink, WriteOptions, Writer, remove_temporary_files};
+pub use write::{
+    Destination, Interrupt, Sink, SortKey, SortedBatches, Sorter, WriteOptions, Writer,
+    remove_temporary_files,
+};
 pub use {arrow_array, arrow_buffer, arrow_schema};
 
 /// Writes a file with the default options. It appears whole, or not at all.

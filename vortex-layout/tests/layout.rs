@@ -16,7 +16,7 @@ use vortex_expr::{Expr, Predicate};
 use vortex_layout::scan::{
     Output, Plan, ProjectedField, Query, Splits, StepOptions, Tuning, Wanted,
 };
-use vortex_layout::write::{Assembler, EncodedSegment, Job, Sizes, Stripes};
+use vortex_layout::write::{Assembler, EncodedSegment, Job, Sizes, Stripe, Stripes};
 use vortex_layout::{
     ColumnOrigin, ColumnStatistics, Purpose, SegmentRequest, Segments, StoredTable, Table,
     TableFile,
@@ -28,6 +28,7 @@ const SIZES: Sizes = Sizes {
     job_bytes: 1 << 20,
     zone_rows: 100,
     least_dict_layout_rows: 1,
+    sort_bytes: 0,
 };
 
 fn in_turn(count: usize, work: &(dyn Fn(usize) + Sync)) {
@@ -64,8 +65,8 @@ fn write(batches: &[RecordBatch], sizes: Sizes) -> Written {
     let cx = Context::default();
     let mut stripes = Stripes::new(&dtype, sizes);
     let mut jobs: Vec<Job> = Vec::new();
-    let mut submit = |job| {
-        jobs.push(job);
+    let mut submit = |stripe: Stripe| {
+        jobs.extend(stripe.into_jobs()?);
         Ok(())
     };
     for batch in batches {

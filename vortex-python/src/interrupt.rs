@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use vortex_file::array::ensure;
-use vortex_file::{Result, Scan};
+use vortex_file::{Interrupt, Result, Scan};
 
 use crate::errors::raised;
 
@@ -45,6 +45,14 @@ pub fn interruptible(scan: Scan) -> Scan {
         }
         let may_go_on = !is_interrupted.load(Ordering::Relaxed);
         ensure!(may_go_on, Interrupted, "the scan was interrupted");
+        Ok(())
+    })
+}
+
+/// Ends a write when a signal's handler raises inside [`run`].
+pub fn for_writes() -> Interrupt {
+    Interrupt::new(|| {
+        ensure!(!is_signalled(), Interrupted, "the write was interrupted");
         Ok(())
     })
 }

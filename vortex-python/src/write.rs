@@ -9,10 +9,10 @@ use arrow_pyarrow::PyArrowType;
 use arrow_schema::Schema;
 use pyo3::prelude::*;
 use vortex_file::array::error;
-use vortex_file::{Error, ProcessBound, Result, WriteOptions};
+use vortex_file::{Error, ProcessBound, Result, SortKey, WriteOptions};
 
-use crate::arrow;
 use crate::errors::raised;
+use crate::{arrow, interrupt};
 
 /// Ctrl-C is noticed after at most this many rows.
 const ROWS_BETWEEN_CHECKS: usize = 1 << 17;
@@ -62,8 +62,14 @@ impl Writer {
         path: PathBuf,
         schema: PyArrowType<Schema>,
         compact: bool,
+        sort_by: Vec<String>,
     ) -> PyResult<Self> {
-        let file = py.detach(|| WriteOptions::compact(compact).create(path, schema.0.into()));
+        let options = WriteOptions {
+            sort_by: sort_by.into_iter().map(SortKey::from).collect(),
+            interrupt: interrupt::for_writes(),
+            ..WriteOptions::compact(compact)
+        };
+        let file = py.detach(|| options.create(path, schema.0.into()));
         let file = ProcessBound::new(Mutex::new(Some(file.map_err(raised)?)));
         Ok(Self { file })
     }
@@ -83,15 +89,14 @@ impl Writer {
         // A batch without rows is written too, since it may bring a dictionary.
         for start in (0..rows.max(1)).step_by(ROWS_BETWEEN_CHECKS) {
             let part = batch.slice(start, (rows - start).min(ROWS_BETWEEN_CHECKS));
-            py.detach(|| self.write_part(&part, held_bytes))
-                .map_err(raised)?;
+            interrupt::run(py, || self.write_part(&part, held_bytes))?;
             py.check_signals()?;
         }
         Ok(())
     }
 
     fn finish(&self, py: Python<'_>, metadata: BTreeMap<String, String>) -> PyResult<()> {
-        py.detach(|| self.finish_with(metadata)).map_err(raised)
+        interrupt::run(py, || self.finish_with(metadata))
     }
 
     fn abort(&self, py: Python<'_>) {

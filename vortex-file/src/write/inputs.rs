@@ -27,6 +27,18 @@ fn note_allocations(data: &ArrayData, found: &mut Allocations) {
     }
 }
 
+/// `batch` in parts of at most `part_rows` rows, since importing may copy. A batch without rows is one part, as it
+/// still has dictionaries to note.
+pub fn parts_of(batch: &RecordBatch, part_rows: usize) -> impl Iterator<Item = RecordBatch> {
+    let rows = batch.num_rows();
+    let step = match batch.num_columns() {
+        0 => usize::MAX,
+        _ => part_rows,
+    };
+    let starts = (0..rows.max(1)).step_by(step);
+    starts.map(move |start| batch.slice(start, step.min(rows - start)))
+}
+
 /// Remembers the memory of the last batch, since slices of one parent keep it alive only once.
 #[derive(Default)]
 pub struct InputTracker {

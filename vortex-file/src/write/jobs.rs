@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use vortex_array::{Context, DType, Error, Result};
 use vortex_compress::Compressor;
-use vortex_layout::write::{Assembler, Compressed, Job};
+use vortex_layout::write::{Assembler, Compressed, Job, Stripe};
 
 use super::output::FileOutput;
 use super::sink::Sink;
@@ -70,6 +70,14 @@ impl<S: Sink> JobQueue<S> {
             cx: setup.cx,
             output: FileOutput::new(sink),
         }
+    }
+
+    /// Starts the jobs of a stripe.
+    pub fn submit_stripe(&mut self, stripe: Stripe) -> Result<()> {
+        for job in stripe.into_jobs()? {
+            self.submit(job)?;
+        }
+        Ok(())
     }
 
     /// Starts a job. It returns once few enough are left, and until then the caller runs jobs too.

@@ -3,12 +3,19 @@
 mod destination;
 mod inputs;
 mod jobs;
+mod options;
 mod output;
+mod pipeline;
 mod sink;
+mod sort;
+mod sort_key;
 mod temporary;
 mod writer;
 
 pub use destination::Destination;
+pub use options::{Interrupt, WriteOptions};
 pub use sink::Sink;
+pub use sort::{SortedBatches, Sorter};
+pub use sort_key::SortKey;
 pub use temporary::remove_temporary_files;
-pub use writer::{WriteOptions, Writer};
+pub use writer::Writer;

@@ -71,6 +71,11 @@ impl<S: Sink> FileOutput<S> {
         }
     }
 
+    /// The number of bytes so far.
+    pub fn len(&self) -> u64 {
+        self.out.position
+    }
+
     /// Writes the next segment, and returns its number.
     pub fn store(&mut self, segment: &EncodedSegment) -> Result<u32> {
         let number = self.segments.len();

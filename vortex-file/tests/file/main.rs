@@ -12,6 +12,7 @@ mod point_reads;
 mod remote;
 mod round_trips;
 mod sessions;
+mod sorting;
 mod stored_again;
 mod times;
 mod writes;

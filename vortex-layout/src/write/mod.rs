@@ -13,4 +13,5 @@ mod zone_table;
 pub use assemble::{Assembler, StoreSegment};
 pub use job::{Checksums, Compressed, EncodedSegment, Job};
 pub use sizes::Sizes;
-pub use stripes::Stripes;
+pub use stripes::{ShouldCopy, Stripe, Stripes};
+pub use values::{copy, weigh};

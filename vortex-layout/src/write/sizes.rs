@@ -15,6 +15,8 @@ pub struct Sizes {
     pub zone_rows: usize,
     /// From this many rows on, a dictionary gets a segment of its own, which later chunks may share.
     pub least_dict_layout_rows: usize,
+    /// The most bytes of values that a sort keeps in memory. It does not change the file.
+    pub sort_bytes: usize,
 }
 
 impl Default for Sizes {
@@ -25,6 +27,7 @@ impl Default for Sizes {
             job_bytes: 4 << 20,
             zone_rows: ZONE_ROWS,
             least_dict_layout_rows: 1 << 16,
+            sort_bytes: 1 << 30,
         }
     }
 }

@@ -17,9 +17,9 @@ const TINY_PIECE_BYTES: usize = 1 << 10;
 const TINY_PIECES_JOINED: usize = 32;
 
 /// Says whether this many rows, of this weight, are copied, so that the buffers that they came in can be freed.
-type ShouldCopy<'a> = &'a dyn Fn(usize, usize) -> bool;
-/// Passes on a job that is ready to run.
-type Submit<'a> = &'a mut dyn FnMut(Job) -> Result<()>;
+pub type ShouldCopy<'a> = &'a dyn Fn(usize, usize) -> bool;
+/// Passes on a stripe that has been cut.
+type Submit<'a> = &'a mut dyn FnMut(Stripe) -> Result<()>;
 
 /// Gathers rows until they make a stripe.
 pub struct Stripes {
@@ -39,6 +39,20 @@ struct WaitingColumn {
     /// How many of the last pieces are tiny, and their size.
     tiny_pieces: usize,
     tiny_bytes: usize,
+}
+
+/// Some rows of all the columns.
+pub struct Stripe {
+    first_row: usize,
+    rows: usize,
+    columns: Vec<StripeColumn>,
+    sizes: Sizes,
+}
+
+struct StripeColumn {
+    dtype: DType,
+    pieces: Vec<Array>,
+    bytes: usize,
 }
 
 struct WeighedPiece {
@@ -92,27 +106,27 @@ impl WaitingColumn {
         self.tiny_bytes = 0;
     }
 
-    /// The pieces that hold `rows`, cut to them.
-    fn pieces_in(&self, rows: Range<usize>) -> Result<Vec<Array>> {
-        let mut inside = Vec::new();
-        let mut start = 0;
-        for piece in &self.pieces {
-            let end = start + piece.len();
-            let shared = start.max(rows.start)..end.min(rows.end);
-            if !shared.is_empty() {
-                inside.push(piece.slice(shared.start - start..shared.end - start)?);
-            }
-            start = end;
-        }
-        Ok(inside)
-    }
-
     fn weigh(&self, rows: Range<usize>, cx: &Context) -> Result<usize> {
-        self.pieces_in(rows)?
+        pieces_in(&self.pieces, rows)?
             .iter()
             .map(|piece| weigh(piece, &mut cx.sibling()))
             .sum()
     }
+}
+
+/// The pieces that hold `rows`, cut to them.
+fn pieces_in(pieces: &[Array], rows: Range<usize>) -> Result<Vec<Array>> {
+    let mut inside = Vec::new();
+    let mut start = 0;
+    for piece in pieces {
+        let end = start + piece.len();
+        let shared = start.max(rows.start)..end.min(rows.end);
+        if !shared.is_empty() {
+            inside.push(piece.slice(shared.start - start..shared.end - start)?);
+        }
+        start = end;
+    }
+    Ok(inside)
 }
 
 impl Stripes {
@@ -213,7 +227,7 @@ impl Stripes {
         pieces.collect()
     }
 
-    /// Passes the jobs of each stripe that is full to `submit`.
+    /// Passes each stripe that is full to `submit`.
     pub fn cut_full(&mut self, cx: &Context, submit: Submit<'_>) -> Result<()> {
         while self.waiting_bytes() > self.sizes.stripe_bytes {
             let (rows, bytes) = self.rows_that_fit(cx)?;
@@ -261,26 +275,59 @@ impl Stripes {
 
     /// Makes a stripe of the first `rows` rows, which take `bytes` in each column.
     fn cut(&mut self, rows: usize, bytes: Vec<usize>, submit: Submit<'_>) -> Result<()> {
-        for (index, (column, bytes)) in self.columns.iter_mut().zip(bytes).enumerate() {
-            let step = rows_per_job(rows, bytes, &self.sizes);
-            for start in (0..rows).step_by(step) {
-                let pieces = column.pieces_in(start..rows.min(start + step))?;
-                let array = Array::chunked(column.field.dtype.clone(), pieces)?;
-                submit(Job {
-                    column: index,
-                    first_row: self.first_row + start,
-                    bytes: bytes * array.len() / rows,
-                    array,
-                    sizes: self.sizes,
-                })?;
-            }
-            column.pieces = column.pieces_in(rows..self.rows)?;
+        let mut columns = Vec::with_capacity(self.columns.len());
+        for (column, bytes) in self.columns.iter_mut().zip(bytes) {
+            columns.push(StripeColumn {
+                dtype: column.field.dtype.clone(),
+                pieces: pieces_in(&column.pieces, 0..rows)?,
+                bytes,
+            });
+            column.pieces = pieces_in(&column.pieces, rows..self.rows)?;
             column.bytes -= bytes;
             column.forget_tiny_pieces();
         }
+        let stripe = Stripe {
+            first_row: self.first_row,
+            rows,
+            columns,
+            sizes: self.sizes,
+        };
         self.first_row += rows;
         self.rows -= rows;
-        Ok(())
+        submit(stripe)
+    }
+}
+
+impl Stripe {
+    /// The size of its values.
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(|column| column.bytes).sum()
+    }
+
+    /// An array for each column.
+    pub fn into_columns(self) -> Result<Vec<Array>> {
+        let join = |column: StripeColumn| Array::chunked(column.dtype, column.pieces);
+        self.columns.into_iter().map(join).collect()
+    }
+
+    /// The jobs that compress it, in the order of their results in the file.
+    pub fn into_jobs(self) -> Result<Vec<Job>> {
+        let mut jobs = Vec::with_capacity(self.columns.len());
+        for (index, column) in self.columns.into_iter().enumerate() {
+            let step = rows_per_job(self.rows, column.bytes, &self.sizes);
+            for start in (0..self.rows).step_by(step) {
+                let pieces = pieces_in(&column.pieces, start..self.rows.min(start + step))?;
+                let array = Array::chunked(column.dtype.clone(), pieces)?;
+                jobs.push(Job {
+                    column: index,
+                    first_row: self.first_row + start,
+                    bytes: column.bytes * array.len() / self.rows,
+                    array,
+                    sizes: self.sizes,
+                });
+            }
+        }
+        Ok(jobs)
     }
 }
 

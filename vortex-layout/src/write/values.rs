@@ -7,7 +7,7 @@ use vortex_array::{Array, Canonical, Context, Lists, Ranges, Result, Strings, Va
 const OFFSET_BYTES: usize = 4;
 
 /// The size of the values themselves, whatever their encoding and whatever lies under nulls.
-pub(super) fn weigh(array: &Array, cx: &mut Context) -> Result<usize> {
+pub fn weigh(array: &Array, cx: &mut Context) -> Result<usize> {
     if let Some(width) = array.dtype().width() {
         return Ok(array.len().saturating_mul(width));
     }
@@ -49,7 +49,7 @@ fn valid_bytes(strings: &Strings, nulls: Option<&NullBuffer>) -> usize {
 }
 
 /// The same values in memory of their own, so that whatever larger buffers they were part of can be freed.
-pub(super) fn copy(array: &Array, cx: &mut Context) -> Result<Array> {
+pub fn copy(array: &Array, cx: &mut Context) -> Result<Array> {
     let (nulls, values) = array.execute(cx)?.into_parts();
     let values = match values {
         Values::Null => Values::Null,

@@ -75,6 +75,15 @@ def _batches(data: Any) -> _Batches:
     raise TypeError(f"expected Arrow data or a pandas, Polars or DuckDB table, not {type(data).__name__}")
 
 
+def _sort_keys(sort_by: str | Iterable[str] | None) -> list[str]:
+    if sort_by is None:
+        return []
+    keys = [sort_by] if isinstance(sort_by, str) else list(sort_by)
+    if isinstance(sort_by, Mapping | set | frozenset) or not all(isinstance(key, str) for key in keys):
+        raise TypeError(f'sort_by takes a name or a list of names, such as ["a", "b desc"], not {sort_by!r}')
+    return keys
+
+
 class Writer:
     """Writes a file piece by piece. The file appears when the writer closes, and after an exception not at all.
 
@@ -83,7 +92,7 @@ class Writer:
     ...     writer.metadata["source"] = "sensor 4"
 
     Without a schema, that of the first piece is used. Pieces are matched to it by name, and cast where no value
-    changes.
+    changes. With `sort_by`, as in `vtx.write`, the rows of all pieces are sorted together.
     """
 
     metadata: dict[str, str]
@@ -96,11 +105,13 @@ class Writer:
         *,
         compact: bool = False,
         metadata: Mapping[str, str] | None = None,
+        sort_by: str | Iterable[str] | None = None,
     ) -> None:
         self.metadata = dict(metadata or {})
         self._path = os.fspath(path)
         _check_extension(self._path)
         self._compact = compact
+        self._sort_by = _sort_keys(sort_by)
         self._state: Literal["open", "closed", "abandoned"] = "open"
         self._rows = 0
         self._stores_schema_as_is = False
@@ -112,7 +123,7 @@ class Writer:
 
     def _start(self, schema: pa.Schema) -> _native.Writer:
         stored = _extensions.storable(schema)
-        self._native = _native.Writer(self._path, stored, self._compact)
+        self._native = _native.Writer(self._path, stored, self._compact, self._sort_by)
         self._schema = schema
         self._stores_schema_as_is = stored is schema
         return self._native
@@ -176,13 +187,21 @@ class Writer:
 
 
 def write(
-    data: Any, path: str | os.PathLike[str], *, compact: bool = False, metadata: Mapping[str, str] | None = None
+    data: Any,
+    path: str | os.PathLike[str],
+    *,
+    compact: bool = False,
+    metadata: Mapping[str, str] | None = None,
+    sort_by: str | Iterable[str] | None = None,
 ) -> None:
     """Writes a file or an object, whole or not at all. An old one is replaced.
 
     `data` is a pandas or Polars frame, a DuckDB relation, or any Arrow table or stream. An array becomes the column
     `value`. `compact` gives the smallest file, which takes longer to read.
+
+    `sort_by` is a column's name or a list of them, each of which `desc` may follow. Nulls come last, and equal rows
+    keep their order. The table may be larger than memory.
     """
     # Not `writer.write`, which takes a pandas frame for one piece of many.
-    with Writer(path, compact=compact, metadata=metadata) as writer:
+    with Writer(path, compact=compact, metadata=metadata, sort_by=sort_by) as writer:
         writer._write_batches(_batches(data))
