@@ -15,7 +15,7 @@ use vortex_buffer::{Error, Result, ensure};
 
 use super::categories::Categories;
 use super::conform::{Conform, match_fields};
-use super::dtypes::{UUID_BYTES, check_depth, child_fields, dtype_over};
+use super::dtypes::{UUID_BYTES, check_depth, child_fields, dtype_over, is_uuid};
 use super::repeats::{Runs, value_type};
 use super::unchecked::Unchecked;
 use crate::array::Array;
@@ -74,6 +74,35 @@ impl FieldImporter {
             categories: Categories::of(field),
             last_dictionary: None,
         })
+    }
+
+    /// For a nullable array on its own.
+    pub fn of_type(data_type: &DataType) -> Result<Self> {
+        let field = arrow_schema::Field::new("", data_type.clone(), true);
+        Self::new(&field.into(), &Registry::empty(), 0)
+    }
+
+    /// Makes it import as `dtype`, and says whether that is stored as the field is.
+    pub fn retype(&mut self, dtype: &DType) -> bool {
+        use DataType::*;
+        let fits = match (self.field.data_type(), self.dtype.form(), dtype.form()) {
+            (Dictionary(..) | RunEndEncoded(..), _, _) => {
+                self.children[0].retype(&dtype.with_nullable(true))
+            }
+            (Struct(_), _, Form::Struct(fields)) => {
+                fields.len() == self.children.len()
+                    && std::iter::zip(&mut self.children, fields)
+                        .all(|(child, field)| child.retype(&field.dtype))
+            }
+            (FixedSizeList(..), Form::FixedList(_, own_size), Form::FixedList(element, size)) => {
+                own_size == size && self.children[0].retype(element)
+            }
+            (_, Form::List(_), Form::List(element)) => self.children[0].retype(element),
+            (&FixedSizeBinary(size), _, _) if is_uuid(dtype) => size as usize == UUID_BYTES,
+            _ => self.dtype.storage_kind() == dtype.storage_kind(),
+        };
+        self.dtype = dtype.clone();
+        fits
     }
 
     /// The field's name and dtype.

@@ -20,25 +20,44 @@ mod repeats;
 mod shape;
 mod unchecked;
 
-use std::sync::Arc;
-
 use arrow_array::ArrayRef;
 pub use conform::{Conform, conform};
 pub use importer::Importer;
 pub use logical::{is_months, logical_dtype};
 pub use metadata::merge_field_metadata;
 pub use shape::{Shape, Shapes, StringForm};
-use vortex_buffer::Result;
+use vortex_buffer::{Result, ensure};
 
 use crate::array::Array;
 use crate::context::Context;
-use crate::registry::Registry;
+use crate::dtype::DType;
 
 impl Array {
     /// The values of an Arrow array, as a nullable type. Nothing is copied where the layouts agree.
     pub fn from_arrow(array: &dyn arrow_array::Array, cx: &mut Context) -> Result<Self> {
-        let field = arrow_schema::Field::new("", array.data_type().clone(), true);
-        let mut importer = import::FieldImporter::new(&Arc::new(field), &Registry::empty(), 0)?;
+        let mut importer = import::FieldImporter::of_type(array.data_type())?;
+        cx.as_one_call(|cx| importer.import(array, None, cx))
+    }
+
+    /// The values of an Arrow array as `dtype`, which must be stored as Arrow's type is. It may add or drop extensions
+    /// and nullability, at any level, and name fields otherwise. No value is converted.
+    pub fn from_arrow_as(
+        array: &dyn arrow_array::Array,
+        dtype: &DType,
+        cx: &mut Context,
+    ) -> Result<Self> {
+        ensure!(
+            dtype.is_nullable() || array.logical_null_count() == 0,
+            Invalid,
+            "a null where the type is {dtype}, which has none"
+        );
+        let mut importer = import::FieldImporter::of_type(array.data_type())?;
+        ensure!(
+            importer.retype(dtype),
+            Invalid,
+            "Arrow's {} is no {dtype}",
+            array.data_type()
+        );
         cx.as_one_call(|cx| importer.import(array, None, cx))
     }
 

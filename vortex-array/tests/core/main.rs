@@ -4,6 +4,7 @@ mod aggregates;
 mod chains;
 mod checks;
 mod contexts;
+mod elementwise;
 mod limits;
 mod model;
 mod order;

@@ -29,6 +29,7 @@ pub use decimal::{Decimal, check_digits};
 pub use dict::Dict;
 pub use indices::bounds_at;
 pub use list::{List, ListView};
+pub(crate) use masked::Masked;
 pub use nested::{FixedList, Struct};
 pub use patched::{Patched, PatchesMessage};
 pub use plain::plain;
@@ -60,7 +61,7 @@ pub(crate) const LOADERS: &[(&str, Load)] = &[
     ("vortex.parquet.variant", variant::load_parquet),
     ("vortex.constant", Constant::load),
     ("vortex.chunked", Chunked::load),
-    ("vortex.masked", masked::Masked::load),
+    ("vortex.masked", Masked::load),
     ("vortex.dict", Dict::load),
     ("vortex.runend", RunEnd::load),
     ("vortex.sparse", Patched::load_sparse),
