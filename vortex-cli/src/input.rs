@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub struct Input {
     /// The size, if this is a file and not a pipe.
     pub bytes: Option<u64>,
-    name: String,
+    pub name: String,
     stream: Stream,
 }
 

@@ -12,13 +12,14 @@ use std::path::Path;
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use vortex_text::{JsonWriter, TextFormat};
 
 pub use self::vortex::read_scan;
 pub use crate::batches::{Sink, Source};
 use crate::input::Input;
 use crate::output::Output;
 use crate::report::WrongUsage;
-use crate::text::{TextOptions, csv, json};
+use crate::text::{self, TextOptions};
 
 /// A format's name and aliases are also its file extensions.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -84,9 +85,9 @@ impl Format {
             }
             Self::Parquet => parquet::open(input.into_file()?),
             Self::Arrow => ipc::open(input),
-            Self::Csv => csv::open(input.into_file()?, b',', options),
-            Self::Tsv => csv::open(input.into_file()?, b'\t', options),
-            Self::Jsonl => json::open(input.into_file()?, options),
+            Self::Csv => text::open(input, TextFormat::Csv, options),
+            Self::Tsv => text::open(input, TextFormat::Tsv, options),
+            Self::Jsonl => text::open(input, TextFormat::JsonLines, options),
             Self::Table => Err(WrongUsage("a printed table cannot be read back".into()).into()),
         }
     }
@@ -102,9 +103,9 @@ impl Format {
             Self::Vortex => vortex::sink(output, source, options.compact)?,
             Self::Parquet => Box::new(parquet::ParquetSink::new(output, &schema)?),
             Self::Arrow => Box::new(ipc::IpcSink::new(output, &schema)?),
-            Self::Csv => Box::new(csv::CsvSink::new(output, &schema, b',', options.text)?),
-            Self::Tsv => Box::new(csv::CsvSink::new(output, &schema, b'\t', options.text)?),
-            Self::Jsonl => Box::new(json::JsonSink::new(output, &schema)?),
+            Self::Csv => text::csv_sink(output, &schema, b',', options.text)?,
+            Self::Tsv => text::csv_sink(output, &schema, b'\t', options.text)?,
+            Self::Jsonl => Box::new(JsonWriter::new(output, &schema)?),
             Self::Table => Box::new(table::TableSink::new(output, schema)),
         })
     }

@@ -1,6 +1,6 @@
 //! Text that a spreadsheet would run as a formula is written behind an apostrophe, which reading removes.
 
-use crate::text::options::TextOptions;
+use crate::options::ReadOptions;
 
 /// Whether `text` gets an apostrophe. Apostrophes that it already has are looked past, so that reading can always
 /// remove exactly one.
@@ -18,7 +18,7 @@ pub fn needs_guard(text: &str) -> bool {
 
 /// `text` without the apostrophe that writing would have added, unless the user wants it kept.
 #[inline]
-pub fn unguard<'a>(text: &'a str, options: &TextOptions) -> &'a str {
+pub fn unguard<'a>(text: &'a str, options: &ReadOptions) -> &'a str {
     match text.strip_prefix('\'') {
         Some(rest) if !options.no_formula_guard && needs_guard(rest) => rest,
         _ => text,

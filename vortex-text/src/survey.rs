@@ -4,15 +4,17 @@
 //! value strikes out those it doesn't fit. If none is left, the column is text. If two are left that disagree, the user
 //! must choose.
 
-use anyhow::{Result, bail};
+use std::sync::Arc;
+
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, TimeUnit};
 
-use super::column::{Cell, ColumnParser, boolean, is_missing, is_null_word};
-use super::dates;
-use super::message::excerpt;
-use super::numbers::{self, DecimalMark, Demands};
-use super::options::TextOptions;
-use crate::report::note;
+use crate::blocks::Origin;
+use crate::column::{Cell, ColumnParser, boolean, is_missing};
+use crate::dates;
+use crate::error::{Notes, Result, bail, excerpt};
+use crate::numbers::{self, DecimalMark, Demands};
+use crate::options::ReadOptions;
+use crate::shortcut::{FloatShape, LARGEST_EXACT_FLOAT, Shortcut};
 
 /// A set of readings, with a bit for each.
 pub type Readings = u32;
@@ -34,9 +36,14 @@ const FEW_STRAYS: usize = 3;
 /// More strays than that still earn a note, if each has this many fitting values beside it.
 const FITTING_PER_RARE_STRAY: usize = 100;
 
+/// The exact decimals of the least float take a little over a thousand digits.
+const LONGEST_TYPED_VALUE: usize = 2000;
+
 /// A value for a message to show.
 #[derive(Clone)]
 struct Example {
+    /// `None` if the table has only one.
+    input: Option<Arc<str>>,
     line: usize,
     text: String,
 }
@@ -44,17 +51,19 @@ struct Example {
 impl Example {
     fn keep_first(example: &mut Option<Self>, text: &str, line: usize) {
         example.get_or_insert_with(|| Self {
+            input: None,
             line,
             text: text.into(),
         });
     }
 
     fn describe(&self, column: &str) -> String {
-        format!(
-            "line {}, column {column:?}: {}",
-            self.line,
-            excerpt(&self.text)
-        )
+        let line = self.line;
+        let value = format!("line {line}, column {column:?}: {}", excerpt(&self.text));
+        match &self.input {
+            Some(input) => format!("{input}: {value}"),
+            None => value,
+        }
     }
 }
 
@@ -70,7 +79,8 @@ pub struct Survey {
     first_stray: Option<Example>,
     /// The first value that is another number under each decimal mark, such as 1,234.
     two_way_number: Option<Example>,
-    has_small_integer: bool,
+    /// Some number has plain spaces within it, as telephone numbers do too.
+    has_spaced_number: bool,
     /// What the numbers ask of their type, under each decimal mark.
     with_point: Demands,
     with_comma: Demands,
@@ -111,12 +121,12 @@ impl TimeDemands {
 
 /// Whether `text` alone would be read as something other than text.
 pub fn looks_typed(text: &str) -> bool {
-    Survey::default().try_readings(text.trim_ascii(), ANY, &TextOptions::default()) != 0
+    Survey::default().try_readings(text.trim_ascii(), ANY, &ReadOptions::default()) != 0
 }
 
 /// The decimal mark of a file: the one that some column proves, if none proves the other.
-pub fn decimal_mark(columns: &[Survey]) -> Option<DecimalMark> {
-    let proven = |mark| columns.iter().any(|column| column.proves(mark));
+pub fn decimal_mark<'a>(columns: impl Iterator<Item = &'a Survey> + Clone) -> Option<DecimalMark> {
+    let proven = |mark| columns.clone().any(|column| column.proves(mark));
     match (proven(DecimalMark::Point), proven(DecimalMark::Comma)) {
         (true, false) => Some(DecimalMark::Point),
         (false, true) => Some(DecimalMark::Comma),
@@ -134,7 +144,7 @@ fn reading(mark: DecimalMark) -> Readings {
 /// The date formats among `readings`. The user's own comes first, and replaces all but ISO 8601.
 fn date_formats(
     readings: Readings,
-    options: &TextOptions,
+    options: &ReadOptions,
 ) -> impl Iterator<Item = (Readings, &str)> {
     let own = options.date_format.as_deref();
     let usual = if own.is_some() {
@@ -160,7 +170,7 @@ pub struct Locale {
 
 impl Survey {
     /// The readings that every fitting value has allowed.
-    fn open(&self) -> Readings {
+    pub fn open(&self) -> Readings {
         ANY & !self.struck_out
     }
 
@@ -177,22 +187,9 @@ impl Survey {
     }
 
     /// Takes in a value that may have the readings `allowed`.
-    #[inline]
-    pub fn observe(&mut self, cell: Cell, allowed: Readings, options: &TextOptions) {
-        if self.strays > FEW_STRAYS {
-            return;
-        }
-        // In a column of numbers, small integers after the first have nothing new to show.
-        if self.has_small_integer && allowed & POINT != 0 && numbers::is_small_integer(cell.text) {
-            self.fitting += 1;
-        } else {
-            self.examine(cell, allowed, options);
-        }
-    }
-
-    fn examine(&mut self, cell: Cell, allowed: Readings, options: &TextOptions) {
+    pub fn observe(&mut self, cell: Cell, allowed: Readings, options: &ReadOptions) {
         let text = cell.text.trim_ascii();
-        if is_missing(text) || is_null_word(text, &options.nulls) {
+        if self.strays > FEW_STRAYS || is_missing(text) {
             return;
         }
         let fits = self.try_readings(text, self.open() & allowed, options);
@@ -203,18 +200,80 @@ impl Survey {
         }
         self.struck_out |= !fits;
         self.fitting += 1;
-        if fits & !NUMBER == 0 && numbers::is_small_integer(text) {
-            self.has_small_integer = true;
-        }
+        self.has_spaced_number |= fits & NUMBER != 0 && text.contains(' ');
         Example::keep_first(&mut self.first_fitting, text, cell.line);
         if fits & NUMBER == NUMBER && text.bytes().any(|byte| byte == b'.' || byte == b',') {
             Example::keep_first(&mut self.two_way_number, text, cell.line);
         }
     }
 
+    /// Takes in a value that [`Self::shortcut`] has accepted.
+    #[inline]
+    pub fn count_fitting(&mut self) {
+        self.fitting += 1;
+    }
+
+    /// The values that would change nothing here but the count.
+    pub fn shortcut(&self, options: &ReadOptions) -> Shortcut {
+        let open = self.open();
+        if self.strays > FEW_STRAYS {
+            Shortcut::Text
+        } else if open == BOOLEAN {
+            Shortcut::Boolean
+        } else if open & !NUMBER == 0 {
+            self.number_shortcut()
+        } else if date_formats(open, options).any(|iso| iso == (open, dates::ISO)) {
+            match self.times {
+                TimeDemands { time: false, .. } => Shortcut::Date,
+                TimeDemands { zoned, .. } => Shortcut::Timestamp { has_zone: zoned },
+            }
+        } else {
+            Shortcut::None
+        }
+    }
+
+    fn number_shortcut(&self) -> Shortcut {
+        let mark = match self.open() {
+            COMMA => DecimalMark::Comma,
+            _ => DecimalMark::Point,
+        };
+        let demands = self.demands(mark);
+        if demands.fraction || demands.float_only {
+            return Shortcut::Float(FloatShape {
+                mark: mark.byte(),
+                most_decimals: demands.scale,
+                is_two_way: self.open() == NUMBER,
+            });
+        }
+        // A longer integer than any so far, or the first that a float would change, has something new to show.
+        let digits = demands.whole_digits.max(numbers::FLOAT_DIGITS);
+        let mut limit = 10u64.saturating_pow(digits as u32) - 1;
+        if !demands.beyond_float {
+            limit = limit.min(LARGEST_EXACT_FLOAT);
+        }
+        Shortcut::Integer {
+            limit: limit.min(i64::MAX as u64),
+        }
+    }
+
+    /// Says which input the values came from.
+    pub fn locate(&mut self, origin: &Origin) {
+        let examples = [
+            &mut self.first_fitting,
+            &mut self.first_stray,
+            &mut self.two_way_number,
+        ];
+        for example in examples.into_iter().flatten() {
+            example.input.clone_from(&origin.name);
+        }
+    }
+
     /// Those of `readings` that `text` fits. Notes what it demands under each.
-    fn try_readings(&mut self, text: &str, readings: Readings, options: &TextOptions) -> Readings {
+    fn try_readings(&mut self, text: &str, readings: Readings, options: &ReadOptions) -> Readings {
         let mut fits = 0;
+        if text.len() > LONGEST_TYPED_VALUE {
+            return fits;
+        }
         for (mark, demands) in [
             (DecimalMark::Point, &mut self.with_point),
             (DecimalMark::Comma, &mut self.with_comma),
@@ -239,7 +298,7 @@ impl Survey {
             self.times.needs_nanoseconds |= nanoseconds % dates::MICROSECOND != 0;
             fits |= TIME;
         }
-        if readings & DATES == 0 {
+        if readings & DATES == 0 || !text.bytes().any(|byte| byte.is_ascii_digit()) {
             return fits;
         }
         for (reading, format) in date_formats(readings, options) {
@@ -271,6 +330,7 @@ impl Survey {
         self.strays += later.strays;
         self.first_stray = self.first_stray.take().or(later.first_stray);
         self.two_way_number = self.two_way_number.take().or(later.two_way_number);
+        self.has_spaced_number |= later.has_spaced_number;
         self.with_point.merge(later.with_point);
         self.with_comma.merge(later.with_comma);
         self.times.merge(later.times);
@@ -281,12 +341,13 @@ impl Survey {
         &self,
         name: &str,
         locale: Locale,
-        options: &TextOptions,
+        options: &ReadOptions,
+        notes: &mut Notes,
     ) -> Result<ColumnParser> {
         let given = options.type_of(name);
         let mut parser = ColumnParser::text(name);
         if given.is_none() && self.first_stray.is_some() {
-            self.note_rare_strays(name);
+            notes.extend(self.why_text(name));
             return Ok(parser);
         }
 
@@ -309,7 +370,7 @@ impl Survey {
         } else if let Some(first) = &self.first_fitting {
             match self.inferred_type(mark) {
                 Ok(data_type) => parser.data_type = data_type,
-                Err(why) => note(format_args!(
+                Err(why) => notes.push(format!(
                     "{} and what follows stay text: {why}",
                     first.describe(name)
                 )),
@@ -318,24 +379,26 @@ impl Survey {
         Ok(parser)
     }
 
-    /// Tells the user if a few odd values are all that makes a column text.
-    fn note_rare_strays(&self, name: &str) {
+    /// A note for a column with strays that the user may not have expected to be text.
+    fn why_text(&self, name: &str) -> Option<String> {
+        let stray = self.first_stray.as_ref()?;
         let are_rare =
             self.strays <= FEW_STRAYS || self.fitting > FITTING_PER_RARE_STRAY * self.strays;
-        if let Some(stray) = &self.first_stray
-            && self.fitting > self.strays
-            && are_rare
-        {
-            note(format_args!(
-                "{} is unlike the other values, so the column is text; \
-                 see --null, --type, --ignore-line and --skip-rows",
-                stray.describe(name)
-            ));
-        }
+        let why = if numbers::is_amount(&stray.text) {
+            "is more than a number, so the column is text"
+        } else if dates::has_short_year(&stray.text) {
+            "may be a date without its century, so the column is text; see --date-format"
+        } else if self.fitting > self.strays && are_rare {
+            "is unlike the other values, so the column is text; \
+             see --null, --type, --ignore-line and --skip-rows"
+        } else {
+            return None;
+        };
+        Some(format!("{} {why}", stray.describe(name)))
     }
 
     /// The format of the column's dates, if it has any. Fails if two fit them all, and the user named none.
-    fn date_format<'a>(&self, name: &str, options: &'a TextOptions) -> Result<&'a str> {
+    fn date_format<'a>(&self, name: &str, options: &'a ReadOptions) -> Result<&'a str> {
         let own = options.date_format.as_deref();
         let mut formats = date_formats(self.open(), options);
         let Some((_, one)) = formats.next() else {
@@ -358,7 +421,7 @@ impl Survey {
         &self,
         name: &str,
         locale: Locale,
-        options: &TextOptions,
+        options: &ReadOptions,
     ) -> Result<Option<DecimalMark>> {
         if options.decimal.is_some() {
             return Ok(options.decimal);
@@ -371,6 +434,11 @@ impl Survey {
         };
         // Groups of thousands alone are not enough: 192.168.100.200 is an address.
         let is_borne_out = |mark| self.demands(mark).fraction || of_file == Some(mark);
+
+        // Nor are plain spaces: 612 345 678 is a telephone number.
+        if self.has_spaced_number && !self.with_point.fraction && !self.with_comma.fraction {
+            return Ok(None);
+        }
 
         Ok(match (self.open() & NUMBER, &self.two_way_number) {
             (POINT, _) if locale.delimiter.is_none() || is_borne_out(DecimalMark::Point) => {

@@ -4,5 +4,5 @@ mod read;
 mod values;
 mod write;
 
-pub use read::open;
-pub use write::{JsonSink, encoder_options};
+pub use read::Json;
+pub use write::{JsonWriter, encoder_options};

@@ -1,11 +1,14 @@
 //! CSV and TSV.
 
 mod delimiter;
+mod dialect;
 mod formula;
 mod layout;
 mod read;
 mod records;
+mod sample;
+mod scanner;
 mod write;
 
-pub use read::open;
-pub use write::CsvSink;
+pub use read::Csv;
+pub use write::CsvWriter;

@@ -7,24 +7,30 @@ use arrow_schema::DECIMAL256_MAX_PRECISION;
 /// A 64-bit float keeps any number of this many digits.
 pub const FLOAT_DIGITS: usize = 15;
 /// This many digits tell any two 64-bit floats apart, so programs print no more.
-const PRINTED_FLOAT_DIGITS: usize = 17;
+pub const PRINTED_FLOAT_DIGITS: usize = 17;
 /// No currency has more decimals.
-const AMOUNT_DECIMALS: usize = 4;
-const GROUP_DIGITS: usize = 3;
-const NO_BREAK_SPACE: char = '\u{a0}';
-const NARROW_NO_BREAK_SPACE: char = '\u{202f}';
+pub const AMOUNT_DECIMALS: usize = 4;
+pub const GROUP_DIGITS: usize = 3;
+/// In India, the groups above the last have this many.
+const LAKH_DIGITS: usize = 2;
+/// What groups thousands under either decimal mark: spaces, and the Swiss apostrophe.
+const GROUP_SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{2009}', '\u{202f}', '\'', '’'];
+const CURRENCY_SIGNS: [char; 5] = ['$', '€', '£', '¥', '₹'];
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+/// What parts a number's decimals from its whole part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecimalMark {
+    /// `1,234.5`
     Point,
+    /// `1.234,5`
     Comma,
 }
 
 impl DecimalMark {
-    fn character(self) -> char {
+    pub(crate) fn byte(self) -> u8 {
         match self {
-            Self::Point => '.',
-            Self::Comma => ',',
+            Self::Point => b'.',
+            Self::Comma => b',',
         }
     }
 
@@ -39,7 +45,7 @@ impl DecimalMark {
 /// Respells `text` with a decimal point, an ASCII minus and no thousands separators. It may still be no number.
 pub fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
     let separator = mark.thousands_separator();
-    let is_plain = |byte: u8| byte.is_ascii() && byte != b',' && byte != separator as u8;
+    let is_plain = |byte: u8| byte.is_ascii() && !b", '".contains(&byte) && byte != separator as u8;
     if text.bytes().all(is_plain) {
         return Some(text.into());
     }
@@ -47,12 +53,15 @@ pub fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
         Some(unsigned) => ("-", unsigned),
         None => ("", text),
     };
-    let point = mark.character();
+    if unsigned.starts_with(char::is_alphabetic) {
+        return None;
+    }
+    let point = char::from(mark.byte());
     let (whole, fraction) = unsigned.split_at(unsigned.find(point).unwrap_or(unsigned.len()));
     let groups: Vec<&str> = whole
-        .split([separator, NO_BREAK_SPACE, NARROW_NO_BREAK_SPACE])
+        .split(|character| character == separator || GROUP_SEPARATORS.contains(&character))
         .collect();
-    if groups.len() > 1 && !are_thousands(&groups) {
+    if groups.len() > 1 && !are_thousands(&groups) && !are_lakhs(whole) {
         return None;
     }
     let fraction = fraction.replacen(point, ".", 1);
@@ -60,9 +69,33 @@ pub fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
 }
 
 fn are_thousands(groups: &[&str]) -> bool {
+    // The `2e1` of 1.2e1 is no group.
+    let is_full = |group: &&str| split_digits(group) == (*group, "") && group.len() == GROUP_DIGITS;
     (1..=GROUP_DIGITS).contains(&groups[0].len())
         && !groups[0].starts_with('0')
-        && groups[1..].iter().all(|group| group.len() == GROUP_DIGITS)
+        && groups[1..].iter().all(is_full)
+}
+
+/// Whether `whole` is grouped like 12,34,567.
+fn are_lakhs(whole: &str) -> bool {
+    let groups: Vec<&str> = whole.split(',').collect();
+    let [first, middle @ .., last] = &groups[..] else {
+        return false;
+    };
+    (1..=LAKH_DIGITS).contains(&first.len())
+        && !first.starts_with('0')
+        && middle.iter().all(|group| group.len() == LAKH_DIGITS)
+        && last.len() == GROUP_DIGITS
+}
+
+/// Whether `text` is a number with something beside it, as `$12`, `5%`, `(7.25)` and `7.25-` are.
+pub fn is_amount(text: &str) -> bool {
+    let is_adornment =
+        |character| CURRENCY_SIGNS.contains(&character) || "%()- \u{a0}".contains(character);
+    let number = text.trim_matches(is_adornment);
+    let is_number = |mark| plain(number, mark).is_some_and(|plain| Demands::of(&plain).is_some());
+    number != text.trim_start_matches('-')
+        && (is_number(DecimalMark::Point) || is_number(DecimalMark::Comma))
 }
 
 /// Respells a [`plain`] number without an exponent or needless zeros, so that `1.50e1` becomes `15`.
@@ -112,21 +145,12 @@ pub fn left_float_range(text: &str, value: f64) -> bool {
     value == 0.0 && mantissa.any(|byte| matches!(byte, b'1'..=b'9'))
 }
 
-/// A short integer with nothing odd about it: by far the commonest cell.
-#[inline]
-pub fn is_small_integer(text: &str) -> bool {
-    match text.as_bytes() {
-        b"0" => true,
-        [b'-', b'1'..=b'9', rest @ ..] | [b'1'..=b'9', rest @ ..] => {
-            rest.len() < FLOAT_DIGITS && rest.iter().all(u8::is_ascii_digit)
-        }
-        _ => false,
-    }
-}
-
 pub fn is_non_finite(text: &str) -> bool {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    matches!(unsigned, "NaN" | "nan" | "inf" | "Inf" | "Infinity")
+    matches!(
+        unsigned,
+        "NaN" | "nan" | "NAN" | "inf" | "Inf" | "INF" | "Infinity"
+    )
 }
 
 /// What some numbers ask of the type that is to hold them.

@@ -1,29 +1,31 @@
 //! Finds a file's delimiter from its first rows.
 
-use anyhow::{Result, bail};
-
-use super::records::{Dialect, Records, Row};
-use crate::report::note;
-use crate::text::blocks::{Block, lines};
-use crate::text::column::is_missing;
-use crate::text::options::TextOptions;
-use crate::text::survey::looks_typed;
+use super::records::Row;
+use super::sample::Sample;
+use super::scanner::Dialect;
+use crate::blocks::{Block, lines};
+use crate::error::{Notes, Result, bail};
+use crate::options::{ReadOptions, parse_delimiter};
+use crate::survey::looks_typed;
 
 /// The delimiters that are recognized unasked. Of two that split a file equally well, the later wins.
 pub const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
-/// The rows that the delimiter and the header are found from.
-pub const SAMPLE_ROWS: usize = 200;
 /// A character that splits fewer than one row in this many is part of the values.
 const RAREST_DELIMITER: usize = 3;
 
 /// The delimiter of the file that starts with `block`. `usual` is the one that its format is named for.
-pub fn detect(block: &mut Block, usual: u8, options: &TextOptions) -> Result<u8> {
+pub fn detect(
+    block: &mut Block,
+    usual: u8,
+    options: &ReadOptions,
+    notes: &mut Notes,
+) -> Result<u8> {
     let announced = take_sep_line(block);
     if let Some(given) = options.delimiter.or(announced) {
         return Ok(given);
     }
     let best = best_splitter(block, usual);
-    if best != usual && is_one_column(block, usual, best, options)? {
+    if best != usual && is_one_column(block, usual, best, options, notes)? {
         return Ok(usual);
     }
     Ok(best)
@@ -31,22 +33,16 @@ pub fn detect(block: &mut Block, usual: u8, options: &TextOptions) -> Result<u8>
 
 /// Removes the first line if it is Excel's `sep=;`, and gives its delimiter.
 fn take_sep_line(block: &mut Block) -> Option<u8> {
-    let line = lines(&block.text).next()?;
-    let announced = line.strip_prefix("sep=")?.trim_end_matches(['\r', '\n']);
-    let &[delimiter] = announced.as_bytes() else {
+    let line = lines(block.text).next()?;
+    let bare = line.trim_end_matches(['\r', '\n']).trim_matches('"');
+    let (key, announced) = bare.split_once('=')?;
+    let delimiter = parse_delimiter(announced).ok()?;
+    if !key.eq_ignore_ascii_case("sep") {
         return None;
-    };
-    block.text.drain(..line.len());
+    }
+    block.text = &block.text[line.len()..];
     block.first_line += 1;
     Some(delimiter)
-}
-
-fn sample(block: &Block, delimiter: u8) -> Records<'_> {
-    let dialect = Dialect {
-        delimiter,
-        padded: false,
-    };
-    Records::split(block, dialect, SAMPLE_ROWS)
 }
 
 /// How well a delimiter splits a file: first by the rows of the commonest width, and then by that width.
@@ -61,11 +57,11 @@ fn best_splitter(block: &Block, usual: u8) -> u8 {
     let mut best = usual;
     let mut best_score = Score::default();
     for delimiter in DELIMITERS {
-        let sample = sample(block, delimiter);
+        let sample = Sample::new(block, Dialect::standard(delimiter));
         let Some(score) = score(&sample) else {
             continue;
         };
-        let filled_rows = sample.rows.iter().filter(|row| sample.extent(row) > 0);
+        let filled_rows = sample.rows().iter().filter(|row| sample.extent(row) > 0);
         let is_common = RAREST_DELIMITER * score.rows >= filled_rows.count();
         if (delimiter == usual || is_common) && score >= best_score {
             best = delimiter;
@@ -76,8 +72,8 @@ fn best_splitter(block: &Block, usual: u8) -> u8 {
 }
 
 /// `None` if no row was split.
-fn score(sample: &Records) -> Option<Score> {
-    let widths = sample.rows.iter().map(|row| row.cells.len());
+fn score(sample: &Sample) -> Option<Score> {
+    let widths = sample.rows().iter().map(|row| row.cells.len());
     let scores = widths
         .clone()
         .filter(|&width| width > 1)
@@ -92,14 +88,20 @@ fn score(sample: &Records) -> Option<Score> {
 ///
 /// The question arises when the first line lacks the candidate. That line is then either the only column's name, or a
 /// title, and the first row that does split is either a value or the table's header.
-fn is_one_column(block: &Block, usual: u8, candidate: u8, options: &TextOptions) -> Result<bool> {
-    let unsplit = sample(block, usual);
-    if unsplit.rows.iter().any(|row| row.cells.len() > 1) {
+fn is_one_column(
+    block: &Block,
+    usual: u8,
+    candidate: u8,
+    options: &ReadOptions,
+    notes: &mut Notes,
+) -> Result<bool> {
+    let unsplit = Sample::new(block, Dialect::standard(usual));
+    if unsplit.rows().iter().any(|row| row.cells.len() > 1) {
         return Ok(false);
     }
-    let sample = sample(block, candidate);
+    let sample = Sample::new(block, Dialect::standard(candidate));
     let is_filled = |row: &&Row| row.cells.len() > 1 || sample.extent(row) > 0;
-    let rows: Vec<&Row> = sample.rows.iter().filter(is_filled).collect();
+    let rows: Vec<&Row> = sample.rows().iter().filter(is_filled).collect();
     let Some(first_split @ 1..) = rows.iter().position(|row| row.cells.len() > 1) else {
         return Ok(false);
     };
@@ -111,7 +113,7 @@ fn is_one_column(block: &Block, usual: u8, candidate: u8, options: &TextOptions)
     let above = &rows[..first_split];
     let header = rows[first_split];
     let below = &rows[first_split + 1..];
-    if names_a_typed_column(&sample, header, below) {
+    if sample.names_a_typed_column(header, below) {
         return Ok(false);
     }
     let first_text = |row: &Row| sample.text(row.cells.start);
@@ -125,7 +127,7 @@ fn is_one_column(block: &Block, usual: u8, candidate: u8, options: &TextOptions)
     if is_set_off && !is_value {
         Ok(false)
     } else if !is_set_off && (is_value || is_lowercase_name(first_text(above[0]))) {
-        note(format_args!(
+        notes.push(format!(
             "read as one column, since the first line has no {character:?}; use {as_table} if that is a title"
         ));
         Ok(true)
@@ -137,20 +139,8 @@ fn is_one_column(block: &Block, usual: u8, candidate: u8, options: &TextOptions)
     }
 }
 
-/// Whether some cell of `header` is text above nothing but numbers, dates or booleans.
-fn names_a_typed_column(sample: &Records, header: &Row, below: &[&Row]) -> bool {
-    for (position, name) in header.cells.clone().enumerate() {
-        let values = cells_at(sample, below, position);
-        let mut values = values.filter(|text| !is_missing(text)).peekable();
-        if !looks_typed(sample.text(name)) && values.peek().is_some() && values.all(looks_typed) {
-            return true;
-        }
-    }
-    false
-}
-
 /// A header has rows of its width below it, and names that are no numbers and that do not come again as values.
-fn is_unlike_a_header(sample: &Records, header: &Row, below: &[&Row]) -> bool {
+fn is_unlike_a_header(sample: &Sample, header: &Row, below: &[&Row]) -> bool {
     let width = header.cells.len();
     if below.is_empty() || below.iter().any(|row| row.cells.len() != width) {
         return true;
@@ -160,22 +150,10 @@ fn is_unlike_a_header(sample: &Records, header: &Row, below: &[&Row]) -> bool {
         .clone()
         .map(|cell| sample.text(cell).trim_ascii());
     let comes_again = |name: &str| {
-        let mut values = (0..width).flat_map(|position| cells_at(sample, below, position));
+        let mut values = (0..width).flat_map(|position| sample.column(below, position));
         !name.is_empty() && values.any(|value| value == name)
     };
     names.clone().all(looks_typed) || names.any(comes_again)
-}
-
-/// The trimmed text of one column, in the rows that reach it.
-fn cells_at<'a>(
-    sample: &'a Records,
-    rows: &'a [&Row],
-    position: usize,
-) -> impl Iterator<Item = &'a str> {
-    let cells = rows
-        .iter()
-        .filter_map(move |row| row.cells.clone().nth(position));
-    cells.map(|cell| sample.text(cell).trim_ascii())
 }
 
 /// Whether `text` is like `genres` or `tag_ids`, as the names of columns often are and titles are not.

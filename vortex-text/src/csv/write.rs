@@ -3,7 +3,6 @@
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::{Context, Result, ensure};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_buffer::NullBuffer;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
@@ -12,48 +11,45 @@ use arrow_schema::{DataType, FieldRef, Schema};
 
 use super::delimiter::DELIMITERS;
 use super::formula;
-use crate::batches::Sink;
-use crate::output::Output;
-use crate::report::note;
-use crate::text::json;
-use crate::text::options::TextOptions;
-use crate::text::survey::looks_typed;
-use crate::text::waves::write_rows;
+use crate::error::{Error, Notes, Result, ensure, invalid};
+use crate::json;
+use crate::survey::looks_typed;
+use crate::waves::write_rows;
 
-pub struct CsvSink {
-    output: Output,
+/// Writes batches as CSV or TSV.
+pub struct CsvWriter<W> {
+    output: W,
     encoder: RowEncoder,
 }
 
-impl CsvSink {
+impl<W: Write> CsvWriter<W> {
+    /// Writes the header.
     pub fn new(
-        mut output: Output,
+        mut output: W,
         schema: &Schema,
-        usual_delimiter: u8,
-        options: &TextOptions,
+        delimiter: u8,
+        guard_formulas: bool,
     ) -> Result<Self> {
         ensure!(
             !schema.fields().is_empty(),
             "a table without columns is unsupported in CSV"
         );
-        let delimiter = options.out_delimiter.unwrap_or(usual_delimiter);
         // Every delimiter that a reader might try is quoted, so that none can split a formula off the end of a value.
         let is_special =
             |byte| byte == delimiter || DELIMITERS.contains(&byte) || b"\"\r\n".contains(&byte);
         let encoder = RowEncoder {
             delimiter,
             needs_quotes: std::array::from_fn(|byte| is_special(byte as u8)),
-            guard_formulas: !options.no_formula_guard,
+            guard_formulas,
             wrote_guard: AtomicBool::new(false),
             wrote_empty_row: AtomicBool::new(false),
         };
         output.write_all(&encoder.header(schema))?;
         Ok(Self { output, encoder })
     }
-}
 
-impl Sink for CsvSink {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+    /// Writes the rows of `batch`.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         // A row of nulls gets `""` in one column, to tell it from a spreadsheet's spacing.
         let marked_column = batch.columns().iter().position(reads_empty_as_null);
         write_rows(&mut self.output, batch, |slice| {
@@ -61,16 +57,18 @@ impl Sink for CsvSink {
         })
     }
 
-    fn finish(self: Box<Self>) -> Result<Output> {
+    /// Hands back the output, and notes for the user.
+    pub fn finish(self) -> (W, Notes) {
+        let mut notes = Notes::new();
         if self.encoder.wrote_guard.into_inner() {
-            note(
-                "text that a spreadsheet would run as a formula got an apostrophe; see --no-formula-guard",
+            notes.push(
+                "text that a spreadsheet would run as a formula got an apostrophe; see --no-formula-guard".into(),
             );
         }
         if self.encoder.wrote_empty_row.into_inner() {
-            note("some rows hold only nulls; read them back with --keep-empty-rows");
+            notes.push("some rows hold only nulls; read them back with --keep-empty-rows".into());
         }
-        Ok(self.output)
+        (self.output, notes)
     }
 }
 
@@ -109,7 +107,7 @@ impl RowEncoder {
         let mut columns = Vec::with_capacity(fields.len());
         for (position, array) in batch.columns().iter().enumerate() {
             let column = ColumnSpeller::new(&fields[position], array, &json_options);
-            columns.push(column.with_context(|| context(position))?);
+            columns.push(column.map_err(|error: Error| error.context(context(position)))?);
         }
 
         let mut out = Vec::new();
@@ -123,7 +121,7 @@ impl RowEncoder {
                 if !column.is_null(row) {
                     column
                         .spell(row, &mut text)
-                        .with_context(|| context(position))?;
+                        .map_err(|error: Error| error.context(context(position)))?;
                     let guard = if column.is_text {
                         self.guard_for(&text)
                     } else {
@@ -218,7 +216,7 @@ impl<'a> ColumnSpeller<'a> {
         };
         let spelling = if value_type.is_nested() {
             let encoder = make_encoder(field, array, json_options)
-                .with_context(|| format!("{value_type} is unsupported in CSV"))?;
+                .map_err(|error| invalid!("{value_type} is unsupported in CSV: {error}"))?;
             Spelling::Json(encoder)
         } else {
             Spelling::Plain(ArrayFormatter::try_new(
@@ -245,7 +243,7 @@ impl<'a> ColumnSpeller<'a> {
             Spelling::Json(encoder) => {
                 let mut bytes = std::mem::take(text).into_bytes();
                 encoder.encode(row, &mut bytes);
-                *text = String::from_utf8(bytes)?;
+                *text = String::from_utf8(bytes).expect("JSON is UTF-8");
             }
         }
         Ok(())

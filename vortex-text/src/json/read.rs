@@ -3,81 +3,100 @@
 //! A path names a place in the rows, as `user.id` and `tags[]` do. The first pass surveys each path, and the second
 //! builds an array for it.
 
-use std::fs::File;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
 use arrow_array::{ArrayRef, ListArray, RecordBatch, RecordBatchOptions, StructArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{DataType, Field, Fields, Schema, SchemaRef};
 use indexmap::IndexMap;
 
 use super::values::{self, JsonValue};
-use crate::batches::Source;
-use crate::report::note;
-use crate::text::blocks::{Block, Blocks, whole_lines};
-use crate::text::column::{Cell, ColumnParser};
-use crate::text::numbers;
-use crate::text::options::TextOptions;
-use crate::text::survey::{self, Locale, Survey};
+use crate::blocks::{Block, Blocks, Boundary, Origin, whole_lines};
+use crate::builder::ColumnBuilder;
+use crate::column::{Cell, ColumnParser, is_null_word};
+use crate::error::{Notes, Result, ensure};
+use crate::format::TextFormat;
+use crate::numbers;
+use crate::options::ReadOptions;
+use crate::survey::{self, Locale, Survey};
+use crate::syntax::{BlockResult, Syntax};
 
 /// Arrow's IPC readers refuse schemas that are much deeper.
 const DEEPEST: usize = 48;
 /// An object with more keys uses them as data, and would make a vast table of nulls.
 const MOST_KEYS: usize = 10_000;
 
-pub fn open(file: File, options: &TextOptions) -> Result<Source> {
-    // JSON has one way to spell a number, whatever was asked for CSV.
-    let options = TextOptions {
-        decimal: None,
-        ..options.clone()
-    };
-    let blocks = || Blocks::new(&file, &options, options.skip_rows.unwrap_or(0), whole_lines);
+pub struct Json;
 
-    let mut rows = 0;
-    let mut root = PathSurvey::default();
-    for found in blocks()?.map_parallel(|block| survey_block(block, &options)) {
-        let found = found?;
-        root.merge_members(found.columns)?;
-        rows += found.rows;
+impl Syntax for Json {
+    type Layout = ();
+    type Findings = PathSurvey;
+    type Plan = Vec<Member>;
+
+    fn open(
+        _: &mut Blocks,
+        _: TextFormat,
+        _: &ReadOptions,
+        _: &mut Notes,
+    ) -> Result<((), Box<dyn Boundary>)> {
+        Ok(((), Box::new(whole_lines)))
     }
-    let mut paths = Vec::new();
-    let columns = root.member_parsers(None, &mut paths, &options)?;
-    options.check_typed_columns(&paths)?;
 
-    let schema = Arc::new(Schema::new(fields(&columns)));
-    let batch_schema = schema.clone();
-    let batches =
-        blocks()?.map_parallel(move |block| build_block(block, &batch_schema, &columns, &options));
-    Ok(Source::new(schema, Some(rows), batches))
+    fn read_block(
+        block: &Block,
+        (): &(),
+        plan: Option<&Vec<Member>>,
+        options: &ReadOptions,
+    ) -> Result<BlockResult<PathSurvey>> {
+        let text = values::quote_non_finite(block.text);
+        let block = Block {
+            text: &text,
+            first_line: block.first_line,
+            origin: block.origin.clone(),
+            is_last: block.is_last,
+        };
+        let rows = values::rows(&block, &options.ignored_lines);
+        Ok(BlockResult {
+            findings: PathSurvey {
+                members: PathSurvey::of_members(&rows, None, 0, options)?,
+                ..PathSurvey::default()
+            },
+            rows: rows.len(),
+            batch: plan.map(|columns| build_batch(&rows, columns, options)),
+        })
+    }
+
+    fn merge(findings: &mut PathSurvey, later: PathSurvey) -> Result<()> {
+        findings.merge_members(later.members)
+    }
+
+    fn plan(
+        findings: &PathSurvey,
+        options: &ReadOptions,
+        notes: &mut Notes,
+    ) -> Result<Vec<Member>> {
+        let mut paths = Vec::new();
+        let columns = findings.member_parsers(None, &mut paths, options, notes)?;
+        options.check_typed_columns(&paths)?;
+        Ok(columns)
+    }
+
+    fn schema(columns: &Vec<Member>) -> SchemaRef {
+        Arc::new(Schema::new(fields(columns)))
+    }
 }
 
-struct BlockSurvey {
-    rows: u64,
-    columns: IndexMap<String, PathSurvey>,
-}
-
-fn survey_block(block: Block, options: &TextOptions) -> Result<BlockSurvey> {
-    let block = values::quote_non_finite(block);
-    let rows = values::rows(&block, &options.ignored_lines);
-    Ok(BlockSurvey {
-        rows: rows.len() as u64,
-        columns: PathSurvey::of_members(&rows, None, 0, options)?,
-    })
-}
-
-fn build_block(
-    block: Block,
-    schema: &SchemaRef,
+fn build_batch(
+    rows: &[JsonValue],
     columns: &[Member],
-    options: &TextOptions,
+    options: &ReadOptions,
 ) -> Result<RecordBatch> {
-    let block = values::quote_non_finite(block);
-    let rows = values::rows(&block, &options.ignored_lines);
-    let arrays = build_members(columns, &rows, rows.len(), options)?;
+    let schema = Arc::new(Schema::new(fields(columns)));
+    let arrays = build_members(columns, rows, rows.len(), options)?;
     let row_count = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-    let batch = RecordBatch::try_new_with_options(schema.clone(), arrays, &row_count)?;
-    Ok(batch)
+    Ok(RecordBatch::try_new_with_options(
+        schema, arrays, &row_count,
+    )?)
 }
 
 /// `parent` is `None` for the rows themselves.
@@ -93,8 +112,8 @@ fn item_path(list: &str) -> String {
 }
 
 /// What has been seen at one path.
-#[derive(Default)]
-struct PathSurvey {
+#[derive(Clone, Default)]
+pub struct PathSurvey {
     /// The first line with each kind of value.
     first_object: Option<usize>,
     first_list: Option<usize>,
@@ -105,7 +124,7 @@ struct PathSurvey {
 }
 
 impl PathSurvey {
-    fn of(values: &[JsonValue], path: &str, depth: usize, options: &TextOptions) -> Result<Self> {
+    fn of(values: &[JsonValue], path: &str, depth: usize, options: &ReadOptions) -> Result<Self> {
         let mut survey = Self::default();
         // With a type from the user, objects and lists are not taken apart.
         let is_typed = options.type_of(path).is_some();
@@ -142,7 +161,7 @@ impl PathSurvey {
         objects: &[JsonValue],
         path: Option<&str>,
         depth: usize,
-        options: &TextOptions,
+        options: &ReadOptions,
     ) -> Result<IndexMap<String, Self>> {
         let mut members = IndexMap::new();
         for (key, values) in values::members(objects)? {
@@ -153,7 +172,7 @@ impl PathSurvey {
     }
 
     #[inline]
-    fn observe_scalar(&mut self, value: JsonValue, options: &TextOptions) -> Result<()> {
+    fn observe_scalar(&mut self, value: JsonValue, options: &ReadOptions) -> Result<()> {
         self.first_scalar.get_or_insert(value.line);
         let text = value.text()?;
         // The quotes of "123" say that it is text. Dates and NaN have no other way to be written.
@@ -166,7 +185,9 @@ impl PathSurvey {
             text: &text,
             line: value.line,
         };
-        self.scalars.observe(cell, readings, options);
+        if !is_null_word(&text, &options.nulls) {
+            self.scalars.observe(cell, readings, options);
+        }
         Ok(())
     }
 
@@ -209,30 +230,33 @@ impl PathSurvey {
         &self,
         path: &str,
         paths: &mut Vec<String>,
-        options: &TextOptions,
+        options: &ReadOptions,
+        notes: &mut Notes,
     ) -> Result<PathParser> {
         paths.push(path.into());
         let as_text = || PathParser::Scalar(ColumnParser::text(path));
         if self.first_lines().count() > 1 {
             let line = self.first_lines().max().unwrap_or_default();
-            note(format_args!(
+            notes.push(format!(
                 "line {line}, column {path:?}: another kind of value, so the column is JSON text"
             ));
             return Ok(as_text());
         }
         if let Some(items) = &self.items {
-            let items = items.parser(&item_path(path), paths, options)?;
+            let items = items.parser(&item_path(path), paths, options, notes)?;
             return Ok(PathParser::List(Box::new(items)));
         }
         if self.first_object.is_none() {
-            let scalars = self.scalars.parser(path, Locale::default(), options)?;
+            let scalars = self
+                .scalars
+                .parser(path, Locale::default(), options, notes)?;
             return Ok(PathParser::Scalar(scalars));
         }
         // Few formats can hold a struct without fields.
         if self.members.is_empty() {
             return Ok(as_text());
         }
-        let members = self.member_parsers(Some(path), paths, options)?;
+        let members = self.member_parsers(Some(path), paths, options, notes)?;
         Ok(PathParser::Struct(members))
     }
 
@@ -240,13 +264,14 @@ impl PathSurvey {
         &self,
         path: Option<&str>,
         paths: &mut Vec<String>,
-        options: &TextOptions,
+        options: &ReadOptions,
+        notes: &mut Notes,
     ) -> Result<Vec<Member>> {
         let mut members = Vec::new();
         for (key, survey) in &self.members {
             members.push(Member {
                 key: key.clone(),
-                parser: survey.parser(&member_path(path, key), paths, options)?,
+                parser: survey.parser(&member_path(path, key), paths, options, notes)?,
             });
         }
         Ok(members)
@@ -254,13 +279,15 @@ impl PathSurvey {
 }
 
 /// How to read the values at one path.
+#[derive(PartialEq)]
 enum PathParser {
     Scalar(ColumnParser),
     List(Box<PathParser>),
     Struct(Vec<Member>),
 }
 
-struct Member {
+#[derive(PartialEq)]
+pub struct Member {
     key: String,
     parser: PathParser,
 }
@@ -277,7 +304,7 @@ fn build_members(
     members: &[Member],
     objects: &[JsonValue],
     length: usize,
-    options: &TextOptions,
+    options: &ReadOptions,
 ) -> Result<Vec<ArrayRef>> {
     let values_by_key = values::members(objects)?;
     let mut arrays = Vec::with_capacity(members.len());
@@ -305,7 +332,7 @@ impl PathParser {
         &self,
         values: &[JsonValue],
         length: usize,
-        options: &TextOptions,
+        options: &ReadOptions,
     ) -> Result<ArrayRef> {
         match self {
             Self::Scalar(parser) => {
@@ -315,7 +342,15 @@ impl PathParser {
                     let line = value.line;
                     Some(Cell { text, line })
                 });
-                parser.build(spread(values, length, cells).into_iter(), &options.nulls)
+                let mut builder = ColumnBuilder::new(Some(parser), options, length);
+                for cell in spread(values, length, cells) {
+                    match cell {
+                        Some(cell) => builder.push(cell, survey::ANY),
+                        None => builder.push_null(),
+                    }
+                }
+                let (_, array) = builder.finish(&Origin::default());
+                array.expect("a parser gives an array")
             }
             Self::List(parser) => {
                 let found = values::items(values)?;

@@ -1,11 +1,13 @@
 //! How dates and times are spelled.
 
+use std::ops::RangeInclusive;
+
 use arrow_cast::parse::string_to_time_nanoseconds;
 use chrono::format::{Parsed, StrftimeItems, parse_and_remainder};
-use chrono::{Datelike, FixedOffset, NaiveDate, NaiveTime};
+use chrono::{FixedOffset, NaiveDate, NaiveTime};
 
-/// The spellings that are recognized unasked. A column must keep to one. `%B` also takes short month names.
-pub const FORMATS: [&str; 12] = [
+/// The spellings that are recognized unasked. A column must keep to one. `%A` and `%B` also take short names.
+pub const FORMATS: [&str; 17] = [
     ISO,
     "%Y/%m/%d",
     "%d/%m/%Y",
@@ -18,9 +20,16 @@ pub const FORMATS: [&str; 12] = [
     "%d-%B-%Y",
     "%B %d, %Y",
     "%B %d %Y",
+    "%d/%B/%Y",
+    "%d. %B %Y",
+    "%Y-%B-%d",
+    "%A, %d %B %Y",
+    "%A, %B %d, %Y",
 ];
 pub const ISO: &str = "%Y-%m-%d";
 const ISO_BYTES: usize = "2024-01-31".len();
+/// The years of which nanoseconds since 1970 reach every moment in 64 bits.
+const NANOSECOND_YEARS: RangeInclusive<u32> = 1678..=2261;
 /// `%Y` takes a year of any length, which would make a date of the version 1.2.3.
 const EARLIEST_YEAR: i32 = 1000;
 const NANOSECOND_DECIMALS: usize = 9;
@@ -30,6 +39,8 @@ pub const MICROSECOND: i64 = 1000;
 pub const MILLISECOND: i64 = 1000 * MICROSECOND;
 pub const SECOND: i64 = 1000 * MILLISECOND;
 pub const DAY: i64 = 86_400 * SECOND;
+
+pub const MICROSECONDS_PER_DAY: i64 = DAY / MICROSECOND;
 
 /// A date, perhaps with a time and a zone.
 pub struct Moment {
@@ -51,20 +62,11 @@ struct Parts<'a> {
 
 /// Reads a date in `format`. A time and a zone may follow, whether or not the format has them.
 pub fn moment(text: &str, format: &str) -> Option<Moment> {
-    let mut parts = match iso_date(text) {
-        Some(date) if format == ISO => Parts {
-            date,
-            time: None,
-            offset: None,
-            unread: &text[ISO_BYTES..],
-        },
-        _ => Parts::in_format(text, format)?,
-    };
+    let mut parts = Parts::in_digits(text, format).or_else(|| Parts::in_format(text, format))?;
     if !parts.unread.is_empty() {
         parts.read_time_and_zone()?;
     }
-    let epoch = NaiveDate::default();
-    let days = parts.date.num_days_from_ce() - epoch.num_days_from_ce();
+    let days = parts.date.to_epoch_days();
     let within_day = parts.time.unwrap_or(0) - i64::from(parts.offset.unwrap_or(0)) * SECOND;
     Some(Moment {
         nanoseconds: i128::from(days) * i128::from(DAY) + i128::from(within_day),
@@ -74,6 +76,43 @@ pub fn moment(text: &str, format: &str) -> Option<Moment> {
 }
 
 impl<'a> Parts<'a> {
+    /// Reads the commonest formats, such as `%d/%m/%Y`, without the cost of interpreting them.
+    fn in_digits(text: &'a str, format: &str) -> Option<Self> {
+        let &[b'%', first, mark, b'%', second, second_mark, b'%', third] = format.as_bytes() else {
+            return None;
+        };
+        let mut year = None;
+        let mut month = None;
+        let mut day = None;
+        let mut unread = text;
+        for (position, field) in [first, second, third].into_iter().enumerate() {
+            if position > 0 {
+                unread = unread.strip_prefix(char::from(mark))?;
+            }
+            let length = unread.bytes().take_while(u8::is_ascii_digit).count();
+            let digits = &unread.as_bytes()[..length];
+            match (field, length) {
+                (b'Y', 4) => year = number(digits),
+                (b'm', 1..=2) => month = number(digits),
+                (b'd', 1..=2) => day = number(digits),
+                _ => return None,
+            }
+            unread = &unread[length..];
+        }
+        let year = year? as i32;
+        // Only ISO 8601 writes early years with leading zeros.
+        let is_iso = format == ISO && text.len() - unread.len() == ISO_BYTES;
+        if mark != second_mark || (year < EARLIEST_YEAR && !is_iso) {
+            return None;
+        }
+        Some(Self {
+            date: NaiveDate::from_ymd_opt(year, month?, day?)?,
+            time: None,
+            offset: None,
+            unread,
+        })
+    }
+
     fn in_format(text: &'a str, format: &str) -> Option<Self> {
         let mut parsed = Parsed::new();
         let unread = parse_and_remainder(&mut parsed, text, StrftimeItems::new(format)).ok()?;
@@ -99,15 +138,16 @@ impl<'a> Parts<'a> {
         if self.time.is_some() {
             return None;
         }
-        let rest = self.unread.strip_prefix(['T', ' '])?;
+        let rest = self.unread.strip_prefix(',').unwrap_or(self.unread);
+        let rest = rest.strip_prefix(['T', ' '])?.trim_ascii_start();
         let zone_start = rest
             .bytes()
-            .position(|byte| matches!(byte, b'Z' | b'U' | b'+' | b'-'));
+            .position(|byte| matches!(byte, b'Z' | b'U' | b'G' | b'+' | b'-'));
         let (clock, zone) = rest.split_at(zone_start.unwrap_or(rest.len()));
         self.time = Some(time_of_day(clock.trim_ascii_end())?);
         self.offset = match zone {
             "" => None,
-            "Z" | "UTC" => Some(0),
+            "Z" | "UTC" | "GMT" => Some(0),
             _ => Some(zone_offset(zone)?),
         };
         Some(())
@@ -116,6 +156,21 @@ impl<'a> Parts<'a> {
 
 /// Nanoseconds since midnight.
 pub fn time_of_day(text: &str) -> Option<i64> {
+    arrow_time(text).or_else(|| arrow_time(&respelled_time(text)?))
+}
+
+/// Spells `10:30:00,5` and `10:30PM` as Arrow takes them. Recent systems put a narrow space before `PM`.
+fn respelled_time(text: &str) -> Option<String> {
+    if !text.starts_with(|first: char| first.is_ascii_digit()) {
+        return None;
+    }
+    let clock = text.trim_end_matches(char::is_alphabetic);
+    let half_of_day = &text[clock.len()..];
+    let respelled = format!("{} {half_of_day}", clock.trim_end().replace(',', "."));
+    Some(respelled.trim_end().into())
+}
+
+fn arrow_time(text: &str) -> Option<i64> {
     // Arrow would drop digits beyond the nanosecond, and carry a leap second over.
     let after_point = text.bytes().skip_while(|&byte| byte != b'.').skip(1);
     let decimals = after_point.take_while(u8::is_ascii_digit).count();
@@ -126,20 +181,30 @@ pub fn time_of_day(text: &str) -> Option<i64> {
     string_to_time_nanoseconds(text).ok()
 }
 
-/// The commonest spelling, without the cost of interpreting a format.
-fn iso_date(text: &str) -> Option<NaiveDate> {
-    let date = text.as_bytes().get(..ISO_BYTES)?;
-    if date[4] != b'-' || date[7] != b'-' {
+/// Days since 1970, from a date like `2024-01-31` in a year that any timestamp reaches.
+#[inline]
+pub fn iso_days(date: &[u8; ISO_BYTES]) -> Option<i64> {
+    let year = number(&date[..4])?;
+    if date[4] != b'-' || date[7] != b'-' || !NANOSECOND_YEARS.contains(&year) {
         return None;
     }
-    let year = number(&date[..4])?;
-    let month = number(&date[5..7])?;
-    let day = number(&date[8..])?;
-    NaiveDate::from_ymd_opt(year as i32, month, day)
+    let date = NaiveDate::from_ymd_opt(year as i32, number(&date[5..7])?, number(&date[8..])?)?;
+    Some(date.to_epoch_days().into())
+}
+
+/// Whether `text` starts like `1/31/24` or `31-Jan-24`, which leave the century open.
+pub fn has_short_year(text: &str) -> bool {
+    let fits = |format| match NaiveDate::parse_and_remainder(text, format) {
+        Ok((_, rest)) => rest.is_empty() || rest.starts_with(' '),
+        Err(_) => false,
+    };
+    // Two digits in each place set a date with points apart from a version.
+    let is_padded = text.find(' ').unwrap_or(text.len()) == "31.01.24".len();
+    ["%d/%m/%y", "%m/%d/%y", "%d-%b-%y"].into_iter().any(fits) || (is_padded && fits("%d.%m.%y"))
 }
 
 #[inline]
-fn number(digits: &[u8]) -> Option<u32> {
+pub fn number(digits: &[u8]) -> Option<u32> {
     let mut number = 0;
     for &digit in digits {
         number = number * 10 + char::from(digit).to_digit(10)?;

@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use anyhow::{Result, anyhow, ensure};
 use indexmap::IndexMap;
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::text::blocks::{Block, lines};
-use crate::text::message::excerpt;
+use crate::blocks::{Block, lines};
+use crate::error::{Error, Result, ensure, excerpt, invalid};
 
 /// A JSON value that is not null.
 #[derive(Clone, Copy)]
@@ -62,12 +61,12 @@ impl<'a> JsonValue<'a> {
         })
     }
 
-    fn invalid(&self, error: &serde_json::Error) -> anyhow::Error {
+    fn invalid(&self, error: &serde_json::Error) -> Error {
         // The parser saw only this line, so its line number would mislead.
         let cause = error
             .to_string()
             .replace(" at line 1 column ", " at character ");
-        anyhow!(
+        invalid!(
             "line {}: expected one JSON object a line: {cause}; see --ignore-line",
             self.line
         )
@@ -77,7 +76,7 @@ impl<'a> JsonValue<'a> {
 /// The lines that are neither blank nor ignored.
 pub fn rows<'a>(block: &'a Block, ignored_lines: &[usize]) -> Vec<JsonValue<'a>> {
     let mut rows = Vec::new();
-    for (text, line) in lines(&block.text).zip(block.first_line..) {
+    for (text, line) in lines(block.text).zip(block.first_line..) {
         let json = text.trim_ascii();
         if !json.is_empty() && !ignored_lines.contains(&line) {
             let slot = rows.len();
@@ -181,30 +180,29 @@ impl<'json> Visitor<'json> for EntryCollector<'_, 'json> {
 }
 
 /// Python writes NaN and Infinity bare, which JSON forbids. This puts them in quotes.
-pub fn quote_non_finite(mut block: Block) -> Block {
-    if !block.text.contains("NaN") && !block.text.contains("Infinity") {
-        return block;
+pub fn quote_non_finite(text: &str) -> Cow<'_, str> {
+    if !text.contains("NaN") && !text.contains("Infinity") {
+        return text.into();
     }
     // Follow the strings, so as to leave them alone. At each word outside them, copy up to it and then quote it.
-    let mut quoted = String::with_capacity(block.text.len());
+    let mut quoted = String::with_capacity(text.len());
     let mut copied = 0;
     let mut in_string = false;
     let mut escaped = false;
-    for (at, byte) in block.text.bytes().enumerate() {
+    for (at, byte) in text.bytes().enumerate() {
         match byte {
             _ if escaped => escaped = false,
             b'\\' => escaped = true,
             b'"' => in_string = !in_string,
             b'N' | b'I' | b'-' if !in_string && at >= copied => {
                 let mut words = ["NaN", "Infinity", "-Infinity"].into_iter();
-                if let Some(word) = words.find(|word| block.text[at..].starts_with(word)) {
-                    quoted.extend([&block.text[copied..at], "\"", word, "\""]);
+                if let Some(word) = words.find(|word| text[at..].starts_with(word)) {
+                    quoted.extend([&text[copied..at], "\"", word, "\""]);
                     copied = at + word.len();
                 }
             }
             _ => {}
         }
     }
-    block.text = quoted + &block.text[copied..];
-    block
+    (quoted + &text[copied..]).into()
 }

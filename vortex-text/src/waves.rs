@@ -2,24 +2,23 @@
 
 use std::io::Write;
 
-use anyhow::Result;
 use arrow_array::RecordBatch;
 use rayon::prelude::*;
 
-use crate::output::Output;
+use crate::error::Result;
 
 /// The rows that one thread encodes at a time.
 const SLICE_ROWS: usize = 2048;
 /// Several tasks each keep the threads busy.
 const TASKS_PER_THREAD: usize = 4;
 
-pub fn tasks_per_wave() -> usize {
+fn tasks_per_wave() -> usize {
     TASKS_PER_THREAD * rayon::current_num_threads()
 }
 
 /// Encodes slices of `batch` in parallel, and writes them in order.
 pub fn write_rows(
-    output: &mut Output,
+    output: &mut impl Write,
     batch: &RecordBatch,
     encode: impl Fn(&RecordBatch) -> Result<Vec<u8>> + Sync,
 ) -> Result<()> {

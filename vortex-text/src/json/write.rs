@@ -1,26 +1,27 @@
 //! Writes JSON Lines.
 
 use std::collections::HashSet;
+use std::io::Write;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, RecordBatch, StringArray, StructArray, new_empty_array};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef, Schema};
 
-use crate::batches::Sink;
-use crate::output::Output;
-use crate::text::numbers;
-use crate::text::waves::write_rows;
+use crate::error::{Result, ensure};
+use crate::numbers;
+use crate::waves::write_rows;
 
-pub struct JsonSink {
-    output: Output,
+/// Writes batches as JSON Lines.
+pub struct JsonWriter<W> {
+    output: W,
 }
 
-impl JsonSink {
-    pub fn new(output: Output, schema: &Schema) -> Result<Self> {
+impl<W: Write> JsonWriter<W> {
+    /// Fails if JSON cannot hold the columns.
+    pub fn new(output: W, schema: &Schema) -> Result<Self> {
         let mut names = HashSet::new();
         for field in schema.fields() {
             let name = field.name();
@@ -38,15 +39,15 @@ impl JsonSink {
         }
         Ok(Self { output })
     }
-}
 
-impl Sink for JsonSink {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+    /// Writes the rows of `batch`.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         write_rows(&mut self.output, batch, encode_lines)
     }
 
-    fn finish(self: Box<Self>) -> Result<Output> {
-        Ok(self.output)
+    /// Hands back the output.
+    pub fn finish(self) -> W {
+        self.output
     }
 }
 
