@@ -25,7 +25,7 @@ thread_local! {
 }
 
 /// Whether a signal's handler has just raised an exception on this thread.
-fn is_signalled() -> bool {
+pub fn is_signalled() -> bool {
     if NEXT_CHECK.get().is_none_or(|due| Instant::now() < due) {
         return false;
     }

@@ -10,6 +10,7 @@ mod interrupt;
 #[cfg(feature = "sql")]
 mod provider;
 mod table;
+mod text;
 mod write;
 
 use pyo3::prelude::*;
@@ -24,10 +25,13 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<dataset::Dataset>()?;
     module.add_class::<file::File>()?;
     module.add_class::<table::Table>()?;
+    module.add_class::<text::TextBatches>()?;
+    module.add_class::<text::TextTable>()?;
     module.add_class::<write::Writer>()?;
     module.add_function(wrap_pyfunction!(arrow::field_metadata, module)?)?;
     module.add_function(wrap_pyfunction!(dataset::is_one_file, module)?)?;
     module.add_function(wrap_pyfunction!(filter::metadata_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(text::is_text_file, module)?)?;
     #[cfg(feature = "sql")]
     module.add_function(wrap_pyfunction!(provider::table_provider, module)?)?;
     Ok(())

@@ -8,6 +8,7 @@ from ._dataset import Dataset, Split
 from ._file import File
 from ._native import __version__
 from ._open import dataset, open, read
+from ._text import read_text
 from ._writer import Writer, write
 
-__all__ = ["Dataset", "File", "Split", "Writer", "__version__", "dataset", "open", "read", "write"]
+__all__ = ["Dataset", "File", "Split", "Writer", "__version__", "dataset", "open", "read", "read_text", "write"]

@@ -226,7 +226,9 @@ impl BlockReader<'_> {
     #[inline]
     fn is_plainly_data(&self, row: &Row) -> bool {
         let first = self.records.raw(row.cells.start).as_bytes();
-        row.cells.len() == self.layout.named && matches!(first, [b'#'.., ..] | [b'"', b'#'.., ..])
+        let value = first.strip_prefix(b"\"").unwrap_or(first);
+        // Spaces, control characters and the closing quote all lie at or below the quote.
+        row.cells.len() == self.layout.named && value.first().is_some_and(|&byte| byte > b'"')
     }
 
     fn is_data(&mut self, row: &Row) -> Result<bool> {

@@ -1,0 +1,125 @@
+"""CSV, TSV and JSON files, read as `vtx convert` reads them."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import BinaryIO, Literal
+
+import pyarrow as pa
+
+from . import _native
+from ._open import Path
+
+# Messages name the command's options. These are the keywords that stand for them.
+_KEYWORDS = {
+    "--type": "types",
+    "--null": "nulls",
+    "--date-format": "date_format",
+    "--skip-rows": "skip_rows",
+    "--ignore-line": "ignore_lines",
+    "--encoding": "encoding",
+    "--delimiter": "delimiter",
+    "--decimal": "decimal",
+    "--no-header": "header=False",
+    "--keep-empty-rows": "keep_empty_rows=True",
+    "--fill-short-rows": "fill_short_rows=True",
+    "--json-key": "json_key",
+}
+_OPTION = re.compile(r"(?<= )--[a-z-]+")
+
+
+def read_text(
+    source: Path | BinaryIO | Sequence[Path],
+    *,
+    format: Literal["csv", "tsv", "jsonl", "json"] | None = None,
+    types: Mapping[str, str | pa.DataType] | None = None,
+    nulls: str | Iterable[str] = (),
+    date_format: str | None = None,
+    skip_rows: int | None = None,
+    ignore_lines: Iterable[int] = (),
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    header: bool = True,
+    keep_empty_rows: bool = False,
+    fill_short_rows: bool = False,
+    formula_guard: bool = True,
+    json_key: str | None = None,
+) -> pa.RecordBatchReader:
+    """The rows of a text file, a folder, a glob, a URL, a list of those, or a binary file object.
+
+    Every value is checked before this returns, so each column has a type that holds them all. Several files are one
+    table, whose columns match by name. What the command prints as a note is a `UserWarning` here.
+
+    >>> vtx.write(vtx.read_text("sales.csv.gz", types={"zip": "text"}), "sales.vortex")
+    """
+    keywords = {
+        "types": list((types or {}).items()),
+        "nulls": [nulls] if isinstance(nulls, str) else list(nulls),
+        "date_format": date_format,
+        "skip_rows": skip_rows,
+        "ignore_lines": list(ignore_lines),
+        "encoding": encoding,
+        "delimiter": delimiter,
+        "decimal": decimal,
+        "header": header,
+        "keep_empty_rows": keep_empty_rows,
+        "fill_short_rows": fill_short_rows,
+        "formula_guard": formula_guard,
+        "json_key": json_key,
+    }
+    try:
+        table = _native.TextTable(_inputs(source), format, keywords)
+        schema = table.schema()
+    except ValueError as error:
+        raise _reworded(error) from None
+    for note in table.take_notes():
+        warnings.warn(_in_keywords(note), stacklevel=2)
+    batches = table.read()
+
+    def next_batch() -> pa.RecordBatch | None:
+        try:
+            return batches.next()
+        except ValueError as error:
+            raise _reworded(error) from None
+
+    return pa.RecordBatchReader.from_batches(schema, iter(next_batch, None))
+
+
+def _reworded(error: ValueError) -> ValueError:
+    return ValueError(_in_keywords(str(error)))
+
+
+def _in_keywords(message: str) -> str:
+    return _OPTION.sub(lambda option: _KEYWORDS.get(option[0], option[0]), message)
+
+
+def _inputs(source: Path | BinaryIO | Sequence[Path]) -> list[tuple[str, bytes | None]]:
+    """The name of each input, with its content if it is no file."""
+    if isinstance(source, str | os.PathLike):
+        source = [source]
+    if isinstance(source, Sequence):
+        return [(file, None) for path in source for file in _files(os.fspath(path))]
+    content = source.read()
+    if not isinstance(content, bytes):
+        raise TypeError("a file object has to be opened in binary mode")
+    name = getattr(source, "name", None)
+    return [(name if isinstance(name, str) and name else "the file object", content)]
+
+
+def _files(path: str) -> list[str]:
+    if os.path.isdir(path):
+        found = glob.glob(os.path.join(glob.escape(path), "**", "[!_]*"), recursive=True)
+        found = [file for file in found if _native.is_text_file(file)]
+    elif "://" in path or os.path.exists(path) or glob.escape(path) == path:
+        return [path]
+    else:
+        found = glob.glob(path, recursive=True)
+    files = sorted(file for file in found if not os.path.isdir(file))
+    if not files:
+        raise FileNotFoundError(f"{path}: no text files")
+    return files
