@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 use vortex_text::{
-    CsvWriter, DecimalMark, Encoding, Error, GivenType, JsonWriter, ReadOptions, TextFormat,
-    TextInput, TextTable, parse_delimiter, parse_encoding,
+    DecimalMark, Encoding, Error, GivenType, ReadOptions, TextFormat, TextInput, TextTable,
+    TextWriter, WriteOptions, parse_delimiter, parse_encoding,
 };
 
 use crate::batches::{Sink, Source};
@@ -41,6 +41,9 @@ pub struct TextOptions {
     /// A line to leave out, such as a row of units or totals; may be repeated
     #[arg(long = "ignore-line", value_name = "N")]
     pub ignored_lines: Vec<usize>,
+    /// In JSON that is one object: the key whose array holds the rows, such as hits.hits, or * if each key holds one
+    #[arg(long, value_name = "PATH")]
+    pub json_key: Option<String>,
     /// The first row holds values, not column names
     #[arg(long)]
     pub no_header: bool,
@@ -77,6 +80,7 @@ impl TextOptions {
             }),
             skip_rows: self.skip_rows,
             ignored_lines: self.ignored_lines.clone(),
+            json_key: self.json_key.clone(),
             no_header: self.no_header,
             keep_empty_rows: self.keep_empty_rows,
             fill_short_rows: self.fill_short_rows,
@@ -115,39 +119,29 @@ pub fn open(input: Input, format: TextFormat, options: &TextOptions) -> Result<S
     ))
 }
 
-pub fn csv_sink(
+pub fn sink(
     output: Output,
     schema: &Schema,
-    usual_delimiter: u8,
+    format: TextFormat,
     options: &TextOptions,
 ) -> Result<Box<dyn Sink>> {
-    let delimiter = options.out_delimiter.unwrap_or(usual_delimiter);
-    Ok(Box::new(CsvWriter::new(
-        output,
-        schema,
-        delimiter,
-        !options.no_formula_guard,
-    )?))
+    let options = WriteOptions {
+        format,
+        delimiter: options.out_delimiter,
+        no_formula_guard: options.no_formula_guard,
+        ..WriteOptions::default()
+    };
+    Ok(Box::new(TextWriter::try_new(output, schema, &options)?))
 }
 
-impl Sink for CsvWriter<Output> {
+impl Sink for TextWriter<Output> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        Ok(CsvWriter::write(self, batch)?)
+        Ok(TextWriter::write(self, batch)?)
     }
 
     fn finish(self: Box<Self>) -> Result<Output> {
-        let (output, notes) = CsvWriter::finish(*self);
-        notes.into_iter().for_each(note);
-        Ok(output)
-    }
-}
-
-impl Sink for JsonWriter<Output> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        Ok(JsonWriter::write(self, batch)?)
-    }
-
-    fn finish(self: Box<Self>) -> Result<Output> {
-        Ok(JsonWriter::finish(*self))
+        let finished = TextWriter::finish(*self)?;
+        finished.notes.into_iter().for_each(note);
+        Ok(finished.output)
     }
 }

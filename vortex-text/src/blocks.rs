@@ -11,7 +11,7 @@ use crate::input::ByteStream;
 /// Each block becomes one batch.
 pub const BLOCK_BYTES: usize = 1 << 20;
 /// Keeps a block's strings within the 32-bit offsets of one array.
-const LONGEST_RECORD: usize = 1 << 30;
+pub const LONGEST_RECORD: usize = 1 << 30;
 
 /// Which input of a table something came from.
 #[derive(Clone, Default)]
@@ -83,6 +83,10 @@ impl Blocks {
             rest: Vec::new(),
             line: 1,
         }
+    }
+
+    pub fn line(&self) -> usize {
+        self.line
     }
 
     pub fn is_at_end(&self) -> bool {

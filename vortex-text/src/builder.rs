@@ -95,7 +95,6 @@ impl<'a> ColumnBuilder<'a> {
         }
     }
 
-    #[allow(dead_code)]
     pub fn len(&self) -> usize {
         self.length
     }
@@ -136,7 +135,6 @@ impl<'a> ColumnBuilder<'a> {
         self.length += 1;
     }
 
-    #[allow(dead_code)]
     pub fn push_nulls(&mut self, count: usize) {
         for _ in 0..count {
             self.push_null();

@@ -1,6 +1,6 @@
 //! CSV, TSV and JSON, to and from Arrow.
 //!
-//! Start from [`TextTable`]. It reads text as people save it, and gives each column a type that holds all of its
+//! Write with a [`TextWriter`], and read with a [`TextTable`]. That reads text as people save it, and gives each column a type that holds all of its
 //! values. Where a file can be read in two ways, the error names the line, the cause and the option that settles it.
 //!
 //! An input is cut into blocks of whole records, which threads turn into batches. Each value is checked as it is
@@ -16,6 +16,7 @@ mod error;
 mod format;
 mod input;
 mod json;
+mod lanes;
 mod numbers;
 mod options;
 mod ordered;
@@ -24,15 +25,14 @@ mod shortcut;
 mod survey;
 mod syntax;
 mod table;
-mod waves;
+mod write;
 
-pub use csv::CsvWriter;
 pub use encoding_rs::Encoding;
 pub use error::{Error, Result};
 pub use format::{Compression, TextFormat};
 pub use input::TextInput;
-pub use json::JsonWriter;
 pub use numbers::DecimalMark;
 pub use options::{GivenType, ReadOptions, parse_delimiter, parse_encoding};
 pub use passes::Batches;
 pub use table::TextTable;
+pub use write::{Finished, TextWriter, WriteOptions};

@@ -12,7 +12,7 @@ use std::path::Path;
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use vortex_text::{JsonWriter, TextFormat};
+use vortex_text::TextFormat;
 
 pub use self::vortex::read_scan;
 pub use crate::batches::{Sink, Source};
@@ -103,9 +103,9 @@ impl Format {
             Self::Vortex => vortex::sink(output, source, options.compact)?,
             Self::Parquet => Box::new(parquet::ParquetSink::new(output, &schema)?),
             Self::Arrow => Box::new(ipc::IpcSink::new(output, &schema)?),
-            Self::Csv => text::csv_sink(output, &schema, b',', options.text)?,
-            Self::Tsv => text::csv_sink(output, &schema, b'\t', options.text)?,
-            Self::Jsonl => Box::new(JsonWriter::new(output, &schema)?),
+            Self::Csv => text::sink(output, &schema, TextFormat::Csv, options.text)?,
+            Self::Tsv => text::sink(output, &schema, TextFormat::Tsv, options.text)?,
+            Self::Jsonl => text::sink(output, &schema, TextFormat::JsonLines, options.text)?,
             Self::Table => Box::new(table::TableSink::new(output, schema)),
         })
     }

@@ -77,7 +77,7 @@ fn types_can_be_given_by_path() {
 #[test]
 fn bad_lines_are_named() {
     convert("{}\n\n{\"a\":\n", "").fails(&["in.jsonl", "line 3", "--ignore-line"]);
-    convert("[{\"a\":1}]", "").fails(&["line 1", "one JSON object a line"]);
+    convert("{}\n[{\"a\":1}]", "").fails(&["line 2", "expected an object"]);
     convert("{\"a\":1,\"a\":2}", "").fails(&["line 1", "\"a\" twice"]);
     convert("{\"a\":\"01/02/2024\"}", "").fails(&["line 1", "--date-format"]);
     convert(

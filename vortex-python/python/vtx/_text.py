@@ -28,6 +28,7 @@ _KEYWORDS = {
     "--keep-empty-rows": "keep_empty_rows=True",
     "--fill-short-rows": "fill_short_rows=True",
     "--json-key": "json_key",
+    "--from": "format",
 }
 _OPTION = re.compile(r"(?<= )--[a-z-]+")
 

@@ -1,14 +1,12 @@
 //! CSV and TSV.
 
-mod delimiter;
+pub mod delimiter;
 mod dialect;
-mod formula;
+pub mod formula;
 mod layout;
 mod read;
 mod records;
 mod sample;
 mod scanner;
-mod write;
 
 pub use read::Csv;
-pub use write::CsvWriter;

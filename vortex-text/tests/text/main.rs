@@ -2,7 +2,9 @@
 
 mod forms;
 mod inputs;
+mod json;
 mod passes;
+mod writing;
 
 use arrow_array::RecordBatch;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
