@@ -1,6 +1,7 @@
 //! The `vtx` command.
 
 mod batches;
+mod change;
 mod convert;
 mod formats;
 mod input;
@@ -55,6 +56,10 @@ enum Command {
     Inspect(inspect::Args),
     /// Check that Vortex files are whole
     Verify(verify::Args),
+    /// Delete rows from a folder of Vortex files
+    Delete(change::DeleteArgs),
+    /// Merge the small files of a folder, or sort it
+    Optimize(change::OptimizeArgs),
     /// Run a SQL query
     Sql(sql::Args),
     /// Serve parts of SQL queries for `vtx sql --workers`
@@ -70,6 +75,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     match signals::install().and_then(|()| run(cli)) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(_) if signals::is_stopping() => ExitCode::from(signals::INTERRUPTED_STATUS),
         Err(error) => report::failure(&error),
     }
 }
@@ -91,6 +97,8 @@ fn run(cli: Cli) -> Result<()> {
         Command::Scan(args) => scan::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Verify(args) => verify::run(&args),
+        Command::Delete(args) => change::delete(&args),
+        Command::Optimize(args) => change::optimize(&args),
         Command::Sql(args) => sql::run(&args),
         Command::Worker(args) => sql::serve(&args),
         Command::Completions { shell } => {

@@ -10,7 +10,6 @@ use datafusion::common::{GetExt, Result, Statistics, not_impl_err, plan_err};
 use datafusion::datasource::file_format::file_compression_type::FileCompressionType;
 use datafusion::datasource::file_format::{FileFormat, FileFormatFactory};
 use datafusion::datasource::physical_plan::{FileScanConfig, FileSinkConfig, FileSource};
-use datafusion::datasource::sink::DataSinkExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::physical_expr::LexRequirement;
@@ -77,6 +76,14 @@ impl VortexFormat {
     /// The format with its default options.
     pub fn new() -> Self {
         Default::default()
+    }
+
+    pub(crate) fn sink(&self, config: FileSinkConfig, is_insert: bool) -> VortexSink {
+        VortexSink {
+            config,
+            compact: self.compact,
+            is_insert,
+        }
     }
 
     /// With the `OPTIONS` of a statement.
@@ -162,17 +169,12 @@ impl FileFormat for VortexFormat {
         config: FileSinkConfig,
         order: Option<LexRequirement>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        // A `ListingTable` names no URL of its own. It lists its files by itself, and so cannot follow their removal.
+        let is_insert = config.original_url.is_empty();
         if config.insert_op != InsertOp::Append {
-            return not_impl_err!("Vortex tables can be appended to, but not overwritten");
+            return not_impl_err!("a listing table can be appended to, but not overwritten");
         }
-        Ok(Arc::new(DataSinkExec::new(
-            input,
-            Arc::new(VortexSink {
-                config,
-                compact: self.compact,
-            }),
-            order,
-        )))
+        self.sink(config, is_insert).into_plan(input, order)
     }
 
     fn file_source(&self, schema: TableSchema) -> Arc<dyn FileSource> {

@@ -4,7 +4,7 @@ use percent_encoding::percent_decode_str;
 use vortex_file::FileEntry;
 
 /// What Hive calls the folder of the rows whose value is null.
-const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+pub const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// A file of a [`Dataset`](crate::Dataset).
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! The table that many files make.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -27,8 +28,17 @@ use crate::table_schema::TableSchema;
 #[derive(Clone)]
 pub struct Dataset(Arc<Contents>);
 
+/// The one folder that a dataset is all of. Only such a dataset can be changed.
+#[derive(Clone)]
+pub(crate) struct Home {
+    pub folder: PathBuf,
+    /// Whether the caller gave the schema.
+    pub has_declared_schema: bool,
+}
+
 struct Contents {
     name: String,
+    home: Option<Home>,
     schema: Arc<TableSchema>,
     files: Vec<DataFile>,
     partitions: Partitions,
@@ -55,6 +65,7 @@ impl Dataset {
         opened.resize_with(files.len(), OnceBox::new);
         Ok(Self(Arc::new(Contents {
             name: name.into(),
+            home: None,
             partitions: Partitions::new(&files, &schema)?,
             schema,
             files,
@@ -62,6 +73,22 @@ impl Dataset {
             opened,
             all_files: OnceBox::new(),
         })))
+    }
+
+    /// For a dataset that has just been made, and has no clones.
+    pub(crate) fn at_home(mut self, home: Option<Home>) -> Self {
+        if let Some(contents) = Arc::get_mut(&mut self.0) {
+            contents.home = home;
+        }
+        self
+    }
+
+    pub(crate) fn home(&self) -> Option<&Home> {
+        self.0.home.as_ref()
+    }
+
+    pub(crate) fn opening(&self) -> &OpenOptions {
+        &self.0.options
     }
 
     pub(crate) fn table_schema(&self) -> &Arc<TableSchema> {

@@ -254,7 +254,7 @@ impl Inference<'_> {
     }
 }
 
-fn describe(field: &Field) -> String {
+pub fn describe(field: &Field) -> String {
     match field.extension_type_name() {
         Some(name) => format!(
             "{name}{}",

@@ -2,6 +2,7 @@
 //!
 //! A [`Dataset`] lists folders and globs, makes columns of folders that are named like `year=2026`, and merges the
 //! schemas of its files. Its scans are those of a single [`File`](vortex_file::File), and run on the same engine.
+//! A [`DatasetWriter`] writes a folder, and [`Dataset::delete`], [`Dataset::upsert`] and [`Dataset::optimize`] change one.
 //!
 //! ```
 //! use vortex_dataset::Dataset;
@@ -24,20 +25,26 @@
 //! # Ok::<(), vortex_file::Error>(())
 //! ```
 
+mod change;
 mod conversion;
 mod data_file;
 mod dataset;
 mod infer;
+mod journal;
 mod listing;
 mod merge;
+mod names;
 mod options;
 mod origins;
 mod pandas;
 mod partitions;
 mod pattern;
 mod portable;
+mod storage;
 mod table_schema;
+mod walk;
 
+pub use change::{ChangeOptions, Changed, DatasetWriteOptions, DatasetWriter, Progress, WriteMode};
 pub use data_file::DataFile;
 pub use dataset::Dataset;
 pub use listing::{Listing, is_one_file};

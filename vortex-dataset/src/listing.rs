@@ -3,19 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use foldhash::HashSet;
 use vortex_array::{Error, ErrorKind, Result};
 use vortex_file::{FileEntry, Session, as_url, display_name};
 
 use crate::data_file::DataFile;
-use crate::pattern::{Pattern, Progress, has_extension, split_at_wildcard};
+use crate::journal::committed_files;
+use crate::pattern::{Pattern, has_extension, split_at_wildcard, without_escapes};
+use crate::walk::{KeyedFile, in_path, is_not_found};
 
-/// The files of one source, in the order of their paths.
+/// The files of one source, in the order of their paths. Of a change that is under way, it has all or nothing.
 pub struct Listing {
     /// The names of the folders that lead to the source's own, which are not partitions.
     base: Vec<String>,
-    /// Each file, with its path below that folder.
-    files: Vec<(String, FileEntry)>,
+    whole_folder: Option<PathBuf>,
+    files: Vec<KeyedFile>,
 }
 
 /// Whether `source` is one file, as far as that shows without a request to a store. It can then be opened as a
@@ -38,41 +39,14 @@ fn split_url(url: &str) -> Option<(&str, &str)> {
     Some((&url[..path_start + folder.len()], glob))
 }
 
-fn is_not_found(error: &Error) -> bool {
-    error.kind() == ErrorKind::Io(io::ErrorKind::NotFound)
-}
-
-fn in_path(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::from(cause).context(path.display())
-}
-
-/// What `part` of `source` says, once the escapes are undone that the source may have as a URL.
-fn without_escapes(part: &str, source: &Path) -> String {
-    if as_url(source).is_some_and(vortex_file::url_has_escapes) {
-        let plain = percent_encoding::percent_decode_str(part);
-        return plain.decode_utf8_lossy().into_owned();
-    }
-    part.into()
+pub fn no_files(source: &Path) -> Error {
+    Error::new(ErrorKind::Io(io::ErrorKind::NotFound), "no Vortex files")
+        .context(display_name(source))
 }
 
 fn names_in(folder: &Path) -> Vec<String> {
     let plain = |name: &std::ffi::OsStr| without_escapes(&name.to_string_lossy(), folder);
     folder.iter().map(plain).collect()
-}
-
-/// Consoles and Hadoop mark a folder with an empty object, which is listed without its closing `/`.
-fn drop_folder_markers(objects: &mut Vec<(String, FileEntry)>) {
-    let is_empty = |entry: &FileEntry| entry.version().size == 0;
-    objects.retain(|(key, entry)| !is_empty(entry) || has_extension(key));
-    if !objects.iter().any(|(_, entry)| is_empty(entry)) {
-        return;
-    }
-    // What is named like a file and holds none is a damaged file, which must not pass unnoticed.
-    let mut folders = HashSet::default();
-    for (key, _) in objects.iter() {
-        folders.extend(key.match_indices('/').map(|(end, _)| key[..end].to_owned()));
-    }
-    objects.retain(|(key, entry)| !is_empty(entry) || !folders.contains(key));
 }
 
 impl Listing {
@@ -95,29 +69,29 @@ impl Listing {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         Self {
             base: names_in(path.parent().unwrap_or(path)),
+            whole_folder: None,
             files: vec![(name.into_owned(), entry)],
         }
     }
 
-    fn new(folder: &Path, mut files: Vec<(String, FileEntry)>) -> Self {
+    fn of_folder(folder: &Path, glob: &str, session: &Session) -> Result<Self> {
+        let mut files = committed_files(folder, &Pattern::new(glob)?, session)?;
         files.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
-        Self {
+        Ok(Self {
             base: names_in(folder),
+            whole_folder: glob.is_empty().then(|| folder.into()),
             files,
-        }
+        })
     }
 
-    fn matching(folder: &Path, glob: &str, mut objects: Vec<(String, FileEntry)>) -> Result<Self> {
-        let pattern = Pattern::new(glob)?;
-        drop_folder_markers(&mut objects);
-        objects.retain(|(key, _)| pattern.admits_key(key));
-        Ok(Self::new(folder, objects))
+    /// The folder, if this is all of one.
+    pub(crate) fn whole_folder(&self) -> Option<&Path> {
+        self.whole_folder.as_deref()
     }
 
     fn unless_empty(self, source: &Path) -> Result<Self> {
         if self.files.is_empty() {
-            let kind = ErrorKind::Io(io::ErrorKind::NotFound);
-            return Err(Error::new(kind, "no Vortex files").context(display_name(source)));
+            return Err(no_files(source));
         }
         Ok(self)
     }
@@ -134,15 +108,13 @@ impl Listing {
                 None => return Err(in_path(source)(cause)),
             },
         };
-        let folder = absolute(folder)?;
-        let files = walk(&folder, &Pattern::new(glob)?, session)?;
-        Ok(Self::new(&folder, files))
+        Self::of_folder(&absolute(folder)?, glob, session)
     }
 
     fn of_url(url: &str, session: &Session) -> Result<Self> {
         let as_folder = |folder: &str, glob: &str| {
             let glob = without_escapes(glob, url.as_ref());
-            Self::matching(folder.as_ref(), &glob, FileEntry::list(folder, session)?)
+            Self::of_folder(folder.as_ref(), &glob, session)
         };
         let as_file = || FileEntry::find(url, session).map(Self::of_file);
         if let Some((folder, glob)) = split_url(url) {
@@ -202,86 +174,4 @@ fn split_local_glob(source: &str) -> Option<(&Path, &str)> {
         "" => Some((Path::new("."), glob)),
         folder => Some((Path::new(folder), glob)),
     }
-}
-
-/// A folder that a walk has yet to read.
-struct Folder {
-    path: PathBuf,
-    /// Its path below the walk's start, with a `/` after each name.
-    below: String,
-    progress: Progress,
-    /// The real paths of the folders in which the walk followed a link to get here.
-    links_from: Vec<PathBuf>,
-}
-
-/// What belongs to the table in one folder.
-#[derive(Default)]
-struct Contents {
-    folders: Vec<Folder>,
-    files: Vec<(String, PathBuf)>,
-}
-
-impl Folder {
-    fn read(&self, pattern: &Pattern) -> io::Result<Contents> {
-        let mut contents = Contents::default();
-        for entry in fs::read_dir(&self.path)? {
-            let entry = entry?;
-            let name = entry.file_name();
-            let name = name.to_string_lossy();
-            let kind = entry.file_type()?;
-            let is_linked_folder = kind.is_symlink() && entry.path().is_dir();
-            if !kind.is_dir() && !is_linked_folder {
-                if pattern.admits(&self.progress, &name) {
-                    let below = [&self.below, &*name].concat();
-                    contents.files.push((below, entry.path()));
-                }
-                continue;
-            }
-            let Some(progress) = pattern.enter(&self.progress, &name) else {
-                continue;
-            };
-            let mut links_from = self.links_from.clone();
-            if is_linked_folder {
-                links_from.push(self.path.canonicalize()?);
-                let target = entry.path().canonicalize()?;
-                if links_from.iter().any(|from| from.starts_with(&target)) {
-                    // It leads back up, and would give the same files again for ever.
-                    continue;
-                }
-            }
-            contents.folders.push(Self {
-                path: entry.path(),
-                below: format!("{}{name}/", self.below),
-                progress,
-                links_from,
-            });
-        }
-        Ok(contents)
-    }
-}
-
-/// The files under `start` that match. All the folders of one depth are read side by side.
-fn walk(start: &Path, pattern: &Pattern, session: &Session) -> Result<Vec<(String, FileEntry)>> {
-    let mut files = Vec::new();
-    let mut folders = vec![Folder {
-        path: start.into(),
-        below: String::new(),
-        progress: pattern.start(),
-        links_from: Vec::new(),
-    }];
-    while !folders.is_empty() {
-        let read = |folder: &Folder| folder.read(pattern).map_err(in_path(&folder.path));
-        let mut deeper = Vec::new();
-        for contents in session.parallel_map(&folders, read) {
-            let contents = contents?;
-            files.extend(contents.files);
-            deeper.extend(contents.folders);
-        }
-        folders = deeper;
-    }
-    let look_at = |(below, path): &(String, PathBuf)| {
-        let metadata = fs::metadata(path).map_err(in_path(path))?;
-        Ok((below.clone(), FileEntry::local(path.clone(), &metadata)))
-    };
-    session.parallel_map(&files, look_at).collect()
 }

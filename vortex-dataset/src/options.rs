@@ -8,10 +8,14 @@ use vortex_array::{Result, ensure};
 use vortex_file::{OpenOptions, Scannable, block_on, display_name};
 
 use crate::data_file::DataFile;
-use crate::dataset::Dataset;
+use crate::dataset::{Dataset, Home};
 use crate::infer::{infer_schema, prefer_stored_columns};
 use crate::listing::Listing;
 use crate::table_schema::TableSchema;
+use crate::walk::is_not_found;
+
+/// A change may remove a file between the listing and its opening. The table is then listed again.
+const MOST_LISTINGS: usize = 16;
 
 /// How to open a [`Dataset`].
 #[derive(Clone, Debug, Default)]
@@ -37,14 +41,32 @@ impl DatasetOptions {
             Invalid,
             "a dataset needs at least one file"
         );
-        let session = &self.opening.session;
-        let listings = session.parallel_map(&sources, |source| Listing::of(source, session));
-        let files = Listing::into_files(listings.collect::<Result<_>>()?);
         let name = match sources.len() {
             1 => display_name(&sources[0]),
             count => format!("{} and {} more", display_name(&sources[0]), count - 1),
         };
-        block_on(self.open_files(&name, files))
+        let session = &self.opening.session;
+        let mut listings_left = MOST_LISTINGS;
+        loop {
+            let listings = session.parallel_map(&sources, |source| Listing::of(source, session));
+            let listings: Vec<_> = listings.collect::<Result<_>>()?;
+            let home = self.home_of(&listings);
+            listings_left -= 1;
+            match block_on(self.open_files(&name, Listing::into_files(listings))) {
+                Err(error) if is_not_found(&error) && listings_left > 0 => {}
+                opened => return Ok(opened?.at_home(home)),
+            }
+        }
+    }
+
+    fn home_of(&self, listings: &[Listing]) -> Option<Home> {
+        let [only] = listings else {
+            return None;
+        };
+        Some(Home {
+            folder: only.whole_folder()?.into(),
+            has_declared_schema: self.schema.is_some(),
+        })
     }
 
     /// Files that are listed already. Errors call the dataset `name`.

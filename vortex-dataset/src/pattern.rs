@@ -1,9 +1,13 @@
 //! Which names below a folder belong to a table. Local paths and URLs both go by this.
 
+use std::path::Path;
+
 use vortex_array::{Result, error};
+use vortex_file::as_url;
+
+use crate::names::EXTENSION;
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
-const EXTENSION: &str = ".vortex";
 
 /// The part of a glob below the last folder that it names outright. An empty one stands for the whole folder.
 ///
@@ -25,6 +29,23 @@ pub fn split_at_wildcard(source: &str) -> Option<(&str, &str)> {
     let wildcard = source.find(WILDCARDS)?;
     let name_start = source[..wildcard].rfind(std::path::is_separator);
     Some(source.split_at(name_start.map_or(0, |separator| separator + 1)))
+}
+
+/// What `part` of `source` says, once the escapes are undone that the source may have as a URL.
+pub fn without_escapes(part: &str, source: &Path) -> String {
+    if as_url(source).is_some_and(vortex_file::url_has_escapes) {
+        let plain = percent_encoding::percent_decode_str(part);
+        return plain.decode_utf8_lossy().into_owned();
+    }
+    part.into()
+}
+
+/// The last name in a path or a URL.
+pub fn last_name(path: &Path) -> String {
+    without_escapes(
+        &path.file_name().unwrap_or_default().to_string_lossy(),
+        path,
+    )
 }
 
 pub fn has_extension(name: &str) -> bool {

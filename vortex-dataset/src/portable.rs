@@ -8,7 +8,7 @@ use vortex_array::{DType, Result, ensure, error};
 use vortex_file::{FileEntry, OpenOptions, Scannable, Version, as_url};
 
 use crate::data_file::DataFile;
-use crate::dataset::Dataset;
+use crate::dataset::{Dataset, Home};
 use crate::table_schema::TableSchema;
 
 #[derive(Message)]
@@ -21,6 +21,10 @@ struct DatasetMessage {
     hints: Vec<u8>,
     #[prost(message, repeated, tag = "4")]
     files: Vec<FileMessage>,
+    #[prost(string, optional, tag = "5")]
+    folder: Option<String>,
+    #[prost(bool, tag = "6")]
+    has_declared_schema: bool,
 }
 
 #[derive(Message)]
@@ -95,11 +99,14 @@ impl Dataset {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let schema = self.table_schema();
         let files = self.data_files().iter().map(FileMessage::of);
+        let home = self.home();
         let message = DatasetMessage {
             name: self.name().into(),
             dtype: schema.dtype.to_flatbuffer()?,
             hints: schema.hints.clone(),
             files: files.collect::<Result<_>>()?,
+            folder: home.and_then(|home| home.folder.to_str()).map(String::from),
+            has_declared_schema: home.is_some_and(|home| home.has_declared_schema),
         };
         Ok(message.encode_to_vec())
     }
@@ -112,12 +119,17 @@ impl Dataset {
         let schema = TableSchema::from_parts(dtype, message.hints, options.registry.clone())?;
         let files = message.files.into_iter().map(|file| file.restore(&options));
         let files = files.collect::<Result<_>>()?;
-        Self::new(
+        let home = message.folder.map(|folder| Home {
+            folder: folder.into(),
+            has_declared_schema: message.has_declared_schema,
+        });
+        let dataset = Self::new(
             &message.name,
             Arc::new(schema),
             files,
             [].into_iter(),
             options,
-        )
+        )?;
+        Ok(dataset.at_home(home))
     }
 }

@@ -58,7 +58,7 @@ fn dictionary_in(shapes: &Shapes, column: usize, row: &DType) -> Result<ArrayRef
 }
 
 /// A batch of `schema` without rows, which has the dictionaries that `file` was written with.
-fn dictionaries_of(file: &File, schema: &SchemaRef) -> Result<RecordBatch> {
+pub fn dictionaries_of(file: &File, schema: &SchemaRef) -> Result<RecordBatch> {
     let own_fields = file.dtype().fields().unwrap_or_default();
     let mut columns = Vec::new();
     for field in schema.fields() {

@@ -149,6 +149,13 @@ impl Keys {
         self.table.find(packed)
     }
 
+    /// Two positions at which one key was given, if any was given twice.
+    pub fn repeated(&self) -> Option<(usize, usize)> {
+        let mut neighbours = self.occurrences.windows(2);
+        let pair = neighbours.find(|pair| pair[0].number == pair[1].number)?;
+        Some((pair[0].position as usize, pair[1].position as usize))
+    }
+
     /// The positions, among the keys as they were given, of the key with this number.
     pub fn positions(&self, number: u32) -> impl Iterator<Item = usize> {
         let first = self.occurrences.partition_point(|key| key.number < number);

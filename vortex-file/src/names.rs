@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use vortex_array::Error;
+use vortex_array::{Error, ErrorKind};
 
 /// The path as text, if it names an object in a store and not a local file.
 pub fn as_url(path: &Path) -> Option<&str> {
@@ -32,6 +32,15 @@ pub fn display_name(path: &Path) -> String {
     let authority = rest.split_once('/').map_or(rest, |(before, _)| before);
     let host_start = authority.rfind('@').map_or(0, |at| at + 1);
     format!("{scheme}://{}", &rest[host_start..])
+}
+
+/// Says what it means if a file that was found earlier is not found any more.
+pub(crate) fn since_it_was_found(error: Error) -> Error {
+    if error.kind() != ErrorKind::Io(io::ErrorKind::NotFound) {
+        return error;
+    }
+    let message = "the file was removed after it was found, as when its table is changed; open the table again";
+    Error::new(error.kind(), message)
 }
 
 pub(crate) fn already_exists() -> Error {

@@ -21,7 +21,7 @@ pub fn is_one_file(source: PathBuf) -> bool {
     vortex_dataset::is_one_file(&source)
 }
 
-fn wrapped(dataset: vortex_dataset::Dataset) -> PyClassInitializer<Dataset> {
+pub fn wrapped(dataset: vortex_dataset::Dataset) -> PyClassInitializer<Dataset> {
     PyClassInitializer::from(Table::new(dataset.clone())).add_subclass(Dataset(dataset))
 }
 

@@ -2,6 +2,7 @@
 
 mod arrow;
 mod batches;
+mod change;
 mod dataset;
 mod errors;
 mod file;
@@ -22,6 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<batches::Batches>()?;
+    module.add_class::<change::Changed>()?;
     module.add_class::<dataset::Dataset>()?;
     module.add_class::<file::File>()?;
     module.add_class::<table::Table>()?;
@@ -29,6 +31,10 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<text::TextTable>()?;
     module.add_class::<write::Writer>()?;
     module.add_function(wrap_pyfunction!(arrow::field_metadata, module)?)?;
+    module.add_function(wrap_pyfunction!(change::delete, module)?)?;
+    module.add_function(wrap_pyfunction!(change::optimize, module)?)?;
+    module.add_function(wrap_pyfunction!(change::upsert, module)?)?;
+    module.add_function(wrap_pyfunction!(change::write_dataset, module)?)?;
     module.add_function(wrap_pyfunction!(dataset::is_one_file, module)?)?;
     module.add_function(wrap_pyfunction!(filter::metadata_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(text::is_text_file, module)?)?;

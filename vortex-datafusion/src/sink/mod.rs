@@ -1,44 +1,101 @@
-//! `COPY` and `INSERT`.
-//!
-//! Rows are shared out among files here, and not by DataFusion's `FileSink`, which writes a null partition value as 0.
+//! `COPY` and `INSERT`, into one file or into a dataset's folder.
 
 mod location;
-mod partitions;
 
-use std::collections::HashMap;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::Result;
 use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{Result, not_impl_err};
 use datafusion::datasource::physical_plan::FileSinkConfig;
-use datafusion::datasource::sink::DataSink;
+use datafusion::datasource::sink::{DataSink, DataSinkExec};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType};
-use futures::{StreamExt, TryStreamExt};
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::physical_expr::LexRequirement;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
+use futures::TryStreamExt;
 use tokio::sync::mpsc;
-use vortex_file::{WriteOptions, Writer};
+use vortex_array::error;
+use vortex_dataset::{ChangeOptions, DatasetWriteOptions, WriteMode};
+use vortex_file::{WriteOptions, as_url};
 
 pub use self::location::exact_url;
-use self::location::{LazyDestination, Location};
-use self::partitions::Partitioner;
 use crate::budget::budget;
-use crate::util::{blocking, engine_error, join};
+use crate::stores::open_options;
+use crate::util::{engine_error, join};
 
 /// Lets the query run a little ahead of the writer.
 const QUEUED_BATCHES: usize = 8;
-/// Finishing a small file is mostly waiting for the disk or the store.
-const FILES_FINISHED_AT_ONCE: usize = 8;
-
-type FileWriter = Writer<LazyDestination>;
 
 #[derive(Debug)]
 pub struct VortexSink {
     pub config: FileSinkConfig,
     pub compact: bool,
+    /// Whether the rows go into a named table, which reads its files through its own schema.
+    pub is_insert: bool,
+}
+
+/// What the query sends to the thread that writes.
+enum Message {
+    Rows(RecordBatch),
+    /// Without this the query has failed or was cancelled, and nothing must appear.
+    End,
+}
+
+impl VortexSink {
+    pub fn into_plan(
+        self,
+        input: Arc<dyn ExecutionPlan>,
+        order: Option<LexRequirement>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        self.mode()?;
+        Ok(Arc::new(DataSinkExec::new(input, Arc::new(self), order)))
+    }
+
+    fn mode(&self) -> Result<WriteMode> {
+        match self.config.insert_op {
+            InsertOp::Append => Ok(WriteMode::Append),
+            InsertOp::Overwrite => Ok(WriteMode::Overwrite),
+            InsertOp::Replace => not_impl_err!("Vortex tables have no keys to replace rows by"),
+        }
+    }
+
+    fn statement(&self, context: &TaskContext) -> Result<Statement> {
+        let config = &self.config;
+        let url = location::output_url(config)?;
+        let runtime = context.runtime_env();
+        let store = runtime.object_store(&config.object_store_url)?;
+        let execution = &context.session_config().options().execution;
+        let writing = WriteOptions {
+            session: open_options(&runtime).session,
+            budget: Some(budget("VortexSink", context.memory_pool())),
+            ..WriteOptions::compact(self.compact)
+        };
+        let keys = config.table_partition_cols.iter();
+        let options = DatasetWriteOptions {
+            changing: ChangeOptions {
+                writing,
+                file_rows: execution.soft_max_rows_per_output_file.get(),
+                ..ChangeOptions::default()
+            },
+            mode: self.mode()?,
+            partition_by: keys.map(|(name, _)| name.clone()).collect(),
+            partitions_only_in_folders: !config.keep_partition_by_columns,
+            has_declared_schema: self.is_insert,
+            ..DatasetWriteOptions::default()
+        };
+        Ok(Statement {
+            location: location::plain_location(&url, &*store),
+            is_single_file: options.partition_by.is_empty()
+                && config.file_output_mode.single_file_output(&url),
+            schema: config.output_schema().clone(),
+            options,
+        })
+    }
 }
 
 #[async_trait]
@@ -53,25 +110,27 @@ impl DataSink for VortexSink {
         context: &Arc<TaskContext>,
     ) -> Result<u64> {
         // Writing blocks, so one thread does it for the whole statement. The writers spread their own work.
-        let files = OpenFiles::new(self, context)?;
+        let statement = self.statement(context)?;
         let (sender, receiver) = mpsc::channel(QUEUED_BATCHES);
-        let writing = SpawnedTask::spawn_blocking(move || files.write_all(receiver));
-        while let Some(batch) = batches.try_next().await? {
-            if sender.send(batch).await.is_err() {
-                // The thread has failed, and joining it tells why.
-                break;
+        let writing = SpawnedTask::spawn_blocking(move || {
+            statement.write_all(receiver).map_err(engine_error)
+        });
+        let sent: Result<()> = async {
+            // If a message is not taken, the thread has failed, and joining it tells why.
+            while let Some(batch) = batches.try_next().await? {
+                if sender.send(Message::Rows(batch)).await.is_err() {
+                    break;
+                }
             }
+            let _ = sender.send(Message::End).await;
+            Ok(())
         }
+        .await;
         drop(sender);
-        let writers = join(writing).await?;
-
-        // No file appears until here, where the input is known to be whole.
-        let rows: usize = writers.iter().map(Writer::rows).sum();
-        futures::stream::iter(writers)
-            .map(Ok)
-            .try_for_each_concurrent(FILES_FINISHED_AT_ONCE, finish)
-            .await?;
-        Ok(rows as u64)
+        // Even after a failure, so that its files are gone when the statement ends.
+        let written = join(writing).await;
+        sent?;
+        Ok(written? as u64)
     }
 }
 
@@ -82,86 +141,47 @@ impl DisplayAs for VortexSink {
     }
 }
 
-async fn finish(writer: FileWriter) -> Result<()> {
-    blocking(move || writer.finish().map_err(engine_error)).await?;
-    Ok(())
-}
-
-/// The unfinished files of one statement. Dropping them abandons them.
-struct OpenFiles {
-    location: Location,
-    partitioner: Partitioner,
-    options: WriteOptions,
+/// The writing that one statement asks for.
+struct Statement {
+    location: PathBuf,
     /// Whether the location is the file itself, and not a folder for files.
     is_single_file: bool,
-    /// Sets this statement's files apart from the others in a folder.
-    write_id: String,
-    /// In a folder, a file with this many rows is followed by a new one.
-    rows_per_file: usize,
-    writers: Vec<FileWriter>,
-    /// For each partition's folder, the writer that takes its rows.
-    current: HashMap<String, usize>,
+    schema: SchemaRef,
+    options: DatasetWriteOptions,
 }
 
-impl OpenFiles {
-    fn new(sink: &VortexSink, context: &TaskContext) -> Result<Self> {
-        let config = &sink.config;
-        let url = location::output_url(config)?;
-        let store = context
-            .runtime_env()
-            .object_store(&config.object_store_url)?;
-        let execution = &context.session_config().options().execution;
-        Ok(Self {
-            location: Location::new(&url, store),
-            partitioner: Partitioner::new(config)?,
-            options: WriteOptions {
-                budget: Some(budget("VortexSink", context.memory_pool())),
-                ..WriteOptions::compact(sink.compact)
-            },
-            is_single_file: config.table_partition_cols.is_empty()
-                && config.file_output_mode.single_file_output(&url),
-            write_id: uuid::Uuid::new_v4().simple().to_string(),
-            rows_per_file: execution.soft_max_rows_per_output_file.get(),
-            writers: Vec::new(),
-            current: HashMap::new(),
-        })
-    }
-
-    fn write_all(mut self, mut batches: mpsc::Receiver<RecordBatch>) -> Result<Vec<FileWriter>> {
-        if self.is_single_file {
-            // It is written even if no rows come.
-            self.writer_for(String::new())?;
+fn for_each_batch(
+    mut messages: mpsc::Receiver<Message>,
+    mut write: impl FnMut(&RecordBatch) -> vortex_file::Result<()>,
+) -> vortex_file::Result<()> {
+    loop {
+        match messages.blocking_recv() {
+            Some(Message::Rows(batch)) => write(&batch)?,
+            Some(Message::End) => return Ok(()),
+            None => return Err(error!(Interrupted, "the query did not finish")),
         }
-        while let Some(batch) = batches.blocking_recv() {
-            for (folder, rows) in self.partitioner.split(&batch)? {
-                self.writer_for(folder)?
-                    .write(&rows)
-                    .map_err(engine_error)?;
-            }
-        }
-        Ok(self.writers)
     }
+}
 
-    fn writer_for(&mut self, folder: String) -> Result<&mut FileWriter> {
-        if let Some(&index) = self.current.get(&folder)
-            && (self.is_single_file || self.writers[index].rows() < self.rows_per_file)
+impl Statement {
+    /// The result is the number of rows.
+    fn write_all(self, messages: mpsc::Receiver<Message>) -> vortex_file::Result<usize> {
+        if !self.is_single_file {
+            let mut writer = self.options.create(&self.location, self.schema)?;
+            for_each_batch(messages, |batch| writer.write(batch))?;
+            return Ok(writer.finish()?.rows_added);
+        }
+        if as_url(&self.location).is_none()
+            && let Some(folder) = self.location.parent()
         {
-            return Ok(&mut self.writers[index]);
+            let made = std::fs::create_dir_all(folder);
+            made.map_err(|cause| vortex_file::Error::from(cause).context(folder.display()))?;
         }
-        let index = self.writers.len();
-        let location = if self.is_single_file {
-            self.location.clone()
-        } else {
-            self.location
-                .join(&format!("{folder}{}_{index}.vortex", self.write_id))?
-        };
-        let schema = self.partitioner.file_schema();
-        let writer = self
-            .options
-            .clone()
-            .writer(LazyDestination::new(location), schema);
-        self.writers.push(writer.map_err(engine_error)?);
-        self.current.insert(folder, index);
-        Ok(&mut self.writers[index])
+        let writing = self.options.changing.writing;
+        let mut writer = writing.create(&self.location, self.schema)?;
+        for_each_batch(messages, |batch| writer.write(batch))?;
+        let rows = writer.rows();
+        writer.finish()?;
+        Ok(rows)
     }
 }

@@ -108,6 +108,11 @@ impl Locations {
         Ok(Listing::into_files(listings))
     }
 
+    /// Whether the table is all of `folder`, and nothing else.
+    pub fn is_just(&self, folder: &str) -> bool {
+        self.sources == [folder]
+    }
+
     /// The folder for new files, in which the table will find them.
     pub fn folder_to_insert_into(&self, is_partitioned: bool) -> Result<&str> {
         let source = self.sources[0].as_str();

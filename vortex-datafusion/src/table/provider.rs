@@ -314,6 +314,9 @@ impl TableProvider for VortexTable {
             keys = partition_keys(&self.current_files().await?, &self.schema);
         }
         let folder = locations.folder_to_insert_into(!keys.is_empty())?;
+        if insert_op == InsertOp::Overwrite && !locations.is_just(folder) {
+            return plan_err!("cannot overwrite a table that is not one whole folder");
+        }
         let url = exact_url(folder)?;
         let config = FileSinkConfig {
             original_url: folder.into(),
@@ -329,9 +332,9 @@ impl TableProvider for VortexTable {
             file_output_mode: FileOutputMode::Directory,
         };
         let order = self.declared.orderings.first().cloned().map(Into::into);
-        let format = &self.declared.format;
-        format
-            .create_writer_physical_plan(input, state, config, order)
-            .await
+        self.declared
+            .format
+            .sink(config, true)
+            .into_plan(input, order)
     }
 }

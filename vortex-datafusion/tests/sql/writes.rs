@@ -10,15 +10,17 @@ use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use vortex_datafusion::{register_table, runtime_with_urls};
+use vortex_file::{arrow_array, arrow_schema};
 
 use crate::{Twins, rows};
 
-/// The paths of all objects, in order.
+/// The paths of all objects but the records of changes, in order.
 async fn paths(store: &dyn ObjectStore) -> Vec<String> {
     let listing = store
         .list(None)
         .map_ok(|object| object.location.to_string());
     let mut paths: Vec<String> = listing.try_collect().await.unwrap();
+    paths.retain(|path| !path.contains("_vtx/"));
     paths.sort();
     paths
 }
@@ -249,4 +251,43 @@ async fn a_filter_finds_the_partition_that_was_written() {
             ["2"]
         );
     }
+}
+
+#[tokio::test]
+async fn an_insert_follows_the_folders_and_can_overwrite() {
+    let twins = Twins::new();
+    let place = twins.path("t/");
+    let batch = arrow_array::record_batch!(("k", Boolean, [true]), ("v", Int64, [1])).unwrap();
+    let options = vortex_dataset::DatasetWriteOptions {
+        partition_by: vec!["k".into()],
+        ..Default::default()
+    };
+    let mut writer = options.create(&place, batch.schema()).unwrap();
+    writer.write(&batch).unwrap();
+    writer.finish().unwrap();
+    register_table(&twins.ours, "t", &place).await.unwrap();
+
+    let sum = async || rows(&twins.ours, "SELECT sum(v) FROM t").await.unwrap();
+    rows(&twins.ours, "INSERT INTO t VALUES (false, 2)")
+        .await
+        .unwrap();
+    assert_eq!(sum().await, ["3"]);
+    assert_eq!(
+        folders(&*disk(&twins)).await,
+        ["t/k=false".into(), "t/k=true".into()].into()
+    );
+
+    rows(
+        &twins.ours,
+        "INSERT OVERWRITE t SELECT k, v * 10 FROM t WHERE k",
+    )
+    .await
+    .unwrap();
+    assert_eq!(sum().await, ["10"]);
+    assert_eq!(folders(&*disk(&twins)).await, ["t/k=true".into()].into());
+
+    let misfit = format!("COPY (SELECT true AS k, 'text' AS v) TO '{place}' STORED AS VORTEX");
+    let error = rows(&twins.ours, &misfit).await.unwrap_err().to_string();
+    assert!(error.contains("no type holds both"), "{error}");
+    assert_eq!(sum().await, ["10"]);
 }

@@ -1,5 +1,7 @@
-//! Reads folders as a user would.
+//! Reads and changes folders as a user would.
 
+#[cfg(feature = "urls")]
+mod changes;
 mod listing;
 mod model;
 mod partitions;

@@ -8,7 +8,7 @@ use arrow_schema::SchemaRef;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use vortex_array::arrow::StringForm;
-use vortex_array::{Array, Context, Error, MAX_DECODED_BYTES, MemoryBudget, Result, ensure};
+use vortex_array::{Array, Context, Error, MAX_DECODED_BYTES, MemoryBudget, Result, Rows, ensure};
 use vortex_expr::{Expr, FieldPath, Keys, Predicate, dtype_at, resolve};
 use vortex_layout::scan::{
     Batch, DynamicFilter, InterruptCheck, Lookup, Metrics, Output, Plan, Query, Tuning, Wanted,
@@ -327,6 +327,23 @@ impl Scan {
         let tasks = self.tasks()?;
         let plan = tasks.scan.plan.clone();
         Ok(OrderedBatches::new(tasks).map(move |batch| matches_in(batch?, &plan)))
+    }
+
+    /// The numbers in the table of the result's rows, a batch at a time. It reads only what the filters need.
+    pub fn positions(self) -> Result<impl Iterator<Item = Result<Rows>> + Send> {
+        let is_a_take = matches!(self.rows, RowChoice::At(_));
+        ensure!(
+            !is_a_take,
+            Invalid,
+            "a take has the positions that it was given"
+        );
+        let mut scan = self.fields(Vec::new());
+        if matches!(scan.rows, RowChoice::All) {
+            // With a range, no file is left out of the numbering.
+            scan.rows = RowChoice::Range(0..scan.table.files(None)?.rows());
+        }
+        let batches = OrderedBatches::new(scan.plan(Output::Encoded)?);
+        Ok(batches.map(|batch| Ok(batch?.positions)))
     }
 
     /// The number of rows in the result. It reads only what the filters need.

@@ -41,6 +41,7 @@ pub fn runtime() -> Result<&'static Handle> {
     Ok(&RUNTIME.get_or_try_init(start)?.handle)
 }
 
+/// A store's error as one of ours, with its kind.
 pub fn store_error(error: object_store::Error) -> Error {
     use object_store::Error::*;
     let kind = match error {
@@ -66,7 +67,7 @@ pub fn spawn<T: Send + 'static>(
     Ok(Request(runtime()?.spawn(work)))
 }
 
-/// Runs `work`, and blocks until it is done.
+/// Runs `work` on the [`runtime`], and blocks until it is done.
 pub fn wait<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {

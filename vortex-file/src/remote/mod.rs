@@ -10,14 +10,12 @@ mod store;
 mod stores;
 mod upload;
 
-pub use io::runtime;
-#[cfg(feature = "urls")]
-pub(crate) use io::{store_error, wait};
+pub use io::{runtime, store_error, wait};
 pub(crate) use object::{ObjectSource, version_of};
 pub use object_store;
 pub(crate) use store::Store;
 #[cfg(feature = "urls")]
-pub use stores::{download, split_url, store_for};
+pub use stores::{download, split_url, store_for, store_in};
 #[cfg(feature = "urls")]
 pub(crate) use stores::{locate, refuse_query, upload_to_url};
 pub(crate) use upload::{Existing, Upload};

@@ -11,6 +11,7 @@ use vortex_array::Result;
 
 use super::io::{io_error, spawn, store_error};
 use super::store::Store;
+use crate::names::since_it_was_found;
 use crate::runtime::block_on::block_on;
 use crate::source::{ByteSource, Cost, Version};
 
@@ -69,7 +70,7 @@ impl ObjectSource {
         let answer = client
             .get_opts(&self.path, options)
             .await
-            .map_err(store_error)?;
+            .map_err(|cause| since_it_was_found(store_error(cause)))?;
         if !is_same(&self.version, &version_of(&answer.meta)) {
             return Err(io_error("the object was replaced while it was open"));
         }

@@ -150,7 +150,12 @@ pub fn locate(url: &str, session: &Session) -> Result<(Arc<Store>, Address)> {
 
 /// The store that `url` is in, and its path there. Variables such as `AWS_ENDPOINT_URL` configure the store.
 pub fn store_for(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
-    let (store, address) = locate(url, &Session::default())?;
+    store_in(url, &Session::default())
+}
+
+/// [`store_for`] with the clients of `session`.
+pub fn store_in(url: &str, session: &Session) -> Result<(Arc<dyn ObjectStore>, Path)> {
+    let (store, address) = locate(url, session)?;
     Ok((store.client()?, address.path))
 }
 

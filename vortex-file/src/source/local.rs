@@ -11,6 +11,7 @@ use vortex_buffer::BufferMut;
 
 use super::bytes::ByteSource;
 use super::version::Version;
+use crate::names::since_it_was_found;
 use crate::runtime::cache::{Key, unique_id};
 use crate::session::Session;
 
@@ -64,7 +65,8 @@ impl PathSource {
         if let Some(file) = descriptors.get(&self.key) {
             return Ok(file);
         }
-        let file = Arc::new(fs::File::open(&self.path)?);
+        let file = fs::File::open(&self.path).map_err(|cause| since_it_was_found(cause.into()));
+        let file = Arc::new(file?);
         check_version(&file, &self.version)?;
         descriptors.insert(self.key.clone(), file.clone(), 1);
         Ok(file)

@@ -1,7 +1,7 @@
 //! What a scan gives.
 
 use arrow_array::RecordBatch;
-use vortex_array::{Array, Context, Result, error};
+use vortex_array::{Array, Context, Result, Rows, error};
 
 /// The projected columns of a [`Batch`].
 #[derive(Debug)]
@@ -19,6 +19,8 @@ pub struct Batch {
     pub rows: usize,
     /// Their values.
     pub columns: Columns,
+    /// Their numbers in the table, ascending and each once.
+    pub positions: Rows,
     /// In a lookup, the number of each row's key.
     pub keys: Vec<u32>,
     pub(super) _charges: Vec<Context>,
@@ -31,6 +33,7 @@ impl Batch {
             return Ok(());
         }
         self.rows = rows;
+        self.positions = self.positions.slice(0..rows.min(self.positions.len()));
         self.keys.truncate(rows);
         match &mut self.columns {
             Columns::Arrow(batch) => *batch = batch.slice(0, rows),

@@ -280,6 +280,7 @@ impl PendingBatch {
         Ok(Batch {
             rows: len,
             columns,
+            positions: self.rows.slice(0..len.min(self.rows.len())),
             keys,
             _charges: charges,
         })

@@ -6,9 +6,23 @@
 
 from ._dataset import Dataset, Split
 from ._file import File
-from ._native import __version__
+from ._native import Changed, __version__
 from ._open import dataset, open, read
 from ._text import read_text
+from ._write_dataset import write_dataset
 from ._writer import Writer, write
 
-__all__ = ["Dataset", "File", "Split", "Writer", "__version__", "dataset", "open", "read", "read_text", "write"]
+__all__ = [
+    "Changed",
+    "Dataset",
+    "File",
+    "Split",
+    "Writer",
+    "__version__",
+    "dataset",
+    "open",
+    "read",
+    "read_text",
+    "write",
+    "write_dataset",
+]

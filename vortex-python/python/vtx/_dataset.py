@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from . import _filters, _native
+from ._input import names, storable_batches
+from ._native import Changed
 from ._native import Dataset as NativeDataset
 from ._pyarrow_base import PyArrowBase
 from ._table import Table
@@ -56,7 +58,11 @@ class Dataset(Table, PyArrowBase):
     _native: NativeDataset
 
     def __init__(self, native: NativeDataset) -> None:
+        self._show(native)
+
+    def _show(self, native: NativeDataset) -> None:
         self._native = native
+        self.__dict__.pop("schema", None)
         super().__init__(self.schema)
 
     @property
@@ -73,6 +79,38 @@ class Dataset(Table, PyArrowBase):
             file = Dataset(self._native.subset([position]))
             splits += [Split(file, start, min(start + rows, file_rows)) for start in range(0, file_rows, rows)]
         return splits
+
+    def delete(self, where: Any) -> int:
+        """Deletes from the folder the rows for which `where` is true, and says how many those were.
+
+        `where` is a SQL condition or a pyarrow expression. Like `upsert` and `optimize`, this works on the folder as it
+        is now, happens whole or not at all, and leaves this object showing the result.
+        """
+        tree, is_exact, _ = self._translate(where)
+        if where is None:
+            raise TypeError("delete needs a condition; 'true' deletes every row")
+        if tree is None or not is_exact:
+            raise ValueError(f"cannot delete by {where}, which only pyarrow can evaluate; write it as SQL")
+        native, changed = _native.delete(self._native, tree)
+        self._show(native)
+        return changed.rows_removed
+
+    def upsert(self, data: Any, on: str | Iterable[str]) -> Changed:
+        """Puts the rows of `data` in place of those with the same values in the columns `on`, and adds the rest.
+
+        `data` is anything that `vtx.write` takes, with all the table's columns. Null or repeated keys are an error.
+        """
+        keys = names(on, "on")
+        schema, batches = storable_batches(data)
+        native, changed = _native.upsert(self._native, schema, iter(batches), keys)
+        self._show(native)
+        return changed
+
+    def optimize(self, sort_by: str | Iterable[str] | None = None, *, compact: bool = False) -> Changed:
+        """Merges the small files of each partition. With `sort_by`, as in `vtx.write`, it sorts each partition."""
+        native, changed = _native.optimize(self._native, compact, names(sort_by, "sort_by"))
+        self._show(native)
+        return changed
 
     def scanner(
         self,

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import pyarrow as pa
 
-from . import _extensions, _native, _pandas, _polars
+from . import _extensions, _native
+from ._input import Input, batches_of, names, piece_of, storable
 
 # A file with one of these extensions would be taken for what it is not.
 _OTHER_FORMATS = frozenset(
@@ -27,61 +27,6 @@ def _check_extension(path: str) -> None:
     _, dot, extension = name.rpartition(".")
     if dot and extension in _OTHER_FORMATS:
         raise ValueError(f"{path}: this writes Vortex, and .{extension} is the extension of another format")
-
-
-class _Batches(NamedTuple):
-    schema: pa.Schema
-    batches: Iterable[pa.RecordBatch]
-
-
-def _is_instance(data: Any, module: str, name: str) -> bool:
-    """Whether `data` is a `module.name`. It cannot be if the module was never imported."""
-    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
-
-
-def _is_column(data: Any) -> bool:
-    if isinstance(data, pa.Array | pa.ChunkedArray) or type(data).__name__ == "Series":
-        return True
-    return hasattr(data, "__arrow_c_array__") and not hasattr(data, "__arrow_c_stream__")
-
-
-def _table_batches(table: pa.Table) -> list[pa.RecordBatch]:
-    if table.num_rows == 0 and all(column.num_chunks for column in table.columns):
-        # `to_batches` would give none, and lose the categories.
-        return [pa.RecordBatch.from_arrays([column.chunk(0) for column in table.columns], schema=table.schema)]
-    return list(table.to_batches())
-
-
-def _batches(data: Any) -> _Batches:
-    if isinstance(data, pa.RecordBatch):
-        return _Batches(data.schema, [data])
-    if isinstance(data, pa.Table):
-        return _Batches(data.schema, _table_batches(data))
-    if isinstance(data, pa.RecordBatchReader):
-        return _Batches(data.schema, data)
-    if _is_instance(data, "pandas", "DataFrame"):
-        return _batches(_pandas.whole_table(data))
-    if _is_instance(data, "polars", "DataFrame"):
-        return _batches(_polars.to_table(data))
-    if _is_instance(data, "polars", "LazyFrame"):
-        return _batches(data.collect())
-    if _is_instance(data, "polars", "Series"):
-        return _batches(data.to_frame("value"))
-    if _is_column(data):
-        column = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
-        return _batches(pa.table({"value": column}))
-    if hasattr(data, "__arrow_c_stream__"):
-        return _batches(pa.RecordBatchReader.from_stream(data))
-    raise TypeError(f"expected Arrow data or a pandas, Polars or DuckDB table, not {type(data).__name__}")
-
-
-def _sort_keys(sort_by: str | Iterable[str] | None) -> list[str]:
-    if sort_by is None:
-        return []
-    keys = [sort_by] if isinstance(sort_by, str) else list(sort_by)
-    if isinstance(sort_by, Mapping | set | frozenset) or not all(isinstance(key, str) for key in keys):
-        raise TypeError(f'sort_by takes a name or a list of names, such as ["a", "b desc"], not {sort_by!r}')
-    return keys
 
 
 class Writer:
@@ -111,7 +56,7 @@ class Writer:
         self._path = os.fspath(path)
         _check_extension(self._path)
         self._compact = compact
-        self._sort_by = _sort_keys(sort_by)
+        self._sort_by = names(sort_by, "sort_by")
         self._state: Literal["open", "closed", "abandoned"] = "open"
         self._rows = 0
         self._stores_schema_as_is = False
@@ -133,25 +78,16 @@ class Writer:
         if self._state != "open":
             raise ValueError(f"the writer is {self._state}")
         try:
-            if _is_instance(data, "pandas", "DataFrame"):
-                data = _pandas.piece_table(data, self._schema, self._rows)
-            self._write_batches(_batches(data))
+            self._write_batches(piece_of(data, self._schema, self._rows))
         except BaseException:
             self.abort()
             raise
 
-    def _write_batches(self, piece: _Batches) -> None:
+    def _write_batches(self, piece: Input) -> None:
         native = self._native or self._start(piece.schema)
-        for batch in piece.batches:
-            native.write(self._storable(batch))
+        for batch in storable(piece, self._schema if self._stores_schema_as_is else None):
+            native.write(batch)
             self._rows += batch.num_rows
-
-    def _storable(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        schema = batch.schema
-        if self._stores_schema_as_is and schema.equals(self._schema):
-            return batch
-        stored = _extensions.storable(schema)
-        return batch if stored is schema else _extensions.relabel(batch, stored)
 
     def close(self) -> None:
         """Makes the file appear."""
@@ -196,12 +132,12 @@ def write(
 ) -> None:
     """Writes a file or an object, whole or not at all. An old one is replaced.
 
-    `data` is a pandas or Polars frame, a DuckDB relation, or any Arrow table or stream. An array becomes the column
-    `value`. `compact` gives the smallest file, which takes longer to read.
+    `data` is a pandas or Polars frame, a DuckDB relation, any Arrow table, stream or dataset, or a list or generator
+    of those. An array becomes the column `value`. `compact` gives the smallest file, which takes longer to read.
 
     `sort_by` is a column's name or a list of them, each of which `desc` may follow. Nulls come last, and equal rows
     keep their order. The table may be larger than memory.
     """
     # Not `writer.write`, which takes a pandas frame for one piece of many.
     with Writer(path, compact=compact, metadata=metadata, sort_by=sort_by) as writer:
-        writer._write_batches(_batches(data))
+        writer._write_batches(batches_of(data))

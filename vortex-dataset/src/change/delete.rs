@@ -1,0 +1,60 @@
+//! Deleting the rows that pass a filter.
+
+use vortex_array::Result;
+use vortex_file::Expr;
+
+use super::home::TableFolder;
+use super::options::{ChangeOptions, Changed};
+use super::rewrite::{Rewrites, last_of_their_kind, write_emptied};
+use crate::dataset::Dataset;
+
+impl ChangeOptions {
+    /// [`Dataset::delete`] with these options.
+    pub fn delete(self, table: &mut Dataset, condition: Expr) -> Result<Changed> {
+        let folder = TableFolder::of(table)?;
+        let mut rewrites = Rewrites::default();
+        let mut has_searched = false;
+        let changed = folder.begin(self)?.commit(|now| {
+            // For as long as the files that lose rows are still there, this counts as having come before the changes
+            // that overtook it. So a stream of appends cannot hold it up.
+            if rewrites.forget_all_but(&now.files) || !has_searched {
+                has_searched = false;
+                let table = now
+                    .opener
+                    .dataset(&now.files, folder.options.schema.clone())?;
+                rewrites.remove_rows(now, &table, |scan| scan.filter(condition.clone()))?;
+                has_searched = true;
+            }
+            let mut edit = rewrites.edit();
+            if edit.added.len() < edit.removed.len() {
+                let files = now.opener.files(&now.files)?;
+                for at in last_of_their_kind(&files, |at| rewrites.drops(&now.files[at].key))? {
+                    edit.added
+                        .push(write_emptied(now, &now.files[at], &files[at])?);
+                }
+            }
+            Ok(edit)
+        })?;
+        folder.show(table, changed)
+    }
+}
+
+impl Dataset {
+    /// Deletes from its folder the rows for which `condition` is true, and then shows what is left.
+    ///
+    /// ```
+    /// # use vortex_dataset::Dataset;
+    /// # use vortex_file::{arrow_array, arrow_schema, column};
+    /// # let folder = tempfile::tempdir()?;
+    /// # let folder = folder.path();
+    /// # let trips = arrow_array::record_batch!(("delay", Int32, [Some(4), None, Some(75)]))?;
+    /// # vortex_file::write(folder.join("trips.vortex"), trips.schema(), [trips])?;
+    /// let mut trips = Dataset::open(folder)?;
+    /// assert_eq!(trips.delete(column("delay").gt(60))?.rows_removed, 1);
+    /// assert_eq!(trips.rows()?, 2);
+    /// # Ok::<(), vortex_file::Error>(())
+    /// ```
+    pub fn delete(&mut self, condition: Expr) -> Result<Changed> {
+        ChangeOptions::for_table(self).delete(self, condition)
+    }
+}

@@ -1,0 +1,355 @@
+//! The data files that one change writes. No reader of ours sees them before it commits.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
+use vortex_array::Result;
+use vortex_file::{File, FileEntry, Session, WriteOptions, Writer, display_name};
+
+use super::options::ChangeOptions;
+use super::table_files::TableFile;
+use super::tidy::Lease;
+use crate::names::{EXTENSION, time_stamp};
+use crate::storage::{FileSink, Storage};
+
+/// A file's size is looked at, and progress is told, after at most this many rows.
+const ROWS_BETWEEN_CHECKS: usize = 1 << 15;
+/// A file with fewer rows is written by one thread, beside other such files.
+const ROWS_WORTH_THREADS: usize = 1 << 17;
+
+/// A finished file.
+#[derive(Clone)]
+pub struct NewFile {
+    pub key: String,
+    pub size: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Draft,
+    Published,
+    Removed,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What the threads of one change share.
+pub struct Workshop {
+    pub options: ChangeOptions,
+    pub storage: Arc<dyn Storage>,
+    pub lease: Lease,
+    began: String,
+    next_number: AtomicUsize,
+    /// Every file that was started, finished or not.
+    started: Mutex<BTreeMap<String, Stage>>,
+    /// Whether an upload has failed at its end, and so may yet appear.
+    may_have_strays: AtomicBool,
+}
+
+impl Workshop {
+    pub fn new(options: ChangeOptions, storage: Arc<dyn Storage>, lease: Lease) -> Self {
+        Self {
+            options,
+            storage,
+            lease,
+            began: time_stamp(),
+            next_number: AtomicUsize::new(0),
+            started: Mutex::default(),
+            may_have_strays: AtomicBool::new(false),
+        }
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.options.writing.session
+    }
+
+    fn started(&self) -> MutexGuard<'_, BTreeMap<String, Stage>> {
+        lock(&self.started)
+    }
+
+    /// Fails if the change is to stop.
+    pub fn check(&self) -> Result<()> {
+        self.options.writing.interrupt.check()?;
+        self.lease.keep()
+    }
+
+    pub fn tell_progress(&self, rows: usize) {
+        if let Some(progress) = &self.options.progress {
+            progress(rows);
+        }
+    }
+
+    /// The options for a file of about this many rows, which come in their order.
+    pub fn writing_for(&self, rows: usize) -> WriteOptions {
+        let mut writing = self.options.writing.clone();
+        writing.sort_by.clear();
+        if rows < ROWS_WORTH_THREADS {
+            writing.threads = 1;
+        }
+        writing
+    }
+
+    /// Does `work` for each item, side by side. After an error it starts no more.
+    pub fn side_by_side<I: Send, T: Send>(
+        &self,
+        items: Vec<I>,
+        work: impl Fn(I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let attempt = |item: I| self.check().and_then(|()| work(item));
+        if self.options.writing.threads == 1 {
+            return items.into_iter().map(attempt).collect();
+        }
+        // The pool lends its items and shares its results, and these are moved.
+        let slots: Vec<_> = items.into_iter().map(Some).map(Mutex::new).collect();
+        let has_failed = AtomicBool::new(false);
+        let outcomes = self.session().parallel_map(&slots, |slot| {
+            if has_failed.load(Relaxed) {
+                return None;
+            }
+            let outcome = attempt(lock(slot).take()?);
+            has_failed.fetch_or(outcome.is_err(), Relaxed);
+            Some(Mutex::new(outcome))
+        });
+        let outcomes = outcomes.flatten().map(Mutex::into_inner);
+        outcomes
+            .map(|outcome| outcome.unwrap_or_else(PoisonError::into_inner))
+            .collect()
+    }
+
+    /// Does `work` for items of few `rows` side by side, and then for each of the others with all the threads.
+    pub fn by_size<I: Send, T: Send>(
+        &self,
+        items: Vec<I>,
+        rows: impl Fn(&I) -> usize,
+        work: impl Fn(I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let is_small = |item: &I| rows(item) < ROWS_WORTH_THREADS;
+        let (small, large): (Vec<_>, Vec<_>) = items.into_iter().partition(is_small);
+        let mut done = self.side_by_side(small, &work)?;
+        for item in large {
+            done.push(work(item)?);
+        }
+        Ok(done)
+    }
+
+    /// A place in `folder` that comes after those of earlier changes, and of this one so far.
+    fn new_place(&self, folder: &str) -> String {
+        let number = self.next_number.fetch_add(1, Relaxed);
+        format!("{folder}part-{}-{number:06}", self.began)
+    }
+
+    /// Starts a file at this [place](crate::names::place_of).
+    pub fn start(
+        self: &Arc<Self>,
+        place: &str,
+        description: &Description,
+        writing: WriteOptions,
+    ) -> Result<FileWriter> {
+        let key = self.reserve_key(place);
+        let sink = self.storage.start_file(&key)?;
+        let mut writer = writing.writer(sink, description.schema.clone())?;
+        for (key, value) in &description.metadata {
+            writer.set_metadata(key, value);
+        }
+        Ok(FileWriter {
+            workshop: self.clone(),
+            key,
+            writer,
+        })
+    }
+
+    fn reserve_key(&self, place: &str) -> String {
+        let id = self.lease.id();
+        let mut started = self.started();
+        let mut key = format!("{place}.{id}{EXTENSION}");
+        // Two files may have one place, and a file that was discarded may still be in a reader's listing.
+        while started.contains_key(&key) {
+            let number = self.next_number.fetch_add(1, Relaxed);
+            key = format!("{place}~{number}.{id}{EXTENSION}");
+        }
+        started.insert(key.clone(), Stage::Draft);
+        key
+    }
+
+    /// A finished file, for reading.
+    pub fn find(&self, file: &NewFile) -> Result<TableFile> {
+        let path = match self.started().get(&file.key) {
+            Some(Stage::Draft) => self.storage.path_of_unpublished(&file.key),
+            _ => self.storage.path_of(&file.key),
+        };
+        let entry = FileEntry::find(path, self.session())?;
+        Ok(TableFile::new(file.key.clone(), entry))
+    }
+
+    /// Makes `files` ready to be committed. It removes all the others that were started, and says how many.
+    pub fn publish_only(&self, files: &[NewFile]) -> Result<usize> {
+        let mut unwanted = self.started().clone();
+        unwanted.retain(|_, stage| *stage != Stage::Removed);
+        let mut drafts = Vec::new();
+        for file in files {
+            match unwanted.remove(&file.key) {
+                Some(Stage::Draft) => drafts.push(file.key.clone()),
+                Some(_) => {}
+                None => unreachable!("a plan forgets the files that it leaves out"),
+            }
+        }
+        let unwanted: Vec<_> = unwanted.into_keys().collect();
+        let count = unwanted.len();
+        self.storage.remove(&unwanted)?;
+        self.mark(unwanted, Stage::Removed);
+        self.storage.publish(&drafts)?;
+        self.mark(drafts, Stage::Published);
+        Ok(count)
+    }
+
+    fn mark(&self, keys: Vec<String>, stage: Stage) {
+        self.started()
+            .extend(keys.into_iter().map(|key| (key, stage)));
+    }
+
+    pub fn may_have_strays(&self) -> bool {
+        self.may_have_strays.load(Relaxed)
+    }
+}
+
+/// What a file says of itself.
+#[derive(Clone)]
+pub struct Description {
+    pub schema: SchemaRef,
+    pub metadata: BTreeMap<String, String>,
+}
+
+impl Description {
+    pub fn of(file: &File) -> Result<Self> {
+        Ok(Self {
+            schema: file.schema()?,
+            metadata: file.metadata().clone(),
+        })
+    }
+}
+
+/// One file that is being written.
+pub struct FileWriter {
+    workshop: Arc<Workshop>,
+    key: String,
+    writer: Writer<FileSink>,
+}
+
+impl FileWriter {
+    /// `held_bytes` is as for [`Writer::write_slice`].
+    pub fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
+        self.workshop.check()?;
+        self.writer.write_slice(batch, held_bytes)?;
+        self.workshop.tell_progress(batch.num_rows());
+        Ok(())
+    }
+
+    /// Adds the rows of `file` but those at the positions `without`.
+    pub fn copy(&mut self, file: &File, without: &[usize]) -> Result<()> {
+        self.workshop.check()?;
+        let mut kept = Vec::from_iter(0..file.rows());
+        kept.retain(|row| without.binary_search(row).is_err());
+        for batch in file.scan().take(&kept).batches()? {
+            self.writer.write(&batch?)?;
+        }
+        self.workshop.tell_progress(file.rows() - without.len());
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<NewFile> {
+        let Self {
+            workshop,
+            key,
+            writer,
+        } = self;
+        workshop.check()?;
+        match writer.finish() {
+            Ok(sink) => Ok(NewFile {
+                key,
+                size: sink.size(),
+            }),
+            Err(error) => {
+                let is_remote = workshop.storage.is_remote();
+                workshop.may_have_strays.fetch_or(is_remote, Relaxed);
+                Err(error.context(display_name(&workshop.storage.path_of(&key))))
+            }
+        }
+    }
+}
+
+/// New files in one folder. When one is full, the next begins.
+pub struct FileSeries {
+    workshop: Arc<Workshop>,
+    folder: String,
+    description: Arc<Description>,
+    writing: WriteOptions,
+    open: Option<FileWriter>,
+    finished: Vec<NewFile>,
+}
+
+impl FileSeries {
+    pub fn new(
+        workshop: &Arc<Workshop>,
+        folder: &str,
+        description: &Arc<Description>,
+        writing: WriteOptions,
+    ) -> Self {
+        Self {
+            workshop: workshop.clone(),
+            folder: folder.into(),
+            description: description.clone(),
+            writing,
+            open: None,
+            finished: Vec::new(),
+        }
+    }
+
+    /// Even a batch without rows starts a file, which then has its dictionaries.
+    pub fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
+        let most_rows = self.workshop.options.file_rows.max(1);
+        let mut done = 0;
+        loop {
+            let mut file = match self.open.take() {
+                Some(file) => file,
+                None => self.start_file()?,
+            };
+            let room = (most_rows - file.writer.rows()).min(ROWS_BETWEEN_CHECKS);
+            let rows = room.min(batch.num_rows() - done);
+            file.write(&batch.slice(done, rows), held_bytes)?;
+            done += rows;
+            let is_large = file.writer.bytes() >= self.workshop.options.file_bytes;
+            if is_large || file.writer.rows() == most_rows {
+                self.finished.push(file.finish()?);
+            } else {
+                self.open = Some(file);
+            }
+            if done == batch.num_rows() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn start_file(&self) -> Result<FileWriter> {
+        let place = self.workshop.new_place(&self.folder);
+        self.workshop
+            .start(&place, &self.description, self.writing.clone())
+    }
+
+    /// Finishes the file that is open, if one is.
+    pub fn close(&mut self) -> Result<()> {
+        if let Some(file) = self.open.take() {
+            self.finished.push(file.finish()?);
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<NewFile>> {
+        self.close()?;
+        Ok(self.finished)
+    }
+}

@@ -1,0 +1,231 @@
+//! Merging small files, and sorting partitions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use vortex_array::Result;
+use vortex_file::{File, SortKey, Sorter, block_on};
+
+use super::files::{Description, FileSeries, NewFile};
+use super::home::TableFolder;
+use super::options::{ChangeOptions, Changed};
+use super::rewrite::last_of_their_kind;
+use super::table_files::{TableFile, keys_of};
+use super::transaction::{Edit, Transaction};
+use crate::dataset::Dataset;
+use crate::names::{place_of, split_key};
+
+/// Files of one folder that are written anew together.
+#[derive(Clone)]
+struct Group {
+    members: Vec<TableFile>,
+    rows: usize,
+}
+
+/// A group, and the files that take its place.
+struct Merged {
+    old: Vec<TableFile>,
+    new: Vec<NewFile>,
+}
+
+impl Group {
+    fn new(members: &[(&TableFile, &File)]) -> Self {
+        Self {
+            members: members.iter().map(|(own, _)| (*own).clone()).collect(),
+            rows: members.iter().map(|(_, file)| file.rows()).sum(),
+        }
+    }
+
+    /// With only the columns that some member stores. The others are in the names of their folders, and stay there.
+    fn open(&self, now: &Transaction) -> Result<Dataset> {
+        let files = now.opener.files(&self.members)?;
+        let stores = |file: &File, key: &str| {
+            let fields = file.dtype().fields().unwrap_or_default();
+            fields.iter().any(|field| field.name == key)
+        };
+        let mut members = self.members.clone();
+        let mut keys = members[0].partition_keys();
+        keys.retain(|key| files.iter().any(|file| stores(file, key)));
+        for member in &mut members {
+            member.data.partition.retain(|(key, _)| keys.contains(key));
+        }
+        now.opener.dataset(&members, None)
+    }
+
+    fn rewrite(self, now: &Transaction) -> Result<Merged> {
+        let table = self.open(now)?;
+        let files = block_on(table.open_files())?;
+        let description = Description {
+            schema: table.schema()?,
+            // Where files disagree on a key, the last one counts.
+            metadata: files
+                .iter()
+                .flat_map(|file| file.metadata().clone())
+                .collect(),
+        };
+        let new = if now.workshop.options.writing.sort_by.is_empty() {
+            vec![self.join(now, &table, &description)?]
+        } else {
+            self.sort(now, &table, description)?
+        };
+        Ok(Merged {
+            old: self.members,
+            new,
+        })
+    }
+
+    /// The members end to end, in the place of the first.
+    fn join(
+        &self,
+        now: &Transaction,
+        table: &Dataset,
+        description: &Description,
+    ) -> Result<NewFile> {
+        let workshop = &now.workshop;
+        let place = place_of(&self.members[0].key);
+        let mut writer = workshop.start(place, description, workshop.writing_for(self.rows))?;
+        for (position, file) in block_on(table.open_files())?.into_iter().enumerate() {
+            if file.schema()?.fields() == description.schema.fields() {
+                writer.copy(file, &[])?;
+                continue;
+            }
+            for batch in table.subset(&[position])?.scan().batches()? {
+                writer.write(&batch?, 0)?;
+            }
+        }
+        writer.finish()
+    }
+
+    fn sort(
+        &self,
+        now: &Transaction,
+        table: &Dataset,
+        description: Description,
+    ) -> Result<Vec<NewFile>> {
+        let workshop = &now.workshop;
+        let writing = workshop.writing_for(self.rows);
+        // The table has each key. One that this folder lacks is null or constant here, and so changes no order.
+        let mut keys = workshop.options.writing.sort_by.clone();
+        keys.retain(|key| key.column_in(&description.schema).is_ok());
+        let mut sorter = Sorter::new(description.schema.clone(), &keys, &writing)?;
+        for batch in table.scan().threads(writing.threads).batches()? {
+            workshop.check()?;
+            sorter.push(&batch?)?;
+        }
+        let (folder, _) = split_key(&self.members[0].key);
+        let mut series = FileSeries::new(workshop, folder, &Arc::new(description), writing);
+        for batch in sorter.finish()? {
+            series.write(&batch?, 0)?;
+        }
+        series.finish()
+    }
+}
+
+/// Neighbours that fit one file together. Only neighbours are merged, so that the rows keep their order.
+fn small_neighbours(folder: &[(&TableFile, &File)], options: &ChangeOptions) -> Vec<Group> {
+    let mut groups = Vec::new();
+    let mut rest = folder;
+    while !rest.is_empty() {
+        let mut bytes = 0;
+        let mut rows = 0;
+        let fitting = rest.iter().take_while(|(own, file)| {
+            bytes += own.size();
+            rows += file.rows();
+            bytes <= options.file_bytes && rows <= options.file_rows
+        });
+        let (members, later) = rest.split_at(fitting.count().max(1));
+        if members.len() > 1 {
+            groups.push(Group::new(members));
+        }
+        rest = later;
+    }
+    groups
+}
+
+/// The work so far, by folder. That on a folder holds for as long as the files that it replaces are there.
+#[derive(Default)]
+struct Optimizer {
+    folders: HashMap<String, Vec<Merged>>,
+    has_begun: bool,
+}
+
+impl Optimizer {
+    fn plan(&mut self, now: &Transaction) -> Result<Edit> {
+        // What was appended meanwhile is left for the next time, unless its folder must be done again anyway.
+        let keys = keys_of(&now.files);
+        let is_intact = |merged: &Merged| merged.old.iter().all(|file| keys.contains(&*file.key));
+        let count = self.folders.len();
+        self.folders
+            .retain(|_, merged| merged.iter().all(is_intact));
+        self.has_begun &= self.folders.len() == count;
+
+        let files = now.opener.files(&now.files)?;
+        let is_empty = |at: usize| files[at].rows() == 0;
+        if !self.has_begun {
+            self.rewrite_other_folders(now, &files)?;
+            self.has_begun = true;
+        }
+
+        let mut edit = Edit::default();
+        for merged in self.folders.values().flatten() {
+            edit.added.extend(merged.new.iter().cloned());
+            edit.removed
+                .extend(merged.old.iter().map(TableFile::stored));
+        }
+        let needed = last_of_their_kind(&files, is_empty)?;
+        let unneeded = (0..files.len()).filter(|at| is_empty(*at) && !needed.contains(at));
+        edit.removed
+            .extend(unneeded.map(|at| now.files[at].stored()));
+        Ok(edit)
+    }
+
+    /// `files` are those of the transaction, opened.
+    fn rewrite_other_folders(&mut self, now: &Transaction, files: &[File]) -> Result<()> {
+        let mut folders = BTreeMap::<_, Vec<_>>::new();
+        for (own, file) in now.files.iter().zip(files) {
+            let (folder, _) = split_key(&own.key);
+            if file.rows() > 0 && !self.folders.contains_key(folder) {
+                folders.entry(folder).or_default().push((own, file));
+            }
+        }
+        let options = &now.workshop.options;
+        let mut groups = Vec::new();
+        for members in folders.values() {
+            if options.writing.sort_by.is_empty() {
+                groups.extend(small_neighbours(members, options));
+            } else {
+                groups.push(Group::new(members));
+            }
+        }
+
+        let rewrite = |group: Group| group.rewrite(now);
+        for merged in now.workshop.by_size(groups, |group| group.rows, rewrite)? {
+            let (folder, _) = split_key(&merged.old[0].key);
+            self.folders.entry(folder.into()).or_default().push(merged);
+        }
+        Ok(())
+    }
+}
+
+impl ChangeOptions {
+    /// [`Dataset::optimize`] with these options, whose `writing` has the keys to sort by.
+    pub fn optimize(self, table: &mut Dataset) -> Result<Changed> {
+        let folder = TableFolder::of(table)?;
+        // It says what is wrong with a key.
+        Sorter::new(table.schema()?, &self.writing.sort_by, &self.writing)?;
+        let mut optimizer = Optimizer::default();
+        let changed = folder.begin(self)?.commit(|now| optimizer.plan(now))?;
+        folder.show(table, changed)
+    }
+}
+
+impl Dataset {
+    /// Merges the small files of each partition, which keeps the rows in their order. With keys, it rewrites each
+    /// partition sorted by them. It then shows the new files.
+    pub fn optimize(&mut self, sort_by: &[SortKey]) -> Result<Changed> {
+        let mut options = ChangeOptions::for_table(self);
+        options.writing.sort_by = sort_by.into();
+        options.optimize(self)
+    }
+}

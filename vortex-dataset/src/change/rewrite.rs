@@ -1,0 +1,180 @@
+//! Taking rows out of a table's files, which is most of a delete and half of an upsert.
+
+use arrow_buffer::BooleanBufferBuilder;
+use foldhash::{HashMap, HashSet};
+use vortex_array::Result;
+use vortex_file::{File, Scan, block_on};
+
+use super::files::{Description, NewFile};
+use super::table_files::{TableFile, keys_of};
+use super::transaction::{Edit, Transaction};
+use crate::dataset::Dataset;
+use crate::journal::StoredFile;
+use crate::names::place_of;
+use crate::table_schema::dictionaries_of;
+
+/// The rows that a scan found in one file.
+struct Hits<'a> {
+    old: &'a TableFile,
+    file: &'a File,
+    /// A bit for each row, up to the last that was found.
+    found: BooleanBufferBuilder,
+    count: usize,
+}
+
+/// What becomes of a file that loses rows.
+struct Replacement {
+    old: StoredFile,
+    rows_removed: usize,
+    /// There is none if it loses them all.
+    new: Option<NewFile>,
+}
+
+/// The work on each file so far. It holds for as long as that file is in the table.
+#[derive(Default)]
+pub struct Rewrites {
+    /// The keys of the files that have been searched.
+    searched: HashSet<String>,
+    replacements: HashMap<String, Replacement>,
+}
+
+impl Rewrites {
+    /// Forgets the files that are not among `files` any more, and says whether any had rows to lose.
+    pub fn forget_all_but(&mut self, files: &[TableFile]) -> bool {
+        let keys = keys_of(files);
+        let count = self.replacements.len();
+        self.replacements.retain(|key, _| keys.contains(&**key));
+        self.replacements.len() < count
+    }
+
+    /// Rewrites the files that have not been searched yet, without the rows that `choose` leaves in a scan of them.
+    /// `table` is the transaction's files, opened.
+    pub fn remove_rows(
+        &mut self,
+        transaction: &Transaction,
+        table: &Dataset,
+        choose: impl FnOnce(Scan) -> Scan,
+    ) -> Result<()> {
+        let all = &transaction.files;
+        let mut positions = Vec::from_iter(0..all.len());
+        positions.retain(|&at| !self.searched.contains(&all[at].key));
+        let unsearched = table.subset(&positions)?;
+        let files = block_on(unsearched.open_files())?;
+        let mut hits: Vec<_> = (positions.iter().zip(files))
+            .map(|(&at, file)| Hits {
+                old: &all[at],
+                file,
+                found: BooleanBufferBuilder::new(0),
+                count: 0,
+            })
+            .collect();
+
+        let workshop = transaction.workshop.clone();
+        let scan = unsearched.scan().interrupt(move || workshop.check());
+        note_hits(choose(scan), &mut hits)?;
+        hits.retain(|hits| hits.count > 0);
+
+        let rewrite = |hits| rewrite(transaction, hits);
+        let done = transaction
+            .workshop
+            .by_size(hits, |hits| hits.file.rows(), rewrite)?;
+
+        let by_key = done.into_iter().map(|own| (own.old.key.clone(), own));
+        self.replacements.extend(by_key);
+        let searched = positions.iter().map(|&at| all[at].key.clone());
+        self.searched.extend(searched);
+        Ok(())
+    }
+
+    /// Whether the file with this key goes, and none takes its place.
+    pub fn drops(&self, key: &str) -> bool {
+        let replacement = self.replacements.get(key);
+        replacement.is_some_and(|own| own.new.is_none())
+    }
+
+    pub fn edit(&self) -> Edit {
+        let mut edit = Edit::default();
+        for replacement in self.replacements.values() {
+            edit.added.extend(replacement.new.clone());
+            edit.removed.push(replacement.old.clone());
+            edit.rows_removed += replacement.rows_removed;
+        }
+        edit
+    }
+}
+
+/// `hits` has an entry for each file of the scan, in order.
+fn note_hits(scan: Scan, hits: &mut [Hits]) -> Result<()> {
+    let mut starts = vec![0];
+    for own in hits.iter() {
+        starts.push(starts[starts.len() - 1] + own.file.rows());
+    }
+    for rows in scan.positions()? {
+        let mut rows = rows?;
+        while !rows.is_empty() {
+            let first = rows.selection().get(0);
+            let file = starts.partition_point(|&start| start <= first) - 1;
+            let inside = rows.within(starts[file]..starts[file + 1]);
+            let Hits { found, count, .. } = &mut hits[file];
+            for (span, stretch) in inside.selection().clusters(1) {
+                let start = stretch.get(0);
+                found.append_n(start - found.len(), false);
+                found.append_n(span.len(), true);
+            }
+            *count += inside.len();
+            rows = rows.slice(inside.len()..rows.len());
+        }
+    }
+    Ok(())
+}
+
+fn rewrite(transaction: &Transaction, mut hits: Hits) -> Result<Replacement> {
+    let file = hits.file;
+    let mut new = None;
+    if hits.count < file.rows() {
+        let workshop = &transaction.workshop;
+        let writing = workshop.writing_for(file.rows());
+        let mut writer =
+            workshop.start(place_of(&hits.old.key), &Description::of(file)?, writing)?;
+        let without: Vec<_> = hits.found.finish().set_indices().collect();
+        writer.copy(file, &without)?;
+        new = Some(writer.finish()?);
+    }
+    Ok(Replacement {
+        old: hits.old.stored(),
+        rows_removed: hits.count,
+        new,
+    })
+}
+
+/// The positions of those of the `files` that are to be dropped, but whose columns no other file has. Without one of
+/// each, the table would lose columns, or be no table at all.
+pub fn last_of_their_kind(
+    files: &[File],
+    is_dropped: impl Fn(usize) -> bool,
+) -> Result<Vec<usize>> {
+    let (dropped, kept): (Vec<_>, Vec<_>) = (0..files.len()).partition(|&at| is_dropped(at));
+    if dropped.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut stored_schemas = HashSet::default();
+    let mut kinds = HashSet::default();
+    let mut needed = Vec::new();
+    for at in kept.into_iter().chain(dropped) {
+        let is_new_kind = stored_schemas.insert(files[at].schema_bytes())
+            && kinds.insert(files[at].schema()?.fields().clone());
+        if is_new_kind && is_dropped(at) {
+            needed.push(at);
+        }
+    }
+    Ok(needed)
+}
+
+/// A file without rows that takes the place of `old`, and keeps all else of it.
+pub fn write_emptied(transaction: &Transaction, old: &TableFile, file: &File) -> Result<NewFile> {
+    let workshop = &transaction.workshop;
+    let description = Description::of(file)?;
+    let mut writer = workshop.start(place_of(&old.key), &description, workshop.writing_for(0))?;
+    writer.write(&dictionaries_of(file, &description.schema)?, 0)?;
+    writer.finish()
+}

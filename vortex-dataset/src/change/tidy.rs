@@ -1,0 +1,166 @@
+//! Telling a live change from a dead one, and clearing away what the dead have left.
+
+use std::fs;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use foldhash::HashSet;
+use vortex_array::{Result, ensure};
+use vortex_file::Session;
+
+use crate::journal::{Announcement, Glance, Journal, Record};
+use crate::names::{EXTENSION, draft_name, new_id};
+use crate::pattern::Pattern;
+use crate::storage::Liveness;
+use crate::walk::find_files;
+
+/// Where no lock tells, a change counts as dead once it has been silent for this long.
+const LEASE: Duration = Duration::from_secs(24 * 60 * 60);
+const TIME_BETWEEN_RENEWALS: Duration = Duration::from_secs(10 * 60);
+/// A listing can make up for this many changes that commit while it runs.
+const RECORDS_KEPT: u64 = 16;
+
+/// Our own change's announcement. For as long as it stands, others leave our files alone.
+pub struct Lease {
+    journal: Journal,
+    id: String,
+    key: String,
+    _lock: Option<fs::File>,
+    /// By the wall clock, which also runs while the machine sleeps.
+    renewed: Mutex<SystemTime>,
+}
+
+impl Lease {
+    pub fn announce(journal: &Journal) -> Result<Self> {
+        let announcement = Announcement {
+            id: new_id()?,
+            base: journal.glance()?.latest(),
+            host: Announcement::this_host(),
+            renewed: SystemTime::now(),
+        };
+        let key = Journal::key_of(&announcement.name());
+        Ok(Self {
+            journal: journal.clone(),
+            _lock: journal.storage.claim(&key)?,
+            id: announcement.id,
+            key,
+            renewed: Mutex::new(announcement.renewed),
+        })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Renews it if that is due. It fails if another change has taken ours for dead.
+    pub fn keep(&self) -> Result<()> {
+        let mut renewed = self.renewed.lock().unwrap_or_else(PoisonError::into_inner);
+        if renewed
+            .elapsed()
+            .is_ok_and(|age| age < TIME_BETWEEN_RENEWALS)
+        {
+            return Ok(());
+        }
+        let now = SystemTime::now();
+        let is_there = self.journal.storage.renew(&self.key)?;
+        ensure!(is_there, Invalid, "{TAKEN_FOR_DEAD}");
+        *renewed = now;
+        Ok(())
+    }
+
+    pub fn withdraw(&self) -> Result<()> {
+        self.journal.storage.remove(std::slice::from_ref(&self.key))
+    }
+}
+
+pub const TAKEN_FOR_DEAD: &str = "this change was silent for so long that another gave it up";
+
+/// Finishes or undoes the changes in `glance` whose writers are dead. Ours, `own_id`, was announced before the glance,
+/// which keeps the records that this reads from being tidied away.
+pub fn clear_up_after_others(
+    journal: &Journal,
+    glance: &Glance,
+    own_id: &str,
+    session: &Session,
+) -> Result<()> {
+    // All its keys are wanted, and not only those of one partition.
+    let journal = Journal::of(&journal.root, session)?;
+    let announcements = &glance.announcements;
+    let Some(own) = announcements.iter().find(|change| change.id == own_id) else {
+        return Ok(());
+    };
+    // Both times are by the storage's clock.
+    let has_expired = |time| {
+        own.renewed
+            .duration_since(time)
+            .is_ok_and(|age| age > LEASE)
+    };
+    let is_dead = |change: &Announcement| {
+        let liveness = if change.host == own.host {
+            journal.storage.liveness(&Journal::key_of(&change.name()))
+        } else {
+            Liveness::Unknown
+        };
+        match liveness {
+            Liveness::Alive => false,
+            Liveness::Dead => true,
+            Liveness::Unknown => has_expired(change.renewed),
+        }
+    };
+
+    let old_drafts = glance.drafts.iter();
+    let old_drafts = old_drafts.filter(|draft| has_expired(draft.modified));
+    let old_drafts: Vec<_> = old_drafts
+        .map(|draft| Journal::key_of(&draft.name))
+        .collect();
+    journal.storage.remove(&old_drafts)?;
+
+    let others = announcements.iter().filter(|change| change.id != own_id);
+    for change in others.filter(|change| is_dead(change)) {
+        let Some(records) = journal.listed_records(glance, change.base, session)? else {
+            // Another change has cleared up after it.
+            continue;
+        };
+        let outcome = match records.into_iter().find(|record| record.id == change.id) {
+            Some(record) => record,
+            None => journal.abandon(&change.id, glance.latest())?,
+        };
+        let leftovers = leftovers(&journal, &outcome, session)?;
+        journal.storage.remove(&leftovers)?;
+        journal.storage.remove(&[Journal::key_of(&change.name())])?;
+    }
+    Ok(())
+}
+
+/// The files that should be gone after a change with this outcome.
+fn leftovers(journal: &Journal, outcome: &Record, session: &Session) -> Result<Vec<String>> {
+    let find = |glob: &str| find_files(&journal.root, &Pattern::new(glob)?, session);
+    if outcome.is_committed {
+        let removed = outcome.removed.iter();
+        let removed: HashSet<_> = removed.map(|file| (&*file.key, file.size)).collect();
+        let mut files = find("")?.files;
+        files.retain(|(key, entry)| removed.contains(&(&**key, entry.version().size)));
+        return Ok(files.into_iter().map(|(key, _)| key).collect());
+    }
+    let its_names = format!("*.{}{EXTENSION}", outcome.id);
+    let mut files = find(&format!("**/{its_names}"))?.files;
+    files.extend(find(&format!("**/{}", draft_name(&its_names)))?.files);
+    Ok(files.into_iter().map(|(key, _)| key).collect())
+}
+
+/// Removes the records that neither a change nor a recent listing needs. `own` is that of our finished change.
+pub fn trim_records(journal: &Journal, own: u64) -> Result<()> {
+    let Some(last_unneeded) = own.checked_sub(RECORDS_KEPT) else {
+        return Ok(());
+    };
+    let glance = journal.glance()?;
+    let last_unneeded = last_unneeded.min(glance.earliest_base());
+    let unneeded = glance
+        .records
+        .iter()
+        .filter(|&&number| number <= last_unneeded);
+    let keys: Vec<_> = unneeded
+        .map(|&number| Journal::key_of(&Record::name(number)))
+        .collect();
+    journal.storage.remove(&keys)
+}

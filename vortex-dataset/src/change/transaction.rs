@@ -1,0 +1,252 @@
+//! One change, from its announcement to its tidying up.
+//!
+//! A change is a *plan*: a function from the table's files to those that are added and removed. When another change
+//! commits first, the plan is asked again with the files as they are then. So changes take effect one after another,
+//! and there are no rules for which of them conflict. Plans remember their work, so asking again is usually quick.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use vortex_array::{Error, ErrorKind, Result, ensure};
+use vortex_file::{FileEntry, OpenOptions, as_url, display_name};
+
+use super::files::{NewFile, Workshop};
+use super::options::{ChangeOptions, Changed};
+use super::table_files::{Opener, TableFile};
+use super::tidy::{Lease, TAKEN_FOR_DEAD, clear_up_after_others, trim_records};
+use crate::journal::{Journal, Record, StoredFile, committed_files};
+use crate::pattern::Pattern;
+use crate::storage;
+use crate::walk::{in_path, is_not_found};
+
+/// A change gives up once others have spoiled files that it wrote this many times.
+const MOST_RESTARTS: usize = 32;
+
+/// What a plan would do.
+#[derive(Default)]
+pub struct Edit {
+    pub added: Vec<NewFile>,
+    pub removed: Vec<StoredFile>,
+    pub rows_added: usize,
+    pub rows_removed: usize,
+}
+
+/// Dropping it before it has committed undoes it.
+pub struct Transaction {
+    pub workshop: Arc<Workshop>,
+    pub opener: Opener,
+    /// The table as of the record `version`, or perhaps of a later one. In the order of their keys.
+    pub files: Vec<TableFile>,
+    pub name: String,
+    journal: Journal,
+    version: u64,
+    /// Whether it may have committed, so that its files must stay.
+    may_have_committed: bool,
+}
+
+fn absolute_folder(folder: &Path) -> Result<PathBuf> {
+    if let Some(url) = as_url(folder) {
+        ensure!(!url.contains('?'), Unsupported, "URL with a query");
+        return Ok(folder.into());
+    }
+    ensure!(
+        folder.is_dir() || !folder.exists(),
+        Invalid,
+        "{}: it is a file, and a table is a folder",
+        folder.display()
+    );
+    std::path::absolute(folder).map_err(in_path(folder))
+}
+
+impl Transaction {
+    pub fn begin(folder: &Path, options: ChangeOptions, opening: OpenOptions) -> Result<Self> {
+        let folder = absolute_folder(folder)?;
+        let session = options.writing.session.clone();
+        let storage = storage::open(&folder, &session)?;
+        let journal = Journal::for_changes(&folder, &session)?;
+        let lease = Lease::announce(&journal)?;
+        let mut transaction = Self {
+            workshop: Arc::new(Workshop::new(options, storage, lease)),
+            opener: Opener::new(&folder, opening),
+            files: Vec::new(),
+            name: display_name(&folder),
+            journal,
+            version: 0,
+            may_have_committed: false,
+        };
+
+        let glance = transaction.journal.glance()?;
+        transaction.version = glance.latest();
+        // What others left is invisible, so it can wait for the next change if this fails.
+        let id = transaction.workshop.lease.id();
+        let _ = clear_up_after_others(&transaction.journal, &glance, id, &session);
+
+        // Only a partition that is about to be made can be missing.
+        if as_url(&folder).is_some() || folder.exists() {
+            for (key, entry) in committed_files(&folder, &Pattern::new("")?, &session)? {
+                let is_text = entry.is_remote() || folder.join(&key) == entry.path();
+                ensure!(is_text, Invalid, "{}: the name is not UTF-8", entry.name());
+                transaction.files.push(TableFile::new(key, entry));
+            }
+        }
+        transaction.sort_files();
+        Ok(transaction)
+    }
+
+    fn sort_files(&mut self) {
+        self.files.sort_by(|left, right| left.key.cmp(&right.key));
+    }
+
+    /// Does `read`, and does it again for as long as it loses a file to a change that has committed since.
+    pub fn with_current_files<T>(&mut self, mut read: impl FnMut(&Self) -> Result<T>) -> Result<T> {
+        loop {
+            self.workshop.check()?;
+            match read(self) {
+                // After a failed upload it must not go on: a file that appears later would pass for committed.
+                Err(error) if self.workshop.may_have_strays() => return Err(error),
+                Err(error) if is_not_found(&error) && self.catch_up()? => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Follows the records since `version`, and says whether there were any.
+    fn catch_up(&mut self) -> Result<bool> {
+        let first_version = self.version;
+        let mut unfound: Vec<String> = Vec::new();
+        let mut failure = None;
+        loop {
+            let records = self.journal.records_after(self.version)?;
+            if records.is_empty() {
+                return failure.map_or(Ok(self.version > first_version), Err);
+            }
+            self.version += records.len() as u64;
+            for record in records {
+                ensure!(
+                    record.id != self.workshop.lease.id(),
+                    Invalid,
+                    "{}: {TAKEN_FOR_DEAD}",
+                    self.name
+                );
+                let removed: HashSet<_> = record.removed.iter().map(|file| &file.key).collect();
+                self.files.retain(|file| !removed.contains(&file.key));
+                unfound.retain(|key| !removed.contains(key));
+                unfound.extend(record.added);
+            }
+            // A file that is missing has been removed by a record that is yet to be read.
+            failure = self.find_added(&mut unfound).err();
+        }
+    }
+
+    /// Moves the files with these keys into the table, as far as they are found.
+    fn find_added(&mut self, keys: &mut Vec<String>) -> Result<()> {
+        let known: HashSet<_> = self.files.iter().map(|file| &file.key).collect();
+        keys.retain(|key| !known.contains(key));
+        let everything = Pattern::new("")?;
+        keys.retain(|key| everything.admits_key(key));
+
+        let session = self.workshop.session();
+        let find = |key: &String| FileEntry::find(self.workshop.storage.path_of(key), session);
+        let entries: Vec<_> = session.parallel_map(keys, find).collect::<Result<_>>()?;
+        let found = keys.drain(..).zip(entries);
+        self.files
+            .extend(found.map(|(key, entry)| TableFile::new(key, entry)));
+        self.sort_files();
+        Ok(())
+    }
+
+    /// Commits what `plan` says for the files as they are at that moment.
+    pub fn commit(mut self, mut plan: impl FnMut(&Self) -> Result<Edit>) -> Result<Changed> {
+        let mut restarts = 0;
+        loop {
+            let edit = self.with_current_files(&mut plan)?;
+            if edit.added.is_empty() && edit.removed.is_empty() {
+                return Ok(Changed::default());
+            }
+            restarts += usize::from(self.workshop.publish_only(&edit.added)? > 0);
+            self.workshop.check()?;
+            if self.offer(&edit)? {
+                return self.finish(&edit);
+            }
+            if restarts >= MOST_RESTARTS {
+                let busy = ErrorKind::Io(io::ErrorKind::ResourceBusy);
+                let message = "other changes keep rewriting the same files; nothing was changed";
+                return Err(Error::new(busy, message).context(&self.name));
+            }
+            self.catch_up()?;
+        }
+    }
+
+    /// Tries for the next record, and says whether that is ours.
+    fn offer(&mut self, edit: &Edit) -> Result<bool> {
+        let id = self.workshop.lease.id();
+        let added = edit.added.iter().map(|file| file.key.clone()).collect();
+        let record = Record::committed(id, added, edit.removed.clone());
+        let is_ours = |winner: &Record| winner.id == id && winner.is_committed;
+
+        self.may_have_committed = true;
+        let failure = match self.journal.offer(self.version + 1, &record) {
+            Ok(winner) => {
+                self.may_have_committed = is_ours(&winner);
+                return Ok(self.may_have_committed);
+            }
+            Err(failure) => failure,
+        };
+
+        // The record may be there all the same. A store may even be about to make it, unless another gets in first.
+        let winner = if self.journal.storage.is_remote() {
+            self.journal.abandon(id, self.version).map(Some)
+        } else {
+            self.journal.record(self.version + 1)
+        };
+        match winner {
+            Ok(Some(winner)) if is_ours(&winner) => Ok(true),
+            Ok(_) => {
+                self.may_have_committed = false;
+                Err(failure.context(&self.name))
+            }
+            Err(_) => Err(self.in_doubt(failure)),
+        }
+    }
+
+    fn in_doubt(&self, cause: Error) -> Error {
+        cause.context(format_args!(
+            "{}: the change has been made whole or not at all, and it is not known which",
+            self.name
+        ))
+    }
+
+    fn finish(self, edit: &Edit) -> Result<Changed> {
+        // The number was really free only if our announcement has stood all along.
+        let lease = &self.workshop.lease;
+        lease.keep().map_err(|cause| self.in_doubt(cause))?;
+
+        // The change is made, whatever comes of this. What it leaves is invisible, and a later change clears it away.
+        let removed: Vec<_> = edit.removed.iter().map(|file| file.key.clone()).collect();
+        if self.workshop.storage.remove(&removed).is_ok() && lease.withdraw().is_ok() {
+            let _ = trim_records(&self.journal, self.version + 1);
+        }
+        Ok(Changed {
+            rows_added: edit.rows_added,
+            rows_removed: edit.rows_removed,
+            files_added: edit.added.len(),
+            files_removed: edit.removed.len(),
+            bytes_added: edit.added.iter().map(|file| file.size).sum(),
+        })
+    }
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        if self.may_have_committed {
+            return;
+        }
+        // The announcement is what hides the files, so it stays unless they are surely gone.
+        let workshop = &self.workshop;
+        if workshop.publish_only(&[]).is_ok() && !workshop.may_have_strays() {
+            let _ = workshop.lease.withdraw();
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Changes, beside a table in memory: alone, with failures, and with each other.
+
+mod failures;
+mod interleaving;
+mod operations;
+mod place;
+mod sequences;
+mod store;
+mod writing;

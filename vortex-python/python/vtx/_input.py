@@ -1,0 +1,118 @@
+"""From anything that holds a table to record batches."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from . import _extensions, _pandas, _polars
+
+
+class Input(NamedTuple):
+    schema: pa.Schema
+    batches: Iterable[pa.RecordBatch]
+
+
+def is_instance(data: Any, module: str, name: str) -> bool:
+    """Whether `data` is a `module.name`. It cannot be if the module was never imported."""
+    return module in sys.modules and isinstance(data, getattr(sys.modules[module], name))
+
+
+def _is_column(data: Any) -> bool:
+    if isinstance(data, pa.Array | pa.ChunkedArray) or type(data).__name__ == "Series":
+        return True
+    return hasattr(data, "__arrow_c_array__") and not hasattr(data, "__arrow_c_stream__")
+
+
+def _table_batches(table: pa.Table) -> list[pa.RecordBatch]:
+    if table.num_rows == 0 and all(column.num_chunks for column in table.columns):
+        # `to_batches` would give none, and lose the categories.
+        return [pa.RecordBatch.from_arrays([column.chunk(0) for column in table.columns], schema=table.schema)]
+    return list(table.to_batches())
+
+
+def batches_of(data: Any) -> Input:
+    if isinstance(data, pa.RecordBatch):
+        return Input(data.schema, [data])
+    if isinstance(data, pa.Table):
+        return Input(data.schema, _table_batches(data))
+    if isinstance(data, pa.RecordBatchReader):
+        return Input(data.schema, data)
+    if is_instance(data, "pandas", "DataFrame"):
+        return batches_of(_pandas.whole_table(data))
+    if is_instance(data, "polars", "DataFrame"):
+        return batches_of(_polars.to_table(data))
+    if is_instance(data, "polars", "LazyFrame"):
+        return batches_of(data.collect())
+    if is_instance(data, "polars", "Series"):
+        return batches_of(data.to_frame("value"))
+    if _is_column(data):
+        column = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
+        return batches_of(pa.table({"value": column}))
+    if hasattr(data, "__arrow_c_stream__"):
+        return batches_of(pa.RecordBatchReader.from_stream(data))
+    if is_instance(data, "pyarrow.dataset", "Dataset"):
+        return batches_of(data.scanner().to_reader())
+    if isinstance(data, Iterator | list | tuple):
+        return _pieces(iter(data))
+    raise TypeError(f"expected Arrow data or a pandas, Polars or DuckDB table, not {type(data).__name__}")
+
+
+def _pieces(pieces: Iterator[Any]) -> Input:
+    """Tables, frames or batches that follow each other. The first gives the schema."""
+
+    def checked(piece: Any) -> Any:
+        if isinstance(piece, Iterator | list | tuple) and not isinstance(piece, pa.RecordBatchReader):
+            raise TypeError(f"expected tables, frames or record batches, not a sequence of {type(piece).__name__}")
+        return piece
+
+    try:
+        first = piece_of(checked(next(pieces)), None, 0)
+    except StopIteration:
+        raise ValueError("there are no batches, and so there is no schema; give a table without rows") from None
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        rows = 0
+        later = (piece_of(checked(piece), first.schema, rows) for piece in pieces)
+        for piece in itertools.chain([first], later):
+            for batch in piece.batches:
+                rows += batch.num_rows
+                yield batch
+
+    return Input(first.schema, batches())
+
+
+def piece_of(data: Any, schema: pa.Schema | None, rows_before: int) -> Input:
+    """`batches_of` for rows that follow `rows_before` others of `schema`, or that give a table its schema."""
+    if is_instance(data, "pandas", "DataFrame"):
+        data = _pandas.piece_table(data, schema, rows_before)
+    return batches_of(data)
+
+
+def storable(given: Input, schema: pa.Schema | None = None) -> Iterator[pa.RecordBatch]:
+    """The batches, with types that can be stored. Those of `schema` are known to be."""
+    for batch in given.batches:
+        own = batch.schema
+        stored = own if schema is not None and own.equals(schema) else _extensions.storable(own)
+        yield batch if stored is own else _extensions.relabel(batch, stored)
+
+
+def storable_batches(data: Any) -> Input:
+    """Rows for a folder, where they have no fixed numbers, with types that can be stored."""
+    given = piece_of(data, None, 0)
+    schema = _extensions.storable(given.schema)
+    return Input(schema, storable(given, schema if schema is given.schema else None))
+
+
+def names(given: str | Iterable[str] | None, argument: str) -> list[str]:
+    """An argument that is one column or several, in order."""
+    if given is None:
+        return []
+    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if isinstance(given, Mapping | set | frozenset) or not all(isinstance(name, str) for name in listed):
+        raise TypeError(f"{argument} takes a name or a list of names, not {given!r}")
+    return listed
