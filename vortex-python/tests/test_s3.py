@@ -163,3 +163,20 @@ def test_marks_of_folders_are_no_files_but_an_empty_file_is_an_error(client):
     client.put_object(Bucket="bucket", Key="marked/k=2/empty.vortex", Body=b"")
     with pytest.raises(ValueError, match=r"empty\.vortex"):
         vtx.read("s3://bucket/marked/")
+
+
+def test_a_table_changes(client):
+    url = "s3://bucket/a table/"
+    vtx.write_dataset(pa.table({"id": [1, 2, 3], "k": ["a/b", "é?", "a/b"]}), url, partition_by="k")
+    vtx.write_dataset(pa.table({"id": [4], "k": ["é?"]}), url, mode="append")
+    with pytest.raises(FileExistsError):
+        vtx.write_dataset(noise(1), url)
+    table = vtx.dataset(url)
+    assert table.delete("id = 1") == 1
+    table.upsert(pa.table({"id": [3, 5], "k": ["é?", None]}), "id")
+    table.optimize()
+    assert table.to_table().to_pydict() == {"id": [2, 4, 3, 5], "k": ["é?", "é?", "é?", None]}
+    keys = [entry["Key"] for entry in client.list_objects_v2(Bucket="bucket", Prefix="a table/")["Contents"]]
+    data = [f"s3://bucket/{key}" for key in keys if not key.endswith(".commit")]
+    assert data == table.files
+    assert [path.split("/")[4] for path in data] == ["k=%C3%A9%3F", "k=__HIVE_DEFAULT_PARTITION__"]
