@@ -10,6 +10,7 @@ mod bounds;
 mod cast;
 mod compare;
 mod family;
+pub mod functions;
 mod keys;
 mod like;
 mod literal;

@@ -1,4 +1,5 @@
 //! Expressions, from their text to their values.
 
+mod functions;
 mod limits;
 mod sql;

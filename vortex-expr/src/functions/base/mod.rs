@@ -1,0 +1,14 @@
+//! What casts and functions are made of: types, signatures, loops, and the arithmetic of numbers and calendars.
+
+pub mod argument;
+pub mod calendar;
+pub mod clock;
+pub mod common_type;
+pub mod lists;
+pub mod moment_text;
+pub mod operands;
+pub mod signature;
+pub mod strings;
+pub mod types;
+pub mod whole;
+pub mod zone;
