@@ -39,3 +39,19 @@ pub fn positions(mut bits: u64) -> impl ExactSizeIterator<Item = u32> {
         lowest
     })
 }
+
+/// Appends the positions of the set bits, counted from `base`.
+#[inline(always)]
+pub fn push_positions(list: &mut Vec<u32>, mut bits: u64, base: u32) {
+    // Eight are written at a time, needed or not, so that the number of turns is easy to predict.
+    let length = list.len() + bits.count_ones() as usize;
+    while bits != 0 {
+        let mut eight = [0; 8];
+        for position in &mut eight {
+            *position = base + bits.trailing_zeros();
+            bits &= bits.wrapping_sub(1);
+        }
+        list.extend_from_slice(&eight);
+    }
+    list.truncate(length);
+}

@@ -6,13 +6,17 @@ use arrow_array::{ArrayRef, StringArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer, OffsetBuffer, i256};
 use arrow_schema::{DataType, TimeUnit};
 
-use crate::blocks::Origin;
+use crate::blocks::{BLOCK_BYTES, Origin};
 use crate::column::{Cell, ColumnParser, is_missing, is_null_word};
 use crate::dates;
 use crate::error::{Error, Result};
 use crate::options::ReadOptions;
 use crate::shortcut::{FloatShape, Shortcut};
 use crate::survey::{ANY, Readings, Survey};
+use crate::window::Window;
+
+/// The most room that is taken for a column's strings on the strength of the first few.
+const MOST_FORESEEN_BYTES: usize = BLOCK_BYTES;
 
 pub struct ColumnBuilder<'a> {
     /// `None` if the column is only surveyed.
@@ -55,8 +59,28 @@ impl Strings {
 
     #[inline(always)]
     fn push(&mut self, text: &str) {
+        if text.len() > self.text.capacity() - self.text.len() {
+            self.grow(text.len());
+        }
         self.text.push_str(text);
         self.offsets.push(self.text.len() as i32);
+    }
+
+    /// Once some strings have shown their size, takes room for all that are expected, and an eighth more.
+    #[cold]
+    fn grow(&mut self, needed: usize) {
+        const TELLING_STRINGS: usize = 32;
+        let count = self.offsets.len();
+        let mut foreseen = 0;
+        if count > TELLING_STRINGS {
+            let rest = self
+                .text
+                .len()
+                .saturating_mul(self.offsets.capacity() - count)
+                / count;
+            foreseen = (rest + rest / 8).min(MOST_FORESEEN_BYTES);
+        }
+        self.text.reserve(needed.max(foreseen));
     }
 
     #[allow(unsafe_code)]
@@ -104,6 +128,11 @@ impl<'a> ColumnBuilder<'a> {
         self.parser.is_none() && self.shortcut == Shortcut::Text
     }
 
+    /// Whether [`Self::push_familiar`] is worth a try.
+    pub fn has_parsing_shortcut(&self) -> bool {
+        !matches!(self.shortcut, Shortcut::None | Shortcut::Text)
+    }
+
     /// Takes in a value that may have the readings `allowed`.
     #[inline(always)]
     pub fn push(&mut self, cell: Cell, allowed: Readings) {
@@ -115,9 +144,9 @@ impl<'a> ColumnBuilder<'a> {
                 strings.push(cell.text);
             }
         } else if self.shortcut_readings & !allowed == 0
-            && let Some(word) = self.shortcut.read(cell.text)
+            && let Some(word) = self.shortcut.read(Window::of(cell.text.as_bytes()))
         {
-            self.survey.count_fitting();
+            self.survey.count_fitting(1);
             match &mut self.values {
                 Values::Words(words) => words.push(word),
                 Values::Unwanted => {}
@@ -127,6 +156,57 @@ impl<'a> ColumnBuilder<'a> {
             self.push_unfamiliar(cell, allowed);
         }
         self.length += 1;
+    }
+
+    /// Takes in values for as long as the shortcut accepts them, and counts those. Each may have any reading, and an
+    /// empty one is null. This is [`Self::push`] with all of its decisions made once.
+    #[inline]
+    pub fn push_familiar<'v>(&mut self, values: impl Iterator<Item = Window<'v>>) -> usize {
+        // Each arm gets a loop of its own, in which the kind of shortcut is known.
+        match self.shortcut {
+            _ if !self.options.nulls.is_empty() => 0,
+            Shortcut::Integer { limit } => {
+                self.push_words(values, |value| Shortcut::Integer { limit }.read(value))
+            }
+            Shortcut::Float(shape) => {
+                self.push_words(values, |value| Shortcut::Float(shape).read(value))
+            }
+            Shortcut::None | Shortcut::Text => 0,
+            shortcut => self.push_words(values, |value| shortcut.read(value)),
+        }
+    }
+
+    #[inline(never)]
+    fn push_words<'v>(
+        &mut self,
+        values: impl Iterator<Item = Window<'v>>,
+        read: impl Fn(Window) -> Option<i64>,
+    ) -> usize {
+        let mut words = match &mut self.values {
+            Values::Words(words) => Some(words),
+            Values::Unwanted => None,
+            Values::Text(_) | Values::Decimals(_) => return 0,
+        };
+        let nulls_before = self.null_rows.len();
+        let mut count = 0;
+        for value in values {
+            let mut word = 0;
+            if value.is_empty() {
+                self.null_rows.push((self.length + count) as u32);
+            } else if let Some(read) = read(value) {
+                word = read;
+            } else {
+                break;
+            }
+            if let Some(words) = &mut words {
+                words.push(word);
+            }
+            count += 1;
+        }
+        let nulls = self.null_rows.len() - nulls_before;
+        self.survey.count_fitting(count - nulls);
+        self.length += count;
+        count
     }
 
     #[inline]
@@ -143,8 +223,11 @@ impl<'a> ColumnBuilder<'a> {
 
     #[inline(never)]
     fn push_unfamiliar(&mut self, cell: Cell, allowed: Readings) {
-        self.survey.observe(cell, allowed, self.options);
         self.store(cell);
+        if is_missing(cell.text) {
+            return;
+        }
+        self.survey.observe(cell, allowed, self.options);
         self.shortcut = self.choose_shortcut();
         self.shortcut_readings = self.survey.open();
     }

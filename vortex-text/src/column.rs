@@ -40,10 +40,11 @@ pub fn is_null_word(text: &str, null_words: &[String]) -> bool {
     null_words.iter().any(|word| word == text.trim_ascii())
 }
 
-pub fn boolean(text: &str) -> Option<bool> {
-    if text.eq_ignore_ascii_case("true") {
+#[inline]
+pub fn boolean(text: &[u8]) -> Option<bool> {
+    if text.eq_ignore_ascii_case(b"true") {
         Some(true)
-    } else if text.eq_ignore_ascii_case("false") {
+    } else if text.eq_ignore_ascii_case(b"false") {
         Some(false)
     } else {
         None
@@ -105,7 +106,7 @@ impl ColumnParser {
             DataType::Float16 => self.float_bits::<Float16Type>(text),
             DataType::Float32 => self.float_bits::<Float32Type>(text),
             DataType::Float64 => self.float_bits::<Float64Type>(text),
-            DataType::Boolean => boolean(text).map(i64::from),
+            DataType::Boolean => boolean(text.as_bytes()).map(i64::from),
             DataType::Date32 => self.ticks(text, DAY),
             &DataType::Time64(unit) => whole_ticks(dates::time_of_day(text)?.into(), tick(unit)),
             &DataType::Timestamp(unit, _) => self.ticks(text, tick(unit)),

@@ -25,6 +25,7 @@ mod shortcut;
 mod survey;
 mod syntax;
 mod table;
+mod window;
 mod write;
 
 pub use encoding_rs::Encoding;

@@ -6,6 +6,7 @@
 use crate::column::boolean;
 use crate::dates::{self, MICROSECONDS_PER_DAY};
 use crate::numbers::{AMOUNT_DECIMALS, FLOAT_DIGITS, GROUP_DIGITS, PRINTED_FLOAT_DIGITS};
+use crate::window::Window;
 
 /// No number of this many digits overflows a `u64`.
 const WORD_DIGITS: usize = 19;
@@ -38,46 +39,29 @@ pub enum Shortcut {
 }
 
 impl Shortcut {
-    /// The value of `text`, as [`ColumnParser::word`](crate::column::ColumnParser::word) gives it for the shortcut's
-    /// own type.
+    /// The value, as [`ColumnParser::word`](crate::column::ColumnParser::word) gives it for the shortcut's own type.
     #[inline(always)]
-    pub fn read(self, text: &str) -> Option<i64> {
+    pub fn read(self, value: Window) -> Option<i64> {
         match self {
             Self::None | Self::Text => None,
-            Self::Boolean => boolean(text).map(i64::from),
-            Self::Integer { limit } => integer(text.as_bytes(), limit),
-            Self::Float(shape) => Some(shape.read(text)?.to_bits() as i64),
-            Self::Date => dates::iso_days(text.as_bytes().try_into().ok()?),
-            Self::Timestamp { has_zone } => timestamp(text.as_bytes(), has_zone),
+            Self::Boolean => boolean(value.bytes()).map(i64::from),
+            Self::Integer { limit } => integer(value, limit),
+            Self::Float(shape) => Some(shape.read(value)?.to_bits() as i64),
+            Self::Date => dates::iso_days(value.bytes().try_into().ok()?),
+            Self::Timestamp { has_zone } => timestamp(value.bytes(), has_zone),
         }
     }
 }
 
 #[inline(always)]
-fn split_minus(text: &[u8]) -> (bool, &[u8]) {
-    let is_negative = text.first() == Some(&b'-');
-    (is_negative, &text[usize::from(is_negative)..])
-}
-
-/// Appends the digits that `text` starts with to `number`, and gives the rest.
-#[inline(always)]
-fn take_digits<'a>(mut text: &'a [u8], number: &mut u64) -> &'a [u8] {
-    while let [digit @ b'0'..=b'9', rest @ ..] = text {
-        *number = number
-            .wrapping_mul(10)
-            .wrapping_add(u64::from(digit - b'0'));
-        text = rest;
-    }
-    text
-}
-
-#[inline(always)]
-fn integer(text: &[u8], limit: u64) -> Option<i64> {
-    let (is_negative, digits) = split_minus(text);
+fn integer(mut value: Window, limit: u64) -> Option<i64> {
+    let is_negative = value.take_minus();
+    let starts_with_zero = value.first() == Some(b'0');
     let mut size = 0;
-    let rest = take_digits(digits, &mut size);
-    let is_code = digits.len() > 1 && digits[0] == b'0';
-    if !rest.is_empty() || is_code || !(1..=WORD_DIGITS).contains(&digits.len()) || size > limit {
+    let digits = value.take_digits(&mut size);
+    // Without short cuts in this test, a column of zeros and other numbers has no branch to mispredict.
+    let is_code = starts_with_zero & (digits > 1);
+    if !value.is_empty() | is_code | !(1..=WORD_DIGITS).contains(&digits) | (size > limit) {
         return None;
     }
     let size = size as i64;
@@ -101,23 +85,28 @@ impl FloatShape {
     };
 
     #[inline(always)]
-    fn read(self, text: &str) -> Option<f64> {
-        let (is_negative, unsigned) = split_minus(text.as_bytes());
+    fn read(self, mut value: Window) -> Option<f64> {
+        let text = value.bytes();
+        let is_negative = value.take_minus();
+        let starts_with_zero = value.first() == Some(b'0');
         let mut digits = 0;
-        let rest = take_digits(unsigned, &mut digits);
-        let whole = unsigned.len() - rest.len();
-        if whole == 0 || (whole > 1 && unsigned[0] == b'0') {
+        let whole = value.take_digits(&mut digits);
+        if (whole == 0) | (starts_with_zero & (whole > 1)) {
             return None;
         }
         let mut decimals = 0;
-        if let [mark, fraction @ ..] = rest {
-            decimals = fraction.len();
-            let is_fraction = *mark == self.mark && take_digits(fraction, &mut digits).is_empty();
-            if !is_fraction || !(1..=self.most_decimals).contains(&decimals) {
+        if let Some(mark) = value.first() {
+            value.skip(1);
+            decimals = value.take_digits(&mut digits);
+            if mark != self.mark
+                || !value.is_empty()
+                || decimals == 0
+                || decimals > self.most_decimals
+            {
                 return None;
             }
             if self.is_two_way
-                && (decimals != GROUP_DIGITS || whole > GROUP_DIGITS || unsigned[0] == b'0')
+                && (decimals != GROUP_DIGITS || whole > GROUP_DIGITS || starts_with_zero)
             {
                 return None;
             }
@@ -129,12 +118,12 @@ impl FloatShape {
         if digits >= const { 10u64.pow(FLOAT_DIGITS as u32) } {
             let is_printed_float = digits < const { 10u64.pow(PRINTED_FLOAT_DIGITS as u32) }
                 && decimals > AMOUNT_DECIMALS
-                && !text.ends_with('0');
+                && !text.ends_with(b"0");
             if !is_printed_float {
                 return None;
             }
             if digits > LARGEST_EXACT_FLOAT {
-                return text.parse().ok();
+                return lexical_core::parse(text).ok();
             }
         }
         // Both operands are exact, so the quotient is the nearest float.
@@ -168,8 +157,8 @@ fn timestamp(text: &[u8], has_zone: bool) -> Option<i64> {
     let mut microseconds = 0;
     let mut zone = rest;
     if let [b'.', decimals @ ..] = rest {
-        zone = take_digits(decimals, &mut microseconds);
-        let count = decimals.len() - zone.len();
+        let count = Window::of(decimals).take_digits(&mut microseconds);
+        zone = &decimals[count..];
         if !(1..=MICROSECOND_DECIMALS).contains(&count) {
             return None;
         }

@@ -207,10 +207,10 @@ impl Survey {
         }
     }
 
-    /// Takes in a value that [`Self::shortcut`] has accepted.
+    /// Takes in values that [`Self::shortcut`] has accepted.
     #[inline]
-    pub fn count_fitting(&mut self) {
-        self.fitting += 1;
+    pub fn count_fitting(&mut self, count: usize) {
+        self.fitting += count;
     }
 
     /// The values that would change nothing here but the count.
@@ -287,7 +287,7 @@ impl Survey {
                 fits |= reading(mark);
             }
         }
-        if readings & BOOLEAN != 0 && boolean(text).is_some() {
+        if readings & BOOLEAN != 0 && boolean(text.as_bytes()).is_some() {
             fits |= BOOLEAN;
         }
         // 12:30 may as well be a score or a duration, so a time alone needs its seconds.

@@ -204,15 +204,18 @@ struct BlockReader<'a> {
 impl BlockReader<'_> {
     /// Leaves out the rows that are no data, and checks that the others are as wide as the header.
     fn keep_data_rows(&mut self) -> Result<()> {
-        let all_rows = std::mem::take(&mut self.records.rows);
-        let mut rows = Vec::with_capacity(all_rows.len());
-        for row in all_rows {
+        let mut rows = std::mem::take(&mut self.records.rows);
+        let mut kept = 0;
+        for position in 0..rows.len() {
+            let row = &rows[position];
             if !self.options.ignored_lines.contains(&row.line)
-                && (self.is_plainly_data(&row) || self.is_data(&row)?)
+                && (self.is_plainly_data(row) || self.is_data(row)?)
             {
-                rows.push(row);
+                rows.swap(kept, position);
+                kept += 1;
             }
         }
+        rows.truncate(kept);
         self.records.rows = rows;
         if let Some(line) = self.records.open_quote {
             bail!(
@@ -374,22 +377,38 @@ struct CellReader<'a> {
 }
 
 impl CellReader<'_> {
-    fn read(&self, rows: &[Row], position: usize, builder: &mut ColumnBuilder) {
-        for row in rows {
-            let cell = row.cells.start + position;
-            // A short row is filled with nulls.
-            if cell >= row.cells.end {
-                builder.push_null();
-                continue;
+    fn read(&self, mut rows: &[Row], position: usize, builder: &mut ColumnBuilder) {
+        if !builder.has_parsing_shortcut() {
+            for row in rows {
+                self.read_cell(row, position, builder);
             }
-            let text = self.records.raw(cell);
-            let line = row.line;
-            match text.as_bytes().first() {
-                None => builder.push_null(),
-                Some(b'"' | b'\'') => self.read_wrapped(cell, line, builder),
-                Some(_) if self.is_padded => self.read_wrapped(cell, line, builder),
-                Some(_) => builder.push(Cell { text, line }, survey::ANY),
-            }
+            return;
+        }
+        // Runs of familiar values, and between them one that takes the long way.
+        loop {
+            let cells = rows.iter().map_while(|row| row.cells.clone().nth(position));
+            let taken = builder.push_familiar(cells.map(|cell| self.records.window(cell)));
+            let Some((row, rest)) = rows[taken..].split_first() else {
+                return;
+            };
+            self.read_cell(row, position, builder);
+            rows = rest;
+        }
+    }
+
+    #[inline(always)]
+    fn read_cell(&self, row: &Row, position: usize, builder: &mut ColumnBuilder) {
+        // A short row is filled with nulls.
+        let Some(cell) = row.cells.clone().nth(position) else {
+            return builder.push_null();
+        };
+        let text = self.records.raw(cell);
+        let line = row.line;
+        match text.as_bytes().first() {
+            None => builder.push_null(),
+            Some(b'"' | b'\'') => self.read_wrapped(cell, line, builder),
+            Some(_) if self.is_padded => self.read_wrapped(cell, line, builder),
+            Some(_) => builder.push(Cell { text, line }, survey::ANY),
         }
     }
 

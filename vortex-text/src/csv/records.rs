@@ -6,8 +6,9 @@ use std::ops::Range;
 use memchr::memchr2;
 
 use super::scanner::{Dialect, Escape, Padding, Scanner};
-use crate::bits::positions;
+use crate::bits::push_positions;
 use crate::blocks::{Block, line_breaks};
+use crate::window::Window;
 
 /// A guess at a cell's size, its delimiter included, to reserve room for a block's cells.
 const BYTES_PER_CELL: usize = 4;
@@ -40,7 +41,10 @@ impl<'a> Records<'a> {
     /// Splits up to `limit` rows. A blank line is a row of one empty cell.
     pub fn split(block: &Block<'a>, dialect: Dialect, limit: usize) -> Self {
         let bytes = block.text.as_bytes();
-        let mut starts = Vec::with_capacity(bytes.len() / BYTES_PER_CELL + 1);
+        let mut starts = Vec::new();
+        if limit == usize::MAX {
+            starts.reserve(bytes.len() / BYTES_PER_CELL);
+        }
         starts.push(0);
         let mut rows = Vec::new();
         let mut line = block.first_line;
@@ -54,7 +58,7 @@ impl<'a> Records<'a> {
         {
             let cells_before = starts.len();
             let after = marks.start as u32 + 1;
-            starts.extend(positions(marks.separators).map(|bit| after + bit));
+            push_positions(&mut starts, marks.separators, after);
 
             let mut breaks = marks.line_breaks;
             while breaks != 0 {
@@ -99,6 +103,14 @@ impl<'a> Records<'a> {
         let start = self.starts[cell] as usize;
         let end = self.starts[cell + 1] as usize - 1;
         &self.text[start..end]
+    }
+
+    /// The same, for the parsers of numbers.
+    #[inline(always)]
+    pub fn window(&self, cell: usize) -> Window<'a> {
+        let start = self.starts[cell] as usize;
+        let end = self.starts[cell + 1] as usize - 1;
+        Window::new(&self.text.as_bytes()[start..], end - start)
     }
 
     /// A cell without its padding and its quotes.
