@@ -6,6 +6,7 @@
 //! An input is cut into blocks of whole records, which threads turn into batches. Each value is checked as it is
 //! parsed, so a guess at the types is borne out, or corrected, by the pass that uses it.
 
+mod batches;
 mod bits;
 mod blocks;
 mod builder;
@@ -15,6 +16,7 @@ mod dates;
 mod error;
 mod format;
 mod input;
+mod jobs;
 mod json;
 mod lanes;
 mod numbers;
@@ -28,12 +30,12 @@ mod table;
 mod window;
 mod write;
 
+pub use batches::Batches;
 pub use encoding_rs::Encoding;
 pub use error::{Error, Result};
 pub use format::{Compression, TextFormat};
 pub use input::TextInput;
 pub use numbers::DecimalMark;
 pub use options::{GivenType, ReadOptions, parse_delimiter, parse_encoding};
-pub use passes::Batches;
 pub use table::TextTable;
 pub use write::{Finished, TextWriter, WriteOptions};

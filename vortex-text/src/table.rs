@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 
+use crate::batches::Batches;
 use crate::csv::Csv;
 use crate::error::{Error, Result};
 use crate::input::TextInput;
+use crate::jobs::Inputs;
 use crate::json::Json;
 use crate::options::ReadOptions;
-use crate::passes::{Batches, Inputs, Passes};
+use crate::passes::{Passes, TableState};
 
 /// Text files as one table. Columns match by name, missing ones are null, and each has a type that holds its values
 /// in every file. Clones share what has been learned.
@@ -52,9 +54,15 @@ impl TextTable {
         let passes: Arc<dyn Passes> = if is_json {
             // JSON has one way to spell a number, whatever was asked for CSV.
             options.decimal = None;
-            Arc::new(Inputs::<Json>::new(inputs, options))
+            Arc::new(TableState::<Json>::new(Inputs {
+                list: inputs,
+                options,
+            }))
         } else {
-            Arc::new(Inputs::<Csv>::new(inputs, options))
+            Arc::new(TableState::<Csv>::new(Inputs {
+                list: inputs,
+                options,
+            }))
         };
         Ok(Self { passes })
     }
@@ -77,7 +85,7 @@ impl TextTable {
         self.passes.clone().read()
     }
 
-    /// The rows in one pass, with types that are guessed from the first block, for a caller that can start again.
+    /// The rows in one pass, with types that are guessed from the first blocks, for a caller that can start again.
     ///
     /// If the batches end without an error, they are those of [`Self::read`]. If they end with
     /// [`Error::StartAgain`], drop them and call [`Self::read`], which then has nothing left to check.
@@ -85,9 +93,10 @@ impl TextTable {
     /// ```
     /// use vortex_text::{Error, ReadOptions, TextFormat, TextInput, TextTable};
     ///
-    /// let text = format!("n\n{}0.5\n", "1000000\n".repeat(200_000));
+    /// let text = format!("n\n{}0.5\n", "1\n".repeat(100));
     /// let input = TextInput::from_bytes("late.csv", text.as_bytes(), TextFormat::Csv);
-    /// let table = TextTable::new(vec![input], ReadOptions::default())?;
+    /// let options = ReadOptions { block_bytes: 10.try_into().ok(), ..ReadOptions::default() };
+    /// let table = TextTable::new(vec![input], options)?;
     ///
     /// let batches: Vec<_> = match table.read_guessing()?.collect() {
     ///     Err(Error::StartAgain) => table.read()?.collect::<Result<_, _>>()?,

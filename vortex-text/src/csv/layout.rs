@@ -14,7 +14,7 @@ use crate::options::ReadOptions;
 use crate::survey::looks_typed;
 
 /// How much of a file is looked at. It does not follow the size of the blocks, which must not change the result.
-const SAMPLE_BYTES: usize = 1 << 20;
+const SAMPLE_BYTES: usize = 256 << 10;
 /// A title fills one cell, so a row that fills this many is none.
 const NARROWEST_HEADER: usize = 2;
 

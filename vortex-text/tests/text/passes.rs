@@ -184,7 +184,7 @@ fn floats_are_the_nearest_ones() {
 fn one_start_again_learns_every_wider_type() {
     let rows = "1,1,,2024-01-31\n".repeat(100);
     let text = format!("a,b,c,d\n{rows}1.0,1,,2024-01-31\n{rows}1,x,5,2024-01-31 10:00\n");
-    let table = table(text, in_blocks(200, 3));
+    let table = table(text, in_blocks(100, 3));
     let outcome = whole(table.read_guessing().unwrap());
     assert!(matches!(outcome, Err(Error::StartAgain)));
 
@@ -200,6 +200,33 @@ fn one_start_again_learns_every_wider_type() {
         ]
     );
     assert_eq!(table.take_notes().len(), 1);
+}
+
+#[test]
+fn an_early_wider_value_is_no_business_of_the_callers() {
+    // The first column is corrected in passing. The others would take too many corrections.
+    for columns in [1, 6] {
+        let mut text = String::from("Title\n\nrow,a,b,c,d,e,f\n");
+        for row in 0..30 {
+            let cells = (0..6).map(|column| {
+                if column < columns && column + 1 == row {
+                    "0.5"
+                } else {
+                    "1"
+                }
+            });
+            writeln!(text, "x,{}", cells.collect::<Vec<_>>().join(",")).unwrap();
+        }
+        let table = table(text, in_blocks(1, 2));
+        let batch = whole(table.read_guessing().unwrap()).unwrap();
+        let floats = batch
+            .columns()
+            .iter()
+            .filter(|column| column.data_type().is_floating());
+        assert_eq!(floats.count(), columns);
+        assert_eq!(batch.num_rows(), 30);
+        assert_eq!(table.take_notes().len(), 1);
+    }
 }
 
 #[test]
