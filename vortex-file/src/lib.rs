@@ -87,6 +87,19 @@ pub fn read(path: impl AsRef<Path>) -> Result<Vec<RecordBatch>> {
     File::open(path)?.scan().batches()?.collect()
 }
 
+/// Writes a struct array as a file, in the encodings that it has where [`Writer::write_array`] keeps them.
+pub fn write_array(path: impl AsRef<Path>, array: &array::Array) -> Result<()> {
+    let mut writer = WriteOptions::default().create_for(path, array.dtype())?;
+    writer.write_array(array)?;
+    writer.finish()?;
+    Ok(())
+}
+
+/// Reads a whole file as a struct array, without decoding it.
+pub fn read_array(path: impl AsRef<Path>) -> Result<array::Array> {
+    File::open(path)?.scan().into_array()
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/rust.md")]

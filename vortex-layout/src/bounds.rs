@@ -19,7 +19,7 @@ pub(crate) fn unknown(rows: usize) -> Bounds {
 }
 
 /// Whether any row is neither null nor NaN. Only such rows count for the minimum and the maximum.
-fn has_values(bounds: &Bounds) -> bool {
+pub(crate) fn has_values(bounds: &Bounds) -> bool {
     bounds.nulls.unwrap_or(0) + bounds.nans.unwrap_or(0) < bounds.rows
 }
 

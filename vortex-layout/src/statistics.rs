@@ -22,7 +22,7 @@ pub struct ColumnStatistics {
     pub max_is_exact: bool,
     /// How the values are ordered.
     pub order: Option<Order>,
-    /// The bytes in the longest string.
+    /// No string has more bytes. The longest has just as many, unless rows were left out when the file was copied.
     pub longest: Option<usize>,
     /// About how many bytes the values take uncompressed.
     pub plain_bytes: Option<u64>,

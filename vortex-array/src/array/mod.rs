@@ -21,6 +21,7 @@ pub mod encodings;
 pub(crate) mod execute;
 pub mod filter;
 pub(crate) mod lists;
+mod rejoin;
 pub(crate) mod stored;
 pub(crate) mod wire;
 

@@ -1,5 +1,6 @@
 //! Running a scan: from a [`Scan`] to [`Task`]s, from a task's segments to bytes, and from tasks to ordered batches.
 
+mod arrays;
 mod batches;
 mod fetch;
 mod projection;

@@ -9,7 +9,7 @@ use arrow_data::ArrayData;
 use foldhash::HashMap;
 
 /// A batch with less than both of these is cheap to copy, and a stripe could hold very many such.
-const SMALL_BATCH_ROWS: usize = 8192;
+pub const SMALL_BATCH_ROWS: usize = 8192;
 const SMALL_BATCH_BYTES: usize = 1 << 20;
 /// Rows may keep this many times their own size alive, and [`SMALL_BATCH_BYTES`] more.
 const MOST_EXCESS: usize = 4;

@@ -1,5 +1,7 @@
 //! Writing a file: a [`Writer`] cuts batches into jobs, threads run those, and their segments go out in order.
 
+mod arrays;
+mod copying;
 mod destination;
 mod inputs;
 mod jobs;

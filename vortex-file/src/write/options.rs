@@ -28,7 +28,7 @@ pub struct WriteOptions {
     /// Where memory is reserved before it is allocated, if not in the session's budget. When it refuses, fewer jobs
     /// run at once, and a sort keeps fewer rows in memory.
     pub budget: Option<Arc<dyn MemoryBudget>>,
-    /// Stops the calls that may take long: those that sort, and those that copy a file.
+    /// Stops the calls that may take long: those that sort, copy a file or write an array.
     pub interrupt: Interrupt,
     #[doc(hidden)]
     pub sizes: Sizes,
@@ -61,6 +61,11 @@ impl WriteOptions {
 
     pub(super) fn thread_count(&self) -> usize {
         self.threads.clamp(1, self.session.threads())
+    }
+
+    pub(super) fn parallel_for(&self, count: usize, work: &(dyn Fn(usize) + Sync)) {
+        let pool = self.session.pool();
+        pool.parallel_for(self.thread_count(), count, work);
     }
 
     pub(super) fn budget_in_force(&self) -> Option<Arc<dyn MemoryBudget>> {

@@ -1,32 +1,32 @@
 //! The way of a writer's rows. They are imported, perhaps sorted, wait for their stripe to fill, and then go through
-//! the queue of jobs into the sink.
+//! the queue of jobs into the sink. Rows that come encoded may make stripes of their own.
 
 use std::collections::BTreeMap;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use vortex_array::arrow::Importer;
-use vortex_array::{Array, Context, Result};
-use vortex_layout::write::{ShouldCopy, Stripes};
+use vortex_array::{Array, Context, DType, Result};
+use vortex_layout::write::{EncodedStripe, ShouldCopy, Stripes};
 
-use super::inputs::{InputTracker, parts_of};
+use super::inputs::{InputTracker, SMALL_BATCH_ROWS, parts_of};
 use super::jobs::{JobQueue, JobSetup};
 use super::options::WriteOptions;
 use super::sink::Sink;
 use super::sort::ColumnSorter;
 use crate::footer::FooterDraft;
-use crate::runtime::threads::Pool;
 
 pub struct Pipeline<S> {
+    schema: SchemaRef,
+    options: WriteOptions,
     importer: Importer,
     inputs: InputTracker,
     /// In a sorted file, it has all the rows until the end.
     sorter: Option<ColumnSorter>,
     stripes: Stripes,
-    stripe_rows: usize,
+    /// A small stripe that keeps its encodings unless other rows come to be merged with it. No rows wait beside it.
+    lone_stripe: Option<EncodedStripe>,
     jobs: JobQueue<S>,
-    pool: Pool,
-    threads: usize,
     /// The charge for the rows that wait in `stripes`.
     waiting_charge: Context,
 }
@@ -42,33 +42,43 @@ impl<S: Sink> Pipeline<S> {
             keys => Some(ColumnSorter::new(schema, &dtype, keys, &options)?),
         };
         let cx = options.context();
-        let threads = options.thread_count();
-        let pool = options.session.pool().clone();
         Ok(Self {
+            schema: schema.clone(),
             importer,
             inputs: InputTracker::default(),
             sorter,
             stripes: Stripes::new(&dtype, options.sizes),
-            stripe_rows: options.sizes.stripe_rows,
+            lone_stripe: None,
             jobs: JobQueue::new(
                 sink,
                 JobSetup {
                     dtype,
-                    compressor: options.compressor,
-                    pool: pool.clone(),
-                    threads,
+                    compressor: options.compressor.clone(),
+                    pool: options.session.pool().clone(),
+                    threads: options.thread_count(),
                     zone_rows: options.sizes.zone_rows,
                     cx: cx.sibling(),
                 },
             ),
-            pool,
-            threads,
+            options,
             waiting_charge: cx,
         })
     }
 
-    pub fn stripe_rows(&self) -> usize {
-        self.stripe_rows
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    pub fn dtype(&self) -> &DType {
+        self.importer.dtype()
+    }
+
+    pub fn options(&self) -> &WriteOptions {
+        &self.options
+    }
+
+    pub fn context(&self) -> Context {
+        self.waiting_charge.sibling()
     }
 
     pub fn bytes(&self) -> u64 {
@@ -77,7 +87,7 @@ impl<S: Sink> Pipeline<S> {
 
     pub fn push(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
         let cost = self.inputs.next(batch, held_bytes);
-        for part in parts_of(batch, self.stripe_rows) {
+        for part in parts_of(batch, self.options.sizes.stripe_rows) {
             let (columns, cx) = self.jobs.with_room(|| {
                 let mut cx = self.waiting_charge.sibling();
                 Ok((self.importer.import(&part, &mut cx)?, cx))
@@ -100,6 +110,11 @@ impl<S: Sink> Pipeline<S> {
         if let Some(sorter) = &mut self.sorter {
             return sorter.push(columns, rows, should_copy);
         }
+        if rows > 0
+            && let Some(lone) = self.lone_stripe.take()
+        {
+            self.push_decoded(lone)?;
+        }
         let mut done = 0;
         while done < rows {
             done += self.jobs.with_room(|| {
@@ -107,7 +122,7 @@ impl<S: Sink> Pipeline<S> {
                     columns,
                     done..rows,
                     should_copy,
-                    &|count, work| self.pool.parallel_for(self.threads, count, work),
+                    &|count, work| self.options.parallel_for(count, work),
                     cx,
                 )
             })?;
@@ -115,6 +130,70 @@ impl<S: Sink> Pipeline<S> {
                 .cut_full(cx, &mut |stripe| self.jobs.submit_stripe(stripe))?;
         }
         Ok(())
+    }
+
+    /// Adds the `rows` rows of `columns`, which have the stored types, to be compressed anew.
+    pub fn push_stored(
+        &mut self,
+        columns: &[Array],
+        rows: usize,
+        should_copy: ShouldCopy<'_>,
+    ) -> Result<()> {
+        self.push_columns(columns, rows, should_copy, &self.context())?;
+        self.charge_for_waiting_rows()
+    }
+
+    /// The stripes of `columns`, which have the stored types, for [`Pipeline::push_encoded`].
+    pub fn cut_encoded(&mut self, columns: &[Array], rows: usize) -> Result<Vec<EncodedStripe>> {
+        let fields = self.importer.dtype().fields().unwrap_or_default();
+        self.jobs.with_room(|| {
+            let cx = &mut self.waiting_charge.sibling();
+            EncodedStripe::cut(fields, columns, rows, self.options.sizes, cx)
+        })
+    }
+
+    pub fn push_encoded(&mut self, stripe: EncodedStripe) -> Result<()> {
+        let follows_small_rows = self.lone_stripe.is_some() || self.stripes.has_waiting_rows();
+        if self.sorter.is_some() || !stripe.keeps_any() || stripe.is_small() && follows_small_rows {
+            return self.push_decoded(stripe);
+        }
+        if stripe.is_small() {
+            self.lone_stripe = Some(stripe);
+            return Ok(());
+        }
+        self.end_stripe()?;
+        self.submit_encoded(stripe)
+    }
+
+    fn push_decoded(&mut self, stripe: EncodedStripe) -> Result<()> {
+        let rows = stripe.rows();
+        // Few rows may be a slice that keeps many more alive.
+        self.push_stored(&stripe.into_columns()?, rows, &|_, _| {
+            rows < SMALL_BATCH_ROWS
+        })
+    }
+
+    fn submit_encoded(&mut self, stripe: EncodedStripe) -> Result<()> {
+        let first_row = self.stripes.rows();
+        self.stripes.skip(stripe.rows());
+        stripe.submit_jobs(
+            first_row,
+            &|count, work| self.options.parallel_for(count, work),
+            &self.waiting_charge,
+            &mut |job| self.jobs.submit(job),
+        )
+    }
+
+    /// Starts the jobs of the rows that wait, however few they are.
+    fn end_stripe(&mut self) -> Result<()> {
+        // The jobs charge for these rows from here on.
+        self.waiting_charge = self.context();
+        match self.lone_stripe.take() {
+            Some(lone) => self.submit_encoded(lone),
+            None => self
+                .stripes
+                .finish(&mut |stripe| self.jobs.submit_stripe(stripe)),
+        }
     }
 
     fn charge_for_waiting_rows(&mut self) -> Result<()> {
@@ -128,9 +207,7 @@ impl<S: Sink> Pipeline<S> {
         let mut cuts = sorter.finish(Ok)?;
         while let Some(columns) = cuts.next_cut()? {
             let rows = columns.first().map_or(0, Array::len);
-            let cx = self.waiting_charge.sibling();
-            self.push_columns(&columns, rows, &|_, _| false, &cx)?;
-            self.charge_for_waiting_rows()?;
+            self.push_stored(&columns, rows, &|_, _| false)?;
         }
         Ok(())
     }
@@ -139,18 +216,14 @@ impl<S: Sink> Pipeline<S> {
         if let Some(sorter) = self.sorter.take() {
             self.push_sorted(sorter)?;
         }
-        // The jobs charge for these rows from here on.
-        let cx = self.waiting_charge.sibling();
-        drop(self.waiting_charge);
-        self.stripes
-            .finish(&mut |stripe| self.jobs.submit_stripe(stripe))?;
+        self.end_stripe()?;
         self.jobs.drain()?;
         let mut output = self.jobs.output;
         let (layout, statistics) = self.jobs.assembler.finish(
             self.stripes.rows(),
             &mut |segment| output.store(segment),
-            &|count, work| self.pool.parallel_for(self.threads, count, work),
-            &cx,
+            &|count, work| self.options.parallel_for(count, work),
+            &self.waiting_charge,
         )?;
         let draft = FooterDraft {
             checksums: output.store_checksums()?,

@@ -6,13 +6,16 @@ use std::path::Path;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use vortex_array::serde::MAX_ROWS;
-use vortex_array::{Error, Result, ensure};
+use vortex_array::{Array, DType, Error, Result, ensure};
 
+use super::arrays::usual_schema;
+use super::copying::LeftOut;
 use super::destination::Destination;
 use super::options::WriteOptions;
 use super::output::check_segment_count;
 use super::pipeline::Pipeline;
 use super::sink::Sink;
+use crate::file::File;
 use crate::names::display_name;
 use crate::runtime::process::ProcessBound;
 
@@ -26,6 +29,11 @@ impl WriteOptions {
             .map_err(|error| error.context(&name))?;
         writer.name = Some(name);
         Ok(writer)
+    }
+
+    /// [`WriteOptions::create`] for arrays of the struct type `dtype`. Its columns get their usual Arrow types.
+    pub fn create_for(self, path: impl AsRef<Path>, dtype: &DType) -> Result<Writer> {
+        self.create(path, usual_schema(dtype)?)
     }
 
     /// Starts a file in any sink, such as a `Vec<u8>`.
@@ -91,14 +99,46 @@ impl<S: Sink> Writer<S> {
     /// [`Writer::write`] for a batch that keeps `held_bytes` alive, though its buffers do not show that. A slice that
     /// came through Arrow's C interface is one. If that is much more than its rows need, they are copied.
     pub fn write_slice(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
-        let written = self.check_can_take(batch).and_then(|()| {
+        self.add_rows(batch.num_rows(), |pipeline| {
+            pipeline.push(batch, held_bytes)
+        })
+    }
+
+    /// Adds the rows of `file`, but for those whose ascending numbers are in `without`. Its columns match as those of a
+    /// batch do. Its [metadata](File::metadata) is not taken over.
+    ///
+    /// If it is one of our files and has just the writer's fields, the stripes that lose no row are verified and
+    /// copied in the encodings that they have. All other rows are compressed anew, and so are small stripes that can
+    /// be merged with their neighbours.
+    pub fn write_file(&mut self, file: &File, without: &[usize]) -> Result<()> {
+        let rows = file.rows().saturating_sub(without.len());
+        self.add_rows(rows, |pipeline| {
+            pipeline.push_file(file, LeftOut::new(without, file)?)
+        })
+    }
+
+    /// Adds the rows of a struct array. Its columns match as those of a batch do.
+    ///
+    /// If they have the writer's stored types, each chunk keeps its encodings where those are in the core editions,
+    /// and it has at most 2^21 rows and 16 MiB. All other rows are compressed anew, and so are small chunks that can
+    /// be merged with their neighbours.
+    pub fn write_array(&mut self, array: &Array) -> Result<()> {
+        self.add_rows(array.len(), |pipeline| pipeline.push_array(array))
+    }
+
+    fn add_rows(
+        &mut self,
+        rows: usize,
+        push: impl FnOnce(&mut Pipeline<S>) -> Result<()>,
+    ) -> Result<()> {
+        let written = self.check_has_room(rows).and_then(|()| {
             // It stays set if there is a panic, too.
             self.has_failed = true;
-            self.pipeline.get_mut()?.push(batch, held_bytes)
+            push(self.pipeline.get_mut()?)
         });
         self.has_failed = written.is_err();
         written.map_err(|error| named(error, self.name.as_deref()))?;
-        self.rows += batch.num_rows();
+        self.rows += rows;
         Ok(())
     }
 
@@ -110,18 +150,23 @@ impl<S: Sink> Writer<S> {
     /// Fails if the file would be past a limit with the rows of `batch`. [`Writer::write`] checks that first, so this is
     /// for a caller who writes a large batch in parts.
     pub fn check_can_take(&self, batch: &RecordBatch) -> Result<()> {
+        self.check_has_room(batch.num_rows())
+    }
+
+    fn check_has_room(&self, more_rows: usize) -> Result<()> {
         self.check_is_sound()?;
-        let rows = self.rows.saturating_add(batch.num_rows());
+        let rows = self.rows.saturating_add(more_rows);
         ensure!(
             rows <= MAX_ROWS,
             Limit,
             "a file may have at most {MAX_ROWS} rows"
         );
-        let stripes = rows.div_ceil(self.pipeline.get()?.stripe_rows());
-        check_segment_count(stripes.saturating_mul(batch.num_columns()))
+        let pipeline = self.pipeline.get()?;
+        let stripes = rows.div_ceil(pipeline.options().sizes.stripe_rows);
+        check_segment_count(stripes.saturating_mul(pipeline.schema().fields().len()))
     }
 
-    /// Stores a pair of the caller's own in the file, for [`File::metadata`](crate::File::metadata).
+    /// Stores a pair of the caller's own in the file, for [`File::metadata`].
     pub fn set_metadata(&mut self, key: impl Into<String>, value: impl Into<String>) {
         self.metadata.insert(key.into(), value.into());
     }

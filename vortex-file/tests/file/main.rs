@@ -1,6 +1,8 @@
 //! Writes and reads files as a user would.
 
+mod arrays;
 mod conforming;
+mod copying;
 mod damage;
 mod filters;
 mod fixtures;

@@ -240,8 +240,9 @@ impl Assembler {
         for (leaf, chunk) in column.leaves.iter_mut().zip(done.chunks) {
             leaf.push(chunk, done.rows, store)?;
         }
-        column.zones.resize_with(done.zones.len(), Vec::new);
-        for (all, zones) in column.zones.iter_mut().zip(done.zones) {
+        let statistics = done.statistics;
+        column.zones.resize_with(statistics.zones.len(), Vec::new);
+        for (all, zones) in column.zones.iter_mut().zip(statistics.zones) {
             for zone in zones {
                 // A job that ends inside a zone leaves it to the next one to finish.
                 match all.pop_if(|last| last.rows < self.zone_rows) {
@@ -251,12 +252,12 @@ impl Assembler {
             }
         }
         column.sorted = match done.first_row {
-            0 => done.sorted,
-            _ => join_sorted(column.sorted.take(), done.sorted),
+            0 => statistics.sorted,
+            _ => join_sorted(column.sorted.take(), statistics.sorted),
         };
-        column.longest_string = column.longest_string.max(done.longest_string);
-        column.nulls += done.nulls;
-        column.plain_bytes += done.plain_bytes as u64;
+        column.longest_string = column.longest_string.max(statistics.longest_string);
+        column.nulls += statistics.nulls;
+        column.plain_bytes += statistics.plain_bytes as u64;
         Ok(())
     }
 

@@ -3,12 +3,16 @@
 use vortex_array::compute::Order;
 use vortex_array::encodings::{Constant, Dict};
 use vortex_array::serde::Serialized;
-use vortex_array::{Array, Canonical, Context, DType, Form, Result, Value, Values};
+use vortex_array::{
+    Array, Canonical, Context, DType, Executed, Form, Result, Target, Value, Values,
+};
 use vortex_compress::Compressor;
 use vortex_expr::Bounds;
 
+use super::known::{KnownStatistics, zones_of};
 use super::sizes::Sizes;
-use super::zone_table::clipped;
+use super::values::weigh;
+use super::zone_table::bounds_of;
 use crate::bounds::has_bounds;
 use crate::layout::DictMessage;
 
@@ -23,9 +27,21 @@ pub struct EncodedSegment {
     pub checksums: Vec<u8>,
 }
 
-/// Some rows of one column, to be compressed.
+/// What becomes of a job's array.
+pub(super) enum Treatment {
+    Compress,
+    /// It is stored in its own encodings, and decoded only to check it and for its statistics.
+    Keep,
+    /// The same for a chunk of a file, whose statistics spare most of the decoding.
+    Copy(KnownStatistics),
+}
+
+/// Some rows of one column, to be stored as one chunk.
 pub struct Job {
     pub(super) column: usize,
+    /// The column's type. The array's own may be less nullable.
+    pub(super) dtype: DType,
+    pub(super) treatment: Treatment,
     pub(super) first_row: usize,
     pub(super) array: Array,
     pub(super) bytes: usize,
@@ -39,13 +55,17 @@ pub struct Compressed {
     pub(super) rows: usize,
     /// One for each leaf of the column's type, and before a nullable struct's leaves one for its validity.
     pub(super) chunks: Vec<Chunk>,
-    /// For each leaf that is under no nullable struct, the bounds of each zone that the rows reach into.
-    pub(super) zones: Vec<Vec<Bounds>>,
-    pub(super) sorted: Option<SortedRun>,
-    pub(super) longest_string: Option<usize>,
-    pub(super) nulls: usize,
-    pub(super) plain_bytes: usize,
+    pub(super) statistics: ChunkStatistics,
     _charge: Context,
+}
+
+pub(super) struct ChunkStatistics {
+    /// For each leaf that is under no nullable struct, the bounds of its rows, in parts that each lie inside one zone.
+    pub zones: Vec<Vec<Bounds>>,
+    pub sorted: Option<SortedRun>,
+    pub longest_string: Option<usize>,
+    pub nulls: usize,
+    pub plain_bytes: usize,
 }
 
 /// Rows that are in order.
@@ -90,15 +110,19 @@ impl Job {
         checksums: Checksums,
         mut cx: Context,
     ) -> Result<Compressed> {
-        let decoded = self.array.execute(&mut cx)?;
-        let array = Array::from(decoded.clone());
-        let mut zones = Vec::new();
-        self.zone_bounds(&decoded, &mut zones, &mut cx)?;
-        // The array remembers its order, which the compressor then need not find again.
-        let sorted = sorted_run(&array, &mut cx)?;
-        let longest_string = match decoded.values() {
-            Values::Strings(strings) => Some(strings.longest(decoded.nulls())),
-            _ => None,
+        let (encoded, statistics) = match &self.treatment {
+            Treatment::Compress => {
+                let decoded = self.array.execute(&mut cx)?;
+                let array = Array::from(decoded.clone());
+                // The array remembers its order, which the compressor then need not find again.
+                let statistics = self.statistics(&decoded, &array, self.bytes, &mut cx)?;
+                (compressor.compress(&array, &mut cx)?, statistics)
+            }
+            Treatment::Keep => (self.array.clone(), self.kept_statistics(&mut cx.sibling())?),
+            Treatment::Copy(known) => (
+                self.array.clone(),
+                self.copied_statistics(known, &mut cx.sibling())?,
+            ),
         };
         let mut chunker = Chunker {
             compressor,
@@ -106,61 +130,88 @@ impl Job {
             least_dict_layout_rows: self.sizes.least_dict_layout_rows,
             chunks: Vec::new(),
         };
-        chunker.push(compressor.compress(&array, &mut cx)?, &mut cx)?;
+        chunker.push(encoded, &self.dtype, &mut cx)?;
         Ok(Compressed {
             column: self.column,
             first_row: self.first_row,
-            rows: decoded.len(),
+            rows: self.array.len(),
             chunks: chunker.chunks,
-            zones,
-            sorted,
-            longest_string,
-            nulls: decoded.null_count(),
-            plain_bytes: self.bytes,
+            statistics,
             _charge: cx,
         })
     }
 
-    /// Adds the bounds of each leaf that has zones. The first and the last zone may be shared with other jobs.
+    /// `array` holds `decoded`.
+    fn statistics(
+        &self,
+        decoded: &Canonical,
+        array: &Array,
+        plain_bytes: usize,
+        cx: &mut Context,
+    ) -> Result<ChunkStatistics> {
+        let mut zones = Vec::new();
+        self.zone_bounds(decoded, &self.dtype, &mut zones, cx)?;
+        Ok(ChunkStatistics {
+            zones,
+            sorted: sorted_run(array, cx)?,
+            longest_string: match decoded.values() {
+                Values::Strings(strings) => Some(strings.longest(decoded.nulls())),
+                _ => None,
+            },
+            nulls: decoded.null_count(),
+            plain_bytes,
+        })
+    }
+
+    fn kept_statistics(&self, cx: &mut Context) -> Result<ChunkStatistics> {
+        // Decoding every level shows that the file will be readable.
+        let Executed::Canonical(decoded) = self.array.execute_until(Target::Flat, cx)? else {
+            unreachable!("only other targets stop early");
+        };
+        let array = Array::from(decoded.clone());
+        self.statistics(&decoded, &array, weigh(&array, cx)?, cx)
+    }
+
+    fn copied_statistics(
+        &self,
+        known: &KnownStatistics,
+        cx: &mut Context,
+    ) -> Result<ChunkStatistics> {
+        let zones = known.zone_bounds(&self.array, self.first_row, self.sizes.zone_rows, cx)?;
+        Ok(ChunkStatistics {
+            nulls: zones.iter().filter_map(|zone| zone.nulls).sum(),
+            zones: vec![zones],
+            sorted: sorted_run(&self.array, cx)?,
+            longest_string: known.longest_string,
+            plain_bytes: self.bytes,
+        })
+    }
+
+    /// Adds the bounds of each leaf of `dtype` that has zones. The first and the last zone may be shared with other jobs.
     fn zone_bounds(
         &self,
         decoded: &Canonical,
+        dtype: &DType,
         leaves: &mut Vec<Vec<Bounds>>,
         cx: &mut Context,
     ) -> Result<()> {
-        let dtype = decoded.dtype();
-        if let Values::Struct(fields) = decoded.values()
+        if let (Values::Struct(arrays), Form::Struct(fields)) = (decoded.values(), dtype.form())
             && !dtype.is_nullable()
         {
-            for field in fields {
-                self.zone_bounds(&field.execute(cx)?, leaves, cx)?;
+            for (array, field) in arrays.iter().zip(fields) {
+                self.zone_bounds(&array.execute(cx)?, &field.dtype, leaves, cx)?;
             }
         } else if has_bounds(dtype) {
-            let zone_rows = self.sizes.zone_rows;
+            let first_row = self.first_row;
             let mut zones = Vec::new();
-            let mut start = 0;
-            while start < decoded.len() {
-                let left_in_zone = zone_rows - (self.first_row + start) % zone_rows;
-                let end = decoded.len().min(start + left_in_zone);
-                zones.push(bounds_of(decoded.slice(start..end)?.into(), cx)?);
-                start = end;
+            for zone in zones_of(first_row..first_row + decoded.len(), self.sizes.zone_rows) {
+                let values = decoded.slice(zone.start - first_row..zone.end - first_row)?;
+                zones.push(bounds_of(values.into(), cx)?);
             }
             leaves.push(zones);
         }
         Ok(())
     }
-}
-
-fn bounds_of(zone: Array, cx: &mut Context) -> Result<Bounds> {
-    let summary = zone.summary(cx)?;
-    let unless_null = |value: Value| (!value.is_null()).then(|| clipped(value));
-    Ok(Bounds {
-        rows: zone.len(),
-        min: unless_null(summary.min),
-        max: unless_null(summary.max),
-        nulls: Some(summary.nulls),
-        nans: Some(summary.nans),
-    })
 }
 
 fn sorted_run(array: &Array, cx: &mut Context) -> Result<Option<SortedRun>> {
@@ -194,9 +245,9 @@ impl Chunker<'_> {
         })
     }
 
-    fn push(&mut self, array: Array, cx: &mut Context) -> Result<()> {
-        if is_laid_out_by_field(array.dtype()) {
-            return self.push_struct(&array, cx);
+    fn push(&mut self, array: Array, dtype: &DType, cx: &mut Context) -> Result<()> {
+        if is_laid_out_by_field(dtype) {
+            return self.push_struct(&array, dtype, cx);
         }
         let has_dict_layout = array.encoded_as::<Dict>().is_some()
             && array.dtype().form() == Form::Strings
@@ -217,11 +268,11 @@ impl Chunker<'_> {
         Ok(())
     }
 
-    fn push_struct(&mut self, array: &Array, cx: &mut Context) -> Result<()> {
+    fn push_struct(&mut self, array: &Array, dtype: &DType, cx: &mut Context) -> Result<()> {
         let (nulls, Values::Struct(fields)) = array.execute(cx)?.into_parts() else {
             return Ok(());
         };
-        if array.dtype().is_nullable() {
+        if dtype.is_nullable() {
             let validity = match nulls {
                 Some(nulls) => {
                     let bits = Values::Bool(nulls.into_inner());
@@ -234,11 +285,11 @@ impl Chunker<'_> {
         }
         // The fields of a constant struct have not been through the compressor.
         let is_constant = array.encoded_as::<Constant>().is_some();
-        for mut field in fields {
+        for (mut field, declared) in fields.into_iter().zip(dtype.fields().unwrap_or_default()) {
             if is_constant {
                 field = self.compressor.compress(&field, cx)?;
             }
-            self.push(field, cx)?;
+            self.push(field, &declared.dtype, cx)?;
         }
         Ok(())
     }

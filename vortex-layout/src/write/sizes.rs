@@ -2,6 +2,11 @@
 
 use crate::zone_map::ZONE_ROWS;
 
+/// A chunk that comes encoded is kept up to this many times the rows of a stripe and the bytes of a job. A scan of a few
+/// rows reads a remote segment whole, and a larger one would make that slow.
+const MOST_STRIPES_PER_CHUNK: usize = 16;
+const MOST_JOBS_PER_CHUNK: usize = 4;
+
 /// The sizes of a file's parts. Tests make them small, so that a small table crosses every edge.
 #[derive(Clone, Copy, Debug)]
 pub struct Sizes {
@@ -17,6 +22,18 @@ pub struct Sizes {
     pub least_dict_layout_rows: usize,
     /// The most bytes of values that a sort keeps in memory. It does not change the file.
     pub sort_bytes: usize,
+}
+
+impl Sizes {
+    /// The most rows in a chunk that keeps its encodings.
+    pub fn most_kept_rows(&self) -> usize {
+        MOST_STRIPES_PER_CHUNK * self.stripe_rows
+    }
+
+    /// The most stored bytes in such a chunk.
+    pub(super) fn most_kept_bytes(&self) -> usize {
+        MOST_JOBS_PER_CHUNK * self.job_bytes
+    }
 }
 
 impl Default for Sizes {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use vortex_array::{Array, BLOCK, Context, DType, ErrorKind, Field, Result};
 
-use super::job::Job;
+use super::job::{Job, Treatment};
 use super::sizes::Sizes;
 use super::values::{copy, weigh};
 use crate::parallel::{ParallelFor, parallel_map};
@@ -155,6 +155,17 @@ impl Stripes {
         self.first_row + self.rows
     }
 
+    /// Whether any rows wait for their stripe to fill.
+    pub fn has_waiting_rows(&self) -> bool {
+        self.rows > 0
+    }
+
+    /// Counts rows that go into the file by another way. None may be waiting.
+    pub fn skip(&mut self, rows: usize) {
+        debug_assert!(!self.has_waiting_rows());
+        self.first_row += rows;
+    }
+
     /// The size of the rows that wait for their stripe to fill.
     pub fn waiting_bytes(&self) -> usize {
         self.columns.iter().map(|column| column.bytes).sum()
@@ -191,6 +202,24 @@ impl Stripes {
         }
         self.rows += len;
         Ok(len)
+    }
+
+    /// Adds the `rows` rows of `columns`, and passes each stripe that they fill to `submit`.
+    pub fn push_all(
+        &mut self,
+        columns: &[Array],
+        rows: usize,
+        should_copy: ShouldCopy<'_>,
+        parallel_for: ParallelFor<'_>,
+        cx: &Context,
+        submit: Submit<'_>,
+    ) -> Result<()> {
+        let mut done = 0;
+        while done < rows {
+            done += self.push(columns, done..rows, should_copy, parallel_for, cx)?;
+            self.cut_full(cx, submit)?;
+        }
+        Ok(())
     }
 
     fn weigh_pieces(
@@ -320,6 +349,8 @@ impl Stripe {
                 let array = Array::chunked(column.dtype.clone(), pieces)?;
                 jobs.push(Job {
                     column: index,
+                    dtype: column.dtype.clone(),
+                    treatment: Treatment::Compress,
                     first_row: self.first_row + start,
                     bytes: column.bytes * array.len() / self.rows,
                     array,

@@ -10,16 +10,29 @@ use vortex_expr::Bounds;
 use crate::zone_map::{Statistic, ZoneMap};
 
 /// Longer strings are stored as bounds on themselves.
-const BOUND_BYTES: usize = 64;
+pub(super) const BOUND_BYTES: usize = 64;
 
 /// Cuts a long string to one byte past [`BOUND_BYTES`]. Its order, and the bounds made from it, stay the same.
-pub(super) fn clipped(value: Value) -> Value {
+fn clipped(value: Value) -> Value {
     match value {
         Value::Bytes(bytes) if bytes.len() > BOUND_BYTES => {
             Value::Bytes(bytes[..=BOUND_BYTES].to_vec().into())
         }
         other => other,
     }
+}
+
+/// The exact bounds of some values, but that long strings are [`clipped`].
+pub(super) fn bounds_of(zone: Array, cx: &mut Context) -> Result<Bounds> {
+    let summary = zone.summary(cx)?;
+    let unless_null = |value: Value| (!value.is_null()).then(|| clipped(value));
+    Ok(Bounds {
+        rows: zone.len(),
+        min: unless_null(summary.min),
+        max: unless_null(summary.max),
+        nulls: Some(summary.nulls),
+        nans: Some(summary.nans),
+    })
 }
 
 /// A bound that is short enough to store.

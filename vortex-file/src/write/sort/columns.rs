@@ -113,20 +113,16 @@ impl ColumnSorter {
         rows: usize,
         should_copy: ShouldCopy<'_>,
     ) -> Result<()> {
-        let mut done = 0;
-        while done < rows {
-            let SortSetup { pool, threads, .. } = &self.runs.setup;
-            done += self.stripes.push(
-                columns,
-                done..rows,
-                should_copy,
-                &|count, work| pool.parallel_for(*threads, count, work),
-                &self.cx,
-            )?;
-            self.stripes
-                .cut_full(&self.cx, &mut |stripe| self.runs.add_block(stripe))?;
-        }
-        Ok(())
+        let pool = self.runs.setup.pool.clone();
+        let threads = self.runs.setup.threads;
+        self.stripes.push_all(
+            columns,
+            rows,
+            should_copy,
+            &|count, work| pool.parallel_for(threads, count, work),
+            &self.cx,
+            &mut |stripe| self.runs.add_block(stripe),
+        )
     }
 
     /// The sorted rows. `finish_cut` is given the decoded columns of some at a time, on any thread.
