@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array as _, ArrayRef, RecordBatch};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -90,7 +91,8 @@ fn validate_array(array: &Array) {
     }
 }
 
-/// Parses this text as a filter and runs it. In each row it must be just one of true, false and null.
+/// Parses this text and runs it. As a filter it must be just one of true, false and null in each row, and as a
+/// projection it must agree with that.
 pub fn any_filter(text: &str) {
     static FILE: LazyLock<File> = LazyLock::new(file_to_filter);
     let Ok(condition) = Expr::parse(text) else {
@@ -99,16 +101,31 @@ pub fn any_filter(text: &str) {
     let count = |condition: Expr| FILE.scan().threads(1).filter(condition).count();
     let true_rows = count(condition.clone());
     let false_rows = count(!condition.clone());
-    let null_rows = count(condition.is_null());
-    if let (Ok(true_rows), Ok(false_rows), Ok(null_rows)) = (true_rows, false_rows, null_rows) {
+    let null_rows = count(condition.clone().is_null());
+    if let (Ok(true_rows), Ok(false_rows), Ok(null_rows)) = (&true_rows, false_rows, &null_rows) {
         assert_eq!(true_rows + false_rows + null_rows, FILE.rows());
+    }
+
+    // As a projection, it is computed for every row, whatever statistics say.
+    let projection = FILE.scan().threads(1).select([("value", condition)]);
+    let Ok(projected) = projection.into_batch() else {
+        return;
+    };
+    let values = projected.column(0);
+    values.to_data().validate_full().unwrap();
+    assert_eq!(values.len(), FILE.rows());
+    if let Ok(null_rows) = null_rows {
+        assert_eq!(values.logical_null_count(), null_rows);
+    }
+    if let (Some(truths), Ok(true_rows)) = (values.as_boolean_opt(), true_rows) {
+        assert_eq!(truths.true_count(), true_rows);
     }
 }
 
 /// A column of each family of types. The names are short, so that a fuzzer soon finds them.
 fn file_to_filter() -> File {
     const ROWS: usize = 200;
-    const COLUMNS: [(&str, &str); 8] = [
+    const COLUMNS: [(&str, &str); 10] = [
         ("i", "Int8"),
         ("u", "UInt64"),
         ("f", "Float32"),
@@ -117,6 +134,8 @@ fn file_to_filter() -> File {
         ("b", "Boolean"),
         ("t", "Timestamp(s)"),
         ("day", "Date32"),
+        ("z", "Timestamp(ms, \"Europe/Oslo\")"),
+        ("l", "List(Int32)"),
     ];
     let rng = &mut StdRng::seed_from_u64(1);
     let mut columns = Vec::new();

@@ -14,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   vtx scan flights.vortex --limit 10
   vtx scan flights.vortex --columns carrier,dep_delay --where \"origin = 'JFK' AND dep_delay > 600\"
+  vtx scan flights.vortex --select 'carrier, distance / air_time * 60 AS mph' --where 'year(time_hour) = 2013'
   vtx scan flights.vortex --rows 5,1,5 --format jsonl
   vtx scan s3://bucket/flights/ --where 'month = 7' -o july.parquet";
 
@@ -25,6 +26,14 @@ pub struct Args {
     /// The columns to keep; dots reach into structs [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Option<Vec<String>>,
+    /// The columns to compute, as in SQL's SELECT
+    #[arg(
+        long,
+        value_name = "SQL",
+        allow_hyphen_values = true,
+        conflicts_with = "columns"
+    )]
+    select: Option<String>,
     /// Keep the rows for which this SQL condition is true
     #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
     condition: Option<String>,
@@ -40,10 +49,14 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     let condition = args.condition.as_deref().map(Expr::parse).transpose()?;
+    let items = args.select.as_deref().map(Expr::parse_list).transpose()?;
     let source = VortexSource::open(&args.source)?;
     let mut scan = source.scan();
     if let Some(names) = &args.columns {
         scan = scan.columns(names);
+    }
+    if let Some(items) = items {
+        scan = scan.select(items);
     }
     if let Some(rows) = &args.rows {
         scan = scan.take(rows);

@@ -1,12 +1,13 @@
 //! The columns that folders stand for: their types, their values, and the files that a filter on them rules out.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringArray};
 use arrow_schema::{DataType, Field};
 use chrono::NaiveDate;
 use vortex_array::{Array, Canonical, Context, Result, ensure, error};
-use vortex_expr::Predicate;
+use vortex_expr::{Predicate, is_row_failure};
 use vortex_file::{ColumnOrigin, File};
 
 use crate::conversion::import_as;
@@ -151,14 +152,31 @@ impl Partitions {
             let Some(columns) = columns else {
                 continue;
             };
-            let mut values_of = |path: &[usize]| match self.column(path) {
-                Some(column) => Ok(Array::from(column.values.clone())),
-                None => Err(error!(Invalid, "an unlisted column")),
-            };
-            let passing = term.evaluate(count, &mut values_of, &mut Context::default())?;
+            let may_pass = self.may_pass(&term, count)?;
             let is_decided = |file: usize| columns.iter().all(|column| column.is_given[file]);
-            files.retain(|&file| passing.value(file) || !is_decided(file));
+            files.retain(|&file| may_pass[file] || !is_decided(file));
         }
         Ok(files)
+    }
+
+    /// Which of `count` files have folders that `term` does not rule out.
+    fn may_pass(&self, term: &Predicate, count: usize) -> Result<Vec<bool>> {
+        let evaluate = |files: Range<usize>| {
+            let mut values_of = |path: &[usize]| match self.column(path) {
+                Some(column) => Array::from(column.values.clone()).slice(files.clone()),
+                None => Err(error!(Invalid, "an unlisted column")),
+            };
+            term.evaluate(files.len(), &mut values_of, &mut Context::default())
+        };
+        match evaluate(0..count) {
+            Ok(passing) => Ok(passing.iter().collect()),
+            // A file for which it fails is left to the scan, where another term may drop all its rows.
+            Err(error) if is_row_failure(&error) => {
+                let may_pass =
+                    |file: usize| evaluate(file..file + 1).map_or(true, |own| own.value(0));
+                Ok((0..count).map(may_pass).collect())
+            }
+            Err(error) => Err(error),
+        }
     }
 }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use vortex_array::filter::{Check, IntervalSet};
 use vortex_array::{PType, Value};
 
-use crate::number::number_line;
+use crate::number::{FLOAT_ZEROS, number_line};
 
 /// What is known of some rows of a column. `None` means unknown.
 #[derive(Clone, Debug, Default)]
@@ -63,13 +63,36 @@ impl Bounds {
         }
     }
 
+    /// Whether it is of floats, and does not rule out NaNs.
+    pub(crate) fn may_have_nans(&self) -> bool {
+        self.nans != Some(0) && self.float_type().is_some()
+    }
+
+    fn float_type(&self) -> Option<PType> {
+        self.min.iter().chain(&self.max).find_map(float_type)
+    }
+
+    /// The value that all rows have, if that is known.
+    pub(crate) fn only_value(self) -> Option<Value> {
+        if self.nulls == Some(self.rows) {
+            return Some(Value::Null);
+        }
+        if self.nulls != Some(0) || self.min != self.max || self.may_have_nans() {
+            return None;
+        }
+        // Either zero may stand for both.
+        let value = self.min?;
+        let is_zero = float_type(&value).is_some() && FLOAT_ZEROS.contains(&value.key()?);
+        (!is_zero).then_some(value)
+    }
+
     fn numbers_pass(&self, set: &IntervalSet<i256>) -> Option<bool> {
-        let min = number_key(&self.min);
-        let max = number_key(&self.max);
+        let min = self.min.as_ref().and_then(number_key);
+        let max = self.max.as_ref().and_then(number_key);
         let answer = shared_answer(set, min.as_ref(), max.as_ref())?;
         // The bounds leave out NaNs, whose keys lie beyond both infinities.
         if self.nans != Some(0)
-            && let Some(ptype) = self.min.iter().chain(&self.max).find_map(float_type)
+            && let Some(ptype) = self.float_type()
         {
             let line = number_line(ptype);
             let below = shared_answer(set, None, Some(&(line.start - i256::ONE)))?;
@@ -99,11 +122,10 @@ fn as_bytes(bound: &Option<Value>) -> Option<&Bytes> {
     }
 }
 
-/// The order key of a bound. A NaN bounds nothing.
-fn number_key(bound: &Option<Value>) -> Option<i256> {
-    let bound = bound.as_ref()?;
-    let key = bound.key()?;
-    match float_type(bound) {
+/// The order key of a number, unless it is a NaN, which bounds nothing.
+pub(crate) fn number_key(value: &Value) -> Option<i256> {
+    let key = value.key()?;
+    match float_type(value) {
         Some(ptype) if !number_line(ptype).contains(&key) => None,
         _ => Some(key),
     }

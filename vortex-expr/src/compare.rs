@@ -1,17 +1,22 @@
-//! Comparing two columns row by row.
+//! Comparing two arrays row by row.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer, i256};
-use vortex_array::{Array, Canonical, Context, DType, Form, Kind, PType, TimeUnit, Value, Values};
+use half::f16;
+use vortex_array::{
+    Array, Canonical, Context, DType, Form, Kind, PType, TimeUnit, Value, Values, with_integer,
+};
 use vortex_buffer::{Mask, Result, Scratch, Selection};
 use vortex_codec::{bits, vectorized};
 
 use crate::family::{are_comparable, float_type};
-use crate::literal::Literal;
-use crate::number::power_of_ten;
+use crate::number::{nearest_float, power_of_ten};
+use crate::operators::{Floats, Op};
 use crate::time::Grain;
-use crate::tree::{Floats, Op};
+
+const I128_BYTES: usize = size_of::<i128>();
 
 /// One side of a comparison, as the filter sees it. The arrays may have a plainer type, as those of durations do.
 #[derive(Clone, Copy)]
@@ -56,6 +61,17 @@ impl Passes {
             Some(Ordering::Greater) => self.greater,
             None => self.unordered,
         }
+    }
+
+    /// Which rows pass, where no pair is unordered. It has no branches, since the answers may be anything.
+    fn of_pairs<T: PartialOrd + Copy>(self, left: &[T], right: &[T]) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(left.len(), |row| {
+            let ours = left[row];
+            let theirs = right[row];
+            (self.less & (ours < theirs))
+                | (self.equal & (ours == theirs))
+                | (self.greater & (ours > theirs))
+        })
     }
 }
 
@@ -155,9 +171,13 @@ impl Comparison {
             (Values::Strings(ours), Values::Strings(theirs)) => {
                 self.each_row(left.len(), |row| Some(ours.get(row).cmp(theirs.get(row))))
             }
-            _ if has_floats => self.each_row(left.len(), |row| {
-                self.order_floats(float_at(&left, row), float_at(&right, row))
-            }),
+            (Values::Null, _) | (_, Values::Null) => BooleanBuffer::new_unset(left.len()),
+            _ if has_floats => self.compare_floats(&floats_of(&left, cx)?, &floats_of(&right, cx)?),
+            _ if self.fits_i128([&left, &right]) => {
+                let ours = scaled_integers(&left, self.scalings[0].factor.as_i128(), cx)?;
+                let theirs = scaled_integers(&right, self.scalings[1].factor.as_i128(), cx)?;
+                self.passes.of_pairs(&ours, &theirs)
+            }
             _ => self.each_row(left.len(), |row| {
                 let ours = widened_at(&left, row, self.scalings[0].factor);
                 let theirs = widened_at(&right, row, self.scalings[1].factor);
@@ -172,6 +192,22 @@ impl Comparison {
 
     fn each_row(&self, len: usize, order: impl Fn(usize) -> Option<Ordering>) -> BooleanBuffer {
         BooleanBuffer::collect_bool(len, |row| self.passes.at(order(row)))
+    }
+
+    /// Whether the values and their factors do.
+    fn fits_i128(&self, sides: [&Canonical; 2]) -> bool {
+        let is_narrow =
+            |side: &&Canonical| matches!(side.dtype().form(), Form::Fixed(..=I128_BYTES));
+        let has_narrow_factor = |scaling: &Scaling| scaling.factor.to_i128().is_some();
+        sides.iter().all(is_narrow) && self.scalings.iter().all(has_narrow_factor)
+    }
+
+    fn compare_floats(&self, left: &[f64], right: &[f64]) -> BooleanBuffer {
+        let has_nan = |side: &[f64]| side.iter().fold(false, |seen, value| seen | value.is_nan());
+        if has_nan(left) || has_nan(right) {
+            return self.each_row(left.len(), |row| self.order_floats(left[row], right[row]));
+        }
+        self.passes.of_pairs(left, right)
     }
 
     fn order_floats(&self, left: f64, right: f64) -> Option<Ordering> {
@@ -255,17 +291,59 @@ pub(crate) fn value_at(column: &Canonical, row: usize) -> Value {
     }
 }
 
-fn float_at(column: &Canonical, row: usize) -> f64 {
-    match value_at(column, row) {
-        Value::F16(value) => value.into(),
-        Value::F32(value) => value.into(),
-        Value::F64(value) => value,
-        exact => {
-            let digits = exact.key().unwrap_or_default();
-            let number = Literal::Number(digits, decimal_scale(column.dtype()));
-            number.to_float(PType::F64).unwrap_or_default()
+/// The nearest doubles to a column of numbers.
+fn floats_of<'a>(column: &'a Canonical, cx: &mut Context) -> Result<Cow<'a, [f64]>> {
+    if column.dtype().ptype() == Some(PType::F64) {
+        return Ok(column.fixed::<f64>().into());
+    }
+    let mut floats = cx.vec(column.len())?;
+    let scale = decimal_scale(column.dtype());
+    match (column.dtype().ptype(), column.dtype().form()) {
+        (Some(PType::F32), _) => {
+            floats.extend(column.fixed::<f32>().iter().map(|&value| f64::from(value)))
+        }
+        (Some(PType::F16), _) => {
+            floats.extend(column.fixed::<f16>().iter().map(|&value| f64::from(value)))
+        }
+        (_, Form::Fixed(..=I128_BYTES)) => {
+            let integers = scaled_integers(column, 1, cx)?;
+            floats.extend(
+                integers
+                    .iter()
+                    .map(|&digits| nearest_float(i256::from_i128(digits), scale)),
+            );
+        }
+        _ => {
+            let digits_at = |row| value_at(column, row).key().unwrap_or_default();
+            floats.extend((0..column.len()).map(|row| nearest_float(digits_at(row), scale)));
         }
     }
+    Ok(floats.into())
+}
+
+/// A column of integers or decimals of up to 128 bits, times `factor`. A product may saturate, as in [`widened_at`].
+fn scaled_integers<'a>(
+    column: &'a Canonical,
+    factor: i128,
+    cx: &mut Context,
+) -> Result<Cow<'a, [i128]>> {
+    let mut integers: Cow<'a, [i128]> = match column.dtype().ptype() {
+        None => column.fixed::<i128>().into(),
+        Some(ptype) => {
+            let mut wide = cx.vec(column.len())?;
+            with_integer!(ptype, Stored => {
+                wide.extend(column.fixed::<Stored>().iter().map(|&value| i128::from(value)));
+            });
+            wide.into()
+        }
+    };
+    if factor != 1 {
+        cx.charge(column.len() * I128_BYTES)?;
+        for value in integers.to_mut() {
+            *value = value.saturating_mul(factor);
+        }
+    }
+    Ok(integers)
 }
 
 /// Only one side has a factor above one, so a product that saturates still compares rightly.

@@ -1,14 +1,19 @@
-//! Filters as people write them.
+//! Filters and projections as people write them.
 //!
-//! An [`Expr`] is built in Rust or parsed from SQL. Binding it to a row type gives a [`Predicate`], in which literals
-//! have become sets of stored values and three-valued logic has become two-valued. A predicate is evaluated on arrays,
-//! or judged by their [`Bounds`] alone. [`Keys`] do the same job for a lookup.
+//! An [`Expr`] is built in Rust or parsed from SQL. Binding it to a row type gives a typed tree: a [`BoundExpr`] for a
+//! value, or a [`Predicate`] for a condition. In a predicate, literals have become sets of values, and three-valued
+//! logic has become two-valued. Both are evaluated on encoded arrays, and a predicate can be judged by their [`Bounds`]
+//! alone. [`Keys`] do the same job for a lookup.
 
-mod allowance;
+// From the bottom up: literals and the `functions` that take them; the `tree` as it is written, with `build` and `sql`;
+// the `typed` tree, with `evaluate` and `prune`; and `bind`, which leads from the one to the other.
+mod arrow;
 mod bind;
 mod bounds;
-mod cast;
+mod build;
 mod compare;
+mod display;
+mod evaluate;
 mod family;
 pub mod functions;
 mod keys;
@@ -16,16 +21,23 @@ mod like;
 mod literal;
 mod names;
 mod number;
+mod operators;
+mod place;
 mod predicate;
-mod sets;
+mod prune;
 mod sql;
+mod stack;
 mod time;
-mod tokens;
 mod tree;
+mod typed;
 
 pub use bounds::{Bounds, Verdict};
+pub use build::{call, case, column, nested};
+pub use evaluate::{ColumnSource, is_row_failure};
 pub use keys::Keys;
 pub use literal::Literal;
 pub use names::{FieldPath, dtype_at, resolve};
-pub use predicate::Predicate;
-pub use tree::{Expr, Floats, MAX_DEPTH, Op, column, nested};
+pub use operators::{Floats, Op};
+pub use sql::SelectItem;
+pub use tree::{Expr, MAX_DEPTH};
+pub use typed::{BoundExpr, Predicate};

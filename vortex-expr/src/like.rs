@@ -11,15 +11,14 @@ use vortex_array::filter::{Check, IntervalSet, Pattern};
 use vortex_buffer::{Result, error};
 
 /// Estimates of the memory that a regular expression takes, with its caches: at the least, and for each symbol.
-const REGEX_BYTES: usize = 16 << 10;
+pub(crate) const REGEX_BYTES: usize = 16 << 10;
 const REGEX_SYMBOL_BYTES: usize = 1 << 10;
 
-/// A pattern as it was written.
-#[derive(Clone, Debug)]
-pub(crate) struct Like {
-    pub pattern: String,
+/// How a pattern is read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LikeOptions {
     pub escape: Option<char>,
-    case: Case,
+    pub case: Case,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,19 +36,18 @@ enum Symbol {
     AnyText,
 }
 
-impl Like {
+impl LikeOptions {
     /// With a backslash as the escape.
-    pub fn new(pattern: String, case: Case) -> Self {
+    pub fn new(case: Case) -> Self {
         Self {
-            pattern,
             escape: Some('\\'),
             case,
         }
     }
 
-    pub fn parse(&self) -> ParsedLike {
+    pub fn parse(self, pattern: &str) -> ParsedLike {
         let mut symbols = Vec::new();
-        let mut letters = self.pattern.chars();
+        let mut letters = pattern.chars();
         while let Some(letter) = letters.next() {
             match letter {
                 _ if Some(letter) == self.escape => {
@@ -74,7 +72,31 @@ pub(crate) struct ParsedLike {
     case: Case,
 }
 
+/// Where in a string some text is sought.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Anchor {
+    Start,
+    End,
+    Anywhere,
+}
+
 impl ParsedLike {
+    /// Matches the strings that have `text` at `anchor`.
+    pub fn having(text: &str, anchor: Anchor) -> Self {
+        let mut symbols = Vec::new();
+        if anchor != Anchor::Start {
+            symbols.push(Symbol::AnyText);
+        }
+        symbols.extend(text.chars().map(Symbol::Letter));
+        if anchor != Anchor::End && symbols.last() != Some(&Symbol::AnyText) {
+            symbols.push(Symbol::AnyText);
+        }
+        Self {
+            symbols,
+            case: Case::Sensitive,
+        }
+    }
+
     fn needs_regex(&self) -> bool {
         self.case == Case::Insensitive || self.symbols.contains(&Symbol::AnyLetter)
     }

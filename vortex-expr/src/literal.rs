@@ -7,15 +7,17 @@ use std::ops::Range;
 use arrow_buffer::i256;
 use arrow_cast::parse::string_to_time_nanoseconds;
 use bytes::Bytes;
-use vortex_array::arrow::{is_months, logical_dtype};
+use vortex_array::arrow::{is_months, is_uuid, logical_dtype};
 use vortex_array::{Array, Context, DType, Kind, PType, Scalar, Temporal, Value};
 use vortex_buffer::{Error, Result, error};
 
 use crate::family::float_type;
-use crate::number::{beyond, exactly, float_keys, parse_decimal, quotient, rounded, scaled};
+use crate::number::{
+    beyond, exactly, float_keys, nearest_float, parse_decimal, quotient, rounded, scaled,
+};
 use crate::time::{DAY, Grain, Interval, parse_moment};
 
-/// A value in a filter. It compares by what it means, whatever the type of the column.
+/// A value in an expression. It compares by what it means, whatever the type of the column.
 ///
 /// ```
 /// use arrow_array::DurationSecondArray;
@@ -117,6 +119,9 @@ impl Literal {
                 Self::Number(digits, scale.into())
             }
             (Value::Bytes(bytes), _) => Self::Bytes(bytes),
+            (Value::Items(bytes), _) if is_uuid(dtype) => {
+                Self::Bytes(bytes.iter().map(|byte| byte.cell()[0]).collect())
+            }
             _ => return Err(error!(Invalid, "a {dtype} cannot be compared")),
         })
     }
@@ -164,9 +169,10 @@ impl Literal {
         })
     }
 
-    /// The negative of a float or an interval.
+    /// The negative of a number or an interval.
     pub(crate) fn negated(&self) -> Option<Self> {
         Some(match *self {
+            Self::Number(digits, scale) => Self::Number(digits.checked_neg()?, scale),
             Self::Float(value) => Self::Float(-value),
             Self::Duration(length) => Self::Duration(length.checked_neg()?),
             Self::Months(months) => Self::Months(months.checked_neg()?),
@@ -196,14 +202,11 @@ impl Literal {
     pub(crate) fn to_float(&self, ptype: PType) -> Option<f64> {
         match self {
             Self::Float(value) => Some(*value),
+            Self::Number(digits, 0) if digits.to_i128().is_some() => {
+                Some(nearest_float(*digits, 0))
+            }
             Self::Number(digits, scale) => {
-                if *scale == 0
-                    && let Some(whole) = digits.to_i128()
-                {
-                    return Some(whole as f64);
-                }
-                // Rust's parser rounds correctly, which a division would not.
-                let wide = format!("{digits}e{}", -i64::from(*scale)).parse().ok()?;
+                let wide = nearest_float(*digits, *scale);
                 let narrow = rounded(wide, ptype);
                 Some(if narrow.is_finite() { narrow } else { wide })
             }
@@ -322,12 +325,17 @@ impl Literal {
         }
     }
 
-    /// How this stands to another literal, if they compare. Text is read as whatever the other side is.
+    pub(crate) fn is_nan(&self) -> bool {
+        matches!(self, Self::Float(value) if value.is_nan())
+    }
+
+    /// How this stands to another literal in SQL, if they compare. Text is read as whatever the other side is.
     pub(crate) fn order(&self, other: &Self) -> Option<Ordering> {
         if let (Some(ours), Some(theirs)) = (self.bytes(), other.bytes()) {
             return Some(ours.cmp(theirs));
         }
         match (self, other) {
+            (Self::Bool(ours), _) => Some(ours.cmp(&other.to_bool()?)),
             (Self::Text(_), _) => other.order(self).map(Ordering::reverse),
             (Self::Moment(_) | Self::Nanoseconds(_), _) => {
                 Some(self.since_1970(None)?.cmp(&other.since_1970(None)?))
@@ -350,7 +358,9 @@ impl Literal {
             }
             _ => {
                 let ours = self.to_float(PType::F64)?;
-                ours.partial_cmp(&other.to_float(PType::F64)?)
+                let theirs = other.to_float(PType::F64)?;
+                let by_nans = ours.is_nan().cmp(&theirs.is_nan());
+                Some(ours.partial_cmp(&theirs).unwrap_or(by_nans))
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Finding fields by name.
 
-use vortex_array::{DType, Field};
-use vortex_buffer::{Error, Result, error};
+use vortex_array::DType;
+use vortex_buffer::{Result, error};
 
 /// Names are cut to this length when the nearest is sought, since that takes quadratic time.
 const COMPARED_CHARS: usize = 100;
@@ -44,30 +44,36 @@ pub(crate) fn locate(row: &DType, names: &[String]) -> Result<FieldPath> {
 fn descend<'a>(mut dtype: &DType, names: impl IntoIterator<Item = &'a str>) -> Result<FieldPath> {
     let mut path = Vec::new();
     for name in names {
-        let Some(fields) = dtype.fields() else {
-            return Err(error!(Invalid, "there is no field {name:?} in a {dtype}"));
-        };
-        let Some(index) = fields.iter().position(|field| field.name == name) else {
-            return Err(no_such_column(name, fields));
-        };
+        let index = field_index(dtype, name)?;
         path.push(index);
-        dtype = &fields[index].dtype;
+        dtype = dtype_at(dtype, &[index])?;
     }
     Ok(path)
 }
 
-fn no_such_column(name: &str, fields: &[Field]) -> Error {
+/// The position of the field of this name in a struct.
+pub(crate) fn field_index(dtype: &DType, name: &str) -> Result<usize> {
+    let Some(fields) = dtype.fields() else {
+        return Err(error!(Invalid, "there is no field {name:?} in a {dtype}"));
+    };
+    if let Some(index) = fields.iter().position(|field| field.name == name) {
+        return Ok(index);
+    }
+    match nearest(name, fields.iter().map(|field| field.name.as_str())) {
+        Some(nearest) => Err(error!(
+            Invalid,
+            "there is no column {name:?}; the nearest is {nearest:?}"
+        )),
+        None => Err(error!(Invalid, "there is no column {name:?}")),
+    }
+}
+
+/// The one of `known` that is spelled most like `name`.
+pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let folded = |text: &str| -> String {
         let letters = text.chars().flat_map(char::to_lowercase);
         letters.take(COMPARED_CHARS).collect()
     };
     let sought = folded(name);
-    let distance = |field: &&Field| strsim::osa_distance(&folded(&field.name), &sought);
-    match fields.iter().min_by_key(distance) {
-        Some(nearest) => error!(
-            Invalid,
-            "there is no column {name:?}; the nearest is {:?}", nearest.name
-        ),
-        None => error!(Invalid, "there is no column {name:?}"),
-    }
+    known.min_by_key(|known| strsim::osa_distance(&folded(known), &sought))
 }

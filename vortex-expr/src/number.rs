@@ -12,6 +12,9 @@ use vortex_array::{PType, Value};
 /// No `i256` has more digits.
 const MOST_DIGITS: usize = 77;
 
+/// Ten to this power fits an `i64`, and is exact as a double.
+const MOST_I64_DIGITS: i32 = 18;
+
 /// The keys of -0.0 and 0.0, at every width.
 pub(crate) const FLOAT_ZEROS: Range<i256> = i256::MINUS_ONE..i256::ONE;
 
@@ -88,6 +91,24 @@ pub(crate) fn scaled(digits: i256, exponent: i64) -> Range<i256> {
     match power.and_then(|power| digits.checked_mul(power)) {
         Some(product) => exactly(product),
         None => beyond(digits.is_negative()),
+    }
+}
+
+/// The double that is nearest to `digits` times ten to the power of minus `scale`.
+#[inline]
+pub(crate) fn nearest_float(digits: i256, scale: i32) -> f64 {
+    match digits.to_i128() {
+        // Both sides of the division are exact, so it rounds correctly.
+        Some(small)
+            if small.unsigned_abs() < 1 << f64::MANTISSA_DIGITS
+                && (0..=MOST_I64_DIGITS).contains(&scale) =>
+        {
+            small as i64 as f64 / 10i64.pow(scale as u32) as f64
+        }
+        Some(whole) if scale == 0 => whole as f64,
+        _ => format!("{digits}e{}", -i64::from(scale))
+            .parse()
+            .unwrap_or_default(),
     }
 }
 

@@ -1,53 +1,14 @@
-//! A bound filter: evaluating it on encoded columns, and judging it by their bounds.
+//! Building predicates, in a form that is quick to run: constants are settled, and the sets of one subject are merged.
 
 use std::sync::Arc;
 
-use arrow_buffer::BooleanBuffer;
 use foldhash::HashMap;
 use itertools::Itertools;
 use vortex_array::filter::{Check, IntervalSet, ValuePredicate};
-use vortex_array::{Array, Context};
-use vortex_buffer::{Result, ensure};
 
-use crate::bounds::{Bounds, Verdict};
 use crate::compare::Comparison;
-use crate::names::FieldPath;
-use crate::tree::Connective;
-
-/// Says of each row whether it passes. There is no third answer. Cloning is cheap.
-///
-/// ```
-/// use vortex_expr::{Bounds, Expr, Predicate, Verdict};
-/// use vortex_array::{Array, Context, DType, Field, Value};
-///
-/// let delays = Array::from_values(vec![5i32, 90, 61]);
-/// let row = DType::structure([Field::new("delay", delays.dtype().clone())], false);
-/// let late = Predicate::bind(&Expr::parse("delay > 60")?, &row)?;
-///
-/// let passing = late.evaluate(3, &mut |_| Ok(delays.clone()), &mut Context::default())?;
-/// assert_eq!(Vec::from_iter(&passing), [false, true, true]);
-///
-/// let punctual = Bounds { rows: 100, max: Some(Value::Int(15)), ..Bounds::default() };
-/// assert_eq!(late.verdict(&mut |_| punctual.clone()), Verdict::NoRows);
-/// # Ok::<(), vortex_array::Error>(())
-/// ```
-#[derive(Clone, Debug)]
-pub struct Predicate(PredicateKind);
-
-#[derive(Clone, Debug)]
-enum PredicateKind {
-    Values(FieldPath, ValuePredicate),
-    Compare(Arc<ComparedColumns>),
-    Not(Arc<Predicate>),
-    /// Without terms it is a constant: true for AND, and false for OR.
-    Junction(Connective, Arc<[Predicate]>),
-}
-
-#[derive(Debug)]
-struct ComparedColumns {
-    paths: [FieldPath; 2],
-    comparison: Comparison,
-}
+use crate::operators::Connective;
+use crate::typed::{BoundExpr, ComparedSides, Predicate, PredicateKind};
 
 impl Predicate {
     /// Every row passes, or none.
@@ -57,17 +18,17 @@ impl Predicate {
         } else {
             Connective::Or
         };
-        Self(PredicateKind::Junction(connective, Arc::default()))
+        Self::new(PredicateKind::Junction(connective, Arc::default()))
     }
 
-    /// The rows in which the field at `path` passes `test`.
-    pub fn test(path: FieldPath, test: ValuePredicate) -> Self {
-        Self(PredicateKind::Values(path, test))
+    /// The rows in which `subject` passes `test`.
+    pub fn test(subject: BoundExpr, test: ValuePredicate) -> Self {
+        Self::new(PredicateKind::Values(subject, test))
     }
 
-    pub(crate) fn compare(paths: [FieldPath; 2], comparison: Comparison) -> Self {
-        let columns = ComparedColumns { paths, comparison };
-        Self(PredicateKind::Compare(Arc::new(columns)))
+    pub(crate) fn compare(sides: [BoundExpr; 2], comparison: Comparison) -> Self {
+        let compared = ComparedSides { sides, comparison };
+        Self::new(PredicateKind::Compare(Arc::new(compared)))
     }
 
     /// The rows that pass all of `terms`.
@@ -85,9 +46,9 @@ impl Predicate {
         if let Some(passes) = self.as_constant() {
             return Self::constant(!passes);
         }
-        match self.0 {
-            PredicateKind::Not(inner) => Arc::unwrap_or_clone(inner),
-            _ => Self(PredicateKind::Not(Arc::new(self))),
+        match self.kind() {
+            PredicateKind::Not(inner) => Self::clone(inner),
+            _ => Self::new(PredicateKind::Not(Arc::new(self))),
         }
     }
 
@@ -96,42 +57,48 @@ impl Predicate {
         if answer { self } else { self.complement() }
     }
 
-    /// Joins the terms, and makes one test of those that ask for sets of one column's values.
+    /// Joins the terms, and makes one test of those that ask for sets of one subject's values.
     pub(crate) fn junction(connective: Connective, mut terms: Vec<Self>) -> Self {
         if terms.len() == 1 {
             return terms.remove(0);
         }
-        // A column's first set keeps its place among the terms, and the later ones are merged into it.
+        // A subject's first set keeps its place among the terms, and the later ones are merged into it.
         let mut joined = Vec::new();
-        let mut sets_by_column: HashMap<&FieldPath, (usize, Vec<&Check>)> = HashMap::default();
+        #[allow(
+            clippy::mutable_key_type,
+            reason = "a subject is known by its path or its address"
+        )]
+        let mut sets_by_subject: HashMap<&BoundExpr, (usize, Vec<&Check>)> = HashMap::default();
         for term in terms.iter().flat_map(|term| term.terms(connective)) {
             // The neutral constant has no terms, so this is the one that decides.
             if term.as_constant().is_some() {
                 return term.clone();
             }
-            let Some((path, set)) = term.as_set() else {
+            let Some((subject, set)) = term.as_set() else {
                 joined.push(term.clone());
                 continue;
             };
-            let (_, sets) = sets_by_column.entry(path).or_insert_with(|| {
+            let (_, sets) = sets_by_subject.entry(subject).or_insert_with(|| {
                 joined.push(term.clone());
                 (joined.len() - 1, Vec::new())
             });
             sets.push(set);
         }
-        for (path, (place, sets)) in sets_by_column {
+        for (subject, (place, sets)) in sets_by_subject {
             if sets.len() > 1 {
-                joined[place] = Self::test(path.clone(), merge(connective, &sets).into());
+                joined[place] = Self::test(subject.clone(), merge(connective, &sets).into());
             }
         }
         if joined.len() == 1 {
             return joined.remove(0);
         }
-        Self(PredicateKind::Junction(connective, joined.into()))
+        // What computes is slower, so it gets only the rows that the other terms leave undecided.
+        joined.sort_by_key(Self::computes);
+        Self::new(PredicateKind::Junction(connective, joined.into()))
     }
 
     fn as_constant(&self) -> Option<bool> {
-        match &self.0 {
+        match self.kind() {
             PredicateKind::Junction(connective, terms) if terms.is_empty() => {
                 Some(connective.neutral())
             }
@@ -139,20 +106,20 @@ impl Predicate {
         }
     }
 
-    /// The column and the check, if this asks for a set of one column's values.
-    fn as_set(&self) -> Option<(&FieldPath, &Check)> {
-        let PredicateKind::Values(path, test) = &self.0 else {
+    /// The subject and the check, if this asks for a set of its values.
+    fn as_set(&self) -> Option<(&BoundExpr, &Check)> {
+        let PredicateKind::Values(subject, test) = self.kind() else {
             return None;
         };
         match test.check() {
-            check @ (Check::Numbers(_) | Check::Bytes(_)) => Some((path, check)),
+            check @ (Check::Numbers(_) | Check::Bytes(_)) => Some((subject, check)),
             Check::Valid | Check::Pattern(_) => None,
         }
     }
 
     /// What this joins with `connective`, or else itself.
     pub(crate) fn terms(&self, connective: Connective) -> &[Self] {
-        match &self.0 {
+        match self.kind() {
             PredicateKind::Junction(own, terms) if *own == connective => terms,
             _ => std::slice::from_ref(self),
         }
@@ -162,95 +129,9 @@ impl Predicate {
     pub fn conjuncts(&self) -> Vec<Self> {
         self.terms(Connective::And).to_vec()
     }
-
-    /// The fields that it reads, each once.
-    pub fn columns(&self) -> Vec<FieldPath> {
-        let mut paths = Vec::new();
-        self.list_columns(&mut paths);
-        paths.into_iter().unique().cloned().collect()
-    }
-
-    fn list_columns<'a>(&'a self, paths: &mut Vec<&'a FieldPath>) {
-        match &self.0 {
-            PredicateKind::Values(path, _) => paths.push(path),
-            PredicateKind::Compare(columns) => paths.extend(&columns.paths),
-            PredicateKind::Not(inner) => inner.list_columns(paths),
-            PredicateKind::Junction(_, terms) => {
-                for term in terms.iter() {
-                    term.list_columns(paths);
-                }
-            }
-        }
-    }
-
-    /// Which of `len` rows pass. `column` gives those rows of a field, encoded or not.
-    pub fn evaluate(
-        &self,
-        len: usize,
-        column: &mut dyn FnMut(&[usize]) -> Result<Array>,
-        cx: &mut Context,
-    ) -> Result<BooleanBuffer> {
-        match &self.0 {
-            PredicateKind::Values(path, test) => {
-                let values = with_len(column(path)?, len)?;
-                values.matches(test, cx)?.trues((0..len).into(), cx)
-            }
-            PredicateKind::Compare(columns) => {
-                let left = with_len(column(&columns.paths[0])?, len)?;
-                let right = with_len(column(&columns.paths[1])?, len)?;
-                columns.comparison.evaluate(&left, &right, cx)
-            }
-            PredicateKind::Not(inner) => Ok(!&inner.evaluate(len, column, cx)?),
-            PredicateKind::Junction(connective, terms) => {
-                cx.charge(len / 8)?;
-                // Once this many rows pass, no further term can change the answer.
-                let (mut passing, settled_at) = match connective {
-                    Connective::And => (BooleanBuffer::new_set(len), 0),
-                    Connective::Or => (BooleanBuffer::new_unset(len), len),
-                };
-                for term in terms.iter() {
-                    if passing.count_set_bits() == settled_at {
-                        break;
-                    }
-                    let own = term.evaluate(len, column, &mut cx.sibling())?;
-                    passing = match connective {
-                        Connective::And => &passing & &own,
-                        Connective::Or => &passing | &own,
-                    };
-                }
-                Ok(passing)
-            }
-        }
-    }
-
-    /// What can be said of rows whose fields have these bounds.
-    pub fn verdict(&self, bounds: &mut dyn FnMut(&[usize]) -> Bounds) -> Verdict {
-        match &self.0 {
-            PredicateKind::Values(path, test) => bounds(path).verdict(test.check()),
-            PredicateKind::Compare(_) => Verdict::SomeRows,
-            PredicateKind::Not(inner) => inner.verdict(bounds).complement(),
-            PredicateKind::Junction(connective, terms) => {
-                let verdicts = terms.iter().map(|term| term.verdict(bounds));
-                match connective {
-                    Connective::And => verdicts.min().unwrap_or(Verdict::AllRows),
-                    Connective::Or => verdicts.max().unwrap_or(Verdict::NoRows),
-                }
-            }
-        }
-    }
 }
 
-fn with_len(column: Array, len: usize) -> Result<Array> {
-    ensure!(
-        column.len() == len,
-        Invalid,
-        "a filter on {len} rows was given a column of {}",
-        column.len()
-    );
-    Ok(column)
-}
-
-/// One check for several sets of one column's values.
+/// One check for several sets of one subject's values.
 fn merge(connective: Connective, checks: &[&Check]) -> Check {
     let mut numbers = Vec::new();
     let mut strings = Vec::new();

@@ -25,14 +25,18 @@ pub(crate) enum Grain {
     Day,
 }
 
-/// `YYYY-MM-DD` for this many days after 1970-01-01, if the year has four digits.
-pub(crate) fn date_text(day: i128) -> Option<String> {
-    let seconds = i64::try_from(day.checked_mul(DAY / SECOND)?).ok()?;
-    let date = DateTime::from_timestamp(seconds, 0)?;
-    let year = date.year();
-    (0..=9999)
-        .contains(&year)
-        .then(|| format!("{year:04}-{:02}-{:02}", date.month(), date.day()))
+/// A time since 1970 as text, if the year has four digits. Midnight is left out.
+pub(crate) fn moment_text(since_1970: i128) -> Option<String> {
+    let seconds = i64::try_from(since_1970.div_euclid(SECOND)).ok()?;
+    let moment =
+        DateTime::from_timestamp(seconds, since_1970.rem_euclid(SECOND) as u32)?.naive_utc();
+    if !(0..=9999).contains(&moment.year()) {
+        return None;
+    }
+    if since_1970 % DAY == 0 {
+        return Some(moment.date().to_string());
+    }
+    Some(moment.to_string())
 }
 
 /// The time since 1970 of a date or a timestamp. Text that names no zone is read in `zone`, or else in UTC.

@@ -1,32 +1,40 @@
-//! The tree of an expression, and the calls that build one.
+//! The tree of an expression as it was written, before it has met a schema.
 
-use std::cmp::Ordering;
+use std::borrow::Cow;
 use std::fmt;
-use std::ops::Not;
 use std::sync::Arc;
 
+use vortex_array::DType;
 use vortex_buffer::{Error, error};
 
-use crate::like::{Case, Like};
+use crate::functions::OnFailure;
+use crate::like::LikeOptions;
 use crate::literal::Literal;
-use crate::time::Grain;
+use crate::operators::{Connective, Floats, Op};
+use crate::place::Place;
 
-/// How many conditions may lie around one another. A test of columns and literals, such as `a > 1`, counts for none,
-/// and a chain of ANDs or of ORs counts for one, however long.
+/// How many conditions and calls may lie around one another. One of columns and literals, such as `a > 1`, counts for
+/// none, and a chain of ANDs or of ORs counts for one, however long.
 pub const MAX_DEPTH: usize = 128;
 
+/// What a node weighs apart from its text. It is what a value takes in a set: the two order keys around it.
+const NODE_BYTES: u32 = 64;
+
 pub(crate) fn too_deep() -> Error {
-    error!(Limit, "a filter may be nested at most {MAX_DEPTH} deep")
+    error!(
+        Limit,
+        "an expression may be nested at most {MAX_DEPTH} deep"
+    )
 }
 
-/// A condition on rows, or a column or literal within one. Cloning is cheap.
+/// A condition on rows, or a value that is computed from them. Cloning is cheap.
 ///
 /// ```
-/// use vortex_expr::{Expr, column};
+/// use vortex_expr::{Expr, call, column};
 ///
-/// let built = column("delay").gt(60).and(column("origin").is_in(["JFK", "LGA"]));
-/// let parsed = Expr::parse("delay > 60 AND origin IN ('JFK', 'LGA')")?;
-/// assert_eq!(format!("{built:?}"), format!("{parsed:?}"));
+/// let late = (column("delay") / 60).gt(1).and(call("upper", [column("origin")]).is_in(["JFK", "LGA"]));
+/// let parsed = Expr::parse("delay / 60 > 1 AND upper(origin) IN ('JFK', 'LGA')")?;
+/// assert_eq!(format!("{late:?}"), format!("{parsed:?}"));
 /// # Ok::<(), vortex_array::Error>(())
 /// ```
 #[derive(Clone)]
@@ -36,23 +44,31 @@ pub struct Expr(Arc<ExprNode>);
 struct ExprNode {
     kind: ExprKind,
     /// As [`MAX_DEPTH`] counts it.
-    depth: usize,
+    depth: u32,
+    /// See [`Expr::weight`].
+    weight: u32,
+    /// Only a parsed expression has one.
+    place: Option<Place>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum ExprKind {
-    Column {
-        names: Arc<[String]>,
-        /// Whether it is cast to a timestamp or a date.
-        cast: Option<Grain>,
-    },
+    Column(Box<[String]>),
     Literal(Literal),
+    /// A function or an operator.
+    Call(Cow<'static, str>, Box<[Expr]>),
+    Cast(Expr, Box<DType>, OnFailure),
+    /// A field of a struct that is computed, as in `stops[1].city`.
+    Field(Expr, Box<str>),
+    /// Conditions and their values in turn, and last the value where no condition holds.
+    Case(Box<[Expr]>),
     Compare(Op, [Expr; 2]),
     Distinct([Expr; 2]),
     /// The subject, the low end and the high end.
     Between([Expr; 3]),
     In(Expr, Vec<Expr>),
-    Like(Expr, Box<Like>),
+    /// The subject and the pattern.
+    Like([Expr; 2], LikeOptions),
     IsNull(Expr),
     Not(Expr),
     Junction(Connective, Vec<Expr>),
@@ -61,132 +77,102 @@ pub(crate) enum ExprKind {
     TooDeep,
 }
 
-/// What joins the terms of a junction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Connective {
-    And,
-    Or,
-}
-
-impl Connective {
-    /// The truth of a junction without terms.
-    pub fn neutral(self) -> bool {
-        self == Self::And
+impl ExprKind {
+    fn children(&self) -> impl Iterator<Item = &Expr> {
+        let (first, others): (_, &[Expr]) = match self {
+            Self::Column(_) | Self::Literal(_) | Self::TooDeep => (None, &[]),
+            Self::Cast(only, ..)
+            | Self::Field(only, _)
+            | Self::IsNull(only)
+            | Self::Not(only)
+            | Self::Floats(_, only) => (Some(only), &[]),
+            Self::Call(_, parts) | Self::Case(parts) => (None, parts),
+            Self::Compare(_, sides) | Self::Distinct(sides) | Self::Like(sides, _) => (None, sides),
+            Self::Between(operands) => (None, operands),
+            Self::In(subject, items) => (Some(subject), items),
+            Self::Junction(_, terms) => (None, terms),
+        };
+        first.into_iter().chain(others)
     }
 
-    /// A junction is `truth` where its terms' being `truth`, joined like this, holds (De Morgan's laws).
-    pub fn for_truth(self, truth: bool) -> Self {
-        match (self, truth) {
-            (Self::And, true) | (Self::Or, false) => Self::And,
-            (Self::Or, true) | (Self::And, false) => Self::Or,
+    fn weight(&self) -> u32 {
+        let text_bytes = match self {
+            Self::Column(names) => names.iter().map(String::len).sum(),
+            Self::Literal(Literal::Moment(text)) => text.len(),
+            Self::Literal(literal) => literal.bytes().map_or(0, <[u8]>::len),
+            _ => 0,
+        };
+        let mut weight = NODE_BYTES.saturating_add(text_bytes.try_into().unwrap_or(u32::MAX));
+        for child in self.children() {
+            weight = weight.saturating_add(child.0.weight);
         }
+        weight
     }
-}
-
-/// A comparison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Op {
-    /// `=`
-    Eq,
-    /// `<>`
-    NotEq,
-    /// `<`
-    Lt,
-    /// `<=`
-    LtEq,
-    /// `>`
-    Gt,
-    /// `>=`
-    GtEq,
-}
-
-impl Op {
-    /// Whether it holds where the left side stands like this to the right.
-    pub(crate) fn holds(self, ordering: Ordering) -> bool {
-        match self {
-            Self::Eq => ordering.is_eq(),
-            Self::NotEq => ordering.is_ne(),
-            Self::Lt => ordering.is_lt(),
-            Self::LtEq => ordering.is_le(),
-            Self::Gt => ordering.is_gt(),
-            Self::GtEq => ordering.is_ge(),
-        }
-    }
-
-    /// The comparison that says the same of swapped sides.
-    pub(crate) fn swapped(self) -> Self {
-        match self {
-            Self::Eq | Self::NotEq => self,
-            Self::Lt => Self::Gt,
-            Self::LtEq => Self::GtEq,
-            Self::Gt => Self::Lt,
-            Self::GtEq => Self::LtEq,
-        }
-    }
-}
-
-/// Where NaN stands. The two zeros are always equal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Floats {
-    /// Every NaN equals NaN and is above every number, as in DuckDB and Polars.
-    #[default]
-    Sql,
-    /// A NaN is unequal to everything and in no order, as in pyarrow.
-    Ieee,
-    /// NaNs are ordered by their bits, so those with a sign are below every number, as in DataFusion.
-    Total,
-}
-
-/// The column of this name. A name that no column has may be a path with dots.
-pub fn column(name: impl Into<String>) -> Expr {
-    nested([name])
-}
-
-/// A field within structs.
-pub fn nested(path: impl IntoIterator<Item = impl Into<String>>) -> Expr {
-    Expr::column(path.into_iter().map(Into::into).collect(), None)
-}
-
-impl<T: Into<Literal>> From<T> for Expr {
-    fn from(literal: T) -> Self {
-        Self::new(ExprKind::Literal(literal.into()), 0)
-    }
-}
-
-macro_rules! comparisons {
-    ($($name:ident $op:ident $sign:literal),*) => {$(
-        #[doc = concat!("`self ", $sign, " other`")]
-        pub fn $name(self, other: impl Into<Self>) -> Self {
-            self.compare(Op::$op, other)
-        }
-    )*};
-}
-
-/// The depth of a test of these operands. Only an operand that is itself a condition makes a level.
-fn test_depth<'a>(operands: impl IntoIterator<Item = &'a Expr>) -> usize {
-    let depths = operands.into_iter().map(|operand| match operand.kind() {
-        ExprKind::Column { .. } | ExprKind::Literal(_) => 0,
-        _ => operand.0.depth + 1,
-    });
-    depths.max().unwrap_or(0)
 }
 
 impl Expr {
-    fn new(kind: ExprKind, depth: usize) -> Self {
-        let kind = if depth > MAX_DEPTH {
-            ExprKind::TooDeep
-        } else {
-            kind
-        };
-        Self(Arc::new(ExprNode { kind, depth }))
+    /// A test or a computation. Of its operands, only those that are not plain make a level.
+    pub(crate) fn new(kind: ExprKind) -> Self {
+        let nested = kind.children().filter(|operand| !operand.is_plain());
+        let depth = nested.map(|operand| operand.0.depth + 1).max();
+        Self::with_depth(kind, depth.unwrap_or(0))
+    }
+
+    fn with_depth(kind: ExprKind, depth: u32) -> Self {
+        let weight = kind.weight();
+        Self::with_sizes(kind, depth, weight)
+    }
+
+    fn with_sizes(mut kind: ExprKind, depth: u32, weight: u32) -> Self {
+        if depth as usize > MAX_DEPTH {
+            kind = ExprKind::TooDeep;
+        }
+        Self(Arc::new(ExprNode {
+            kind,
+            depth,
+            weight,
+            place: None,
+        }))
+    }
+
+    /// Says where it was written. An operand that is shared stays where it was first written.
+    pub(crate) fn at(mut self, place: Place) -> Self {
+        if let Some(node) = Arc::get_mut(&mut self.0) {
+            node.place = Some(place);
+        }
+        self
+    }
+
+    pub(crate) fn place(&self) -> Option<&Place> {
+        self.0.place.as_ref()
     }
 
     pub(crate) fn kind(&self) -> &ExprKind {
         &self.0.kind
     }
 
-    pub(crate) fn column(names: Arc<[String]>, cast: Option<Grain>) -> Self {
-        Self::new(ExprKind::Column { names, cast }, 0)
+    /// Roughly the bytes that it takes when it is bound once. It stops at [`u32::MAX`].
+    pub(crate) fn weight(&self) -> u32 {
+        self.0.weight
+    }
+
+    /// Whether it is a column or a literal, or a cast of one.
+    pub(crate) fn is_plain(&self) -> bool {
+        let uncast = match self.kind() {
+            ExprKind::Cast(inner, ..) => inner.kind(),
+            other => other,
+        };
+        matches!(uncast, ExprKind::Column(_) | ExprKind::Literal(_))
+    }
+
+    /// Whether it is a test, or logic around tests.
+    pub(crate) fn is_condition(&self) -> bool {
+        use ExprKind::*;
+        match self.kind() {
+            Floats(_, inner) => inner.is_condition(),
+            Column(_) | Literal(_) | Call(..) | Cast(..) | Field(..) | Case(_) => false,
+            _ => true,
+        }
     }
 
     pub(crate) fn is_too_deep(&self) -> bool {
@@ -200,69 +186,9 @@ impl Expr {
         }
     }
 
-    /// A comparison with a literal or a column.
-    pub fn compare(self, op: Op, other: impl Into<Self>) -> Self {
-        let sides = [self, other.into()];
-        let depth = test_depth(&sides);
-        Self::new(ExprKind::Compare(op, sides), depth)
-    }
-
-    comparisons!(eq Eq "=", not_eq NotEq "<>", lt Lt "<", lt_eq LtEq "<=", gt Gt ">", gt_eq GtEq ">=");
-
-    /// `self BETWEEN low AND high`
-    pub fn between(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
-        let operands = [self, low.into(), high.into()];
-        let depth = test_depth(&operands);
-        Self::new(ExprKind::Between(operands), depth)
-    }
-
-    /// `self IS DISTINCT FROM other`
-    pub fn is_distinct_from(self, other: impl Into<Self>) -> Self {
-        let sides = [self, other.into()];
-        let depth = test_depth(&sides);
-        Self::new(ExprKind::Distinct(sides), depth)
-    }
-
-    /// `self IN (items)`
-    pub fn is_in(self, items: impl IntoIterator<Item = impl Into<Self>>) -> Self {
-        let items: Vec<Self> = items.into_iter().map(Into::into).collect();
-        let depth = test_depth(items.iter().chain([&self]));
-        Self::new(ExprKind::In(self, items), depth)
-    }
-
-    /// `self IS NULL`
-    pub fn is_null(self) -> Self {
-        let depth = test_depth([&self]);
-        Self::new(ExprKind::IsNull(self), depth)
-    }
-
-    /// `self LIKE pattern`, with a backslash as the escape.
-    pub fn like(self, pattern: impl Into<String>) -> Self {
-        self.matching(Like::new(pattern.into(), Case::Sensitive))
-    }
-
-    /// `self ILIKE pattern`, with a backslash as the escape.
-    pub fn ilike(self, pattern: impl Into<String>) -> Self {
-        self.matching(Like::new(pattern.into(), Case::Insensitive))
-    }
-
-    pub(crate) fn matching(self, like: Like) -> Self {
-        let depth = test_depth([&self]);
-        Self::new(ExprKind::Like(self, Box::new(like)), depth)
-    }
-
-    /// `self AND other`
-    pub fn and(self, other: Self) -> Self {
-        self.join(Connective::And, other)
-    }
-
-    /// `self OR other`
-    pub fn or(self, other: Self) -> Self {
-        self.join(Connective::Or, other)
-    }
-
     /// A side that has the same connective gives its terms, so that a chain stays flat.
-    fn join(self, connective: Connective, other: Self) -> Self {
+    pub(crate) fn join(self, connective: Connective, other: Self) -> Self {
+        let weight = self.weight().saturating_add(other.weight());
         let mut terms = Vec::with_capacity(2);
         let mut depth = 0;
         for side in [self, other] {
@@ -279,13 +205,19 @@ impl Expr {
                 _ => unreachable!("the side is a junction"),
             }
         }
-        Self::new(ExprKind::Junction(connective, terms), depth)
+        Self::with_sizes(ExprKind::Junction(connective, terms), depth, weight)
+    }
+
+    /// `NOT self`
+    pub(crate) fn negated(self) -> Self {
+        let depth = self.0.depth + 1;
+        Self::with_depth(ExprKind::Not(self), depth)
     }
 
     /// The NOT within a test, as in `NOT IN` and `IS NOT NULL`, which is no level of its own.
     pub(crate) fn negated_test(self) -> Self {
         let depth = self.0.depth;
-        Self::new(ExprKind::Not(self), depth)
+        Self::with_depth(ExprKind::Not(self), depth)
     }
 
     /// The same with another meaning for comparisons of floats. Parts that have been given a meaning keep it.
@@ -294,16 +226,7 @@ impl Expr {
             return self;
         }
         let depth = self.0.depth;
-        Self::new(ExprKind::Floats(floats, self), depth)
-    }
-}
-
-impl Not for Expr {
-    type Output = Self;
-
-    fn not(self) -> Self {
-        let depth = self.0.depth + 1;
-        Self::new(ExprKind::Not(self), depth)
+        Self::with_depth(ExprKind::Floats(floats, self), depth)
     }
 }
 

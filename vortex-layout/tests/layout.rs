@@ -14,7 +14,7 @@ use vortex_array::{Array, Context, DType, Result, Value};
 use vortex_compress::Compressor;
 use vortex_expr::{Expr, Predicate};
 use vortex_layout::scan::{
-    Output, Plan, ProjectedField, Query, Splits, StepOptions, Tuning, Wanted,
+    FieldSource, Output, Plan, ProjectedField, Query, Splits, StepOptions, Tuning, Wanted,
 };
 use vortex_layout::write::{Assembler, EncodedSegment, Job, Sizes, Stripe, Stripes};
 use vortex_layout::{
@@ -169,7 +169,7 @@ fn scan(
     let fields = dtype.fields().unwrap().iter().enumerate();
     let projection: Vec<_> = fields
         .map(|(index, field)| ProjectedField {
-            path: vec![index],
+            source: FieldSource::Stored(vec![index]),
             shape: Shape::of(&field.name, &field.dtype),
         })
         .collect();

@@ -6,8 +6,8 @@ use arrow_pyarrow::ToPyArrow;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyInt;
-use vortex_file::{Scan, Scannable, StringForm};
+use pyo3::types::{PyInt, PyMapping};
+use vortex_file::{Expr, Scan, Scannable, StringForm};
 
 use crate::batches::Batches;
 use crate::errors::raised;
@@ -48,6 +48,34 @@ fn row_number(index: &Bound<'_, PyAny>) -> PyResult<usize> {
     }
 }
 
+/// `columns` is a sequence of names, or a dict from names to SQL expressions.
+fn projected(scan: Scan, columns: &Bound<'_, PyAny>) -> PyResult<Scan> {
+    let Ok(computed) = columns.cast::<PyMapping>() else {
+        return Ok(scan.columns(columns.extract::<Vec<String>>()?));
+    };
+    let mut items = Vec::new();
+    for item in computed.items()? {
+        let (name, text): (String, Bound<'_, PyAny>) = item.extract()?;
+        let Ok(text) = text.extract::<String>() else {
+            return Err(PyTypeError::new_err(format!(
+                "column {name:?} needs a SQL expression as a string, not {}",
+                text.get_type().name()?
+            )));
+        };
+        items.push((name, Expr::parse(&text).map_err(raised)?));
+    }
+    Ok(scan.select(items))
+}
+
+/// The value of a SQL expression in each row of a batch.
+#[pyfunction]
+pub fn evaluate<'py>(text: &str, batch: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let py = batch.py();
+    let batch = arrow::batch(batch)?;
+    let values = py.detach(|| Expr::parse(text)?.evaluate(&batch));
+    values.map_err(raised)?.to_data().to_pyarrow(py)
+}
+
 impl Table {
     pub fn new(table: impl Scannable + 'static) -> Self {
         Self {
@@ -81,6 +109,11 @@ impl Table {
         interrupt::run(py, || scan.count())
     }
 
+    fn input_columns(&self, columns: Bound<'_, PyAny>) -> PyResult<Vec<usize>> {
+        let scan = projected(Scan::new(self.table.clone()), &columns)?;
+        scan.input_columns().map_err(raised)
+    }
+
     #[pyo3(signature = (
         columns, *, filter=None, limit=None, strings=None, rows=None, indices=None, keys=None, batch_rows=None
     ))]
@@ -88,7 +121,7 @@ impl Table {
     fn scan(
         &self,
         py: Python<'_>,
-        columns: Option<Vec<String>>,
+        columns: Option<Bound<'_, PyAny>>,
         filter: Option<Bound<'_, PyAny>>,
         limit: Option<usize>,
         strings: Option<&str>,
@@ -99,8 +132,8 @@ impl Table {
     ) -> PyResult<Batches> {
         let has_own_schema = columns.is_none() && strings.is_none();
         let mut scan = self.filtered(filter)?.strings(string_form(strings)?);
-        if let Some(names) = columns {
-            scan = scan.columns(names);
+        if let Some(columns) = columns {
+            scan = projected(scan, &columns)?;
         }
         if let Some(limit) = limit {
             scan = scan.limit(limit);

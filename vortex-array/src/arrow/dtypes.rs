@@ -270,7 +270,8 @@ fn usual_primitive(ptype: PType) -> DataType {
     }
 }
 
-pub(super) fn is_uuid(dtype: &DType) -> bool {
+/// Whether `dtype` is the extension type for UUIDs.
+pub fn is_uuid(dtype: &DType) -> bool {
     matches!(dtype.kind(), Kind::Extension(extension) if extension.id == VORTEX_UUID)
         && dtype.form() == Form::FixedList(&PType::U8.into(), UUID_BYTES)
 }

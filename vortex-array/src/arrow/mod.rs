@@ -22,6 +22,7 @@ mod unchecked;
 
 use arrow_array::ArrayRef;
 pub use conform::{Conform, conform};
+pub use dtypes::is_uuid;
 pub use importer::Importer;
 pub use logical::{is_months, logical_dtype};
 pub use metadata::merge_field_metadata;

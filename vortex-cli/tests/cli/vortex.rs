@@ -32,6 +32,21 @@ fn tables_go_through_vortex_and_pipes_unchanged() {
 }
 
 #[test]
+fn scan_computes_columns() {
+    let folder = with_file(&numbers(100));
+    let computed =
+        folder.run("scan t.vortex --select upper(word),-n*2 --where n%50=7 --format csv");
+    assert_eq!(
+        computed.ok().stdout,
+        "upper(word),'-n*2\nW49,-14\nW222,-114\n"
+    );
+    folder
+        .run("scan t.vortex --select n,uper(word)")
+        .fails(&["column 3", "the nearest is \"upper\""]);
+    assert_eq!(folder.run("scan t.vortex --select n --columns n").status, 2);
+}
+
+#[test]
 fn scan_takes_all_its_options() {
     let folder = with_file(&numbers(100));
     assert_eq!(

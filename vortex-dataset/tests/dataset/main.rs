@@ -2,6 +2,7 @@
 
 #[cfg(feature = "urls")]
 mod changes;
+mod expressions;
 mod listing;
 mod model;
 mod partitions;

@@ -17,7 +17,7 @@ use super::base::signature::{Direction, Failure, Monotonicity, Nulls, Signature}
 use super::base::types::{SqlType, arrow_type};
 use super::cast::conversion_of;
 use crate::number::power_of_ten;
-use crate::tokens::excerpt;
+use crate::place::excerpt;
 
 /// An operator, a cast or a function that is bound to its arguments. Cloning is cheap.
 ///

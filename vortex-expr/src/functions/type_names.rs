@@ -6,7 +6,7 @@ use vortex_array::{DType, PType, TimeUnit};
 use vortex_buffer::{Result, error};
 
 use super::base::types::{Digits, SqlType};
-use crate::tokens::excerpt;
+use crate::place::excerpt;
 
 /// What `DECIMAL` means without a size, in DuckDB.
 const DEFAULT_DECIMAL: Digits = Digits {

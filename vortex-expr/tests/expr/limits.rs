@@ -72,6 +72,49 @@ fn a_filter_may_be_just_as_deep_as_is_stated() {
 }
 
 #[test]
+fn computations_may_be_just_as_deep() {
+    let check = || {
+        let wrappers: [fn(&str) -> String; 3] = [
+            |inner| format!("abs({inner})"),
+            |inner| format!("{inner} + 0"),
+            |inner| format!("coalesce({inner}, 0)"),
+        ];
+        for (depth, expected) in [
+            (MAX_DEPTH, Ok(vec![1])),
+            (MAX_DEPTH + 1, Err(ErrorKind::Limit)),
+        ] {
+            for wrap in wrappers {
+                let value = (0..depth).fold("a".into(), |inner: String, _| wrap(&inner));
+                assert_eq!(
+                    passing(Expr::parse(&format!("{value} = 1"))),
+                    expected,
+                    "{value}"
+                );
+            }
+        }
+    };
+    let thread = std::thread::Builder::new().stack_size(2 << 20);
+    thread.spawn(check).unwrap().join().unwrap();
+}
+
+/// Each of these uses its inner value twice.
+#[test]
+fn computations_that_double_at_each_level_are_refused() {
+    let wrappers: [fn(&str) -> String; 3] = [
+        |inner| format!("CASE {inner} WHEN 1 THEN 1 WHEN 2 THEN 2 END"),
+        |inner| format!("if({inner} BETWEEN 1 AND 2, 1, 2)"),
+        |inner| format!("({inner} > 1)::INT"),
+    ];
+    for wrap in wrappers {
+        let value = (0..50).fold("a".into(), |inner: String, _| wrap(&inner));
+        assert_eq!(
+            passing(Expr::parse(&format!("{value} = 1"))),
+            Err(ErrorKind::Limit)
+        );
+    }
+}
+
+#[test]
 fn parsing_takes_memory_in_proportion_to_the_text() {
     const TEXT_BYTES: usize = 256 << 10;
     let long_string = format!("a IN ('{}',", "x".repeat(TEXT_BYTES / 2));
@@ -81,6 +124,7 @@ fn parsing_takes_memory_in_proportion_to_the_text() {
         ("a IN (", "a OR a,", "b)"),
         ("", "a=1OR ", "a=1"),
         ("a IN (", "a=b=1,", "b)"),
+        ("a IN (", "a+1,", "b)"),
         ("a", " ", "= 1"),
         (&long_string, "1,", "1)"),
     ] {

@@ -1,7 +1,7 @@
-//! The text of filters.
+//! The text of expressions.
 
 use vortex_array::{DType, ErrorKind, Field, Kind, PType, Result};
-use vortex_expr::{Bounds, Expr, Literal, Predicate, Verdict, column, nested};
+use vortex_expr::{Bounds, Expr, Literal, Predicate, Verdict, call, case, column, nested};
 
 fn bound(text: &str) -> Result<Predicate> {
     let fields = [
@@ -42,14 +42,36 @@ fn text_means_what_is_built() {
             "a NOT LIKE 'it''s%' OR b ILIKE '_'",
             (!a().like("it's%")).or(b().ilike("_")),
         ),
-        ("a > -'inf'::DOUBLE PRECISION", a().gt(f64::NEG_INFINITY)),
         (
-            "a = CAST(-1 AS BIGINT) OR a = X'00ff'",
-            a().eq(-1).or(a().eq(vec![0_u8, 255])),
+            "a > -'inf'::DOUBLE PRECISION",
+            a().gt(-Expr::from("inf").cast(PType::F64)),
         ),
         (
-            "a = CAST(DATE '2026-01-01' AS DATE)",
-            a().eq(Literal::Moment("2026-01-01".into())),
+            "a = TRY_CAST(-1 AS BIGINT) OR a = X'00ff'",
+            a().eq(Expr::from(-1).try_cast(PType::I64))
+                .or(a().eq(vec![0_u8, 255])),
+        ),
+        (
+            "a-1*-b%2 < -c[1].d",
+            (a() - Expr::from(1) * -b() % 2).lt(-call("[]", [c(), 1.into()]).field("d")),
+        ),
+        (
+            "a || b // 2 IN (c)",
+            call("||", [a(), call("//", [b(), 2.into()])]).is_in([c()]),
+        ),
+        (
+            "CASE a WHEN 1 THEN b END",
+            case([(a().eq(1), b())], Literal::Null),
+        ),
+        (
+            "trim(a FROM b) = substring(c FOR 2)",
+            call("trim", [b(), a()]).eq(call("substring", [c(), 1.into(), 2.into()])),
+        ),
+        (
+            "date - 1 > interval - 1 OR case = end",
+            (column("date") - 1)
+                .gt(column("interval") - 1)
+                .or(column("case").eq(column("end"))),
         ),
         ("a.\"b c\".null = 1", nested(["a", "b c", "null"]).eq(1)),
         (
@@ -69,22 +91,58 @@ fn text_means_what_is_built() {
 }
 
 #[test]
-fn other_sql_is_named() {
+fn mistakes_are_named_and_placed() {
     for (text, cause) in [
-        ("lower(s) = 'a'", "cannot have the function lower"),
-        ("a IN (SELECT 1)", "cannot have a subquery"),
-        ("a * 2 > 1", "cannot have the operator *"),
-        ("-a > 1", "cannot have the operator -"),
-        ("a = '1'::UUID", "cannot have a cast to UUID"),
+        (
+            "a > 1 AND\n  lowr(s) = 'é'",
+            "at line 2, column 3, in `lowr(s)`: there is no function \"lowr\"; the nearest is \"lower\"",
+        ),
+        (
+            "s = 'é' OR abs(aa) > 1",
+            "at line 1, column 16, in `aa`: there is no column \"aa\"; the nearest is \"a\"",
+        ),
+        (
+            "a > 1 OR year(a) > 1",
+            "column 10, in `year(a)`: year does not take i32",
+        ),
+        (
+            "a > 1 OR upper(s) > 1",
+            "column 10, in `upper(s) > 1`: `upper(s)` is utf8?, and cannot be compared with 1",
+        ),
+        ("a + 1", "`a + 1` is i32?, and no condition"),
+        ("coalesce()", "coalesce cannot take 0 arguments"),
+        (
+            "a IN (SELECT 1)",
+            "column 7, in `SELECT`: an expression cannot have a subquery",
+        ),
+        ("a ^ 2 > 1", "cannot have the operator ^"),
+        (
+            "a = '1'::GEOMETRY",
+            "column 10, in `GEOMETRY`: nothing can be cast to GEOMETRY",
+        ),
         ("s LIKE s", "must be a string"),
         ("s LIKE 'a' ESCAPE 'ab'", "must be one character"),
         (
             "s > DATE '2026-01-01'",
             "cannot be compared with the date or time 2026-01-01",
         ),
-        ("a = 1 a", "found: a at Line: 1, Column: 7"),
-        ("a IN ()", "found: )"),
-        ("", "found: EOF"),
+        (
+            "a = 1 a",
+            "at line 1, column 7, in `a`: expected an operator",
+        ),
+        (
+            "s = 'it",
+            "at line 1, column 5, in `'it`: Unterminated string",
+        ),
+        (
+            "CASE WHEN a > 1 THEN true",
+            "column 26: expected END, but the text ends",
+        ),
+        ("a IN ()", "in `)`: expected a value"),
+        (
+            "",
+            "at line 1, column 1: expected a value, but the text ends",
+        ),
     ] {
         let message = bound(text).unwrap_err().to_string();
         assert!(message.contains(cause), "{text}: {message}");
@@ -102,6 +160,9 @@ fn literals_compare_by_their_exact_values() {
         "TIMESTAMP '2026-01-01T10:00:00+02:00' < '2026-01-01 09:00'",
         "'2026-01-01' < '2026-01-01 00:00:00' AND '10' < '9'",
         "TIME '9:00' < TIME '10:00'",
+        "1 + 2 * 3 = 7 AND upper('a') || 'b' = 'Ab' AND 0.0::DOUBLE / 0 > 1",
+        "DATE '2026-01-31' + INTERVAL 1 MONTH = '2026-02-28'",
+        "CASE WHEN 1 < 2 THEN true ELSE 'x'::INT > 0 END",
     ] {
         let verdict = |text: &str| bound(text).unwrap().verdict(&mut |_| Bounds::default());
         assert_eq!(

@@ -1,12 +1,12 @@
-//! From the columns that a caller names to fields of the table, and the schema of the result.
+//! From the columns and the expressions that a caller names to fields of the table, and the schema of the result.
 
 use arrow_schema::{Schema, SchemaRef};
 use foldhash::HashMap;
 use vortex_array::arrow::StringForm;
 use vortex_array::{DType, Result, error};
-use vortex_expr::{FieldPath, resolve};
+use vortex_expr::{BoundExpr, FieldPath, SelectItem, resolve};
 use vortex_layout::name_at;
-use vortex_layout::scan::ProjectedField;
+use vortex_layout::scan::{FieldSource, ProjectedField};
 
 use super::scannable::Scannable;
 
@@ -18,6 +18,7 @@ pub(super) enum Projection {
     All,
     Names(Vec<String>),
     Paths(Vec<(FieldPath, StringForm)>),
+    Items(Vec<SelectItem>),
 }
 
 fn resolve_all(row: &DType, names: &[String]) -> Result<Vec<FieldPath>> {
@@ -51,7 +52,42 @@ fn project(table: &dyn Scannable, path: FieldPath, strings: StringForm) -> Resul
     if strings != StringForm::AsWritten {
         shape = shape.with_strings(strings);
     }
-    Ok(ProjectedField { path, shape })
+    let source = FieldSource::Stored(path);
+    Ok(ProjectedField { source, shape })
+}
+
+fn project_all(table: &dyn Scannable, strings: StringForm) -> Result<Vec<ProjectedField>> {
+    let columns = 0..table.dtype().fields().unwrap_or_default().len();
+    columns
+        .map(|column| project(table, vec![column], strings))
+        .collect()
+}
+
+fn select(
+    table: &dyn Scannable,
+    items: &[SelectItem],
+    strings: StringForm,
+) -> Result<Vec<ProjectedField>> {
+    let row = table.shapes().logical_dtype()?;
+    let mut fields = Vec::with_capacity(items.len());
+    for item in items {
+        let SelectItem::Named(name, expr) = item else {
+            fields.extend(project_all(table, strings)?);
+            continue;
+        };
+        let bound = BoundExpr::bind(expr, &row)?;
+        if let Some(path) = bound.as_field() {
+            let mut stored = project(table, path.clone(), strings)?;
+            stored.shape = stored.shape.renamed(name);
+            fields.push(stored);
+        } else {
+            let shape = bound.shape(name)?.with_strings(strings);
+            let columns = bound.columns();
+            let source = FieldSource::Computed(bound, columns);
+            fields.push(ProjectedField { source, shape });
+        }
+    }
+    Ok(fields)
 }
 
 impl Projection {
@@ -62,9 +98,8 @@ impl Projection {
         strings: StringForm,
     ) -> Result<(Vec<ProjectedField>, SchemaRef)> {
         let fields: Result<Vec<_>> = match self {
-            Self::All => (0..table.dtype().fields().unwrap_or_default().len())
-                .map(|column| project(table, vec![column], strings))
-                .collect(),
+            Self::All => project_all(table, strings),
+            Self::Items(items) => select(table, items, strings),
             Self::Names(names) => resolve_all(table.dtype(), names)?
                 .into_iter()
                 .map(|path| project(table, path, strings))
@@ -79,7 +114,12 @@ impl Projection {
             return Ok((fields, table.shapes().schema()?));
         }
         let arrow_fields: Vec<_> = fields.iter().map(|own| own.shape.field().clone()).collect();
-        let schema = Schema::new_with_metadata(arrow_fields, table.shapes().metadata());
+        let mut metadata = table.shapes().metadata();
+        // pandas' notes give types by the names of columns, which may now stand for other values.
+        if matches!(self, Self::Items(_)) {
+            metadata.remove("pandas");
+        }
+        let schema = Schema::new_with_metadata(arrow_fields, metadata);
         Ok((fields, schema.into()))
     }
 }

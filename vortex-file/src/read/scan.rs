@@ -1,5 +1,6 @@
 //! Building a query, and the ways to run it.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use vortex_array::arrow::StringForm;
 use vortex_array::{Array, Context, Error, MAX_DECODED_BYTES, MemoryBudget, Result, Rows, ensure};
-use vortex_expr::{Expr, FieldPath, Keys, Predicate, dtype_at, resolve};
+use vortex_expr::{BoundExpr, Expr, FieldPath, Keys, Predicate, SelectItem, dtype_at, resolve};
 use vortex_layout::scan::{
     Batch, DynamicFilter, InterruptCheck, Lookup, Metrics, Output, Plan, Query, Tuning, Wanted,
 };
@@ -97,6 +98,28 @@ impl Scan {
     /// Only these columns, in this order. A name with dots reaches into structs.
     pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.projection = Projection::Names(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Only these columns, each a name and an expression, as in SQL's `SELECT`. They are computed on the scan's
+    /// threads, for the rows that pass the filters. Those see the table's columns, and not these.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use vortex_file::arrow_array::{ArrayRef, Int64Array, RecordBatch};
+    /// # use vortex_file::{Expr, File, WriteOptions, column};
+    /// # let delays: ArrayRef = Arc::new(Int64Array::from_iter_values(0..1000));
+    /// # let batch = RecordBatch::try_from_iter([("delay", delays)])?;
+    /// # let mut writer = WriteOptions::default().writer(Vec::new(), batch.schema())?;
+    /// # writer.write(&batch)?;
+    /// # let file = File::from_bytes(writer.finish()?)?;
+    /// let built = file.scan().select([("hours", column("delay") / 60)]);
+    /// let parsed = file.scan().select(Expr::parse_list("delay / 60 AS hours")?);
+    /// assert_eq!(built.into_batch()?, parsed.into_batch()?);
+    /// # Ok::<(), vortex_file::Error>(())
+    /// ```
+    pub fn select(mut self, items: impl IntoIterator<Item = impl Into<SelectItem>>) -> Self {
+        self.projection = Projection::Items(items.into_iter().map(Into::into).collect());
         self
     }
 
@@ -219,7 +242,8 @@ impl Scan {
             // Each key column is first tested on its own, which can skip files and zones.
             let bound = self.bind_lookup(keys)?;
             for (path, test) in bound.columns.iter().zip(bound.keys.tests()) {
-                terms.push(Predicate::test(path.clone(), test.clone()));
+                let column = BoundExpr::field(self.table.dtype(), path.clone())?;
+                terms.push(Predicate::test(column, test.clone()));
             }
             // With one key column, that finds exactly the rows.
             if self.tells_keys || bound.columns.len() > 1 {
@@ -265,6 +289,14 @@ impl Scan {
             Ok((_, schema)) => Ok(schema),
             Err(error) => Err(error.context(self.table.name())),
         }
+    }
+
+    /// The positions of the table's columns that the result is made from, in order.
+    pub fn input_columns(&self) -> Result<Vec<usize>> {
+        let (fields, _) = self.projection.resolve(&*self.table, self.strings)?;
+        let paths = fields.iter().flat_map(|field| field.source.columns());
+        let columns: BTreeSet<_> = paths.map(|path| path[0]).collect();
+        Ok(columns.into_iter().collect())
     }
 
     /// The query as independent units of work, for a host that has threads of its own. Their batches, in the order

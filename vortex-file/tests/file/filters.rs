@@ -454,8 +454,8 @@ fn mistakes_are_named() {
             .ends_with("column \"origin\" is utf8?, and cannot be compared with 1")
     );
     assert_eq!(
-        message("delay + delay > 0"),
-        "a filter cannot have the operator +"
+        message("delay & delay > 0"),
+        "at line 1, column 7, in `&`: an expression cannot have the operator &"
     );
 }
 

@@ -4,6 +4,7 @@ mod arrays;
 mod conforming;
 mod copying;
 mod damage;
+mod expressions;
 mod filters;
 mod fixtures;
 mod memory;

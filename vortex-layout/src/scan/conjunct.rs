@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -21,35 +21,43 @@ const RANK_SCALE: u64 = 1024;
 pub(super) struct Conjunct {
     pub predicate: Predicate,
     pub columns: Vec<FieldPath>,
-    /// Whether it reads only numbers, for which a row too many costs next to nothing.
+    /// Whether it only tests stored numbers, for which a row too many costs next to nothing.
     pub is_cheap: bool,
     nanoseconds: AtomicU64,
     rows_dropped: AtomicU64,
+    /// Whether it has failed for a row, as by overflow.
+    has_failed: AtomicBool,
 }
 
 impl Conjunct {
+    pub fn new(predicate: Predicate, table: &Table) -> Result<Arc<Self>> {
+        let columns = predicate.columns();
+        let mut is_cheap = !predicate.computes();
+        for path in &columns {
+            is_cheap &= table.projected_dtype(path)?.width().is_some();
+        }
+        Ok(Arc::new(Self {
+            predicate,
+            columns,
+            is_cheap,
+            nanoseconds: AtomicU64::new(0),
+            rows_dropped: AtomicU64::new(0),
+            has_failed: AtomicBool::new(false),
+        }))
+    }
+
     /// The terms that a row must all pass.
     pub fn all_of(filter: &Predicate, table: &Table) -> Result<Vec<Arc<Self>>> {
-        let mut conjuncts = Vec::new();
-        for predicate in filter.conjuncts() {
-            let columns = predicate.columns();
-            let mut is_cheap = true;
-            for path in &columns {
-                is_cheap &= table.projected_dtype(path)?.width().is_some();
-            }
-            conjuncts.push(Arc::new(Self {
-                predicate,
-                columns,
-                is_cheap,
-                nanoseconds: AtomicU64::new(0),
-                rows_dropped: AtomicU64::new(0),
-            }));
-        }
-        Ok(conjuncts)
+        let terms = filter.conjuncts().into_iter();
+        terms.map(|term| Self::new(term, table)).collect()
     }
 
     /// The time that it takes to drop a row. The lowest goes first, and one that has not run yet gets its turn.
+    /// One that fails goes last, when the others have dropped their rows.
     pub fn rank(&self) -> u64 {
+        if self.has_failed.load(Relaxed) {
+            return u64::MAX;
+        }
         let time = self.nanoseconds.load(Relaxed).saturating_mul(RANK_SCALE);
         time / (self.rows_dropped.load(Relaxed) + 1) + u64::from(!self.is_cheap)
     }
@@ -60,8 +68,13 @@ impl Conjunct {
         self.rows_dropped.fetch_add(rows_dropped as u64, Relaxed);
     }
 
+    /// Notes a run that failed for some row, for [`Conjunct::rank`].
+    pub fn record_failure(&self) {
+        self.has_failed.store(true, Relaxed);
+    }
+
     /// The position of a field among its columns.
-    pub fn position(&self, path: &[usize]) -> Option<usize> {
+    fn position(&self, path: &[usize]) -> Option<usize> {
         self.columns.iter().position(|column| column == path)
     }
 

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
-use vortex_array::{Array, Context, MAX_DECODED_BYTES, MemoryBudget, MemoryLimit, Result, Rows};
+use vortex_array::{
+    Array, Context, MAX_DECODED_BYTES, MemoryBudget, MemoryLimit, Result, Rows, error,
+};
 use vortex_expr::FieldPath;
 
 use super::plan::Plan;
@@ -111,6 +113,16 @@ impl Inputs {
         }))
     }
 
+    /// For an expression that asks for its columns: the one of `arrays` whose place `path` has among `paths`.
+    pub fn pick(&self, paths: &[FieldPath], arrays: &[Array], path: &[usize]) -> Result<Array> {
+        // Each term asks for its column, so even an OR of very many is interrupted soon.
+        self.plan.check_interrupt()?;
+        match paths.iter().position(|listed| listed == path) {
+            Some(position) => Ok(arrays[position].clone()),
+            None => Err(error!(Invalid, "an unlisted column")),
+        }
+    }
+
     fn prepare_for_filter(
         &mut self,
         path: &FieldPath,
@@ -125,7 +137,7 @@ impl Inputs {
         // Without random access, the projection would decode all these rows again for the few that pass.
         if let Some(range) = rows.selection().as_range()
             && !array.has_random_access()
-            && query.projection.iter().any(|field| field.path == *path)
+            && query.projected_columns().any(|column| column == path)
         {
             let mut charge = self.context();
             array = array.execute(&mut charge)?.into();

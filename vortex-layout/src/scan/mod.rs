@@ -25,7 +25,9 @@ mod wanted;
 pub use batch::{Batch, Columns};
 pub use metrics::Metrics;
 pub use plan::Plan;
-pub use query::{DynamicFilter, InterruptCheck, Lookup, Output, ProjectedField, Query, Tuning};
+pub use query::{
+    DynamicFilter, FieldSource, InterruptCheck, Lookup, Output, ProjectedField, Query, Tuning,
+};
 pub use split::{Split, StepOptions};
 pub use splits::{Splits, Stretch};
 pub use wanted::Wanted;

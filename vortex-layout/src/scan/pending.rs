@@ -7,17 +7,18 @@ use std::time::Instant;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_buffer::BooleanBuffer;
-use vortex_array::{Array, Context, Result, Rows, error};
+use vortex_array::{Array, Context, Error, Result, Rows};
+use vortex_expr::{Predicate, is_row_failure};
 
 use super::batch::{Batch, Columns};
 use super::conjunct::Conjunct;
 use super::inputs::Inputs;
 use super::metrics::count;
 use super::plan::Plan;
-use super::query::{Lookup, Output, ProjectedField};
+use super::query::{FieldSource, Output, ProjectedField};
 use super::wanted::{RowOrder, Wanted};
 use crate::parallel::ParallelFor;
-use crate::segments::{Segments, fetched};
+use crate::segments::{Segments, fetched, read_all};
 
 /// Whole blocks compare faster than rows can be picked out of them, until only one row in this many is left.
 const SPARSE_FOR_NUMBERS: usize = 32;
@@ -32,6 +33,8 @@ pub(super) struct PendingBatch {
     passing: Option<BooleanBuffer>,
     /// The conjuncts still to run, the next one last.
     conjuncts: Vec<Arc<Conjunct>>,
+    /// Those that have failed for some row, as by overflow. That is no error if another drops the row.
+    postponed: Vec<Predicate>,
     /// In a lookup, the number of the key that each of `rows` has.
     keys: Option<Vec<u32>>,
     /// The projected columns that are done. Several threads may fill them in.
@@ -63,6 +66,7 @@ impl PendingBatch {
             rows,
             passing: None,
             conjuncts,
+            postponed: Vec::new(),
             keys: None,
             columns: Vec::new(),
         }
@@ -74,22 +78,28 @@ impl PendingBatch {
             if self.is_sparse_for(&conjunct) {
                 self.drop_failed_rows();
             }
-            if !self.rows.is_empty() {
-                let passing = fetched!(self.evaluate(&conjunct, segments)?);
-                self.passing = Some(match &self.passing {
-                    Some(so_far) => so_far & &passing,
-                    None => passing,
-                });
+            match self.apply(&conjunct, segments) {
+                Ok(progress) => fetched!(progress),
+                Err(error) if conjunct.predicate.computes() && is_row_failure(&error) => {
+                    conjunct.record_failure();
+                    self.postponed.push(conjunct.predicate.clone());
+                }
+                Err(error) => return Err(error),
             }
             self.conjuncts.pop();
         }
         self.drop_failed_rows();
-        match &plan.query.lookup {
-            Some(lookup) if self.keys.is_none() && !self.rows.is_empty() => {
-                self.find_keys(lookup, segments)
-            }
-            _ => Ok(Poll::Ready(())),
+        fetched!(self.find_keys(plan, segments)?);
+        if self.postponed.is_empty() {
+            return Ok(Poll::Ready(()));
         }
+        // All else has dropped its rows, so a failure now is an error. They run as one, since each may spare another.
+        let postponed = Conjunct::new(Predicate::all(self.postponed.clone()), &plan.table)?;
+        fetched!(self.apply(&postponed, segments)?);
+        self.postponed.clear();
+        self.drop_failed_rows();
+        self.keys = None;
+        self.find_keys(plan, segments)
     }
 
     fn is_sparse_for(&self, conjunct: &Conjunct) -> bool {
@@ -112,12 +122,11 @@ impl PendingBatch {
         }
     }
 
-    /// Which of the rows pass one conjunct.
-    fn evaluate(
-        &mut self,
-        conjunct: &Conjunct,
-        segments: &dyn Segments,
-    ) -> Result<Poll<BooleanBuffer>> {
+    /// Notes which of the rows pass one conjunct.
+    fn apply(&mut self, conjunct: &Conjunct, segments: &dyn Segments) -> Result<Poll<()>> {
+        if self.rows.is_empty() {
+            return Ok(Poll::Ready(()));
+        }
         let started = Instant::now();
         let cx = &mut self.inputs.context();
         let arrays =
@@ -126,14 +135,7 @@ impl PendingBatch {
                     .read_for_filter(&conjunct.columns, &self.rows, segments, cx)?
             );
         let plan = &self.inputs.plan;
-        // Each term asks for its column, so even an OR of very many is interrupted soon.
-        let mut column = |path: &[usize]| {
-            plan.check_interrupt()?;
-            match conjunct.position(path) {
-                Some(position) => Ok(arrays[position].clone()),
-                None => Err(error!(Invalid, "an unlisted column")),
-            }
-        };
+        let mut column = |path: &[usize]| self.inputs.pick(&conjunct.columns, &arrays, path);
         let passing = conjunct
             .predicate
             .evaluate(self.rows.len(), &mut column, cx);
@@ -142,10 +144,18 @@ impl PendingBatch {
             _ => passing?,
         };
         conjunct.record(started.elapsed(), passing.len() - passing.count_set_bits());
-        Ok(Poll::Ready(passing))
+        self.passing = Some(match &self.passing {
+            Some(so_far) => so_far & &passing,
+            None => passing,
+        });
+        Ok(Poll::Ready(()))
     }
 
-    fn find_keys(&mut self, lookup: &Lookup, segments: &dyn Segments) -> Result<Poll<()>> {
+    fn find_keys(&mut self, plan: &Plan, segments: &dyn Segments) -> Result<Poll<()>> {
+        let lookup = match &plan.query.lookup {
+            Some(lookup) if self.keys.is_none() && !self.rows.is_empty() => lookup,
+            _ => return Ok(Poll::Ready(())),
+        };
         let cx = &mut self.inputs.context();
         let columns =
             fetched!(
@@ -227,17 +237,30 @@ impl PendingBatch {
     ) -> Result<Poll<FinishedColumn>> {
         let plan = &self.inputs.plan;
         let mut cx = self.inputs.context();
-        let mut array = fetched!(self.inputs.read(&field.path, rows, segments, &mut cx)?);
+        let mut array = match &field.source {
+            FieldSource::Stored(path) => fetched!(self.inputs.read(path, rows, segments, &mut cx)?),
+            FieldSource::Computed(expr, columns) => {
+                let reads = columns
+                    .iter()
+                    .map(|path| self.inputs.read(path, rows, segments, &mut cx));
+                let arrays = fetched!(read_all(reads)?);
+                let mut column = |path: &[usize]| self.inputs.pick(columns, &arrays, path);
+                expr.evaluate(rows.len(), &mut column, &mut cx)?
+            }
+        };
         // Each row is decoded once, and then put in all the places where the caller wants it.
         if let Some(order) = order {
             array = Array::dict(order.clone(), array)?;
         }
-        // Up to here the array only describes the rows. Exporting it is what decodes them.
+        // Up to here a stored array only describes the rows. Exporting it is what decodes them.
         let values = match plan.query.output {
             Output::Encoded => ColumnValues::Encoded(array),
             Output::Arrow => {
                 let exported = field.shape.export(&array, &mut cx);
-                ColumnValues::Arrow(exported.map_err(plan.table.in_column(&field.path))?)
+                let in_column = |error: Error| {
+                    error.context(format_args!("column {:?}", field.shape.field().name()))
+                };
+                ColumnValues::Arrow(exported.map_err(in_column)?)
             }
         };
         Ok(Poll::Ready(FinishedColumn { values, charge: cx }))

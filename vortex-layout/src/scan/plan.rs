@@ -150,9 +150,8 @@ impl Plan {
     fn usual_batch_rows(&self) -> Result<usize> {
         let projection = &self.query.projection;
         let mut row_bytes = 1usize;
-        for field in projection {
-            row_bytes =
-                row_bytes.saturating_add(usual_bytes(&self.table.projected_dtype(&field.path)?));
+        for path in self.query.projected_columns() {
+            row_bytes = row_bytes.saturating_add(usual_bytes(&self.table.projected_dtype(path)?));
         }
         let batch_bytes =
             (projection.len() * BATCH_BYTES_PER_COLUMN).clamp(BATCH_BYTES, MOST_WIDE_BATCH_BYTES);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_schema::SchemaRef;
 use vortex_array::arrow::Shape;
 use vortex_array::{MemoryBudget, Result};
-use vortex_expr::{FieldPath, Keys, Predicate};
+use vortex_expr::{BoundExpr, FieldPath, Keys, Predicate};
 
 use super::metrics::Metrics;
 use crate::zone_map::ZONE_ROWS;
@@ -13,10 +13,29 @@ use crate::zone_map::ZONE_ROWS;
 /// A field of the result.
 #[derive(Clone)]
 pub struct ProjectedField {
-    /// Where it is in the table.
-    pub path: FieldPath,
+    /// Where its values come from.
+    pub source: FieldSource,
     /// What it is in Arrow.
     pub shape: Shape,
+}
+
+/// Where the values of a [`ProjectedField`] come from.
+#[derive(Clone)]
+pub enum FieldSource {
+    /// From the table's field at this path.
+    Stored(FieldPath),
+    /// From an expression, which reads these fields of the table.
+    Computed(BoundExpr, Vec<FieldPath>),
+}
+
+impl FieldSource {
+    /// The fields of the table that it reads.
+    pub fn columns(&self) -> &[FieldPath] {
+        match self {
+            Self::Stored(path) => std::slice::from_ref(path),
+            Self::Computed(_, columns) => columns,
+        }
+    }
 }
 
 /// The form in which a scan gives its columns.
@@ -88,4 +107,13 @@ pub struct Query {
     pub interrupt: Option<InterruptCheck>,
     /// See [`Tuning`].
     pub tuning: Tuning,
+}
+
+impl Query {
+    /// The fields of the table that the projection reads. One may come several times.
+    pub fn projected_columns(&self) -> impl Iterator<Item = &FieldPath> {
+        self.projection
+            .iter()
+            .flat_map(|field| field.source.columns())
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use vortex_array::{Context, Error, ErrorKind, Result, Rows};
-use vortex_expr::Verdict;
+use vortex_expr::{Verdict, is_row_failure};
 
 use super::batch::Batch;
 use super::conjunct::Conjunct;
@@ -97,12 +97,13 @@ impl Split {
     }
 
     /// A batch that is too large is tried again with half its rows. So is one that fails across several files, until
-    /// it is known which file is at fault.
+    /// it is known which file is at fault, and one that fails for a row that may lie past the limit.
     fn halve_or_fail(&mut self, rows: &Wanted, error: Error, may_shrink: bool) -> Result<()> {
         let is_in_one_file = self.plan.table.only_file_in(rows.span()).is_some();
         let should_halve = match error.kind() {
             ErrorKind::Limit => may_shrink || !error.is_refusal(),
             ErrorKind::External | ErrorKind::Interrupted => false,
+            _ if is_row_failure(&error) && self.plan.query.limit != usize::MAX => true,
             _ => !is_in_one_file,
         };
         if should_halve && rows.len() > 1 {

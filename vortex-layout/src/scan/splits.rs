@@ -61,7 +61,7 @@ impl Splits {
         let file = table.file_of(row);
         let file_rows = table.rows_of(file);
         let own_row = row - file_rows.start;
-        let projected = query.projection.iter().map(|field| &field.path);
+        let projected = query.projected_columns();
         let filtered = conjuncts.iter().flat_map(|conjunct| &conjunct.columns);
 
         let mut segments = Vec::with_capacity(query.projection.len());

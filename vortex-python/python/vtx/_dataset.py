@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from ._input import names, storable_batches
 from ._native import Changed
 from ._native import Dataset as NativeDataset
 from ._pyarrow_base import PyArrowBase
-from ._table import Table
+from ._table import Columns, Table
 
 # Options of pyarrow's scanner that say how to work, and not what to give. Engines pass them.
 _SCANNER_HINTS = frozenset(
@@ -114,7 +114,7 @@ class Dataset(Table, PyArrowBase):
 
     def scanner(
         self,
-        columns: Sequence[str] | None = None,
+        columns: Columns = None,
         filter: Any = None,
         *,
         where: Any = None,
@@ -126,22 +126,18 @@ class Dataset(Table, PyArrowBase):
             raise TypeError(f"a dataset's scan has no option {min(unknown)!r}")
         if filter is not None and where is not None:
             raise TypeError("give either filter or where")
-        if isinstance(columns, dict):
-            raise TypeError("columns is a list of names; computed columns are not supported")
         condition = where if filter is None else filter
         return Scanner(lambda limit: self._scan(columns, condition, limit=limit, batch_rows=batch_size))
 
-    def to_batches(
-        self, columns: Sequence[str] | None = None, filter: Any = None, **options: Any
-    ) -> Iterator[pa.RecordBatch]:
+    def to_batches(self, columns: Columns = None, filter: Any = None, **options: Any) -> Iterator[pa.RecordBatch]:
         """`scanner` as batches."""
         return self.scanner(columns, filter, **options).to_batches()
 
-    def to_table(self, columns: Sequence[str] | None = None, filter: Any = None, **options: Any) -> pa.Table:
+    def to_table(self, columns: Columns = None, filter: Any = None, **options: Any) -> pa.Table:
         """`scanner` as a table."""
         return self.scanner(columns, filter, **options).to_table()
 
-    def head(self, num_rows: int, columns: Sequence[str] | None = None, filter: Any = None, **options: Any) -> pa.Table:
+    def head(self, num_rows: int, columns: Columns = None, filter: Any = None, **options: Any) -> pa.Table:
         """The first rows of `scanner`."""
         return self.scanner(columns, filter, **options).head(num_rows)
 
@@ -205,6 +201,6 @@ class Split:
         """That of the whole dataset."""
         return self._file.schema
 
-    def to_table(self, columns: Sequence[str] | None = None, filter: Any = None) -> pa.Table:
+    def to_table(self, columns: Columns = None, filter: Any = None) -> pa.Table:
         """These rows, with the dataset's schema."""
         return self._file._scan(columns, filter, rows=(self.start, self.stop)).read_all()

@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -28,9 +28,10 @@ class Table:
     schema: pa.Schema
     bytes_read: int
     def count(self, filter: tuple[Any, ...] | None) -> int: ...
+    def input_columns(self, columns: Mapping[str, str]) -> list[int]: ...
     def scan(
         self,
-        columns: Sequence[str] | None,
+        columns: Sequence[str] | Mapping[str, str] | None,
         *,
         filter: tuple[Any, ...] | None = None,
         limit: int | None = None,
@@ -40,6 +41,8 @@ class Table:
         keys: Sequence[tuple[str, pa.Array]] | None = None,
         batch_rows: int | None = None,
     ) -> Batches: ...
+
+def evaluate(text: str, batch: pa.RecordBatch) -> pa.Array: ...
 
 class File(Table):
     rows: int

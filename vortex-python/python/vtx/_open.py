@@ -12,7 +12,7 @@ import pyarrow as pa
 from . import _extensions, _native
 from ._dataset import Dataset
 from ._file import File
-from ._table import Strings
+from ._table import Columns, Strings
 
 Path = str | os.PathLike[str]
 Source = Path | Sequence[Path]
@@ -34,7 +34,7 @@ def dataset(source: Source, *, schema: pa.Schema | None = None) -> Dataset:
     return Dataset(_native.Dataset(sources, stored))
 
 
-def read(path: Source, columns: Sequence[str] | None = None, *, where: Any = None, strings: Strings = None) -> pa.Table:
+def read(path: Source, columns: Columns = None, *, where: Any = None, strings: Strings = None) -> pa.Table:
     """The result of `scan` on a file, or on anything else that `dataset` takes, as a table."""
     return _table_at(path).scan(columns, where=where, strings=strings).read_all()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,6 +12,8 @@ from . import _filters, _native
 from ._extensions import restored
 from ._native import Batches
 
+# Names, or a dict from the names of the result to SQL expressions.
+Columns = Sequence[str] | Mapping[str, str] | None
 Strings = Literal["view", "dictionary"] | None
 RowRange = tuple[int, int]
 
@@ -35,7 +37,7 @@ class Table:
 
     def scan(
         self,
-        columns: Sequence[str] | None = None,
+        columns: Columns = None,
         *,
         where: Any = None,
         limit: int | None = None,
@@ -43,13 +45,14 @@ class Table:
     ) -> pa.RecordBatchReader:
         """The rows for which `where`, a SQL condition or a pyarrow expression, is true, in the order of the table.
 
-        Dots in `columns` reach into structs. `strings` gives text as views or dictionaries, which may be faster.
+        `columns` is a list of names, in which dots reach into structs, or a dict from names to SQL expressions.
+        `strings` gives text as views or dictionaries, which may be faster.
         """
         return self._scan(columns, where, limit=limit, strings=strings)
 
     def _scan(
         self,
-        columns: Sequence[str] | None,
+        columns: Columns,
         where: Any,
         *,
         limit: int | None = None,
@@ -67,10 +70,16 @@ class Table:
             return restored(pa.RecordBatchReader.from_batches(batches.schema, batches))
         # The scan drops the rows that it can, and pyarrow has the last word on the others.
         schema = self._native.scan(columns, limit=0, strings=strings, filter=tree).schema
-        with_needed = list(dict.fromkeys(schema.names + needed))
+        with_needed = list(dict.fromkeys(self._inputs(columns, schema) + needed))
         read = self._native.scan(with_needed, filter=tree, rows=rows, batch_rows=batch_rows)
-        kept = (_cast(_filters.apply(where, batch, needed).select(schema.names), schema) for batch in read)
+        kept = (_project(_filters.apply(where, batch, needed), columns, schema) for batch in read)
         return restored(pa.RecordBatchReader.from_batches(schema, limited(kept, limit)))
+
+    def _inputs(self, columns: Columns, result: pa.Schema) -> list[str]:
+        """The columns that a result is made from."""
+        if isinstance(columns, Mapping):
+            return [self.schema.field(position).name for position in self._native.input_columns(columns)]
+        return list(result.names)
 
     def _translate(self, where: Any) -> tuple[_filters.Tree | None, bool, list[str]]:
         if where is None:
@@ -79,13 +88,13 @@ class Table:
             return ("sql", where), True, []
         return _filters.from_pyarrow(where, self.schema)
 
-    def take(self, indices: Any, columns: Sequence[str] | None = None) -> pa.Table:
+    def take(self, indices: Any, columns: Columns = None) -> pa.Table:
         """The rows at `indices`, a list or an array of row numbers, in that order. Indices may repeat."""
         if not isinstance(indices, list):
             indices = _array(indices).to_pylist()
         return self._collect(self._native.scan(columns, indices=indices), columns)
 
-    def lookup(self, column: str | Sequence[str], keys: Any, columns: Sequence[str] | None = None) -> pa.Table:
+    def lookup(self, column: str | Sequence[str], keys: Any, columns: Columns = None) -> pa.Table:
         """The rows whose `column` is one of `keys`, in the order of the table. A null key matches nothing.
 
         For several key columns, give a list of names, and as keys a list of tuples, a table or a frame.
@@ -100,7 +109,7 @@ class Table:
         arrays = [(name, _array(values)) for name, values in parts]
         return self._collect(self._native.scan(columns, keys=arrays), columns)
 
-    def _collect(self, batches: Batches, columns: Sequence[str] | None) -> pa.Table:
+    def _collect(self, batches: Batches, columns: Columns) -> pa.Table:
         stored = batches.schema
         table = pa.Table.from_batches(batches.collect(), stored)
         # Looking for types to restore would be a tenth of a one-row take.
@@ -158,6 +167,14 @@ def _array(values: Any) -> pa.Array:
         finer = pa.timestamp("ns", array.type.tz) if pa.types.is_timestamp(array.type) else pa.duration("ns")
         array = pa.array(values, finer)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _project(batch: pa.RecordBatch, columns: Columns, schema: pa.Schema) -> pa.RecordBatch:
+    """The result for a batch that has its inputs."""
+    if not isinstance(columns, Mapping) or not columns:
+        return _cast(batch.select(schema.names), schema)
+    arrays = [_native.evaluate(text, batch) for text in columns.values()]
+    return _cast(pa.RecordBatch.from_arrays(arrays, schema.names), schema)
 
 
 def _cast(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

@@ -7,7 +7,7 @@ use vortex_buffer::{Result, error};
 use super::moment_text::WrittenMoment;
 use super::types::{Digits, NARROW_DIGITS, SqlType};
 use crate::literal::Literal;
-use crate::tokens::excerpt;
+use crate::place::excerpt;
 
 /// An argument of a function, an operator or a cast.
 #[derive(Clone, Debug)]

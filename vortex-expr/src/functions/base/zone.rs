@@ -9,7 +9,7 @@ use vortex_array::is_utc;
 use vortex_buffer::{Result, error};
 
 use super::calendar::{CivilDate, SECONDS_IN_DAY, since_monday};
-use crate::tokens::excerpt;
+use crate::place::excerpt;
 
 /// The days whose offsets are remembered at once: eleven years, in 32 KiB.
 const REMEMBERED_DAYS: usize = 4096;

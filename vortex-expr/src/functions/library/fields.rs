@@ -12,7 +12,7 @@ use crate::functions::base::calendar::{
 use crate::functions::base::signature::{Bound, Monotonicity, Signature};
 use crate::functions::base::types::{SqlType, finer, ticks_in};
 use crate::functions::base::whole::Divisor;
-use crate::tokens::excerpt;
+use crate::place::excerpt;
 
 /// A part of a date or a time.
 #[derive(Clone, Copy, PartialEq)]

@@ -28,7 +28,7 @@ use super::base::operands::OnFailure;
 use super::base::signature::{Bound, Signature};
 use super::base::strings::Letters;
 use super::call::Call;
-use crate::tokens::excerpt;
+use crate::place::excerpt;
 
 type Rule = fn(&[Argument]) -> Bound;
 

@@ -8,7 +8,7 @@ use crate::functions::base::operands::{Operands, Outcome};
 use crate::functions::base::signature::{Bound, Signature};
 use crate::functions::base::strings::Texts;
 use crate::functions::base::types::SqlType;
-use crate::tokens::excerpt;
+use crate::place::excerpt;
 
 /// What the letters of the third argument ask for.
 #[derive(Clone, Copy, Default)]

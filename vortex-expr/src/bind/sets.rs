@@ -1,4 +1,4 @@
-//! A column compared with literals, as the set of stored values that pass.
+//! A subject compared with literals, as the set of its values that pass.
 
 use std::cmp::Ordering;
 use std::ops::Range;
@@ -6,52 +6,36 @@ use std::ops::Range;
 use arrow_buffer::i256;
 use itertools::Itertools;
 use vortex_array::filter::{Check, IntervalSet};
-use vortex_array::{DType, Form, PType};
+use vortex_array::{Form, PType};
 use vortex_buffer::{Error, Result, error};
 
-use crate::allowance::BATCH_TERMS;
+use super::allowance::BATCH_TERMS;
+use super::operands::Subject;
 use crate::family::float_type;
+use crate::functions::{Argument, OnFailure, cast};
 use crate::like::only_string;
 use crate::literal::Literal;
-use crate::names::FieldPath;
 use crate::number::number_line;
-use crate::time::Grain;
-use crate::tokens::excerpt;
-use crate::tree::{Floats, Op};
+use crate::operators::{Floats, Op};
+use crate::place::excerpt;
 
-/// A column of a filter, found in the row's type.
-pub(crate) struct BoundColumn<'a> {
-    pub names: &'a [String],
-    pub path: FieldPath,
-    pub dtype: &'a DType,
-    pub cast: Option<Grain>,
-}
-
-impl BoundColumn<'_> {
-    pub fn name(&self) -> String {
-        self.names.join(".")
-    }
-
-    pub fn grain(&self) -> Grain {
-        self.cast.unwrap_or(Grain::Tick)
-    }
-
+impl Subject<'_> {
     /// The values for which it is `wanted` that `op` holds with any of `literals`, none of which is null. Only
     /// equality may have more than one.
-    pub fn check(
+    pub(super) fn check(
         &self,
         op: Op,
         literals: &[&Literal],
         floats: Floats,
         wanted: bool,
     ) -> Result<Check> {
-        if self.dtype.form() == Form::Strings {
+        if self.dtype().form() == Form::Strings {
             let equal_to = |literal: &Literal| literal.bytes().map(only_string);
             let set = self.set(literals, equal_to, |equal| passing(op, equal))?;
             return Ok(Check::Bytes(if wanted { set } else { set.complement() }));
         }
-        let equal_to = |literal: &Literal| literal.equal_keys(self.dtype, self.grain());
-        let set = self.set(literals, equal_to, |equal| match float_type(self.dtype) {
+        let equal_to = |literal: &Literal| literal.equal_keys(self.dtype(), self.grain);
+        let set = self.set(literals, equal_to, |equal| match float_type(self.dtype()) {
             Some(ptype) if floats != Floats::Total => passing_floats(op, equal, ptype, floats),
             _ => passing(op, equal),
         })?;
@@ -77,12 +61,23 @@ impl BoundColumn<'_> {
         Ok(union.unwrap_or(IntervalSet::uniform(false)))
     }
 
+    /// The bytes of the UUIDs that `literals` stand for beside this subject, which holds UUIDs.
+    pub(super) fn uuid_literals(&self, literals: &[&Literal]) -> Result<Vec<Literal>> {
+        let mut uuids = Vec::with_capacity(literals.len());
+        for &literal in literals {
+            let argument = Argument::Literal(literal.clone());
+            let uuid = cast(&argument, self.dtype(), OnFailure::Error).and_then(|call| call.fold());
+            uuids.push(uuid.map_err(|_| self.mismatch(literal))?.try_into()?);
+        }
+        Ok(uuids)
+    }
+
     fn mismatch(&self, literal: &Literal) -> Error {
         error!(
             Invalid,
-            "column {:?} is {}, and cannot be compared with {}",
+            "{} is {}, and cannot be compared with {}",
             self.name(),
-            self.dtype,
+            self.dtype(),
             excerpt(literal)
         )
     }

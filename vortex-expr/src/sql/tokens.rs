@@ -1,16 +1,21 @@
-//! The tokens of a filter's text, a window at a time.
+//! The tokens of an expression's text, a window at a time.
 //!
 //! `sqlparser` tokenizes all the text that it is given, and a token takes nearly a hundred bytes even where it stands
 //! for one. So it is given a window of the text, which moves on as the tokens are used.
 
+use std::any::TypeId;
 use std::collections::VecDeque;
 use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
 
-use sqlparser::dialect::Dialect;
+use sqlparser::dialect::{Dialect, DuckDbDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 use vortex_buffer::{Error, Result, error};
+
+use crate::place::{Place, excerpt};
 
 const WINDOW_BYTES: usize = 16 << 10;
 
@@ -21,13 +26,19 @@ const UNSURE_TOKENS: usize = 4;
 /// How many tokens can be seen ahead. The longest need is `TIMESTAMP(3) WITHOUT TIME ZONE '...'`.
 const LOOKAHEAD: usize = 8;
 
-/// How much of the text an error quotes.
-const QUOTED_CHARS: usize = 200;
-
 #[derive(Debug)]
-pub(crate) struct FilterDialect;
+pub(super) struct ExprDialect;
 
-impl Dialect for FilterDialect {
+impl Dialect for ExprDialect {
+    /// The tokenizer knows `//` only in that dialect.
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<DuckDbDialect>()
+    }
+
+    fn supports_array_typedef_with_brackets(&self) -> bool {
+        true
+    }
+
     fn is_identifier_start(&self, letter: char) -> bool {
         letter.is_alphabetic() || letter == '_'
     }
@@ -37,26 +48,51 @@ impl Dialect for FilterDialect {
     }
 }
 
-pub(crate) struct Tokens<'a> {
-    /// The text that has not been tokenized, and where it starts.
-    rest: &'a str,
-    rest_location: Location,
-    /// The token just before `rest`. The tokenizer asks for it, to tell the dot of `a._b` from that of a number.
-    before_rest: TokenWithSpan,
+pub(super) struct Tokens {
+    text: Arc<String>,
+    /// The number of bytes that have been tokenized.
+    done: usize,
+    /// The last of their tokens. The tokenizer asks for it, to tell the dot of `a._b` from that of a number.
+    last_done: TokenWithSpan,
     /// The next tokens, without spaces and comments. There are at least [`LOOKAHEAD`] while text is left.
-    ahead: VecDeque<TokenWithSpan>,
+    ahead: VecDeque<PlacedToken>,
+    /// Where the last token that was taken ends.
+    taken_end: usize,
 }
 
-impl<'a> Tokens<'a> {
-    pub fn new(text: &'a str) -> Result<Self> {
+struct PlacedToken {
+    token: Token,
+    bytes: Range<usize>,
+}
+
+impl Tokens {
+    pub fn new(text: &str) -> Result<Self> {
         let mut tokens = Self {
-            rest: text,
-            rest_location: Location::new(1, 1),
-            before_rest: TokenWithSpan::new_eof(),
+            text: Arc::new(text.into()),
+            done: 0,
+            last_done: TokenWithSpan::new_eof(),
             ahead: VecDeque::new(),
+            taken_end: 0,
         };
         tokens.fill()?;
         Ok(tokens)
+    }
+
+    fn next_bytes(&self) -> Range<usize> {
+        match self.ahead.front() {
+            Some(next) => next.bytes.clone(),
+            None => self.text.len()..self.text.len(),
+        }
+    }
+
+    /// Where the next token starts.
+    pub fn position(&self) -> usize {
+        self.next_bytes().start
+    }
+
+    /// The tokens that have been taken since the [position](Tokens::position) was `start`.
+    pub fn since(&self, start: usize) -> Place {
+        Place::new(&self.text, start..self.taken_end.max(start))
     }
 
     /// The token that comes after `skipped` others.
@@ -76,9 +112,12 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn take(&mut self) -> Result<Token> {
-        let next = self.ahead.pop_front();
+        let Some(next) = self.ahead.pop_front() else {
+            return Ok(Token::EOF);
+        };
+        self.taken_end = next.bytes.end;
         self.fill()?;
-        Ok(next.map_or(Token::EOF, |next| next.token))
+        Ok(next.token)
     }
 
     pub fn skip(&mut self, count: usize) -> Result<()> {
@@ -108,7 +147,7 @@ impl<'a> Tokens<'a> {
 
     pub fn expect(&mut self, token: &Token) -> Result<()> {
         if !self.accept(token)? {
-            return Err(self.expected(token));
+            return Err(self.expected(format_args!("`{token}`")));
         }
         Ok(())
     }
@@ -120,24 +159,33 @@ impl<'a> Tokens<'a> {
         Ok(())
     }
 
+    /// An error that points at the next token.
+    pub fn fault(&self, cause: impl Display) -> Error {
+        error!(Invalid, "{}", excerpt(cause)).context(Place::new(&self.text, self.next_bytes()))
+    }
+
     /// The error for a next token that is not `what`.
     pub fn expected(&self, what: impl Display) -> Error {
-        let found = match self.ahead.front() {
-            Some(next) => format!("{}{}", excerpt(&next.token), next.span.start),
-            None => Token::EOF.to_string(),
-        };
-        syntax_error(format_args!("Expected: {what}, found: {found}"))
+        if self.ahead.is_empty() {
+            return self.fault(format_args!("expected {what}, but the text ends"));
+        }
+        self.fault(format_args!("expected {what}"))
+    }
+
+    /// The error for SQL that starts at the next token, and is no part of our language.
+    pub fn unsupported(&self, what: impl Display) -> Error {
+        self.fault(format_args!("an expression cannot have {what}"))
     }
 
     /// A parser of all SQL that sees only the next few tokens, and takes none from here.
     pub fn lookahead_parser(&self) -> Parser<'static> {
-        let next = self.ahead.iter().take(LOOKAHEAD).cloned().collect();
-        Parser::new(&FilterDialect).with_tokens_with_locations(next)
+        let next = self.ahead.iter().take(LOOKAHEAD);
+        Parser::new(&ExprDialect).with_tokens(next.map(|next| next.token.clone()).collect())
     }
 
     fn fill(&mut self) -> Result<()> {
         let mut window_bytes = WINDOW_BYTES;
-        while self.ahead.len() < LOOKAHEAD && !self.rest.is_empty() {
+        while self.ahead.len() < LOOKAHEAD && self.done < self.text.len() {
             if self.read_window(window_bytes)? {
                 window_bytes = WINDOW_BYTES;
             } else {
@@ -150,69 +198,64 @@ impl<'a> Tokens<'a> {
 
     /// Tokenizes about this many bytes, and says whether they held a whole token.
     fn read_window(&mut self, bytes: usize) -> Result<bool> {
-        let mut end = bytes.min(self.rest.len());
-        while !self.rest.is_char_boundary(end) {
-            end += 1;
-        }
-        let mut tokens = vec![self.before_rest.clone()];
-        let outcome = Tokenizer::new(&FilterDialect, &self.rest[..end])
-            .tokenize_with_location_into_buf(&mut tokens);
-        if end < self.rest.len() {
+        let rest = &self.text[self.done..];
+        let window = &rest[..rest.ceil_char_boundary(bytes)];
+        let mut cursor = Cursor {
+            text: &self.text,
+            byte: self.done,
+            location: Location::new(1, 1),
+        };
+        let mut tokens = vec![self.last_done.clone()];
+        let outcome =
+            Tokenizer::new(&ExprDialect, window).tokenize_with_location_into_buf(&mut tokens);
+        if window.len() < rest.len() {
             // An error may be due to the cut. If it is not, it comes again when the window reaches the text's end.
             tokens.truncate(tokens.len().saturating_sub(UNSURE_TOKENS));
         } else if let Err(cause) = outcome {
-            let location = self.in_whole_text(cause.location);
-            let message = excerpt(&cause.message);
-            return Err(syntax_error(format_args!("{message}{location}")));
+            let start = cursor.advance_to(cause.location);
+            let place = Place::new(&self.text, start..self.text.len());
+            return Err(error!(Invalid, "{}", excerpt(&cause.message)).context(place));
         }
         // What a grown window has behind its long token is left to the next windows.
         tokens.truncate(WINDOW_BYTES);
         let [_, .., last] = &tokens[..] else {
             return Ok(false);
         };
-        self.before_rest = last.clone();
-        for mut next in tokens.into_iter().skip(1) {
-            if !matches!(next.token, Token::Whitespace(_)) {
-                next.span.start = self.in_whole_text(next.span.start);
-                self.ahead.push_back(next);
+        self.last_done = last.clone();
+        for TokenWithSpan { token, span } in tokens.into_iter().skip(1) {
+            let bytes = cursor.advance_to(span.start)..cursor.advance_to(span.end);
+            if !matches!(token, Token::Whitespace(_)) {
+                self.ahead.push_back(PlacedToken { token, bytes });
             }
         }
-        let used = self.before_rest.span.end;
-        self.rest = &self.rest[byte_offset(self.rest, used)..];
-        self.rest_location = self.in_whole_text(used);
+        self.done = cursor.byte;
         Ok(true)
     }
+}
 
-    /// Where a place in `rest` lies in the whole text.
-    fn in_whole_text(&self, place: Location) -> Location {
-        let start = self.rest_location;
-        if place.line == 1 {
-            Location::new(start.line, start.column + place.column - 1)
-        } else {
-            Location::new(start.line + place.line - 1, place.column)
+/// Turns the tokenizer's lines and columns, which count from the start of a window, into bytes of the whole text.
+struct Cursor<'a> {
+    text: &'a str,
+    byte: usize,
+    location: Location,
+}
+
+impl Cursor<'_> {
+    /// The byte at `target`. It never goes back.
+    fn advance_to(&mut self, target: Location) -> usize {
+        let mut letters = self.text[self.byte..].chars();
+        while self.location < target
+            && let Some(letter) = letters.next()
+        {
+            self.byte += letter.len_utf8();
+            if letter == '\n' {
+                self.location = Location::new(self.location.line + 1, 1);
+            } else {
+                self.location.column += 1;
+            }
         }
+        self.byte
     }
-}
-
-/// Lines and columns count from one, and columns count characters.
-fn byte_offset(text: &str, place: Location) -> usize {
-    let lines_before = text.split_inclusive('\n').take(place.line as usize - 1);
-    let line_start: usize = lines_before.map(str::len).sum();
-    let chars_before = text[line_start..].chars().take(place.column as usize - 1);
-    line_start + chars_before.map(char::len_utf8).sum::<usize>()
-}
-
-/// The start of something that may be megabytes long.
-pub(crate) fn excerpt(text: impl Display) -> String {
-    text.to_string().chars().take(QUOTED_CHARS).collect()
-}
-
-pub(crate) fn syntax_error(cause: impl Display) -> Error {
-    error!(Invalid, "the filter does not parse: {cause}")
-}
-
-pub(crate) fn unsupported(what: impl Display) -> Error {
-    error!(Invalid, "a filter cannot have {}", excerpt(what))
 }
 
 #[cfg(test)]
@@ -225,13 +268,18 @@ mod tests {
         // Each shift puts the end of the first window at another place in the sample.
         for shift in 0..sample.len() {
             let text = "x".repeat(WINDOW_BYTES - 2 * sample.len() + shift) + &sample.repeat(4);
-            let mut whole = Tokenizer::new(&FilterDialect, &text)
+            let mut whole = Tokenizer::new(&ExprDialect, &text)
                 .tokenize_with_location()
                 .unwrap();
             whole.retain(|next| !matches!(next.token, Token::Whitespace(_)));
             let mut tokens = Tokens::new(&text).unwrap();
+            let mut cursor = Cursor {
+                text: &text,
+                byte: 0,
+                location: Location::new(1, 1),
+            };
             for next in whole {
-                assert_eq!(tokens.ahead[0].span.start, next.span.start);
+                assert_eq!(tokens.position(), cursor.advance_to(next.span.start));
                 assert_eq!(tokens.take().unwrap(), next.token);
             }
             assert_eq!(tokens.peek(0), &Token::EOF);

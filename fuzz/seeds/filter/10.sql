@@ -1,0 +1,1 @@
+TRY_CAST(s AS INT) BETWEEN l[1] AND len(l) AND s::DOUBLE > 0 AND starts_with(substring(s FROM 2 FOR 3), 'a')

@@ -1,0 +1,1 @@
+array_distance([f, 1.0]::FLOAT[2], [0, 1]::FLOAT[2]) < least(i, 2) OR regexp_matches(s, '^a.*') OR list_contains(l, i)

@@ -1,0 +1,1 @@
+i + 1 > 5 AND round(d * 2, 1) // 3 <> u % 7 OR -f / 2 < abs(i)

@@ -1,0 +1,1 @@
+CASE WHEN b THEN upper(s) || 'x' WHEN i > 0 THEN i::TEXT ELSE coalesce(nullif(s, ''), trim(BOTH 'a' FROM s)) END

@@ -1,0 +1,1 @@
+year(t) = 2024 OR date_trunc('month', z) + INTERVAL '1 month 2 days' > day - 1 OR EXTRACT(HOUR FROM z) IN (1, 2)
