@@ -206,7 +206,11 @@ fn decoded(mut stream: ByteStream, given: Option<&'static Encoding>) -> Result<B
     );
     let encoding = match (Encoding::for_bom(&magic), given, &magic[..]) {
         (Some((marked, mark_bytes)), ..) => {
-            magic.drain(..mark_bytes);
+            // A program that knows nothing of the mark may have added a second.
+            let mark: Vec<u8> = magic.drain(..mark_bytes).collect();
+            if magic.starts_with(&mark) {
+                magic.drain(..mark_bytes);
+            }
             marked
         }
         (None, Some(given), _) => given,

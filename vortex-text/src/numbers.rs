@@ -46,17 +46,23 @@ impl DecimalMark {
 pub fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
     let separator = mark.thousands_separator();
     let is_plain = |byte: u8| byte.is_ascii() && !b", '".contains(&byte) && byte != separator as u8;
-    if text.bytes().all(is_plain) {
+    if text.bytes().all(is_plain) && !text.ends_with('-') {
         return Some(text.into());
     }
-    let (sign, unsigned) = match text.strip_prefix(['-', '−']) {
-        Some(unsigned) => ("-", unsigned),
-        None => ("", text),
+    if text.contains(is_full_width) {
+        let narrow: String = text.chars().map(narrowed).collect();
+        return Some(plain(&narrow, mark)?.into_owned().into());
+    }
+    let point = char::from(mark.byte());
+    let (sign, unsigned) = match (text.strip_prefix(['-', '−']), text.strip_suffix('-')) {
+        (Some(unsigned), _) => ("-", unsigned),
+        // Ledgers put the sign last. Without decimals, 1990- is more likely an open range.
+        (None, Some(unsigned)) if unsigned.contains(point) => ("-", unsigned),
+        (None, _) => ("", text),
     };
     if unsigned.starts_with(char::is_alphabetic) {
         return None;
     }
-    let point = char::from(mark.byte());
     let (whole, fraction) = unsigned.split_at(unsigned.find(point).unwrap_or(unsigned.len()));
     let groups: Vec<&str> = whole
         .split(|character| character == separator || GROUP_SEPARATORS.contains(&character))
@@ -66,6 +72,18 @@ pub fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
     }
     let fraction = fraction.replacen(point, ".", 1);
     Some([sign, &groups.concat(), &fraction].concat().into())
+}
+
+/// The wide forms of `+,-./` and the digits, which East Asian keyboards type.
+fn is_full_width(character: char) -> bool {
+    ('＋'..='９').contains(&character)
+}
+
+fn narrowed(character: char) -> char {
+    if !is_full_width(character) {
+        return character;
+    }
+    char::from(b'+' + (character as u32 - '＋' as u32) as u8)
 }
 
 fn are_thousands(groups: &[&str]) -> bool {
@@ -88,7 +106,7 @@ fn are_lakhs(whole: &str) -> bool {
         && last.len() == GROUP_DIGITS
 }
 
-/// Whether `text` is a number with something beside it, as `$12`, `5%`, `(7.25)` and `7.25-` are.
+/// Whether `text` is a number with something beside it, as `$12`, `5%` and `(7.25)` are.
 pub fn is_amount(text: &str) -> bool {
     let is_adornment =
         |character| CURRENCY_SIGNS.contains(&character) || "%()- \u{a0}".contains(character);

@@ -121,7 +121,18 @@ impl TimeDemands {
 
 /// Whether `text` alone would be read as something other than text.
 pub fn looks_typed(text: &str) -> bool {
-    Survey::default().try_readings(text.trim_ascii(), ANY, &ReadOptions::default()) != 0
+    readings_of(text) != 0
+}
+
+/// The readings that `text` alone has.
+pub fn readings_of(text: &str) -> Readings {
+    let options = ReadOptions::default();
+    let fitting = |readings| Survey::default().try_readings(text.trim_ascii(), readings, &options);
+    // No number is a date as well, and dates take far longer to try.
+    match fitting(NUMBER) {
+        0 => fitting(ANY & !NUMBER),
+        number => number,
+    }
 }
 
 /// The decimal mark of a file: the one that some column proves, if none proves the other.

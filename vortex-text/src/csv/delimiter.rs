@@ -10,6 +10,8 @@ use crate::survey::looks_typed;
 
 /// The delimiters that are recognized unasked. Of two that split a file equally well, the later wins.
 pub const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
+/// Those that only earn a note. Hive's is Ctrl-A.
+const UNUSUAL_DELIMITERS: [u8; 5] = *b" :~^\x01";
 /// A character that splits fewer than one row in this many is part of the values.
 const RAREST_DELIMITER: usize = 3;
 
@@ -45,10 +47,13 @@ fn take_sep_line(block: &mut Block) -> Option<u8> {
     Some(delimiter)
 }
 
-/// How well a delimiter splits a file: first by the rows of the commonest width, and then by that width.
+/// How well a delimiter splits a file: by the rows of the commonest width, then by what it makes of their cells,
+/// and then by that width.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Score {
     rows: usize,
+    /// Of the cells of the last such row, the percentage that are not text. It keeps `1,5;2,5` in two.
+    typed_percent: usize,
     width: usize,
 }
 
@@ -74,14 +79,41 @@ fn best_splitter(block: &Block, usual: u8) -> u8 {
 /// `None` if no row was split.
 fn score(sample: &Sample) -> Option<Score> {
     let widths = sample.rows().iter().map(|row| row.cells.len());
-    let scores = widths
+    let count = |width| widths.clone().filter(|&other| other == width).count();
+    let split_widths = widths.clone().filter(|&width| width > 1);
+    let width = split_widths.max_by_key(|&width| (count(width), width))?;
+    let last = sample.rows().iter().rfind(|row| row.cells.len() == width)?;
+    let typed = last
+        .cells
         .clone()
-        .filter(|&width| width > 1)
-        .map(|width| Score {
-            rows: widths.clone().filter(|&other| other == width).count(),
-            width,
-        });
-    scores.max()
+        .filter(|&cell| looks_typed(sample.text(cell)));
+    Some(Score {
+        rows: count(width),
+        typed_percent: 100 * typed.count() / width,
+        width,
+    })
+}
+
+/// Notes if a file that `sample` shows as one column would be a table with a delimiter that is not tried unasked.
+pub fn note_unusual(block: &Block, sample: &Sample, notes: &mut Notes) {
+    if sample.rows().iter().any(|row| row.cells.len() > 1) {
+        return;
+    }
+    for delimiter in UNUSUAL_DELIMITERS {
+        let split = Sample::new(block, Dialect::standard(delimiter));
+        let rows: Vec<&Row> = split.rows().iter().collect();
+        if let Some((header, below)) = rows.split_first()
+            && header.cells.len() > 1
+            && !is_unlike_a_header(&split, header, below)
+            && split.names_a_typed_column(header, below)
+        {
+            let character = char::from(delimiter);
+            notes.push(format!(
+                "read as one column, though every line has {character:?}; see --delimiter"
+            ));
+            return;
+        }
+    }
 }
 
 /// Whether the file is one column whose values hold `candidate`, and not a table that it delimits.

@@ -3,6 +3,7 @@
 pub mod delimiter;
 mod dialect;
 pub mod formula;
+mod header;
 mod layout;
 mod read;
 mod records;

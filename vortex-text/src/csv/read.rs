@@ -24,6 +24,8 @@ use crate::syntax::{BlockResult, Syntax};
 const TILE_ROWS: usize = 128;
 /// What spreadsheets call a last row that sums up the others.
 const TOTALS_LABELS: [&str; 4] = ["total", "totals", "grand total", "sum"];
+/// Lines that only end a file: the Ctrl-Z of programs from the days of DOS, and the fence of a block in Markdown.
+const END_MARKS: [&str; 2] = ["\x1a", "```"];
 
 pub struct Csv;
 
@@ -208,9 +210,16 @@ impl BlockReader<'_> {
         let mut kept = 0;
         for position in 0..rows.len() {
             let row = &rows[position];
-            if !self.options.ignored_lines.contains(&row.line)
-                && (self.is_plainly_data(row) || self.is_data(row)?)
-            {
+            if self.options.ignored_lines.contains(&row.line) {
+                continue;
+            }
+            let is_one_line = rows
+                .get(position + 1)
+                .is_some_and(|next| next.line == row.line + 1);
+            if !is_one_line {
+                self.check_quoted_lines(row)?;
+            }
+            if self.is_plainly_data(row) || self.is_data(row)? {
                 rows.swap(kept, position);
                 kept += 1;
             }
@@ -222,6 +231,18 @@ impl BlockReader<'_> {
                 "line {line}: a quote is never closed; write a quote inside a quoted value twice"
             );
         }
+        Ok(())
+    }
+
+    /// A lone quote at the start of a value would join all the rows up to the next quote, wherever that is.
+    fn check_quoted_lines(&self, row: &Row) -> Result<()> {
+        let mut cells = row.cells.clone();
+        ensure!(
+            !cells.any(|cell| self.records.swallows_lines(cell)),
+            "line {}: a quote is closed on a later line, in the middle of a cell; \
+             write a quote inside a quoted value twice",
+            row.line
+        );
         Ok(())
     }
 
@@ -240,6 +261,9 @@ impl BlockReader<'_> {
         let extent = self.records.extent(row);
         let named = self.layout.named;
         let width = self.layout.names.len();
+        if count == 1 && width > 1 && END_MARKS.contains(&self.records.raw(row.cells.start)) {
+            return Ok(false);
+        }
         // In a table of one column, a blank line is the only way to write a null.
         if extent == 0 && width > 1 {
             let is_blank_line = count == 1;

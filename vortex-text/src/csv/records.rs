@@ -12,8 +12,6 @@ use crate::window::Window;
 
 /// A guess at a cell's size, its delimiter included, to reserve room for a block's cells.
 const BYTES_PER_CELL: usize = 4;
-/// Programs from the days of DOS end a file with Ctrl-Z.
-const END_OF_FILE_MARK: &str = "\x1a";
 
 /// The rows of a block. A cell is named by its position among all of the block's cells.
 pub struct Records<'a> {
@@ -171,9 +169,14 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// Whether a cell runs over several lines on the strength of a quote that does not enclose it.
+    pub fn swallows_lines(&self, cell: usize) -> bool {
+        memchr2(b'\n', b'\r', self.raw(cell).as_bytes()).is_some() && !self.is_quoted(cell)
+    }
+
     /// The number of cells up to the last that holds anything.
     pub fn extent(&self, row: &Row) -> usize {
-        let holds_anything = |cell| !matches!(self.text(cell).trim_ascii(), "" | END_OF_FILE_MARK);
+        let holds_anything = |cell| !self.text(cell).trim_ascii().is_empty();
         let last = row.cells.clone().rposition(holds_anything);
         last.map_or(0, |last| last + 1)
     }

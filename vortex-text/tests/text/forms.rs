@@ -19,6 +19,9 @@ fn padding_and_escapes_are_no_part_of_a_value() {
         "name;n;said\nAnn;1;\"say \\\"hi, you\\\"\"\nRobert;20;\"a\\\\b\"\n",
         "name,n,said\nAnn,1,\"say \\\"hi, you\\\"\"\nRobert,20,a\\b\n",
         &format!("\"SEP=,\"\r\n{clean}\x1a"),
+        &format!("```csv\n{clean}```\n"),
+        &format!("\u{feff}\u{feff}{clean}"),
+        &format!("# by Lee, Ann, and Jo\n# more\n{clean}"),
     ] {
         assert_eq!(read(saved), read(clean), "{saved:?}");
     }
@@ -39,6 +42,9 @@ fn numbers_and_dates_have_many_spellings() {
         ("1'234.50|7", "Float64: 1234.5 | 7.0"),
         ("12,34,567.5", "Float64: 1234567.5"),
         ("612 345 678", "Utf8: 612 345 678"),
+        ("1.234,50-|7", "Float64: -1234.5 | 7.0"),
+        ("1990-", "Utf8: 1990-"),
+        ("－１２．５", "Float64: -12.5"),
         ("1.2e1", "Float64: 12.0"),
         ("31/Jan/2024", "Date32: 2024-01-31"),
         ("Wednesday, January 31, 2024", "Date32: 2024-01-31"),
@@ -87,10 +93,43 @@ fn what_is_ambiguous_or_no_text_is_refused() {
             &b"Who,,Sums\nname,city,n\nAnn,Oslo,1\n"[..],
             "--skip-rows 1",
         ),
+        (b"Ann,1.5,2024-01-31\nBo,2,2024-02-01\n", "--no-header"),
+        (
+            b"a\tb\n\"5 inch\t1\nx\t2\nsay \"hi\"\t3\n",
+            "line 2: a quote is closed on a later line",
+        ),
         (b"PK\x03\x04\x14\0", "workbook"),
         (b"\xff\xfe\0\0a\0\0\0", "UTF-32"),
     ] {
         let error = guessed(&table(bytes, ReadOptions::default())).unwrap_err();
         assert!(error.to_string().contains(says), "{error}");
     }
+}
+
+#[test]
+fn numbers_and_dates_may_name_columns() {
+    for header in [
+        "x,2020,2021",
+        "x,0,1",
+        "x,2024-01-31,2024-02-01",
+        "x,n,0.5",
+        "x,\"5\",\"9\"",
+        "#x,m,n",
+    ] {
+        let columns = read(format!("{header}\nAnn,7,3\n"));
+        assert!(columns[1].ends_with("Int64: 7"), "{header}");
+    }
+}
+
+#[test]
+fn of_two_delimiters_the_one_that_gives_numbers_wins() {
+    assert_eq!(
+        read("a, kg;b, m\n1,5;2,5\n"),
+        ["a, kg Float64: 1.5", "b, m Float64: 2.5"]
+    );
+    assert_eq!(read("id,a;b\n1,x;y\n"), ["id Int64: 1", "a;b Utf8: x;y"]);
+
+    let spaced = table("a b\n1 2\n", ReadOptions::default());
+    assert_eq!(show(&guessed(&spaced).unwrap()), ["a b Utf8: 1 2"]);
+    assert!(spaced.take_notes()[0].contains("--delimiter"));
 }
