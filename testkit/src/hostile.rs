@@ -19,7 +19,7 @@ const MOST_BYTES: usize = 64 << 20;
 const MOST_BATCHES: usize = 4;
 const MOST_COLUMNS: usize = 8;
 
-/// Scans, takes from and filters whatever these bytes are.
+/// Scans, takes from, filters and copies whatever these bytes are.
 pub fn any_file(bytes: &[u8]) {
     let Ok(file) = File::from_bytes(bytes.to_vec()) else {
         return;
@@ -47,6 +47,24 @@ pub fn any_file(bytes: &[u8]) {
             validate_scan(scan.clone().filter(subject().lt(literal)));
         }
     }
+    if file.rows() <= MOST_ROWS && fields.len() <= MOST_COLUMNS {
+        let _ = copy_behind_one_row(&file);
+    }
+}
+
+/// The second copy starts inside a zone, and its statistics are worked out from those that the file claims.
+fn copy_behind_one_row(file: &File) -> Result<Vec<u8>> {
+    let mut options = WriteOptions {
+        threads: 1,
+        budget: Some(MemoryLimit::new(MOST_BYTES)),
+        ..WriteOptions::default()
+    };
+    // The whole file is then too large to be decoded and merged.
+    options.sizes.stripe_rows = file.rows().max(1);
+    let mut writer = options.writer(Vec::new(), file.schema()?)?;
+    writer.write_file(file, &Vec::from_iter(1..file.rows()))?;
+    writer.write_file(file, &[])?;
+    writer.finish()
 }
 
 /// Checks that the batches before the first error are valid Arrow, and gives the last of them.

@@ -14,9 +14,6 @@ use super::sink::Sink;
 use crate::file::File;
 use crate::read::{BlockingSegments, Scan};
 
-/// Rows that are less than this part of their chunks are copied while they wait, so that the chunks can be freed.
-const SPARSE_DIVISOR: usize = 4;
-
 /// The numbers of the rows that are left out of a file.
 #[derive(Clone, Copy)]
 pub struct LeftOut<'a>(&'a [usize]);
@@ -107,9 +104,8 @@ impl<S: Sink> Pipeline<S> {
 
     fn push_batches(&mut self, scan: Scan, left_out: LeftOut<'_>) -> Result<()> {
         let mut start = 0;
-        for batch in scan.batches()? {
-            self.options().interrupt.check()?;
-            let mut batch = batch?;
+        let mut batches = scan.batches()?;
+        while let Some(mut batch) = self.next_batch(&mut batches)? {
             let rows = start..start + batch.num_rows();
             start = rows.end;
             if let Some(staying) = left_out.staying(rows) {
@@ -132,12 +128,10 @@ impl<S: Sink> Pipeline<S> {
         let mut batches = scan.batch_rows(usize::MAX).arrays()?;
         let mut rows_read = 0;
         for rows in stripes {
-            self.options().interrupt.check()?;
             let mut pieces = vec![Vec::new(); fields.len()];
             while rows_read < rows.end
-                && let Some(batch) = batches.next()
+                && let Some((batch_rows, columns)) = self.next_batch(&mut batches)?
             {
-                let (batch_rows, columns) = batch?;
                 rows_read += batch_rows;
                 for (pieces, column) in pieces.iter_mut().zip(columns) {
                     pieces.push(column);
@@ -147,24 +141,19 @@ impl<S: Sink> Pipeline<S> {
             for (field, pieces) in fields.iter().zip(pieces) {
                 columns.push(Array::chunked(field.dtype.clone(), pieces)?);
             }
-            match left_out.staying(rows.clone()) {
-                Some(staying) => self.push_staying(&columns, &staying)?,
-                None => self.push_copy(file, &columns, rows)?,
-            }
+            self.push_copy(file, &columns, rows, left_out)?;
         }
         Ok(())
     }
 
-    fn push_staying(&mut self, columns: &[Array], staying: &BooleanBuffer) -> Result<()> {
-        let rows = Rows::from(0..staying.len()).filter(staying);
-        let columns = columns.iter().map(|column| column.select(&rows));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
-        let is_sparse = rows.len() < staying.len() / SPARSE_DIVISOR;
-        self.push_stored(&columns, rows.len(), &|_, _| is_sparse)
-    }
-
-    /// Adds `columns`, which are all of these `rows` of `file`.
-    fn push_copy(&mut self, file: &File, columns: &[Array], rows: Range<usize>) -> Result<()> {
+    /// Adds `columns`, which are all of these `rows` of `file`, less those that are left out.
+    fn push_copy(
+        &mut self,
+        file: &File,
+        columns: &[Array],
+        rows: Range<usize>,
+        left_out: LeftOut<'_>,
+    ) -> Result<()> {
         let copied = CopiedFile {
             table: &file.0.footer.table,
             segments: &BlockingSegments(&file.0),
@@ -173,7 +162,11 @@ impl<S: Sink> Pipeline<S> {
         for mut stripe in self.cut_encoded(columns, rows.len())? {
             let learned = stripe.learn_from(copied, first_row, &mut self.context());
             learned.map_err(file.0.named())?;
-            first_row += stripe.rows();
+            let span = first_row..first_row + stripe.rows();
+            first_row = span.end;
+            if let Some(staying) = left_out.staying(span) {
+                stripe.select(&Rows::from(0..staying.len()).filter(&staying))?;
+            }
             self.push_encoded(stripe)?;
         }
         Ok(())

@@ -133,7 +133,7 @@ impl<S: Sink> Pipeline<S> {
     }
 
     /// Adds the `rows` rows of `columns`, which have the stored types, to be compressed anew.
-    pub fn push_stored(
+    fn push_stored(
         &mut self,
         columns: &[Array],
         rows: usize,
@@ -153,6 +153,9 @@ impl<S: Sink> Pipeline<S> {
     }
 
     pub fn push_encoded(&mut self, stripe: EncodedStripe) -> Result<()> {
+        if stripe.rows() == 0 {
+            return Ok(());
+        }
         let follows_small_rows = self.lone_stripe.is_some() || self.stripes.has_waiting_rows();
         if self.sorter.is_some() || !stripe.keeps_any() || stripe.is_small() && follows_small_rows {
             return self.push_decoded(stripe);
@@ -167,7 +170,7 @@ impl<S: Sink> Pipeline<S> {
 
     fn push_decoded(&mut self, stripe: EncodedStripe) -> Result<()> {
         let rows = stripe.rows();
-        // Few rows may be a slice that keeps many more alive.
+        // Few rows may keep many more alive.
         self.push_stored(&stripe.into_columns()?, rows, &|_, _| {
             rows < SMALL_BATCH_ROWS
         })
@@ -182,6 +185,18 @@ impl<S: Sink> Pipeline<S> {
             &self.waiting_charge,
             &mut |job| self.jobs.submit(job),
         )
+    }
+
+    /// The next batch of a scan that shares the budget. The jobs may hold all of that, so under one they end first.
+    pub fn next_batch<T>(
+        &mut self,
+        scan: &mut impl Iterator<Item = Result<T>>,
+    ) -> Result<Option<T>> {
+        self.options.interrupt.check()?;
+        if self.options.budget_in_force().is_some() {
+            self.jobs.drain()?;
+        }
+        scan.next().transpose()
     }
 
     /// Starts the jobs of the rows that wait, however few they are.

@@ -11,7 +11,8 @@ use arrow_select::filter::filter_record_batch;
 use rand::prelude::*;
 use vortex_file::{Compressor, ErrorKind, File, OpenOptions, Result, Sizes, WriteOptions};
 use vortex_testkit::{
-    Mode, SlowSource, batch, file_bytes, for_seeds, random_array, random_type, session,
+    CountingBudget, Mode, SlowSource, batch, file_bytes, for_seeds, random_array, random_type,
+    session,
 };
 
 use crate::fixtures::{folder, read};
@@ -166,15 +167,15 @@ fn a_copy_of_all_rows_has_the_same_bytes_whatever_the_writers_compressor() {
 }
 
 #[test]
-fn only_the_stripe_that_loses_rows_is_compressed_anew() {
+fn only_the_chunks_that_lose_rows_are_compressed_anew() {
     let table = line_items(4000);
     let compact = compact_in_small_stripes(&table);
-    let file = File::from_bytes(copy(&compact, &[1500, 1501], small_stripes()).unwrap()).unwrap();
-    assert_is_as_if_written(&file, &less(&table, &[1500, 1501]), small_stripes());
+    let file = File::from_bytes(copy(&compact, &[1298, 1299], small_stripes()).unwrap()).unwrap();
+    assert_is_as_if_written(&file, &less(&table, &[1298, 1299]), small_stripes());
     let comments = cascades(&file, 1);
     assert!(comments.len() > 4, "no stripe has several chunks");
     for (rows, cascade) in comments {
-        let is_rewritten = (1000..1998).contains(&rows.start);
+        let is_rewritten = rows.contains(&1297);
         assert_eq!(
             cascade.contains("zstd"),
             !is_rewritten,
@@ -190,6 +191,21 @@ fn a_remote_file_is_copied_as_a_local_one_is() {
     let remote = OpenOptions::default().open_source(SlowSource(bytes.into()), "remote");
     let copy_of = |file: &File| copy(file, &[7], small_stripes()).unwrap();
     assert!(copy_of(&remote.unwrap()) == copy_of(&local));
+}
+
+#[test]
+fn a_budget_far_below_the_file_gives_the_same_rows() {
+    let table = line_items(30_000);
+    let file = written(&table, small_stripes());
+    let without = [7, 20_000];
+    let budget = CountingBudget::new(file.size() as usize / 2);
+    let options = WriteOptions {
+        budget: Some(budget.clone()),
+        ..small_stripes()
+    };
+    let copied = File::from_bytes(copy(&file, &without, options).unwrap()).unwrap();
+    assert_is_as_if_written(&copied, &less(&table, &without), small_stripes());
+    assert_eq!(budget.used(), 0);
 }
 
 #[test]

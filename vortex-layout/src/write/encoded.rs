@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use vortex_array::{Array, Context, DType, Field, MAX_DECODED_BYTES, Result};
+use vortex_array::{Array, Context, DType, Field, MAX_DECODED_BYTES, Result, Rows};
 
 use super::job::{Job, Treatment};
 use super::keeping::stored_bytes;
@@ -31,8 +31,9 @@ struct EncodedColumn {
 
 struct EncodedChunk {
     array: Array,
-    treatment: Treatment,
-    /// The size of its values, or where that is not known their stored size. It is zero unless the chunk is kept.
+    /// That of its job, if it stays a chunk. Without one, its rows are cut anew together with their neighbours.
+    treatment: Option<Treatment>,
+    /// The size of its values, or where that is not known their stored size. It is zero unless it stays a chunk.
     bytes: usize,
 }
 
@@ -47,29 +48,39 @@ impl EncodedChunk {
                     .dtype()
                     .width()
                     .map_or(stored, |width| width * array.len()),
-                treatment: Treatment::Keep,
+                treatment: Some(Treatment::Keep),
                 array,
             });
         }
-        Ok(Self::to_compress(array))
+        Ok(Self::to_cut_anew(array))
     }
 
-    fn to_compress(array: Array) -> Self {
+    fn to_cut_anew(array: Array) -> Self {
         Self {
             array,
-            treatment: Treatment::Compress,
+            treatment: None,
             bytes: 0,
         }
     }
 
-    fn is_kept(&self) -> bool {
-        !matches!(self.treatment, Treatment::Compress)
+    fn stays(&self) -> bool {
+        self.treatment.is_some()
     }
 
-    /// Whether it is kept, and too large to gain from being merged.
+    /// Leaves only these of its rows.
+    fn select(&mut self, rows: &Rows) -> Result<()> {
+        if rows.len() < self.array.len() && self.stays() {
+            self.treatment = Some(Treatment::Compress);
+            self.bytes = self.bytes * rows.len() / self.array.len();
+        }
+        self.array = self.array.select(rows)?;
+        Ok(())
+    }
+
+    /// Whether it stays a chunk, and is too large to gain from being merged.
     fn stands_alone(&self, sizes: &Sizes) -> bool {
         let has_many_rows = self.array.len() >= sizes.stripe_rows / SMALL_ROWS_DIVISOR;
-        self.is_kept() && (has_many_rows || self.bytes >= sizes.job_bytes / SMALL_BYTES_DIVISOR)
+        self.stays() && (has_many_rows || self.bytes >= sizes.job_bytes / SMALL_BYTES_DIVISOR)
     }
 }
 
@@ -97,8 +108,8 @@ fn take_rows(chunks: &mut VecDeque<EncodedChunk>, mut rows: usize) -> Result<Vec
     {
         let len = chunk.array.len();
         if len > rows {
-            chunks.push_front(EncodedChunk::to_compress(chunk.array.slice(rows..len)?));
-            chunk = EncodedChunk::to_compress(chunk.array.slice(0..rows)?);
+            chunks.push_front(EncodedChunk::to_cut_anew(chunk.array.slice(rows..len)?));
+            chunk = EncodedChunk::to_cut_anew(chunk.array.slice(0..rows)?);
         }
         rows -= chunk.array.len();
         taken.push(chunk);
@@ -124,7 +135,7 @@ impl EncodedStripe {
                 let span = start..start + array.len();
                 start = span.end;
                 let chunk = EncodedChunk::new(array, &sizes, cx)?;
-                if chunk.is_kept() {
+                if chunk.stays() {
                     kept_spans.push(span);
                 }
                 chunks.push_back(chunk);
@@ -163,17 +174,32 @@ impl EncodedStripe {
             for chunk in &mut column.chunks {
                 let rows = start..start + chunk.array.len();
                 start = rows.end;
-                if chunk.is_kept()
+                if chunk.stays()
                     && let Some(bytes) = file.plain_bytes(index, &rows)
                 {
                     // The size comes from the footer, where it may be anything.
                     chunk.bytes = bytes.min(MAX_DECODED_BYTES);
                     if let Some(known) = file.statistics(index, &rows, self.sizes.zone_rows, cx)? {
-                        chunk.treatment = Treatment::Copy(known);
+                        chunk.treatment = Some(Treatment::Copy(known));
                     }
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Leaves only these of its rows. The chunks that lose some will be compressed anew.
+    pub fn select(&mut self, rows: &Rows) -> Result<()> {
+        for column in &mut self.columns {
+            let mut start = 0;
+            for chunk in &mut column.chunks {
+                let span = start..start + chunk.array.len();
+                start = span.end;
+                chunk.select(&rows.within(span))?;
+            }
+            column.chunks.retain(|chunk| !chunk.array.is_empty());
+        }
+        self.rows = rows.len();
         Ok(())
     }
 
@@ -186,9 +212,9 @@ impl EncodedStripe {
         self.columns.iter().flat_map(|column| &column.chunks)
     }
 
-    /// Whether any of its chunks can be stored as it is.
+    /// Whether any of its chunks stays a chunk.
     pub fn keeps_any(&self) -> bool {
-        self.chunks().any(EncodedChunk::is_kept)
+        self.chunks().any(EncodedChunk::stays)
     }
 
     /// Whether its rows are better merged with others, if there are any.
@@ -217,14 +243,14 @@ impl EncodedStripe {
     ) -> Result<()> {
         for (index, mut column) in self.columns.into_iter().enumerate() {
             column.merge_small_chunks(&self.sizes);
-            // The chunks that are not kept are cut as any rows are, but in a table of their own.
+            // The rows of the other chunks are cut as any rows are, but in a table of their own.
             let mut others =
                 Stripes::new(&DType::structure([column.field.clone()], false), self.sizes);
             others.skip(first_row);
             for chunk in column.chunks {
                 let rows = chunk.array.len();
                 let submit_other = &mut |stripe| submit_as_column(stripe, index, submit);
-                if chunk.is_kept() {
+                if let Some(treatment) = chunk.treatment {
                     others.finish(submit_other)?;
                     submit(Job {
                         column: index,
@@ -232,7 +258,7 @@ impl EncodedStripe {
                         first_row: others.rows(),
                         array: chunk.array,
                         bytes: chunk.bytes,
-                        treatment: chunk.treatment,
+                        treatment,
                         sizes: self.sizes,
                     })?;
                     others.skip(rows);
@@ -270,7 +296,7 @@ impl EncodedColumn {
         for small in self.chunks.split_mut(|chunk| chunk.stands_alone(sizes)) {
             if small.len() > 1 {
                 for chunk in small {
-                    chunk.treatment = Treatment::Compress;
+                    chunk.treatment = None;
                 }
             }
         }

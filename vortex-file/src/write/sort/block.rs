@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use vortex_array::{Array, Context, Field, Result, error};
+use vortex_array::{Array, Context, Field, Form, Result, error};
 use vortex_layout::write::{copy, weigh};
 
 use super::order::{KeyColumn, KeyRow, sorted_order};
@@ -16,6 +16,15 @@ pub(super) const SORTING_BYTES_PER_ROW: usize = 32;
 pub(super) struct SortSchema {
     pub fields: Vec<Field>,
     pub keys: Vec<BoundKey>,
+}
+
+/// What becomes of the bytes of strings whose rows are sorted.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum StringBytes {
+    /// They go to memory of their own, in the new order, and the unsorted rows can be freed.
+    Move,
+    /// They stay, which spares a copy where the rows are not kept for long.
+    Stay,
 }
 
 /// Rows in order.
@@ -45,20 +54,27 @@ impl SortSchema {
         Ok(keys)
     }
 
-    /// The rows of `columns` in order, decoded.
-    pub fn sort(&self, mut columns: Vec<Array>, cx: &mut Context) -> Result<Vec<Array>> {
+    /// The numbers of the rows of `columns` in order, unless they are in order as they are.
+    fn order_of(&self, columns: &mut [Array], cx: &mut Context) -> Result<Option<Array>> {
         let rows = columns.first().map_or(0, Array::len);
         let rows = u32::try_from(rows).map_err(|_| error!(Limit, "a block of {rows} rows"))?;
-        let keys = self.key_columns(&mut columns, cx)?;
-        let order = sorted_order(&keys, rows);
-        let is_in_order = order.is_sorted();
-        let order = Array::from_values(order);
+        let order = sorted_order(&self.key_columns(columns, cx)?, rows);
+        Ok((!order.is_sorted()).then(|| Array::from_values(order)))
+    }
+
+    /// The rows of `columns` in order, decoded.
+    pub fn sort(
+        &self,
+        mut columns: Vec<Array>,
+        string_bytes: StringBytes,
+        cx: &mut Context,
+    ) -> Result<Vec<Array>> {
+        let order = self.order_of(&mut columns, cx)?;
         let mut sorted = Vec::with_capacity(columns.len());
         for column in columns {
-            sorted.push(if is_in_order {
-                column.execute(cx)?.into()
-            } else {
-                gather(column, &order, cx)?
+            sorted.push(match &order {
+                Some(order) => gather(column, order, string_bytes, cx)?,
+                None => column.execute(cx)?.into(),
             });
         }
         Ok(sorted)
@@ -89,13 +105,14 @@ impl SortSchema {
         Ok(Arc::new(Block { columns, keys }))
     }
 
-    /// Sorted columns as pages of at most `page_bytes` or of one row.
-    pub fn pages(
+    /// The rows of `columns` in order, as pages of at most `page_bytes` or of one row.
+    pub fn sorted_pages(
         &self,
-        sorted: Vec<Array>,
+        columns: Vec<Array>,
         page_bytes: usize,
         cx: &mut Context,
     ) -> Result<Vec<Page>> {
+        let sorted = self.sort(columns, StringBytes::Move, cx)?;
         let rows = sorted.first().map_or(0, Array::len);
         let block = self.block(sorted, cx)?;
         // Rows may differ much in size, so ranges are halved until they fit.
@@ -117,13 +134,23 @@ impl SortSchema {
     }
 }
 
-/// The rows of `column` that `order` names, in memory that does not keep the column alive.
-fn gather(column: Array, order: &Array, cx: &mut Context) -> Result<Array> {
+/// The rows of `column` that `order` names.
+fn gather(
+    column: Array,
+    order: &Array,
+    string_bytes: StringBytes,
+    cx: &mut Context,
+) -> Result<Array> {
     let gathered = Array::dict(order.clone(), column)?;
-    // Decoding that copies values of one width. Of other values it moves only the references.
-    match gathered.dtype().width() {
-        Some(_) => Ok(gathered.execute(cx)?.into()),
-        None => copy(&gathered, cx),
+    // Decoding that moves values of one width. Of other values it moves only the references.
+    let needs_copy = match gathered.dtype().form() {
+        Form::Strings => string_bytes == StringBytes::Move,
+        _ => gathered.dtype().is_nested(),
+    };
+    if needs_copy {
+        copy(&gathered, cx)
+    } else {
+        Ok(gathered.execute(cx)?.into())
     }
 }
 

@@ -6,7 +6,7 @@ use arrow_schema::Schema;
 use vortex_array::{Array, Context, DType, Result, ensure};
 use vortex_layout::write::{ShouldCopy, Sizes, Stripe, Stripes};
 
-use super::block::{Page, SORTING_BYTES_PER_ROW, SortSchema};
+use super::block::{Page, SORTING_BYTES_PER_ROW, SortSchema, StringBytes};
 use super::limits::{CHARGE_PER_KEPT_BYTE, Limits};
 use super::merge::{Merge, Run, SortSetup};
 use super::order::has_order;
@@ -133,8 +133,11 @@ impl ColumnSorter {
         self.stripes
             .finish(&mut |stripe| self.runs.add_block(stripe))?;
         let runs = self.runs.take_all()?;
+        let schema = self.runs.setup.schema.clone();
+        let sort_cut =
+            move |cut| finish_cut(schema.sort(cut, StringBytes::Stay, &mut Context::default())?);
         Ok(SortedCuts {
-            merge: Merge::new(runs, &self.runs.setup, finish_cut)?,
+            merge: Merge::new(runs, &self.runs.setup, sort_cut)?,
             _charge: self.runs.charge,
         })
     }
@@ -152,10 +155,8 @@ impl Runs {
         let columns = stripe.into_columns()?;
         let schema = self.setup.schema.clone();
         let page_bytes = self.setup.limits.page_bytes;
-        self.sorting.push(async move {
-            let cx = &mut Context::default();
-            schema.pages(schema.sort(columns, cx)?, page_bytes, cx)
-        });
+        self.sorting
+            .push(async move { schema.sorted_pages(columns, page_bytes, &mut Context::default()) });
         if self.sorting.len() > 1 {
             self.sorting.call_helpers();
         }
@@ -238,9 +239,9 @@ fn with_few_runs(mut file: SpillWriter, setup: &SortSetup) -> Result<SpillWriter
 fn merge_into(file: &mut SpillWriter, runs: Vec<Run>, setup: &SortSetup) -> Result<()> {
     let schema = setup.schema.clone();
     let page_bytes = setup.limits.page_bytes;
-    let serialize = move |sorted| -> Result<Vec<SerializedPage>> {
+    let serialize = move |cut| -> Result<Vec<SerializedPage>> {
         let cx = &mut Context::default();
-        let pages = schema.pages(sorted, page_bytes, cx)?;
+        let pages = schema.sorted_pages(cut, page_bytes, cx)?;
         let serialized = pages
             .iter()
             .map(|page| SerializedPage::new(page, &schema, cx));

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use vortex_array::{Array, Context, Result};
+use vortex_array::{Array, Result};
 
 use super::block::{Page, SortSchema};
 use super::limits::Limits;
@@ -117,14 +117,14 @@ impl Cutter {
     }
 }
 
-/// Makes a result of one cut's sorted columns.
-type FinishCut<T> = dyn Fn(Vec<Array>) -> Result<T> + Send + Sync;
+/// Sorts the columns of one cut, and makes a result of them.
+type SortCut<T> = dyn Fn(Vec<Array>) -> Result<T> + Send + Sync;
 
 /// The rows of some runs in order, a cut at a time.
 pub struct Merge<T> {
     setup: SortSetup,
     cutter: Cutter,
-    finish_cut: Arc<FinishCut<T>>,
+    sort_cut: Arc<SortCut<T>>,
     running: Ordered<Result<T>>,
 }
 
@@ -132,11 +132,11 @@ impl<T: Send + 'static> Merge<T> {
     pub(super) fn new(
         runs: Vec<Run>,
         setup: &SortSetup,
-        finish_cut: impl Fn(Vec<Array>) -> Result<T> + Send + Sync + 'static,
+        sort_cut: impl Fn(Vec<Array>) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Self> {
         Ok(Self {
             cutter: Cutter::new(runs, &setup.schema)?,
-            finish_cut: Arc::new(finish_cut),
+            sort_cut: Arc::new(sort_cut),
             running: Ordered::new(setup.pool.clone(), setup.threads),
             setup: setup.clone(),
         })
@@ -149,11 +149,9 @@ impl<T: Send + 'static> Merge<T> {
             && let Some(cut) = self.cutter.next_cut(limits.block_bytes, schema)?
         {
             let schema = schema.clone();
-            let finish_cut = self.finish_cut.clone();
-            self.running.push(async move {
-                let cx = &mut Context::default();
-                finish_cut(schema.sort(schema.join(cut)?, cx)?)
-            });
+            let sort_cut = self.sort_cut.clone();
+            self.running
+                .push(async move { sort_cut(schema.join(cut)?) });
             if self.running.len() > 1 {
                 self.running.call_helpers();
             }
