@@ -163,6 +163,7 @@ pub fn left_float_range(text: &str, value: f64) -> bool {
     value == 0.0 && mantissa.any(|byte| matches!(byte, b'1'..=b'9'))
 }
 
+#[inline]
 pub fn is_non_finite(text: &str) -> bool {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     matches!(

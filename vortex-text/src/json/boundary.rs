@@ -6,7 +6,7 @@
 use memchr::memrchr2;
 
 use super::cursor::{line_length, starts_comment};
-use crate::lanes::{Lanes, Matches, run_length};
+use crate::lanes::{is_special_in_json, run_length};
 
 /// For rows that follow each other, as in JSON Lines.
 pub fn in_sequence(bytes: &[u8]) -> usize {
@@ -73,7 +73,7 @@ fn container_length(bytes: &[u8]) -> usize {
     let mut depth = 1;
     let mut length = 1;
     while depth > 0 && length < bytes.len() {
-        length += run_length(&bytes[length..], quotes_and_brackets);
+        length += run_length(&bytes[length..], is_quote_or_bracket);
         match bytes.get(length) {
             Some(b'"') => length += string_length(&bytes[length..]),
             Some(b'{' | b'[') => {
@@ -90,10 +90,10 @@ fn container_length(bytes: &[u8]) -> usize {
 }
 
 #[inline(always)]
-fn quotes_and_brackets(lanes: Lanes) -> Matches {
+fn is_quote_or_bracket(byte: u8) -> bool {
     // Square and curly brackets differ in the same bit as upper and lower case.
-    let folded = lanes.with_bits(b'[' ^ b'{');
-    lanes.equal_to(b'"') | folded.equal_to(b'{') | folded.equal_to(b'}')
+    let folded = byte | (b'[' ^ b'{');
+    (byte == b'"') | (folded == b'{') | (folded == b'}')
 }
 
 /// The same for a string. A line break ends a broken one.
@@ -101,7 +101,7 @@ fn quotes_and_brackets(lanes: Lanes) -> Matches {
 fn string_length(bytes: &[u8]) -> usize {
     let mut length = 1;
     while length < bytes.len() {
-        length += run_length(&bytes[length..], Lanes::special_in_json);
+        length += run_length(&bytes[length..], is_special_in_json);
         if bytes.get(length) != Some(&b'\\') {
             return length + 1;
         }

@@ -6,7 +6,7 @@
 use std::fmt::Display;
 
 use crate::error::{Error, Result, excerpt, invalid};
-use crate::lanes::{Lanes, run_length};
+use crate::lanes::{is_special_in_json, run_length};
 
 /// What Python writes for the floats that JSON lacks.
 pub const NON_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
@@ -181,7 +181,7 @@ impl<'a> Cursor<'a> {
     fn take_string(&mut self) -> Result<Option<&'a str>> {
         let start = self.position + 1;
         let bytes = self.text.as_bytes();
-        let end = start + run_length(&bytes[start..], Lanes::special_in_json);
+        let end = start + run_length(&bytes[start..], is_special_in_json);
         if bytes.get(end) == Some(&b'"') {
             self.position = end + 1;
             return Ok(Some(&self.text[start..end]));
@@ -333,7 +333,7 @@ pub fn line_length(bytes: &[u8]) -> usize {
 #[inline(always)]
 fn number_length(bytes: &[u8]) -> Option<usize> {
     let sign = usize::from(*bytes.first()? == b'-');
-    let whole_digits = run_length(&bytes[sign..], Lanes::not_digits);
+    let whole_digits = digit_count(&bytes[sign..]);
     if whole_digits == 0 {
         let word = NON_FINITE
             .iter()
@@ -345,7 +345,7 @@ fn number_length(bytes: &[u8]) -> Option<usize> {
     }
     let mut length = sign + whole_digits;
     if bytes.get(length) == Some(&b'.') {
-        let decimals = run_length(&bytes[length + 1..], Lanes::not_digits);
+        let decimals = digit_count(&bytes[length + 1..]);
         if decimals == 0 {
             return None;
         }
@@ -357,9 +357,18 @@ fn number_length(bytes: &[u8]) -> Option<usize> {
     Some(length)
 }
 
+/// Numbers are short, so this measured faster than a search by lanes.
+#[inline(always)]
+fn digit_count(bytes: &[u8]) -> usize {
+    bytes
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count()
+}
+
 fn exponent_length(bytes: &[u8]) -> Option<usize> {
     let sign = usize::from(matches!(bytes.first(), Some(b'+' | b'-')));
-    let digits = run_length(&bytes[sign..], Lanes::not_digits);
+    let digits = digit_count(&bytes[sign..]);
     (digits > 0).then_some(sign + digits)
 }
 

@@ -86,6 +86,31 @@ pub fn push_float<F: zmij::Float + Into<f64>>(number: F, out: &mut Vec<u8>) {
     }
 }
 
+/// The same for a 64-bit float. Most of those in tables were once short decimals, which are quicker to spell.
+#[inline]
+pub fn push_double(number: f64, out: &mut Vec<u8>) {
+    /// Smaller numbers get an exponent, and larger ones would have over 15 digits with eight decimals.
+    const SHORT: std::ops::Range<f64> = 1e-5..1e7;
+    // No two decimals of 15 digits are the same float, so one that reads back as `number` is the shortest text.
+    let size = number.abs();
+    let scaled = (size * WORD_LIMIT as f64 + 0.5) as i64;
+    if !SHORT.contains(&size) || scaled as f64 / WORD_LIMIT as f64 != size {
+        push_float(number, out);
+        return;
+    }
+    push_prefix(b"-", usize::from(number < 0.0), out);
+    push_unsigned(scaled as u64 / WORD_LIMIT, out);
+    out.push(b'.');
+    let decimals = digit_values(scaled as u64 % WORD_LIMIT);
+    // The first decimal counts even if it is a zero.
+    let trailing_zeros = (decimals | 1).leading_zeros() as usize / 8;
+    push_prefix(
+        &(decimals | ZEROS).to_le_bytes(),
+        WORD_DIGITS - trailing_zeros,
+        out,
+    );
+}
+
 /// Appends `unscaled` divided by ten to the power of `scale`.
 #[inline]
 pub fn push_decimal(unscaled: i128, scale: i8, out: &mut Vec<u8>) {

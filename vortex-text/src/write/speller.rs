@@ -16,7 +16,7 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType, Fields, TimeUnit};
 
 use super::digits::{
-    push_decimal, push_float, push_hexadecimal, push_prefix, push_scaled, push_signed,
+    push_decimal, push_double, push_float, push_hexadecimal, push_prefix, push_scaled, push_signed,
     push_unsigned,
 };
 use super::strings::{CellRules, PaddedText, push_json_string};
@@ -57,7 +57,7 @@ pub fn speller<'a>(array: &'a dyn Array, style: Style<'a>) -> Result<Speller<'a>
             write!(out, "{value}").expect("a vector takes any bytes");
         }),
         DataType::Float32 => maker.floats::<Float32Type>(push_float),
-        DataType::Float64 => maker.floats::<Float64Type>(push_float),
+        DataType::Float64 => maker.floats::<Float64Type>(push_double),
         &DataType::Decimal32(_, scale) => maker.decimals::<Decimal32Type>(scale),
         &DataType::Decimal64(_, scale) => maker.decimals::<Decimal64Type>(scale),
         &DataType::Decimal128(_, scale) => maker.decimals::<Decimal128Type>(scale),

@@ -7,7 +7,7 @@ use arrow_array::{GenericStringArray, OffsetSizeTrait, StringViewArray};
 use super::digits::{push_hexadecimal, push_prefix};
 use crate::csv::delimiter::DELIMITERS;
 use crate::csv::formula;
-use crate::lanes::{LANES, Lanes, Matches};
+use crate::lanes::{self, LANES, is_special_in_json};
 
 /// A string and whatever lies behind it in its buffer, which lets it be read in whole lanes.
 #[derive(Clone, Copy)]
@@ -53,23 +53,23 @@ impl<'a> PaddedText<'a> {
         &self.bytes[..self.length]
     }
 
-    /// Appends the bytes up to the first that is `special`. Takes that one off too and gives it, if there is one.
+    /// Appends the bytes up to the first that is special. Takes that one off too and gives it, if there is one.
     #[inline(always)]
-    fn copy_until(&mut self, special: impl Fn(Lanes) -> Matches, out: &mut Vec<u8>) -> Option<u8> {
+    fn copy_until(&mut self, is_special: impl Fn(u8) -> bool, out: &mut Vec<u8>) -> Option<u8> {
         loop {
-            let lanes = Lanes::load(self.bytes);
-            let plain = special(lanes).first();
+            let lanes = lanes::load(self.bytes);
+            let plain = lanes::find(&lanes, &is_special);
             if plain >= self.length {
-                push_prefix(&lanes.bytes(), self.length, out);
+                push_prefix(&lanes, self.length, out);
                 return None;
             }
             if plain < LANES {
-                push_prefix(&lanes.bytes(), plain, out);
+                push_prefix(&lanes, plain, out);
                 let found = self.bytes[plain];
                 self.skip(plain + 1);
                 return Some(found);
             }
-            out.extend_from_slice(&lanes.bytes());
+            out.extend_from_slice(&lanes);
             self.skip(LANES);
         }
     }
@@ -84,7 +84,7 @@ impl<'a> PaddedText<'a> {
 #[inline(always)]
 pub fn push_json_string(mut text: PaddedText, out: &mut Vec<u8>) {
     out.push(b'"');
-    while let Some(byte) = text.copy_until(Lanes::special_in_json, out) {
+    while let Some(byte) = text.copy_until(is_special_in_json, out) {
         push_escape(byte, out);
     }
     out.push(b'"');
@@ -178,30 +178,19 @@ impl CellRules {
     /// Appends `text`, unless it turns out to need quotes. Then a part of it has been appended.
     #[inline(always)]
     fn try_push_bare(&self, mut text: PaddedText, out: &mut Vec<u8>) -> bool {
-        while let Some(byte) = text.copy_until(|lanes| self.may_need_quotes(lanes), out) {
-            if self.needs_quotes(byte) {
-                return false;
-            }
-            out.push(byte);
-        }
-        true
+        text.copy_until(|byte| self.needs_quotes(byte), out)
+            .is_none()
     }
 
     /// Every delimiter that a reader might try is quoted, so that none can split a formula off the end of a value.
-    fn needs_quotes(&self, byte: u8) -> bool {
-        byte == self.delimiter || DELIMITERS.contains(&byte) || b"\"\r\n".contains(&byte)
-    }
-
-    /// The bytes that need quotes, and a few control characters that don't.
     #[inline(always)]
-    fn may_need_quotes(&self, lanes: Lanes) -> Matches {
-        let mut matches = lanes.below(b' ') | lanes.equal_to(b'"') | lanes.equal_to(self.delimiter);
+    fn needs_quotes(&self, byte: u8) -> bool {
+        let mut is_special = byte == self.delimiter;
+        is_special |= (byte == b'"') | (byte == b'\r') | (byte == b'\n');
         for delimiter in DELIMITERS {
-            if delimiter >= b' ' {
-                matches = matches | lanes.equal_to(delimiter);
-            }
+            is_special |= byte == delimiter;
         }
-        matches
+        is_special
     }
 
     /// An apostrophe if a spreadsheet would run `text`, or else nothing.
@@ -217,7 +206,7 @@ impl CellRules {
 fn push_quoted(mut text: PaddedText, guard: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     out.extend_from_slice(guard);
-    while text.copy_until(|lanes| lanes.equal_to(b'"'), out).is_some() {
+    while text.copy_until(|byte| byte == b'"', out).is_some() {
         out.extend_from_slice(b"\"\"");
     }
     out.push(b'"');

@@ -16,8 +16,12 @@ use super::size::text_bytes;
 use crate::error::{Result, ensure};
 use crate::format::Compression;
 
-/// About how much text a job makes. That stays in a core's cache, and is far more than deflate's window.
-const JOB_BYTES: usize = 512 << 10;
+/// About how much text a job makes. Half of this was slower on large tables than twice this, and faster on small ones.
+const JOB_BYTES: usize = 256 << 10;
+/// Each part is compressed without what came before it, so those are longer.
+const COMPRESSED_JOB_BYTES: usize = 1 << 20;
+/// A job takes time to prepare each column, which in a very wide table needs more rows to pay off.
+const LEAST_JOB_BYTES_PER_COLUMN: usize = 2 << 10;
 /// Small batches share a job, but not too many, since each may keep a large buffer alive.
 const MOST_SLICES_PER_JOB: usize = 64;
 /// Keeps the threads busy while the caller writes, or fetches a batch.
@@ -50,6 +54,7 @@ pub struct TextWriter<W> {
     fields: Fields,
     format: Arc<RowFormat>,
     compression: Compression,
+    job_bytes: usize,
     has_rows: bool,
     /// The rows of the next job, and about how much text they will make.
     gathered: Vec<Slice>,
@@ -74,11 +79,16 @@ impl<W: Write> TextWriter<W> {
         let format = RowFormat::try_new(schema, options)?;
         let mut output = PartWriter::start(output, options.compression)?;
         output.append_text(format.header(schema))?;
+        let job_bytes = match options.compression {
+            Compression::None => JOB_BYTES,
+            Compression::Gzip | Compression::Zstd => COMPRESSED_JOB_BYTES,
+        };
         Ok(Self {
             output,
             fields: schema.fields().clone(),
             format: Arc::new(format),
             compression: options.compression,
+            job_bytes: job_bytes.max(schema.fields().len() * LEAST_JOB_BYTES_PER_COLUMN),
             has_rows: false,
             gathered: Vec::new(),
             gathered_bytes: 0,
@@ -99,7 +109,7 @@ impl<W: Write> TextWriter<W> {
             return Ok(());
         }
         let bytes_per_row = text_bytes(&StructArray::from(batch.clone()), 0..rows) / rows;
-        let rows_per_job = JOB_BYTES.div_ceil(bytes_per_row);
+        let rows_per_job = self.job_bytes.div_ceil(bytes_per_row);
         let marked_column = marked_column(batch);
         for start in (0..rows).step_by(rows_per_job) {
             let length = rows_per_job.min(rows - start);
@@ -110,7 +120,7 @@ impl<W: Write> TextWriter<W> {
             });
             self.has_rows = true;
             self.gathered_bytes += length * bytes_per_row;
-            if self.gathered_bytes >= JOB_BYTES || self.gathered.len() == MOST_SLICES_PER_JOB {
+            if self.gathered_bytes >= self.job_bytes || self.gathered.len() == MOST_SLICES_PER_JOB {
                 self.start_job()?;
             }
         }
@@ -135,7 +145,8 @@ impl<W: Write> TextWriter<W> {
     fn next_job(&mut self) -> Job {
         let mut text = std::mem::take(&mut self.spare);
         text.clear();
-        text.reserve(std::mem::take(&mut self.gathered_bytes));
+        // Pages that stay untouched cost nothing, whereas growing would copy.
+        text.reserve(2 * std::mem::take(&mut self.gathered_bytes));
         Job {
             slices: std::mem::take(&mut self.gathered),
             format: self.format.clone(),

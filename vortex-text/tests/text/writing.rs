@@ -81,7 +81,9 @@ fn numbers_are_spelled_as_by_arrow() {
 
     let mut floats = vec![-0.0, f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
     floats.extend((-30..30).map(|exponent| 10_f64.powi(exponent)));
-    floats.extend(numbers.iter().map(|&number| number as f64 / 100.0));
+    for divisor in [1.0, 100.0, 1e8, 1e9] {
+        floats.extend(numbers.iter().map(|&number| number as f64 / divisor));
+    }
     floats.extend((0..3000).map(|_| f64::from_bits(rng.random())));
     let narrow = floats.iter().map(|&float| float as f32);
     assert_spelled_as_by_arrow(Arc::new(Float32Array::from_iter_values(narrow)));
