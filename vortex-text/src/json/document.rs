@@ -87,6 +87,10 @@ impl<'a> Entry<'a> {
         self.is_list() && cursor.enter(b']') && matches!(cursor.peek(), Some(b'{' | b'['))
     }
 
+    fn is_empty_list(&self) -> bool {
+        self.is_list() && !self.value.bookmark().enter(b']')
+    }
+
     /// The members of its value, as far as the text goes.
     fn outline(&self) -> Outline<'a> {
         let mut outline = Outline::default();
@@ -191,15 +195,22 @@ impl<'a> Outline<'a> {
 
     /// The outermost arrays that may hold the rows.
     pub fn row_arrays(&self) -> Vec<RowArray<'a>> {
-        self.row_arrays_within(DEEPEST_WRAPPER)
+        let mut arrays = self.arrays_within(DEEPEST_WRAPPER, Entry::holds_rows);
+        if arrays.is_empty() {
+            // The last page of results may be empty, and must not become a row.
+            let is_empty_page = |entry: &Entry| entry.is_empty_list() && !entry.is_detail();
+            arrays = self.arrays_within(DEEPEST_WRAPPER, is_empty_page);
+            arrays.retain(|array| array.is_wrapped);
+        }
+        arrays
     }
 
-    fn row_arrays_within(&self, levels: usize) -> Vec<RowArray<'a>> {
+    fn arrays_within(&self, levels: usize, is_wanted: fn(&Entry<'a>) -> bool) -> Vec<RowArray<'a>> {
         /// A message names no more, and each takes time for every member.
         const ENOUGH: usize = 2;
         let mut arrays = Vec::new();
         for member in &self.members {
-            if member.holds_rows() && arrays.len() < ENOUGH {
+            if is_wanted(member) && arrays.len() < ENOUGH {
                 arrays.push(self.row_array(member));
             }
         }
@@ -207,7 +218,7 @@ impl<'a> Outline<'a> {
             return arrays;
         }
         for member in &self.members {
-            for array in member.outline().row_arrays_within(levels - 1) {
+            for array in member.outline().arrays_within(levels - 1, is_wanted) {
                 arrays.push(self.around(member, array));
             }
             if arrays.len() >= ENOUGH {
@@ -269,6 +280,9 @@ impl<'a> Outline<'a> {
         let Some(first) = self.members.first() else {
             return Ok(None);
         };
+        if self.members.len() == 1 && first.is_empty_list() {
+            return Ok(None);
+        }
         if self.may_be_lists() {
             let length = first.list_length();
             let are_even = self.members.iter().all(|list| list.list_length() == length);

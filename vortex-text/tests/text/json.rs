@@ -93,6 +93,9 @@ fn every_layout_gives_the_same_table() {
 fn other_shapes_keep_all_their_values() {
     for (text, expected) in [
         ("[]", ""),
+        (r#"{"items":[],"errors":[],"total":0}"#, ""),
+        (r#"{"columns":["a"],"index":[],"data":[]}"#, ""),
+        (r#"{"a":1,"b":{"c":[]}}"#, r#"{"a":1,"b":{"c":[]}}"#),
         ("[{},null]", "{} {}"),
         ("[null,\"a,]\"]", r#"{"column_1":null} {"column_1":"a,]"}"#),
         ("[[1,true]]", r#"{"column_1":1,"column_2":true}"#),
