@@ -32,7 +32,7 @@ def folder(tmp_path, monkeypatch):
     run("convert", "examples/trips.csv", "trips.vortex")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/changes.md"])
 def test_python(page):
     exec("\n".join(blocks(page, "python")), {})
 
