@@ -158,6 +158,9 @@ def main() -> None:
     parser.add_argument("--partition-by", nargs="*", default=["l_returnflag", "l_shipmode", "month"])
     arguments = parser.parse_args()
     table = pq.read_table(arguments.lineitem)
+    # pyarrow cannot partition views.
+    fields = [field.with_type(pa.string()) if field.type == pa.string_view() else field for field in table.schema]
+    table = table.cast(pa.schema(fields))
     with tempfile.TemporaryDirectory() as scratch:
         for key in arguments.partition_by:
             keyed = table
