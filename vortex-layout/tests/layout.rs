@@ -23,6 +23,7 @@ use vortex_layout::{
 };
 
 const SIZES: Sizes = Sizes {
+    queued_bytes: usize::MAX,
     stripe_rows: 1000,
     stripe_bytes: 1 << 20,
     job_bytes: 1 << 20,

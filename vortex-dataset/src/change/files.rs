@@ -15,8 +15,6 @@ use super::tidy::Lease;
 use crate::names::{EXTENSION, time_stamp};
 use crate::storage::{FileSink, Storage};
 
-/// A file's size is looked at, and progress is told, after at most this many rows.
-const ROWS_BETWEEN_CHECKS: usize = 1 << 15;
 /// A file with fewer rows is written by one thread, beside other such files.
 const ROWS_WORTH_THREADS: usize = 1 << 17;
 
@@ -138,7 +136,7 @@ impl Workshop {
     }
 
     /// A place in `folder` that comes after those of earlier changes, and of this one so far.
-    fn new_place(&self, folder: &str) -> String {
+    pub fn new_place(&self, folder: &str) -> String {
         let number = self.next_number.fetch_add(1, Relaxed);
         format!("{folder}part-{}-{number:06}", self.began)
     }
@@ -241,6 +239,14 @@ pub struct FileWriter {
 }
 
 impl FileWriter {
+    pub fn rows(&self) -> usize {
+        self.writer.rows()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.writer.bytes()
+    }
+
     /// `held_bytes` is as for [`Writer::write_slice`].
     pub fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
         self.workshop.check()?;
@@ -252,11 +258,7 @@ impl FileWriter {
     /// Adds the rows of `file` but those at the positions `without`.
     pub fn copy(&mut self, file: &File, without: &[usize]) -> Result<()> {
         self.workshop.check()?;
-        let mut kept = Vec::from_iter(0..file.rows());
-        kept.retain(|row| without.binary_search(row).is_err());
-        for batch in file.scan().take(&kept).batches()? {
-            self.writer.write(&batch?)?;
-        }
+        self.writer.write_file(file, without)?;
         self.workshop.tell_progress(file.rows() - without.len());
         Ok(())
     }
@@ -279,77 +281,5 @@ impl FileWriter {
                 Err(error.context(display_name(&workshop.storage.path_of(&key))))
             }
         }
-    }
-}
-
-/// New files in one folder. When one is full, the next begins.
-pub struct FileSeries {
-    workshop: Arc<Workshop>,
-    folder: String,
-    description: Arc<Description>,
-    writing: WriteOptions,
-    open: Option<FileWriter>,
-    finished: Vec<NewFile>,
-}
-
-impl FileSeries {
-    pub fn new(
-        workshop: &Arc<Workshop>,
-        folder: &str,
-        description: &Arc<Description>,
-        writing: WriteOptions,
-    ) -> Self {
-        Self {
-            workshop: workshop.clone(),
-            folder: folder.into(),
-            description: description.clone(),
-            writing,
-            open: None,
-            finished: Vec::new(),
-        }
-    }
-
-    /// Even a batch without rows starts a file, which then has its dictionaries.
-    pub fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
-        let most_rows = self.workshop.options.file_rows.max(1);
-        let mut done = 0;
-        loop {
-            let mut file = match self.open.take() {
-                Some(file) => file,
-                None => self.start_file()?,
-            };
-            let room = (most_rows - file.writer.rows()).min(ROWS_BETWEEN_CHECKS);
-            let rows = room.min(batch.num_rows() - done);
-            file.write(&batch.slice(done, rows), held_bytes)?;
-            done += rows;
-            let is_large = file.writer.bytes() >= self.workshop.options.file_bytes;
-            if is_large || file.writer.rows() == most_rows {
-                self.finished.push(file.finish()?);
-            } else {
-                self.open = Some(file);
-            }
-            if done == batch.num_rows() {
-                return Ok(());
-            }
-        }
-    }
-
-    fn start_file(&self) -> Result<FileWriter> {
-        let place = self.workshop.new_place(&self.folder);
-        self.workshop
-            .start(&place, &self.description, self.writing.clone())
-    }
-
-    /// Finishes the file that is open, if one is.
-    pub fn close(&mut self) -> Result<()> {
-        if let Some(file) = self.open.take() {
-            self.finished.push(file.finish()?);
-        }
-        Ok(())
-    }
-
-    pub fn finish(mut self) -> Result<Vec<NewFile>> {
-        self.close()?;
-        Ok(self.finished)
     }
 }

@@ -3,6 +3,7 @@
 //! Each of them is a plan that a `transaction` commits. New rows go through the `router` to their partitions' `files`.
 
 mod compatibility;
+mod deferred;
 mod delete;
 mod files;
 mod home;
@@ -11,6 +12,7 @@ mod options;
 mod partitioner;
 mod rewrite;
 mod router;
+mod series;
 mod table_files;
 mod tidy;
 mod transaction;

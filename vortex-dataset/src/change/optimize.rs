@@ -1,16 +1,16 @@
 //! Merging small files, and sorting partitions.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 use vortex_array::Result;
 use vortex_file::{File, SortKey, Sorter, block_on};
 
-use super::files::{Description, FileSeries, NewFile};
+use super::files::{Description, NewFile};
 use super::home::TableFolder;
 use super::options::{ChangeOptions, Changed};
 use super::rewrite::last_of_their_kind;
+use super::series::FileStarter;
 use super::table_files::{TableFile, keys_of};
 use super::transaction::{Edit, Transaction};
 use crate::dataset::Dataset;
@@ -114,7 +114,7 @@ impl Group {
             sorter.push(&batch?)?;
         }
         let (folder, _) = split_key(&self.members[0].key);
-        let mut series = FileSeries::new(workshop, folder, &Arc::new(description), writing);
+        let mut series = FileStarter::new(workshop, description, &[])?.series(folder, self.rows);
         for batch in sorter.finish()? {
             series.write(&batch?, 0)?;
         }

@@ -175,10 +175,6 @@ impl Partitioner {
         })
     }
 
-    pub fn has_keys(&self) -> bool {
-        !self.keys.is_empty()
-    }
-
     /// The number of partitions so far.
     pub fn count(&self) -> usize {
         self.folders.len()

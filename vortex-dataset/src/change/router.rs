@@ -1,336 +1,301 @@
 //! Sharing rows out among their partitions' files, in bounded memory however many partitions there are.
 //!
-//! Rows gather in a *wave*, which is then sorted by partition. A partition with a fair share of a wave is *streamed*:
-//! it has a writer of its own, and there can be only so many of those. The rows of the others are *deferred* to one
-//! sorter, which spills to disk, and are written at the end, one partition after another.
+//! A partition with a fair share of the rows is *streamed*: it has a writer of its own, and there can be only so many
+//! of those. The rows of the others are *deferred*. Shares are judged by a *wave* of batches at a time.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use arrow_array::cast::AsArray;
-use arrow_array::types::UInt32Type;
-use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow_select::take::take;
 use vortex_array::Result;
-use vortex_file::{SortKey, Sorter, WriteOptions};
 
-use super::files::{Description, FileSeries, NewFile, Workshop};
+use super::deferred::Deferred;
+use super::files::NewFile;
 use super::partitioner::Partitioner;
+use super::series::{FileSeries, FileStarter};
 
 /// The most streams. A local one holds little but its rows, and one to a store holds a part of its upload too.
 const MOST_LOCAL_STREAMS: usize = 256;
 const MOST_REMOTE_STREAMS: usize = 16;
-/// The rows that wait in all the streams, and likewise the deferred ones, take about as much as this many waves.
-const WAVES_IN_MEMORY: usize = 4;
-/// With more streams, the threads share the streams, and not the work of each.
-const MOST_STREAMS_WITH_THREADS: usize = 3;
-/// A large batch joins the wave in parts of this many rows.
-const ROWS_AT_ONCE: usize = 1 << 16;
+/// The rows that wait in all the streams take as much as this many waves.
+const WAVES_IN_STREAMS: usize = 6;
+/// That is enough to judge shares by, and a column of a batch this long stays in cache while it is shared out.
+const WAVE_ROWS: usize = 1 << 17;
+/// With fewer rows from each batch, a stream would spend its time on the batches and not on the rows.
+const LEAST_ROWS_FROM_A_BATCH: usize = 32;
+
+/// Where the rows of a partition go.
+enum Route {
+    Streamed(Box<Stream>),
+    /// For good, so that its rows keep their order.
+    Deferred,
+}
+
+struct Stream {
+    files: FileSeries,
+    /// Its part of the memory for streams.
+    bytes: usize,
+    /// The last wave in which it had rows.
+    last_wave: usize,
+}
+
+/// A batch, and the number of each row's partition.
+struct NumberedBatch {
+    batch: RecordBatch,
+    numbers: UInt32Array,
+    held_bytes: usize,
+}
 
 #[derive(Default)]
-struct Partition {
-    /// Its rows in the wave.
-    waiting_rows: usize,
-    /// Once it has any, it stays deferred, so that its rows keep their order.
-    deferred_rows: usize,
-    stream: Option<FileSeries>,
-}
-
-/// The rows of one partition in a sorted batch.
-struct Stretch {
-    partition: usize,
-    start: usize,
+struct Wave {
+    number: usize,
+    batches: Vec<NumberedBatch>,
     rows: usize,
+    bytes: usize,
 }
 
-/// The next rows of some partitions, by their numbers.
-type Runs = BTreeMap<usize, Vec<RecordBatch>>;
+/// The rows of a batch that go one way.
+struct Group {
+    /// The number of their partition, unless they are deferred.
+    stream: Option<usize>,
+    rows: UInt32Array,
+}
 
 pub struct Router {
-    workshop: Arc<Workshop>,
     pub partitioner: Partitioner,
-    description: Arc<Description>,
-    /// The partition's number, and then the columns.
-    numbered_schema: SchemaRef,
-    /// The positions in that of the columns that go into the files.
-    stored_columns: Vec<usize>,
-    partitions: Vec<Partition>,
-    wave: Sorter,
-    deferred: Sorter,
+    starter: FileStarter,
+    /// By the partitions' numbers.
+    routes: Vec<Route>,
+    /// The numbers of the partitions that are streamed.
+    streamed: Vec<usize>,
+    wave: Wave,
+    deferred: Deferred,
     finished: Vec<NewFile>,
 }
 
-/// A column for the partition's number, with a name that `schema` does not have.
-fn number_field(schema: &Schema) -> FieldRef {
-    let mut name = String::from("partition");
-    while schema.column_with_name(&name).is_some() {
-        name.push('_');
+/// Roughly, and for a slice often far too much.
+fn size_of_batch(batch: &RecordBatch) -> Result<usize> {
+    let mut bytes = 0usize;
+    for column in batch.columns() {
+        bytes = bytes.saturating_add(column.to_data().get_slice_memory_size()?);
     }
-    Field::new(name, DataType::UInt32, false).into()
-}
-
-fn with_first(field: &FieldRef, schema: &Schema) -> SchemaRef {
-    let mut fields = vec![field.clone()];
-    fields.extend(schema.fields().iter().cloned());
-    Schema::new(fields).into()
-}
-
-/// Sorts by partition, and within each as the user wishes.
-fn new_sorter(numbered_schema: &SchemaRef, workshop: &Workshop) -> Result<Sorter> {
-    let mut options = workshop.options.writing.clone();
-    let mut keys = vec![SortKey::ascending(numbered_schema.field(0).name())];
-    keys.append(&mut options.sort_by);
-    options.sizes.sort_bytes = WAVES_IN_MEMORY * workshop.options.wave_bytes;
-    Sorter::new(numbered_schema.clone(), &keys, &options)
-}
-
-fn stretches(numbered: &RecordBatch) -> Vec<Stretch> {
-    let numbers = numbered.column(0).as_primitive::<UInt32Type>().values();
-    let mut stretches = Vec::new();
-    let mut start = 0;
-    while let Some(&number) = numbers.get(start) {
-        let rows = numbers[start..].partition_point(|&other| other == number);
-        stretches.push(Stretch {
-            partition: number as usize,
-            start,
-            rows,
-        });
-        start += rows;
-    }
-    stretches
-}
-
-fn add_to_runs(runs: &mut Runs, stretches: &[Stretch], batch: &RecordBatch) {
-    for stretch in stretches {
-        let rows = batch.slice(stretch.start, stretch.rows);
-        runs.entry(stretch.partition).or_default().push(rows);
-    }
+    Ok(bytes)
 }
 
 impl Router {
-    /// The files get `description`, without the columns that are `unstored`.
-    pub fn new(
-        workshop: &Arc<Workshop>,
-        partitioner: Partitioner,
-        mut description: Description,
-        unstored: &[String],
-    ) -> Result<Self> {
-        let schema = description.schema.clone();
-        for key in &workshop.options.writing.sort_by {
-            key.column_in(&schema)?;
-        }
-        let numbered_schema = with_first(&number_field(&schema), &schema);
-        let mut stored = Vec::from_iter(0..schema.fields().len());
-        stored.retain(|&index| !unstored.contains(schema.field(index).name()));
-        description.schema = schema.project(&stored)?.into();
+    pub fn new(partitioner: Partitioner, starter: FileStarter) -> Result<Self> {
         Ok(Self {
-            workshop: workshop.clone(),
             partitioner,
-            description: Arc::new(description),
-            stored_columns: stored.iter().map(|index| index + 1).collect(),
-            partitions: Vec::new(),
-            wave: new_sorter(&numbered_schema, workshop)?,
-            deferred: new_sorter(&numbered_schema, workshop)?,
-            numbered_schema,
+            deferred: Deferred::new(&starter)?,
+            starter,
+            routes: Vec::new(),
+            streamed: Vec::new(),
+            wave: Wave::default(),
             finished: Vec::new(),
         })
     }
 
-    fn is_sorting(&self) -> bool {
-        !self.workshop.options.writing.sort_by.is_empty()
-    }
-
     /// `held_bytes` is as for [`vortex_file::Writer::write_slice`].
     pub fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
-        if !self.partitioner.has_keys() && !self.is_sorting() && batch.num_rows() > 0 {
-            self.partitions.resize_with(1, Partition::default);
-            let writing = self.workshop.writing_for(usize::MAX);
-            let stream = self.partitions[0].stream.get_or_insert_with(|| {
-                FileSeries::new(&self.workshop, "", &self.description, writing)
+        let workshop = self.starter.workshop.clone();
+        for start in (0..batch.num_rows()).step_by(WAVE_ROWS) {
+            workshop.check()?;
+            let batch = batch.slice(start, WAVE_ROWS.min(batch.num_rows() - start));
+            self.wave.rows += batch.num_rows();
+            self.wave.bytes += size_of_batch(&batch)?.max(held_bytes);
+            self.wave.batches.push(NumberedBatch {
+                numbers: self.partitioner.number(&batch, workshop.session())?,
+                batch,
+                held_bytes,
             });
-            return stream.write(batch, held_bytes);
-        }
-        for start in (0..batch.num_rows()).step_by(ROWS_AT_ONCE) {
-            self.workshop.check()?;
-            let part = batch.slice(start, ROWS_AT_ONCE.min(batch.num_rows() - start));
-            self.add_to_wave(&part, held_bytes)?;
-            // A partition cannot be sorted before all its rows are there, so then there is just one wave.
-            if !self.is_sorting() && self.wave.bytes() >= self.workshop.options.wave_bytes {
-                self.choose_streams()?;
+            if self.wave.rows >= WAVE_ROWS || self.wave.bytes >= workshop.options.wave_bytes {
                 self.write_wave()?;
             }
         }
         Ok(())
     }
 
-    fn add_to_wave(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
-        let numbers = self.partitioner.number(batch, self.workshop.session())?;
-        self.partitions
-            .resize_with(self.partitioner.count(), Partition::default);
-        for &number in numbers.values() {
-            self.partitions[number as usize].waiting_rows += 1;
+    fn write_wave(&mut self) -> Result<()> {
+        let next_wave = Wave {
+            number: self.wave.number + 1,
+            ..Wave::default()
+        };
+        let wave = std::mem::replace(&mut self.wave, next_wave);
+        self.choose_routes(&wave)?;
+        for numbered in &wave.batches {
+            self.share_out(numbered)?;
         }
-        let schema = with_first(&self.numbered_schema.fields()[0], batch.schema_ref());
-        let mut columns: Vec<ArrayRef> = vec![Arc::new(numbers)];
-        columns.extend_from_slice(batch.columns());
-        self.wave
-            .push_slice(&RecordBatch::try_new(schema, columns)?, held_bytes)
+        Ok(())
     }
 
-    /// Opens streams for the partitions that now deserve one. Those that no longer do then make room.
-    fn choose_streams(&mut self) -> Result<()> {
-        let most_streams = if self.workshop.storage.is_remote() {
+    /// Gives each new partition of the wave a stream, or defers it.
+    fn choose_routes(&mut self, wave: &Wave) -> Result<()> {
+        let known = self.routes.len();
+        self.routes
+            .resize_with(self.partitioner.count(), || Route::Deferred);
+        let mut rows_of_new = vec![0usize; self.routes.len() - known];
+        if rows_of_new.is_empty() {
+            return Ok(());
+        }
+        for numbered in &wave.batches {
+            for &number in numbered.numbers.values() {
+                if let Some(new) = (number as usize).checked_sub(known) {
+                    rows_of_new[new] += 1;
+                }
+            }
+        }
+
+        let workshop = &self.starter.workshop;
+        let memory = WAVES_IN_STREAMS * workshop.options.wave_bytes;
+        let most_streams = if workshop.storage.is_remote() {
             MOST_REMOTE_STREAMS
         } else {
             MOST_LOCAL_STREAMS
         };
-        let wave_rows: usize = self.partitions.iter().map(|own| own.waiting_rows).sum();
-        let deserves_a_stream = |partition: &Partition| {
-            partition.deferred_rows == 0 && partition.waiting_rows * most_streams >= wave_rows
-        };
-        let needs_one = |own: &Partition| own.stream.is_none() && deserves_a_stream(own);
-        if self.partitions.iter().any(needs_one) {
-            let streams = self.partitions.iter().filter(|own| deserves_a_stream(own));
-            let writing = self.writing_for_streams(streams.count());
-            for (number, partition) in self.partitions.iter_mut().enumerate() {
-                if needs_one(partition) {
-                    let folder = self.partitioner.folder(number);
-                    partition.stream = Some(FileSeries::new(
-                        &self.workshop,
-                        folder,
-                        &self.description,
-                        writing.clone(),
-                    ));
-                } else if !deserves_a_stream(partition)
-                    && let Some(stream) = partition.stream.take()
-                {
-                    self.finished.extend(stream.finish()?);
-                }
+        // A partition cannot be sorted before all its rows are there.
+        let may_stream = workshop.options.writing.sort_by.is_empty();
+        for (number, rows) in (known..).zip(rows_of_new) {
+            let has_fair_share = rows * most_streams >= wave.rows
+                && rows >= (LEAST_ROWS_FROM_A_BATCH * wave.batches.len()).min(wave.rows / 2);
+            if !may_stream || !has_fair_share {
+                continue;
             }
+            let share = (memory as f64 * rows as f64 / wave.rows as f64) as usize;
+            let folder = self.partitioner.folder(number);
+            let (files, bytes) = self.starter.stream(folder, share);
+            self.routes[number] = Route::Streamed(Box::new(Stream {
+                files,
+                bytes: bytes.max(memory / most_streams),
+                last_wave: wave.number,
+            }));
+            self.streamed.push(number);
         }
-        Ok(())
+        self.close_streams_beyond(memory)
     }
 
-    fn writing_for_streams(&self, streams: usize) -> WriteOptions {
-        let mut writing = self.workshop.writing_for(usize::MAX);
-        let share = WAVES_IN_MEMORY * self.workshop.options.wave_bytes / streams;
-        writing.sizes.stripe_bytes = writing.sizes.stripe_bytes.min(share.max(1));
-        if streams > MOST_STREAMS_WITH_THREADS {
-            writing.threads = 1;
-        }
-        writing
-    }
-
-    /// Passes the rows of the wave on, to their streams or to the deferred ones.
-    fn write_wave(&mut self) -> Result<()> {
-        let next_wave = new_sorter(&self.numbered_schema, &self.workshop)?;
-        let wave = std::mem::replace(&mut self.wave, next_wave);
-        let mut runs = Runs::new();
-        for numbered in wave.finish()? {
-            let numbered = numbered?;
-            let stored = numbered.project(&self.stored_columns)?;
-            let is_streamed = |own: &Stretch| self.partitions[own.partition].stream.is_some();
-            // Neighbours are deferred together, since each may have just a few rows.
-            for alike in stretches(&numbered).chunk_by(|a, b| is_streamed(a) == is_streamed(b)) {
-                if is_streamed(&alike[0]) {
-                    add_to_runs(&mut runs, alike, &stored);
-                } else {
-                    let rows = alike.iter().map(|stretch| stretch.rows).sum();
-                    self.deferred.push(&numbered.slice(alike[0].start, rows))?;
-                }
+    /// Finishes the streams that have been idle longest, until the others fit in `memory`. One always stays.
+    fn close_streams_beyond(&mut self, memory: usize) -> Result<()> {
+        let mut streams = Vec::new();
+        for &number in &self.streamed {
+            if let Route::Streamed(stream) = &self.routes[number] {
+                streams.push((stream.last_wave, number, stream.bytes));
             }
         }
-        for partition in &mut self.partitions {
-            if partition.stream.is_none() {
-                partition.deferred_rows += partition.waiting_rows;
-            }
-            partition.waiting_rows = 0;
-        }
-        self.write_runs(runs, |_| false)
-    }
-
-    /// Writes each run to its partition's stream, side by side, and finishes the streams that are then `complete`.
-    fn write_runs(&mut self, runs: Runs, is_complete: impl Fn(usize) -> bool + Sync) -> Result<()> {
-        let mut jobs = Vec::with_capacity(runs.len());
-        for (number, rows) in runs {
-            let partition = &mut self.partitions[number];
-            let stream = partition.stream.take().unwrap_or_else(|| {
-                let writing = self.workshop.writing_for(partition.deferred_rows);
-                let folder = self.partitioner.folder(number);
-                FileSeries::new(&self.workshop, folder, &self.description, writing)
-            });
-            jobs.push((number, rows, stream));
-        }
-        let write = |(number, rows, mut stream): (usize, Vec<RecordBatch>, FileSeries)| {
-            for batch in rows {
-                stream.write(&batch, 0)?;
-            }
-            if is_complete(number) {
-                stream.close()?;
-            }
-            Ok((number, stream))
-        };
-        for (number, stream) in self.workshop.side_by_side(jobs, write)? {
-            if is_complete(number) {
-                self.finished.extend(stream.finish()?);
+        streams.sort_unstable();
+        self.streamed.clear();
+        let mut bytes_kept = 0;
+        let mut closing = Vec::new();
+        for (_, number, bytes) in streams.into_iter().rev() {
+            bytes_kept += bytes;
+            if bytes_kept <= memory || self.streamed.is_empty() {
+                self.streamed.push(number);
             } else {
-                self.partitions[number].stream = Some(stream);
+                closing.push(number);
+            }
+        }
+        self.close_streams(&closing)
+    }
+
+    fn close_streams(&mut self, numbers: &[usize]) -> Result<()> {
+        let mut series = Vec::new();
+        for &number in numbers {
+            let route = std::mem::replace(&mut self.routes[number], Route::Deferred);
+            if let Route::Streamed(stream) = route {
+                series.push(stream.files);
+            }
+        }
+        let workshop = &self.starter.workshop;
+        let files = workshop.side_by_side(series, FileSeries::finish)?;
+        self.finished.extend(files.into_iter().flatten());
+        Ok(())
+    }
+
+    /// Passes each row of a batch on, to its stream or to the deferred ones.
+    fn share_out(&mut self, numbered: &NumberedBatch) -> Result<()> {
+        let NumberedBatch {
+            batch,
+            numbers,
+            held_bytes,
+        } = numbered;
+        let groups = self.group_rows(numbers.values());
+        let parts = match &groups[..] {
+            [_] => vec![batch.clone()],
+            _ => self.take_groups(batch, &groups)?,
+        };
+        let held_bytes = if parts.len() == 1 { *held_bytes } else { 0 };
+        for (group, part) in groups.iter().zip(parts) {
+            let route = group.stream.map(|number| &mut self.routes[number]);
+            if let Some(Route::Streamed(stream)) = route {
+                stream.last_wave = self.wave.number - 1;
+                stream
+                    .files
+                    .write(&self.starter.stored_columns(&part)?, held_bytes)?;
+            } else {
+                let numbers = take(numbers, &group.rows, None)?;
+                self.deferred.push(numbers, &part, held_bytes)?;
             }
         }
         Ok(())
+    }
+
+    /// The rows of each stream that has any, and then all the deferred ones if there are any.
+    fn group_rows(&self, numbers: &[u32]) -> Vec<Group> {
+        let deferred_slot = self.streamed.len();
+        let mut slots = vec![deferred_slot as u32; self.routes.len()];
+        for (slot, &number) in self.streamed.iter().enumerate() {
+            slots[number] = slot as u32;
+        }
+        let mut rows_by_slot = vec![Vec::new(); deferred_slot + 1];
+        for (row, &number) in numbers.iter().enumerate() {
+            rows_by_slot[slots[number as usize] as usize].push(row as u32);
+        }
+        let mut groups = Vec::new();
+        for (slot, rows) in rows_by_slot.into_iter().enumerate() {
+            if !rows.is_empty() {
+                groups.push(Group {
+                    stream: self.streamed.get(slot).copied(),
+                    rows: rows.into(),
+                });
+            }
+        }
+        groups
+    }
+
+    /// A batch for each group. Each column is cut up in one go, while it is in cache.
+    fn take_groups(&self, batch: &RecordBatch, groups: &[Group]) -> Result<Vec<RecordBatch>> {
+        let cut_up = |column: &ArrayRef| -> Result<Vec<ArrayRef>> {
+            let parts = groups.iter().map(|group| take(column, &group.rows, None));
+            Ok(parts.collect::<Result<_, _>>()?)
+        };
+        let session = self.starter.workshop.session();
+        let columns = session.parallel_map(batch.columns(), cut_up);
+        let columns: Vec<_> = columns.collect::<Result<_>>()?;
+        let mut parts = Vec::with_capacity(groups.len());
+        for (index, group) in groups.iter().enumerate() {
+            let own = columns.iter().map(|parts| parts[index].clone()).collect();
+            let options = RecordBatchOptions::new().with_row_count(Some(group.rows.len()));
+            parts.push(RecordBatch::try_new_with_options(
+                batch.schema(),
+                own,
+                &options,
+            )?);
+        }
+        Ok(parts)
     }
 
     /// Writes what is left. The result is all the files.
     pub fn finish(&mut self) -> Result<Vec<NewFile>> {
-        let is_undecided = |own: &Partition| own.stream.is_none() && own.deferred_rows == 0;
-        if self.partitions.iter().all(is_undecided) {
-            // The only wave has all the rows, just as if they had been deferred.
-            std::mem::swap(&mut self.wave, &mut self.deferred);
-            for partition in &mut self.partitions {
-                partition.deferred_rows = std::mem::take(&mut partition.waiting_rows);
-            }
-        }
         self.write_wave()?;
-
-        let streams = self.partitions.iter_mut();
-        let streams = streams.filter_map(|own| own.stream.take()).collect();
-        let files = self.workshop.side_by_side(streams, FileSeries::finish)?;
-        self.finished.extend(files.into_iter().flatten());
-
-        self.write_deferred()?;
+        let streamed = std::mem::take(&mut self.streamed);
+        self.close_streams(&streamed)?;
+        let deferred = std::mem::replace(&mut self.deferred, Deferred::new(&self.starter)?);
+        self.finished
+            .extend(deferred.write(&self.partitioner, &self.starter)?);
         Ok(std::mem::take(&mut self.finished))
-    }
-
-    fn write_deferred(&mut self) -> Result<()> {
-        let none = new_sorter(&self.numbered_schema, &self.workshop)?;
-        let deferred = std::mem::replace(&mut self.deferred, none);
-        let mut runs = Runs::new();
-        let mut bytes = 0;
-        for numbered in deferred.finish()? {
-            let numbered = numbered?;
-            let stored = numbered.project(&self.stored_columns)?;
-            add_to_runs(&mut runs, &stretches(&numbered), &stored);
-            bytes += stored.get_array_memory_size();
-            if bytes >= self.workshop.options.wave_bytes
-                && let Some((&last, _)) = runs.last_key_value()
-            {
-                // The last partition may have more rows, so it is in the next round too.
-                self.write_runs(std::mem::take(&mut runs), |number| number < last)?;
-                runs.insert(last, Vec::new());
-                bytes = 0;
-            }
-        }
-        self.write_runs(runs, |_| true)
     }
 
     /// A file without rows, which gives a table its schema. `like` has its dictionaries.
     pub fn write_empty_file(&self, like: &RecordBatch) -> Result<Vec<NewFile>> {
-        let folder = self.partitioner.folder_of_nulls()?;
-        let writing = self.workshop.writing_for(0);
-        let mut series = FileSeries::new(&self.workshop, &folder, &self.description, writing);
-        let stored = self.description.schema.fields().iter();
-        let stored = stored.map(|field| like.schema_ref().index_of(field.name()));
-        series.write(&like.project(&stored.collect::<Result<Vec<_>, _>>()?)?, 0)?;
+        let mut series = self.starter.series(&self.partitioner.folder_of_nulls()?, 0);
+        series.write(&self.starter.stored_columns(like)?, 0)?;
         series.finish()
     }
 }

@@ -20,6 +20,7 @@ use super::options::{ChangeOptions, Changed};
 use super::partitioner::{Partitioner, value_type};
 use super::rewrite::Rewrites;
 use super::router::Router;
+use super::series::FileStarter;
 use super::table_files::partition_keys;
 use super::transaction::Transaction;
 use crate::dataset::Dataset;
@@ -172,7 +173,8 @@ impl ChangeOptions {
             metadata: agreed_metadata(&before)?,
         };
         let partitioner = Partitioner::new(&schema, &partition_keys(&transaction.files))?;
-        let mut router = Router::new(&transaction.workshop, partitioner, description, &[])?;
+        let starter = FileStarter::new(&transaction.workshop, description, &[])?;
+        let mut router = Router::new(partitioner, starter)?;
         let mut rows_added = 0;
         for batch in rows {
             let batch = batch?;

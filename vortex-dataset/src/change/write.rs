@@ -15,6 +15,7 @@ use super::files::{Description, NewFile};
 use super::options::{ChangeOptions, Changed};
 use super::partitioner::Partitioner;
 use super::router::Router;
+use super::series::FileStarter;
 use super::table_files::{TableFile, partition_keys};
 use super::transaction::{Edit, Transaction};
 
@@ -153,8 +154,9 @@ impl DatasetWriteOptions {
         } else {
             &[]
         };
+        let starter = FileStarter::new(&transaction.workshop, description, unstored)?;
         let writing = Writing {
-            router: Router::new(&transaction.workshop, partitioner, description, unstored)?,
+            router: Router::new(partitioner, starter)?,
             transaction,
             options: self,
             no_rows: RecordBatch::new_empty(schema.clone()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use vortex_array::{Context, DType, Error, Result};
 use vortex_compress::Compressor;
-use vortex_layout::write::{Assembler, Compressed, Job, Stripe};
+use vortex_layout::write::{Assembler, Compressed, Job, Sizes, Stripe};
 
 use super::output::FileOutput;
 use super::sink::Sink;
@@ -50,7 +50,7 @@ pub struct JobSetup {
     pub compressor: Compressor,
     pub pool: Pool,
     pub threads: usize,
-    pub zone_rows: usize,
+    pub sizes: Sizes,
     pub cx: Context,
 }
 
@@ -62,10 +62,10 @@ impl<S: Sink> JobQueue<S> {
             bytes: 0,
             most_bytes: match setup.threads {
                 1 => 0,
-                threads => threads * BYTES_AHEAD_PER_THREAD,
+                threads => (threads * BYTES_AHEAD_PER_THREAD).min(setup.sizes.queued_bytes),
             },
             compressor: Arc::new(setup.compressor),
-            assembler: Assembler::new(&setup.dtype, setup.zone_rows),
+            assembler: Assembler::new(&setup.dtype, setup.sizes.zone_rows),
             dtype: setup.dtype,
             cx: setup.cx,
             output: FileOutput::new(sink),

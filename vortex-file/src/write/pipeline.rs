@@ -56,7 +56,7 @@ impl<S: Sink> Pipeline<S> {
                     compressor: options.compressor.clone(),
                     pool: options.session.pool().clone(),
                     threads: options.thread_count(),
-                    zone_rows: options.sizes.zone_rows,
+                    sizes: options.sizes,
                     cx: cx.sibling(),
                 },
             ),

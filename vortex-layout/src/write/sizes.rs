@@ -2,6 +2,9 @@
 
 use crate::zone_map::ZONE_ROWS;
 
+/// Wide tables get larger stripes, so that a segment outweighs its description.
+const STRIPE_BYTES_PER_COLUMN: usize = 16 << 10;
+const MOST_WIDE_STRIPE_BYTES: usize = 256 << 20;
 /// A chunk that comes encoded is kept up to this many times the rows of a stripe and the bytes of a job. A scan of a few
 /// rows reads a remote segment whole, and a larger one would make that slow.
 const MOST_STRIPES_PER_CHUNK: usize = 16;
@@ -22,9 +25,17 @@ pub struct Sizes {
     pub least_dict_layout_rows: usize,
     /// The most bytes of values that a sort keeps in memory. It does not change the file.
     pub sort_bytes: usize,
+    /// The most bytes of values in jobs that have not ended, however many threads there are. Nor does this.
+    pub queued_bytes: usize,
 }
 
 impl Sizes {
+    /// The most bytes of values in a stripe of this many columns.
+    pub fn stripe_bytes_for(&self, columns: usize) -> usize {
+        let for_columns = (columns * STRIPE_BYTES_PER_COLUMN).min(MOST_WIDE_STRIPE_BYTES);
+        self.stripe_bytes.max(for_columns)
+    }
+
     /// The most rows in a chunk that keeps its encodings.
     pub fn most_kept_rows(&self) -> usize {
         MOST_STRIPES_PER_CHUNK * self.stripe_rows
@@ -44,6 +55,7 @@ impl Default for Sizes {
             job_bytes: 4 << 20,
             zone_rows: ZONE_ROWS,
             least_dict_layout_rows: 1 << 16,
+            queued_bytes: usize::MAX,
             sort_bytes: 1 << 30,
         }
     }

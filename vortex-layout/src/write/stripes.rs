@@ -9,9 +9,6 @@ use super::sizes::Sizes;
 use super::values::{copy, weigh};
 use crate::parallel::{ParallelFor, parallel_map};
 
-/// Wide tables get larger stripes, so that a segment outweighs its description.
-const STRIPE_BYTES_PER_COLUMN: usize = 16 << 10;
-const MOST_WIDE_STRIPE_BYTES: usize = 256 << 20;
 /// The bookkeeping of a piece this small outweighs its values, so some of them in a row are joined.
 const TINY_PIECE_BYTES: usize = 1 << 10;
 const TINY_PIECES_JOINED: usize = 32;
@@ -133,8 +130,7 @@ impl Stripes {
     /// For rows of this struct type.
     pub fn new(dtype: &DType, mut sizes: Sizes) -> Self {
         let fields = dtype.fields().unwrap_or_default();
-        let for_columns = (fields.len() * STRIPE_BYTES_PER_COLUMN).min(MOST_WIDE_STRIPE_BYTES);
-        sizes.stripe_bytes = sizes.stripe_bytes.max(for_columns);
+        sizes.stripe_bytes = sizes.stripe_bytes_for(fields.len());
         let columns = fields.iter().map(|field| WaitingColumn {
             field: field.clone(),
             pieces: Vec::new(),
