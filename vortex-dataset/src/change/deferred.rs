@@ -16,7 +16,7 @@ use super::partitioner::Partitioner;
 use super::series::{FileSeries, FileStarter};
 
 /// The sorter keeps as much in memory as this many waves take.
-const WAVES_IN_MEMORY: usize = 4;
+const WAVES_IN_MEMORY: usize = 2;
 
 pub struct Deferred {
     /// Its first column is the partition's number.

@@ -13,10 +13,10 @@ use super::partitioner::Partitioner;
 use super::series::{FileSeries, FileStarter};
 
 /// The most streams. A local one holds little but its rows, and one to a store holds a part of its upload too.
-const MOST_LOCAL_STREAMS: usize = 256;
+const MOST_LOCAL_STREAMS: usize = 128;
 const MOST_REMOTE_STREAMS: usize = 16;
 /// The rows that wait in all the streams take as much as this many waves.
-const WAVES_IN_STREAMS: usize = 6;
+const WAVES_IN_STREAMS: usize = 4;
 /// That is enough to judge shares by, and a column of a batch this long stays in cache while it is shared out.
 const WAVE_ROWS: usize = 1 << 17;
 /// With fewer rows from each batch, a stream would spend its time on the batches and not on the rows.
@@ -220,8 +220,11 @@ impl Router {
             [_] => vec![batch.clone()],
             _ => self.take_groups(batch, &groups)?,
         };
-        let held_bytes = if parts.len() == 1 { *held_bytes } else { 0 };
         for (group, part) in groups.iter().zip(parts) {
+            let held_bytes = match groups.len() {
+                1 => *held_bytes,
+                _ => part.get_array_memory_size(),
+            };
             let route = group.stream.map(|number| &mut self.routes[number]);
             if let Some(Route::Streamed(stream)) = route {
                 stream.last_wave = self.wave.number - 1;

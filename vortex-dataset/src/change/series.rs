@@ -60,7 +60,7 @@ impl FileStarter {
         let sizes = &mut writing.sizes;
         if bytes < sizes.stripe_bytes {
             sizes.stripe_bytes = bytes;
-            sizes.queued_bytes = bytes;
+            sizes.queued_bytes = bytes / 2;
         }
         let kept = sizes.stripe_bytes_for(self.description.schema.fields().len());
         let series = FileSeries::new(&self.workshop, folder, &self.description, writing);

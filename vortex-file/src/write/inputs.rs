@@ -11,6 +11,8 @@ use foldhash::HashMap;
 /// A batch with less than both of these is cheap to copy, and a stripe could hold very many such.
 pub const SMALL_BATCH_ROWS: usize = 8192;
 const SMALL_BATCH_BYTES: usize = 1 << 20;
+/// From this many rows on, a small batch is not copied if it is known to keep little else alive.
+const LEAST_TIGHT_ROWS: usize = 512;
 /// Rows may keep this many times their own size alive, and [`SMALL_BATCH_BYTES`] more.
 const MOST_EXCESS: usize = 4;
 
@@ -54,6 +56,8 @@ pub struct InputCost {
     rows: usize,
     /// The memory that it keeps alive, and the last batch does not.
     new_bytes: usize,
+    /// All that it keeps alive, if the caller has said.
+    held_bytes: usize,
     was_copied: Cell<bool>,
 }
 
@@ -75,6 +79,7 @@ impl InputTracker {
         InputCost {
             is_first: self.last.replace(allocations).is_none(),
             rows: batch.num_rows(),
+            held_bytes,
             was_copied: Cell::new(false),
             new_bytes: if new_bytes > 0 {
                 new_bytes.max(held_bytes)
@@ -94,7 +99,9 @@ impl InputCost {
     /// Whether to copy `rows` of the batch's rows, whose values weigh `bytes`.
     pub fn should_copy(&self, rows: usize, bytes: usize) -> bool {
         let batch_bytes = bytes.saturating_mul(self.rows) / rows;
-        let is_small = self.rows < SMALL_BATCH_ROWS && batch_bytes < SMALL_BATCH_BYTES;
+        let is_tight =
+            self.rows >= LEAST_TIGHT_ROWS && (1..=2 * batch_bytes).contains(&self.held_bytes);
+        let is_small = self.rows < SMALL_BATCH_ROWS && batch_bytes < SMALL_BATCH_BYTES && !is_tight;
         let allowed = batch_bytes
             .saturating_mul(MOST_EXCESS)
             .saturating_add(SMALL_BATCH_BYTES);
