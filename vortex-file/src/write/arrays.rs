@@ -1,10 +1,10 @@
 //! Adding rows that come as a struct array: still encoded where they can be, and else as batches.
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, SchemaRef};
 use vortex_array::arrow::Shapes;
 use vortex_array::{Array, DType, Field, Result, Values, ensure, error};
 
+use super::export::{for_each_batch, to_batch};
 use super::pipeline::Pipeline;
 use super::sink::Sink;
 use crate::registry::default_registry;
@@ -83,19 +83,12 @@ impl<S: Sink> Pipeline<S> {
         rows: usize,
         shapes: &Shapes,
     ) -> Result<()> {
-        let step = self.options().sizes.stripe_rows;
-        for start in (0..rows.max(1)).step_by(step) {
+        // Columns that do not match are an error even without rows.
+        self.push(&to_batch(columns, 0..0, shapes, &mut self.context())?, 0)?;
+        let window = self.options().sizes.stripe_rows;
+        for_each_batch(columns, rows, window, shapes, &self.context(), |batch| {
             self.options().interrupt.check()?;
-            let part = start..rows.min(start + step);
-            let mut arrays = Vec::with_capacity(columns.len());
-            for (index, column) in columns.iter().enumerate() {
-                let column = column.slice(part.clone())?;
-                arrays.push(shapes.column(index)?.export(&column, &mut self.context())?);
-            }
-            let row_count = RecordBatchOptions::new().with_row_count(Some(part.len()));
-            let batch = RecordBatch::try_new_with_options(shapes.schema()?, arrays, &row_count)?;
-            self.push(&batch, 0)?;
-        }
-        Ok(())
+            self.push(&batch, 0)
+        })
     }
 }

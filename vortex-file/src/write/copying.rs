@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use arrow_array::{BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow_array::{BooleanArray, RecordBatch};
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use arrow_select::filter::filter_record_batch;
 use vortex_array::{Array, Context, Result, Rows, ensure};
 use vortex_layout::Purpose;
 use vortex_layout::write::{CopiedFile, stripes_around};
 
+use super::export::to_batch;
 use super::pipeline::Pipeline;
 use super::sink::Sink;
 use crate::file::File;
@@ -56,16 +57,10 @@ impl<'a> LeftOut<'a> {
 fn dictionaries_of(file: &File, cx: &mut Context) -> Result<RecordBatch> {
     let footer = &file.0.footer;
     let mut columns = Vec::new();
-    for (index, field) in footer.table.fields().iter().enumerate() {
-        let empty = Array::chunked(field.dtype.clone(), Vec::new())?;
-        columns.push(footer.shapes.column(index)?.export(&empty, cx)?);
+    for field in footer.table.fields() {
+        columns.push(Array::chunked(field.dtype.clone(), Vec::new())?);
     }
-    let no_rows = RecordBatchOptions::new().with_row_count(Some(0));
-    Ok(RecordBatch::try_new_with_options(
-        file.schema()?,
-        columns,
-        &no_rows,
-    )?)
+    to_batch(&columns, 0..0, &footer.shapes, cx)
 }
 
 /// The rows of `file`, cut where the segments of all columns end.

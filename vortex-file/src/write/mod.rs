@@ -3,6 +3,7 @@
 mod arrays;
 mod copying;
 mod destination;
+mod export;
 mod inputs;
 mod jobs;
 mod options;

@@ -152,6 +152,15 @@ fn a_scan_gives_its_own_rows_and_columns_as_an_array() {
 }
 
 #[test]
+fn columns_are_matched_by_name_and_cast() {
+    let table = batch([("a", counting(2500)), ("b", counting(2500))]);
+    let narrow = Array::counting(PType::U16, 2500).unwrap();
+    let rows = structs([("b", narrow.clone()), ("a", narrow)]);
+    let file = file_with(table.schema(), &[rows], small_stripes()).unwrap();
+    assert_is_as_if_written(&file, &table, small_stripes());
+}
+
+#[test]
 fn what_would_not_read_back_is_refused() {
     let numbers = Array::counting(PType::U64, 2).unwrap();
     let null_row = structs([("n", numbers.clone())]).with_nulls(Some(&vec![true, false].into()));

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use vortex_array::arrow::{Importer, Shapes};
-use vortex_array::{Array, Context, ErrorKind, Registry, Result, ensure};
+use vortex_array::{Array, Context, Registry, Result, ensure};
 
 use super::columns::{ColumnSorter, SortedCuts};
 use crate::runtime::process::ProcessBound;
+use crate::write::export::for_each_batch;
 use crate::write::inputs::{InputTracker, parts_of};
 use crate::write::options::WriteOptions;
 use crate::write::sort_key::SortKey;
@@ -127,32 +128,13 @@ impl Intake {
     }
 }
 
-/// One batch, or several where an Arrow type cannot hold all the rows, as one with narrow keys or run ends may not.
 fn to_batches(columns: &[Array], shapes: &Shapes) -> Result<Vec<RecordBatch>> {
     let rows = columns.first().map_or(0, Array::len);
     let mut batches = Vec::new();
-    let mut window = rows;
-    let mut start = 0;
-    while start < rows {
-        let end = rows.min(start + window);
-        let export = |(index, column): (usize, &Array)| {
-            let cx = &mut Context::default();
-            shapes.column(index)?.export(&column.slice(start..end)?, cx)
-        };
-        match columns
-            .iter()
-            .enumerate()
-            .map(export)
-            .collect::<Result<_>>()
-        {
-            Ok(arrays) => {
-                batches.push(RecordBatch::try_new(shapes.schema()?, arrays)?);
-                start = end;
-            }
-            Err(error) if error.kind() == ErrorKind::Limit && window > 1 => window /= 2,
-            Err(error) => return Err(error),
-        }
-    }
+    for_each_batch(columns, rows, rows, shapes, &Context::default(), |batch| {
+        batches.push(batch);
+        Ok(())
+    })?;
     Ok(batches)
 }
 
