@@ -5,6 +5,7 @@
 
 mod filters;
 mod hostile;
+mod kernels;
 mod modes;
 mod properties;
 mod scans;
@@ -14,6 +15,7 @@ pub mod tpch;
 mod writing;
 
 pub use hostile::{any_file, any_filter, any_stream};
+pub use kernels::{kernels_agree_when_forcing, kernels_agree_with_arrow};
 pub use modes::{CountingBudget, Mode, SlowSource, session};
 pub use properties::{arrays_agree_with_arrow, for_seeds};
 pub use scans::{files_agree_in_mode, files_agree_with_arrow, scans_agree_with_arrow};

@@ -31,7 +31,7 @@ pub(crate) fn check_nulls(nulls: Option<&NullBuffer>, rows: usize) -> Result<()>
 
 /// Collects up to a known number of bits, in memory from a [`Context`].
 pub(crate) struct BitmapBuilder {
-    /// Zero past the first `len` bits.
+    /// Arrow's operations may write past the first `len` bits, so each append sets all of its own.
     bytes: BufferMut<u8>,
     len: usize,
 }
@@ -43,11 +43,17 @@ impl BitmapBuilder {
         Ok(Self { bytes, len: 0 })
     }
 
+    pub(crate) fn append_bit(&mut self, bit: bool) {
+        let byte = &mut self.bytes[self.len / 8];
+        let place = self.len % 8;
+        *byte = (*byte & !(1 << place)) | (u8::from(bit) << place);
+        self.len += 1;
+    }
+
     /// Appends `count` times `bit`.
     pub(crate) fn append_n(&mut self, count: usize, bit: bool) {
-        if bit {
-            apply_bitwise_unary_op(&mut self.bytes, self.len, count, |_| u64::MAX);
-        }
+        let word = if bit { u64::MAX } else { 0 };
+        apply_bitwise_unary_op(&mut self.bytes, self.len, count, |_| word);
         self.len += count;
     }
 
@@ -109,6 +115,11 @@ impl NullsBuilder {
         self.pending_valid += len;
     }
 
+    pub(crate) fn append_null(&mut self, cx: &mut Context) -> Result<()> {
+        self.bits(cx)?.append_bit(false);
+        Ok(())
+    }
+
     pub(crate) fn append_block(
         &mut self,
         valid: Valid,
@@ -122,6 +133,7 @@ impl NullsBuilder {
         Ok(())
     }
 
+    #[inline]
     pub(crate) fn append_range(
         &mut self,
         nulls: Option<&NullBuffer>,

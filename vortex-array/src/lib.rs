@@ -5,29 +5,36 @@
 //! that shares its layout with Arrow.
 //!
 //! ```
-//! use vortex_array::{Array, Context, Value};
+//! use vortex_array::compute::{Arithmetic, Comparison};
+//! use vortex_array::{Array, Context};
 //!
-//! let colours = Array::dict(Array::from_values(vec![1u8, 0, 1]), Array::from_values(vec![10i32, 20]))?;
-//! let mut cx = Context::default();
-//! assert_eq!(colours.slice(1..3)?.execute(&mut cx)?.fixed::<i32>(), [10, 20]);
-//! assert_eq!(colours.value(0, &mut cx)?, Value::Int(20));
+//! let cx = &mut Context::default();
+//! let prices = Array::from_iter([Some(10), None, Some(25)]);
+//! let doubled = prices.arithmetic(Arithmetic::Multiply, 2, cx)?;
+//! assert_eq!(doubled.to_string(), "[20, null, 50]");
+//!
+//! let is_dear = doubled.compare(Comparison::Greater, 30, cx)?;
+//! assert_eq!(prices.filter_by(&is_dear, cx)?, Array::from_iter([25]));
 //! # Ok::<(), vortex_array::Error>(())
 //! ```
 
 // From the bottom up: `flat`, `dtype`, `scalar`, `context`, `bitmap` and `strings` know nothing of arrays. `array` is
-// the recursive core. `registry`, `serde`, `compute` and `arrow` stand on it.
+// the recursive core. `registry`, `serde`, `tree` and `arrow` stand on it, and `compute`, `display` and `iterate` on `arrow`.
 mod array;
 pub mod arrow;
 mod bitmap;
 pub mod compute;
 mod context;
+mod display;
 mod dtype;
 #[doc(hidden)]
 pub mod flat;
+mod iterate;
 mod registry;
 mod scalar;
 pub mod serde;
 mod strings;
+mod tree;
 
 pub use array::builder::Builder;
 pub use array::canonical::{Canonical, Values};
@@ -40,6 +47,7 @@ pub use array::wire::{ValiditySlot, Wire};
 pub use array::{Array, encodings, filter};
 pub use context::{Context, MAX_DECODED_BYTES};
 pub use dtype::{DType, Extension, Field, Form, Kind, PType, Temporal, TimeUnit, is_utc};
+pub use iterate::Element;
 pub use registry::{CheckExtension, Registry};
 pub use scalar::{Native, Scalar, Value};
 pub use strings::Strings;

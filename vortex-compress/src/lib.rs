@@ -1,7 +1,7 @@
 //! The compressed encodings, and the planner that cascades them. Both use only the public interface of
 //! [`vortex_array`], as an encoding of your own would.
 //!
-//! [`Compressor`] picks the encodings for an array, and [`registry`] loads them again from bytes.
+//! [`compress`] takes an array of any size. [`Compressor`] picks the encodings for one chunk, and [`registry`] loads them again from bytes.
 //!
 //! ```
 //! use vortex_array::serde::Loaders;
@@ -26,9 +26,11 @@
 //! # Ok::<(), vortex_array::Error>(())
 //! ```
 
+mod chunks;
 pub mod encodings;
 mod plan;
 
+pub use chunks::compress;
 pub use plan::{Compressor, Scheme};
 use vortex_array::Registry;
 

@@ -1,18 +1,22 @@
 //! Getting at some rows of an array, or at one field. All of it comes down to [`Array::select`].
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use arrow_buffer::BooleanBuffer;
 use itertools::Itertools;
 use vortex_buffer::{Error, Result, Rows, Selection, ensure, error};
+use vortex_codec::{Integer, min_max};
 
 use super::Array;
-use super::canonical::Values;
+use super::canonical::{Canonical, Values};
 use super::encodings::Select;
 use crate::context::Context;
+use crate::dtype::Kind;
 use crate::scalar::{Scalar, Value};
+use crate::with_integer;
 
-pub(super) fn out_of_bounds(row: usize, len: usize) -> Error {
+pub(super) fn out_of_bounds(row: impl Display, len: usize) -> Error {
     error!(OutOfBounds, "row {row} is out of bounds for {len} rows")
 }
 
@@ -37,7 +41,15 @@ impl Array {
     }
 
     /// The rows in `range`, still encoded.
+    #[inline]
     pub fn slice(&self, range: Range<usize>) -> Result<Self> {
+        if range == (0..self.len()) {
+            return Ok(self.clone());
+        }
+        self.slice_part(range)
+    }
+
+    fn slice_part(&self, range: Range<usize>) -> Result<Self> {
         ensure!(
             range.start <= range.end,
             Invalid,
@@ -74,6 +86,24 @@ impl Array {
             Some(slots) => Self::dict(Self::from_values(slots), distinct),
             None => Ok(distinct),
         }
+    }
+
+    /// [`Array::filter`] with an array of bools, in which null counts as false.
+    pub fn filter_by(&self, keep: &Self, cx: &mut Context) -> Result<Self> {
+        self.filter(&keep.trues((0..keep.len()).into(), cx)?)
+    }
+
+    /// [`Array::take`] with an array of integers. A null index gives a null.
+    pub fn take_by(&self, indices: &Self, cx: &mut Context) -> Result<Self> {
+        let ptype = match indices.dtype().kind() {
+            Kind::Primitive(ptype) if !ptype.is_float() => *ptype,
+            _ => return Err(error!(Invalid, "{} where indices belong", indices.dtype())),
+        };
+        let indices = indices.execute(cx)?;
+        with_integer!(ptype, Index => check_indices::<Index>(&indices, self.len()))?;
+        // A dictionary remembers its values decoded. They go in a node of their own, or this array would keep them.
+        let values = self.with_children_unchecked(self.children().to_vec());
+        Self::dict(indices.into(), values)
     }
 
     /// The rows in `ranges`, one range after the other, still encoded.
@@ -158,6 +188,26 @@ impl Array {
         };
         field.clone().with_nulls(decoded.nulls())
     }
+}
+
+/// Checks that all `indices` that are not null name one of `len` rows.
+fn check_indices<T: Integer>(indices: &Canonical, len: usize) -> Result<()> {
+    let values = indices.fixed::<T>();
+    let is_a_row = |index: T| (0..len as i128).contains(&index.into());
+    if values.is_empty() {
+        return Ok(());
+    }
+    let (least, greatest) = min_max(values);
+    if is_a_row(least) && is_a_row(greatest) {
+        return Ok(());
+    }
+    for (slot, &index) in values.iter().enumerate() {
+        let is_null = indices.nulls().is_some_and(|nulls| nulls.is_null(slot));
+        if !is_null && !is_a_row(index) {
+            return Err(out_of_bounds(Into::<i128>::into(index), len));
+        }
+    }
+    Ok(())
 }
 
 /// The wanted rows of each of a struct's fields.

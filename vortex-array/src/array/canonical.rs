@@ -122,7 +122,7 @@ impl Canonical {
     }
 
     /// Assumes what [`Canonical::new`] checks.
-    pub(super) fn new_unchecked(
+    pub(crate) fn new_unchecked(
         dtype: DType,
         len: usize,
         nulls: Option<NullBuffer>,

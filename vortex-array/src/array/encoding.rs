@@ -96,6 +96,19 @@ pub trait Encoding: Any + Debug + Send + Sync + Rebuild {
         Ok(None)
     }
 
+    /// An array of integers plus `addend`, if that needs no decoding and is sure not to overflow in any row.
+    fn plus(&self, _array: &Array, _addend: i128, _cx: &mut Context) -> Result<Option<Array>> {
+        Ok(None)
+    }
+
+    /// The bytes in the encoding's own buffers, without those of the children. By default they are the stored ones.
+    fn buffer_bytes(&self, array: &Array) -> usize {
+        match self.wire(array, &mut Context::default()) {
+            Ok(Some(wire)) => wire.buffers.iter().map(|(buffer, _)| buffer.len()).sum(),
+            _ => 0,
+        }
+    }
+
     /// The stored form. Without one the array is stored decoded.
     fn wire(&self, _array: &Array, _cx: &mut Context) -> Result<Option<Wire>> {
         Ok(None)

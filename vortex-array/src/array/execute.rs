@@ -70,39 +70,59 @@ impl Array {
         })
     }
 
-    /// Steps the innermost task until the outermost is done. A task that waits for a child goes on a stack, and so does
-    /// its builder if the child needs one of its own.
+    /// Appends all rows to `out`, whose type admits them.
+    pub(super) fn execute_into(&self, out: &mut Builder, cx: &mut Context) -> Result<()> {
+        self.drive((0..self.len()).into(), Target::Canonical, out, cx)?;
+        Ok(())
+    }
+
     fn run(&self, rows: Rows, target: Target, cx: &mut Context) -> Result<Executed> {
-        // The innermost task and builder are kept out of the stacks, which then allocate only if they are used.
-        let mut out = Builder::new(self.dtype().clone(), rows.len());
+        let len = rows.len();
+        let mut out = Builder::new(self.dtype().clone(), len);
+        match self.drive(rows, target, &mut out, cx)? {
+            Some(stopped_early) => Ok(stopped_early),
+            None => Ok(Executed::Canonical(out.finish_exactly(len, cx)?)),
+        }
+    }
+
+    /// Steps the innermost task until the outermost has appended its rows to `root`, or meets the target. A task that
+    /// waits for a child goes on a stack. A child whose rows it needs to see gets a builder of its own, on another.
+    fn drive(
+        &self,
+        rows: Rows,
+        target: Target,
+        root: &mut Builder,
+        cx: &mut Context,
+    ) -> Result<Option<Executed>> {
+        // The innermost task and the root are kept out of the stacks, which then allocate only if they are used.
         let mut task = Task::new(self.clone(), rows)?;
         let mut waiting: Vec<Task> = Vec::new();
-        let mut waiting_builders: Vec<Builder> = Vec::new();
+        let mut builders: Vec<Builder> = Vec::new();
         loop {
+            let out = builders.last_mut().unwrap_or(&mut *root);
             let stands_for_all_rows = waiting.is_empty() && out.is_empty();
             if stands_for_all_rows && let Some(executed) = task.meets(target, self.dtype())? {
-                return Ok(executed);
+                return Ok(Some(executed));
             }
-            match task.step(&mut out, cx)? {
+            match task.step(out, cx)? {
                 Step::Become(array, rows) => task = Task::new(array, rows)?,
                 Step::Append(array, rows) => {
                     waiting.push(mem::replace(&mut task, Task::new(array, rows)?));
                 }
                 Step::Need(array, rows) => {
-                    let builder = Builder::new(array.dtype().clone(), rows.len());
-                    waiting_builders.push(mem::replace(&mut out, builder));
-                    task.needs_input = true;
+                    builders.push(Builder::new(array.dtype().clone(), rows.len()));
+                    task.needed_rows = Some(rows.len());
                     waiting.push(mem::replace(&mut task, Task::new(array, rows)?));
                 }
                 Step::Done => {
                     let Some(parent) = waiting.pop() else {
-                        return Ok(Executed::Canonical(out.finish(cx)?));
+                        return Ok(None);
                     };
                     task = parent;
-                    if mem::take(&mut task.needs_input)
-                        && let Some(own_builder) = waiting_builders.pop()
+                    if let Some(rows) = task.needed_rows.take()
+                        && let Some(builder) = builders.pop()
                     {
-                        task.input = Some(mem::replace(&mut out, own_builder).finish(cx)?);
+                        task.input = Some(builder.finish_exactly(rows, cx)?);
                     }
                 }
             }
@@ -115,8 +135,8 @@ struct Task {
     array: Array,
     rows: Rows,
     cursor: usize,
-    /// Whether it waits for the answer to a [`Step::Need`].
-    needs_input: bool,
+    /// While it waits for the answer to a [`Step::Need`]: how many rows it asked for.
+    needed_rows: Option<usize>,
     /// That answer.
     input: Option<Canonical>,
     /// For an array that is too deep to call: its children so far, with the deep ones decoded.
@@ -130,7 +150,7 @@ impl Task {
             array,
             rows,
             cursor: 0,
-            needs_input: false,
+            needed_rows: None,
             input: None,
             shallow_children: Vec::new(),
         })

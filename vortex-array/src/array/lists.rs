@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use arrow_buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
-use vortex_buffer::{BufferMut, Result, ensure};
+use vortex_buffer::{Result, ensure};
 
 use super::Array;
 use crate::bitmap::check_nulls;
 use crate::context::Context;
-use crate::dtype::DType;
 
 /// Each row's elements, in one of Arrow's two layouts.
 #[derive(Clone, Debug)]
@@ -101,6 +100,11 @@ impl Lists {
         Ok(Self { ranges, elements })
     }
 
+    /// Assumes what [`Lists::new`] checks.
+    pub(super) fn new_unchecked(ranges: Ranges, elements: Array) -> Self {
+        Self { ranges, elements }
+    }
+
     /// Each row's elements.
     pub fn ranges(&self) -> &Ranges {
         &self.ranges
@@ -190,71 +194,5 @@ impl Lists {
         );
         let elements = self.elements.join_ranges(ranges, cx)?;
         Ok((OffsetBuffer::new(offsets.into_values()), elements))
-    }
-}
-
-/// Joins lists as views. Their elements become chunks, and are not copied.
-pub(super) struct ListsBuilder {
-    starts: BufferMut<i64>,
-    sizes: BufferMut<i64>,
-    len: usize,
-    chunks: Vec<Array>,
-    /// The rows in all the chunks.
-    elements: usize,
-}
-
-impl ListsBuilder {
-    pub(super) fn new(rows: usize, pieces: usize, cx: &mut Context) -> Result<Self> {
-        Ok(Self {
-            starts: cx.allocate(rows)?,
-            sizes: cx.allocate(rows)?,
-            len: 0,
-            chunks: cx.vec(pieces)?,
-            elements: 0,
-        })
-    }
-
-    pub(super) fn append(&mut self, lists: &Lists, rows: Range<usize>) -> Result<()> {
-        // The new ranges count from the end of the chunks so far.
-        let base = self.elements as i64;
-        self.elements = self.elements.saturating_add(lists.elements.len());
-        ensure!(
-            self.elements <= i64::MAX as usize,
-            Limit,
-            "more list elements than 64-bit offsets hold"
-        );
-        let slots = self.len..self.len + rows.len();
-        let out = self.starts[slots.clone()]
-            .iter_mut()
-            .zip(&mut self.sizes[slots.clone()]);
-        match &lists.ranges {
-            Ranges::Offsets(offsets) => {
-                for ((start, size), ends) in out.zip(offsets[rows.start..].windows(2)) {
-                    *start = base + i64::from(ends[0]);
-                    *size = i64::from(ends[1] - ends[0]);
-                }
-            }
-            Ranges::Views { starts, sizes } => {
-                let views = starts[rows.clone()].iter().zip(&sizes[rows]);
-                for ((start, size), (own_start, own_size)) in out.zip(views) {
-                    *start = base + own_start;
-                    *size = *own_size;
-                }
-            }
-        }
-        self.len = slots.end;
-        self.chunks.push(lists.elements.clone());
-        Ok(())
-    }
-
-    pub(super) fn finish(self, element: &DType) -> Result<Lists> {
-        let ranges = Ranges::Views {
-            starts: self.starts.into_values(),
-            sizes: self.sizes.into_values(),
-        };
-        Ok(Lists {
-            ranges,
-            elements: Array::chunked(element.clone(), self.chunks)?,
-        })
     }
 }

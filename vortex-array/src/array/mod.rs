@@ -30,6 +30,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use vortex_buffer::{Result, ensure};
 
 use self::canonical::{Canonical, Values};
@@ -68,6 +69,8 @@ struct ArrayNode<E: ?Sized> {
     children: Children,
     /// See [`Array::depth`].
     depth: u32,
+    /// Whether the dtype is nested, which every parent asks of each child.
+    is_nested: bool,
     /// The code of what is known of the values' [`Order`].
     order: AtomicU8,
     /// See [`Array::cells`].
@@ -109,6 +112,7 @@ impl Array {
     pub fn new(encoding: impl Encoding, dtype: DType, len: usize, children: Vec<Self>) -> Self {
         let depth = children.iter().map(Self::depth_as_child).max().unwrap_or(0);
         Self(Arc::new(ArrayNode {
+            is_nested: dtype.is_nested(),
             dtype,
             len,
             children: Children(children),
@@ -124,6 +128,12 @@ impl Array {
         let len = values.len();
         let values = Values::Fixed(arrow_buffer::Buffer::from_vec(values));
         Canonical::new_unchecked(T::PTYPE.into(), len, None, values).into()
+    }
+
+    /// Plain bools, which are nullable if there are `nulls`. Those have a bit for each.
+    pub(crate) fn from_bits(bits: BooleanBuffer, nulls: Option<NullBuffer>) -> Self {
+        let dtype = DType::BOOL.with_nullable(nulls.is_some());
+        Canonical::new_unchecked(dtype, bits.len(), nulls, Values::Bool(bits)).into()
     }
 
     /// The logical type.
@@ -193,6 +203,11 @@ impl Array {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// A number that the clones of this array share, and no other array while it lives.
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     /// How deeply calls may nest while this array is read. Past [`MAX_FUSED_DEPTH`], nothing calls into it.
     #[inline]
     pub(crate) fn depth(&self) -> u32 {
@@ -201,12 +216,9 @@ impl Array {
 
     /// The depth that a parent has through this child. A nested child is reached through the execution loop, which
     /// takes no call, but the loop runs the child's own calls on the same stack.
+    #[inline]
     fn depth_as_child(&self) -> u32 {
-        if self.dtype().is_nested() {
-            self.depth()
-        } else {
-            self.depth().saturating_add(1)
-        }
+        self.depth().saturating_add(u32::from(!self.0.is_nested))
     }
 
     /// What is known of the order of the values, without looking at them.

@@ -260,6 +260,17 @@ impl Shape {
         Ok(WrittenDictionary { values, codes })
     }
 
+    /// A struct without nulls, whose fields have these shapes.
+    pub fn structure(name: &str, fields: Vec<Self>) -> Self {
+        let arrow_fields: Vec<_> = fields.iter().map(|shape| shape.field.clone()).collect();
+        Self {
+            field: Field::new_struct(name, arrow_fields, false).into(),
+            children: fields.into(),
+            dictionary: None,
+            was_arrow: false,
+        }
+    }
+
     /// The Arrow field.
     pub fn field(&self) -> &FieldRef {
         &self.field

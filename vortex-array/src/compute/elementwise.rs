@@ -107,7 +107,7 @@ impl Function<'_> {
         let mut inputs = Vec::with_capacity(piece.len());
         let mut varying = Vec::new();
         for (index, window) in piece.iter().enumerate() {
-            if window.is_constant() {
+            if window.constant().is_some() {
                 inputs.push(window.array.slice(0..1)?);
             } else {
                 inputs.push(window.to_array()?);

@@ -6,12 +6,13 @@ use vortex_buffer::{Result, Rows};
 
 use crate::array::Array;
 use crate::array::encodings::{Chunked, Constant, Select, Wrapper};
+use crate::scalar::Value;
 
 /// Chunks with fewer rows than this, on average, are decoded together. Each piece costs several allocations, which
 /// take as long as a simple kernel does on hundreds of rows.
 const LEAST_ROWS_PER_CHUNK: usize = 256;
 
-/// Some rows, at least one, of an array that is neither a selection nor a wrapper.
+/// Some rows of an array that is neither a selection nor a wrapper.
 #[derive(Clone)]
 pub(super) struct Window {
     pub array: Array,
@@ -19,6 +20,10 @@ pub(super) struct Window {
 }
 
 impl Window {
+    pub fn whole(array: &Array) -> Self {
+        Self::new(array, (0..array.len()).into())
+    }
+
     fn new(mut array: &Array, mut rows: Rows) -> Self {
         loop {
             if let Some(select) = array.encoded_as::<Select>() {
@@ -36,9 +41,10 @@ impl Window {
         self.array.select(&self.rows)
     }
 
-    pub fn is_constant(&self) -> bool {
-        let constant = self.array.encoded_as::<Constant>();
-        constant.is_some_and(|constant| !constant.is_filler(&self.array))
+    /// The value of every row, if the encoding is a constant.
+    pub fn constant(&self) -> Option<&Value> {
+        let constant = self.array.encoded_as::<Constant>()?;
+        (!constant.is_filler(&self.array)).then(|| constant.value())
     }
 
     fn slice(&self, slots: Range<usize>) -> Self {
@@ -65,10 +71,9 @@ impl Window {
 
 /// The pieces of `arguments`, which have one length, in the order of their rows. A piece has a window on each argument.
 pub(super) fn pieces(arguments: &[Array]) -> Vec<Vec<Window>> {
-    let whole = |array: &Array| Window::new(array, (0..array.len()).into());
     let mut pieces = Vec::new();
     // Chunks may nest to any depth, so they are unwrapped on a stack of our own, whose top has the earliest rows.
-    let mut uncut: Vec<Vec<Window>> = vec![arguments.iter().map(whole).collect()];
+    let mut uncut: Vec<Vec<Window>> = vec![arguments.iter().map(Window::whole).collect()];
     while let Some(piece) = uncut.pop() {
         match cut_at_chunks(&piece) {
             Some(parts) => uncut.extend(parts.into_iter().rev()),

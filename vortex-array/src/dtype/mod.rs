@@ -256,8 +256,16 @@ impl DType {
     }
 
     /// Whether an array of `other` may stand where this type is declared: it is the same, or has fewer nulls.
+    #[inline]
     pub(crate) fn admits(&self, other: &Self) -> bool {
-        (self.nullable || !other.nullable) && self.kind == other.kind
+        if other.nullable && !self.nullable {
+            return false;
+        }
+        // This is asked of each chunk, and numbers need no call to the general comparison.
+        match (&self.kind, &other.kind) {
+            (Kind::Primitive(ours), Kind::Primitive(theirs)) => ours == theirs,
+            (ours, theirs) => ours == theirs,
+        }
     }
 
     /// The kind beneath any extensions.
@@ -334,8 +342,12 @@ impl DType {
     #[inline]
     pub fn is_nested(&self) -> bool {
         matches!(
-            self.form(),
-            Form::Struct(_) | Form::FixedList(..) | Form::List(_)
+            self.storage_kind(),
+            Kind::Struct(_)
+                | Kind::Variant
+                | Kind::FixedList(..)
+                | Kind::List(_)
+                | Kind::Map { .. }
         )
     }
 }

@@ -1,5 +1,6 @@
 //! Single values, and how they sort.
 
+mod convert;
 pub(crate) mod order;
 mod wire;
 

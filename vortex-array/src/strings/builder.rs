@@ -1,11 +1,11 @@
-//! Joining strings without copying their bytes.
+//! Joining strings without copying their bytes, and adding single ones.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
 use bytemuck::{cast_slice, cast_slice_mut};
-use vortex_buffer::{BufferMut, Result};
+use vortex_buffer::{BufferMut, Result, ensure};
 use vortex_codec::{vectorized, views};
 
 use super::{Layout, Strings};
@@ -18,6 +18,8 @@ pub(crate) struct StringsBuilder {
     buffers: Vec<Buffer>,
     /// The last buffers that were added, and the number of their first. Slices of one array share them.
     last_added: Option<(Arc<[Buffer]>, u32)>,
+    /// The long strings that were copied since the last buffer was added. They will be the next buffer.
+    copied: Vec<u8>,
     utf8: bool,
 }
 
@@ -28,11 +30,13 @@ impl StringsBuilder {
             len: 0,
             buffers: Vec::new(),
             last_added: None,
+            copied: Vec::new(),
             utf8: true,
         })
     }
 
     pub(crate) fn append(&mut self, strings: &Strings, rows: Range<usize>) {
+        self.add_copied();
         let slots = self.len..self.len + rows.len();
         match &strings.layout {
             Layout::Packed(offsets, bytes) => {
@@ -50,6 +54,37 @@ impl StringsBuilder {
         self.utf8 &= strings.utf8;
     }
 
+    /// Appends a copy of one string.
+    pub(crate) fn append_copy(&mut self, string: &[u8], cx: &mut Context) -> Result<()> {
+        let len = string.len();
+        ensure!(
+            len <= Strings::MAX_PACKED_BYTES,
+            Limit,
+            "a string of {len} bytes"
+        );
+        self.views[self.len] = if len <= views::INLINE {
+            views::view(string, 0, len, 0)
+        } else {
+            cx.charge(len)?;
+            if self.copied.len() + len > Strings::MAX_PACKED_BYTES {
+                self.add_copied();
+            }
+            let start = self.copied.len();
+            self.copied.extend_from_slice(string);
+            views::view(&self.copied, start, len, self.buffers.len() as u32)
+        };
+        self.len += 1;
+        self.utf8 = self.utf8 && str::from_utf8(string).is_ok();
+        Ok(())
+    }
+
+    fn add_copied(&mut self) {
+        if !self.copied.is_empty() {
+            let bytes = std::mem::take(&mut self.copied);
+            self.buffers.push(Buffer::from_vec(bytes));
+        }
+    }
+
     /// Adds `buffers` unless they were the last to be added, and gives the number of their first.
     fn add_buffers(&mut self, buffers: &Arc<[Buffer]>) -> u32 {
         if let Some((last, first)) = &self.last_added
@@ -64,6 +99,7 @@ impl StringsBuilder {
     }
 
     pub(crate) fn finish(mut self) -> Strings {
+        self.add_copied();
         self.views.truncate(self.len);
         Strings {
             layout: Layout::Views(self.views.into_values(), self.buffers.into()),

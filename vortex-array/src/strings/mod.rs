@@ -94,6 +94,16 @@ impl Strings {
         }
     }
 
+    /// The bytes of memory that they hold, with any between the strings of views.
+    pub(crate) fn nbytes(&self) -> usize {
+        match &self.layout {
+            Layout::Views(views, buffers) => {
+                views.inner().len() + buffers.iter().map(Buffer::len).sum::<usize>()
+            }
+            Layout::Packed(offsets, _) => size_of_val(&offsets[..]) + self.bytes_in(0..self.len()),
+        }
+    }
+
     /// The summed lengths of the strings in `rows`. It panics if they are out of bounds.
     pub fn bytes_in(&self, rows: Range<usize>) -> usize {
         match &self.layout {

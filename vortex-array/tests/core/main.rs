@@ -11,3 +11,4 @@ mod order;
 mod reencode;
 mod selections;
 mod targets;
+mod toolkit;

@@ -133,6 +133,9 @@ impl Encoding for Alp {
         predicate: &ValuePredicate,
         cx: &mut Context,
     ) -> Result<Option<Array>> {
+        if matches!(predicate.check(), Check::Valid) {
+            return Ok(Some(array.child(0).matches(predicate, cx)?));
+        }
         let Check::Numbers(floats) = predicate.check() else {
             return Ok(None);
         };

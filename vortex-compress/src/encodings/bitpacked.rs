@@ -2,6 +2,7 @@
 
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::PatchesMessage;
+use vortex_array::filter::ValuePredicate;
 use vortex_array::{
     Array, BLOCK, Buffer, Context, DType, Encoding, Frame, Result, Selection, Step, Stored, Valid,
     Wire, ensure, with_word,
@@ -67,6 +68,11 @@ impl BitPacked {
             values.len(),
             Vec::new(),
         ))
+    }
+
+    /// The greatest value that the bits can hold.
+    pub(super) fn bound(&self) -> u64 {
+        u64::MAX.unbounded_shr(u64::BITS - self.width as u32)
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
@@ -172,6 +178,15 @@ impl Encoding for BitPacked {
             patches_field: Some(PATCHES_FIELD),
             ..wire
         }))
+    }
+
+    fn matches(
+        &self,
+        array: &Array,
+        predicate: &ValuePredicate,
+        _: &mut Context,
+    ) -> Result<Option<Array>> {
+        Ok(predicate.verdicts_without_nulls(array))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {

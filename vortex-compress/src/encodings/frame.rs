@@ -1,6 +1,8 @@
 //! Frame of reference: integers as their distances from a base.
 
 use bytemuck::cast_slice_mut;
+use vortex_array::encodings::Patched;
+use vortex_array::filter::{Check, ValuePredicate};
 use vortex_array::{
     Array, Context, Encoding, Frame, Result, Selection, Step, Stored, Valid, Value, Wire, ensure,
     with_word,
@@ -38,6 +40,27 @@ impl FrameOfReference {
         Self::of(node.child(0, node.dtype.clone(), node.len)?, base)
     }
 
+    /// The `distances` from `base`, with that base moved by `addend`, if no value can leave its type's range.
+    fn moved(
+        distances: &Array,
+        base: i128,
+        addend: i128,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
+        let Some(farthest) = farthest(distances, cx)? else {
+            return Ok(None);
+        };
+        let range = distances.integer_type()?.range();
+        let holds_all =
+            |base: i128| range.contains(&base) && range.contains(&(base + i128::from(farthest)));
+        let moved = base.saturating_add(addend);
+        // The old values must not have wrapped either.
+        if !holds_all(base) || !holds_all(moved) {
+            return Ok(None);
+        }
+        Ok(Some(Self::of(distances.clone(), moved)?))
+    }
+
     #[inline]
     fn read_words<T: Word>(
         &self,
@@ -58,6 +81,19 @@ impl FrameOfReference {
     }
 }
 
+/// A bound on `distances`, if they are packed, perhaps with patches.
+fn farthest(distances: &Array, cx: &mut Context) -> Result<Option<u64>> {
+    if distances.encoded_as::<Patched>().is_some()
+        && let [base, _, patches] = distances.children()
+        && let Some(packed) = base.encoded_as::<BitPacked>()
+    {
+        // A negative patch becomes a distance that no base has room for.
+        let patches = patches.integers::<u64>((0..patches.len()).into(), cx)?;
+        return Ok(Some(patches.iter().copied().fold(packed.bound(), u64::max)));
+    }
+    Ok(distances.encoded_as::<BitPacked>().map(BitPacked::bound))
+}
+
 #[inline(always)]
 fn add_to_each<T: Word>(values: &mut [T], base: T) {
     for value in values {
@@ -75,6 +111,22 @@ impl Encoding for FrameOfReference {
             metadata: Value::Int(self.0).to_wire(array.dtype()),
             ..Wire::of(array)
         }))
+    }
+
+    fn plus(&self, array: &Array, addend: i128, cx: &mut Context) -> Result<Option<Array>> {
+        Self::moved(array.child(0), self.0, addend, cx)
+    }
+
+    fn matches(
+        &self,
+        array: &Array,
+        predicate: &ValuePredicate,
+        cx: &mut Context,
+    ) -> Result<Option<Array>> {
+        match predicate.check() {
+            Check::Valid => Ok(Some(array.child(0).matches(predicate, cx)?)),
+            _ => Ok(None),
+        }
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {

@@ -28,10 +28,9 @@ impl Array {
         if chunks.len() == 1 && *chunks[0].dtype() == dtype {
             return Ok(chunks.remove(0));
         }
-        let mut offsets = Vec::with_capacity(chunks.len() + 1);
+        let mut offsets = vec![0; chunks.len() + 1];
         let mut len = 0usize;
-        offsets.push(0);
-        for chunk in &chunks {
+        for (end, chunk) in offsets[1..].iter_mut().zip(&chunks) {
             ensure!(
                 dtype.admits(chunk.dtype()),
                 Invalid,
@@ -39,7 +38,7 @@ impl Array {
                 chunk.dtype()
             );
             len = len.saturating_add(chunk.len());
-            offsets.push(len);
+            *end = len;
         }
         check_len(len)?;
         Ok(Self::new(Chunked { offsets }, dtype, len, chunks))
@@ -68,7 +67,7 @@ impl Chunked {
         self.offsets[chunk]..self.offsets[chunk + 1]
     }
 
-    /// The chunk that holds `row`.
+    /// The chunk that holds `row`, or the number of chunks for the row after the last.
     fn chunk_of(&self, row: usize) -> usize {
         self.offsets.partition_point(|&offset| offset <= row) - 1
     }
@@ -80,6 +79,22 @@ impl Chunked {
         } else {
             self.chunk_of(row)
         }
+    }
+
+    /// Appends the decoded chunks from `first` on that are wanted whole, and says whether there were any.
+    fn append_whole_chunks(&self, first: usize, frame: &mut Frame<'_>) -> Result<bool> {
+        let Some(wanted) = frame.rows.selection().as_range() else {
+            return Ok(false);
+        };
+        let chunk = self.rows_of(first);
+        // A chunk that holds all the wanted rows may be adopted instead, which spares its copy.
+        if chunk.start != wanted.start + *frame.cursor || chunk.end >= wanted.end {
+            return Ok(false);
+        }
+        let chunks = &frame.array.children()[first..self.chunk_of(wanted.end)];
+        let appended = frame.out.append_decoded(chunks, frame.cx)?;
+        *frame.cursor = self.offsets[first + appended] - wanted.start;
+        Ok(appended > 0)
     }
 
     /// Each chunk that has wanted rows, by its index, with the slots of those rows.
@@ -115,19 +130,25 @@ impl Encoding for Chunked {
         let rows = frame.rows.selection();
         if *frame.cursor == 0 {
             let span = rows.span();
-            let chunks = self.chunk_of(span.end - 1) + 1 - self.chunk_of(span.start);
-            frame.out.expect_pieces(chunks.min(rows.len()));
+            let first = self.chunk_near(0, span.start);
+            let last = self.chunk_near(frame.array.children().len() - 1, span.end - 1);
+            frame.out.expect_pieces((last + 1 - first).min(rows.len()));
         }
         // Decoded chunks are appended here, one after the other. Any other is handed to the execution loop.
-        let mut index = 0;
+        let mut guess = 0;
         while *frame.cursor < rows.len() {
-            index = self.chunk_near(index + 1, rows.get(*frame.cursor));
+            let index = self.chunk_near(guess, rows.get(*frame.cursor));
+            guess = index + 1;
             let chunk = frame.array.child(index);
+            let decoded = chunk.encoded_as::<Canonical>();
+            if decoded.is_some() && self.append_whole_chunks(index, frame)? {
+                continue;
+            }
             let chunk_rows = self.rows_of(index);
             let slots = *frame.cursor..rows.count_below(chunk_rows.end);
             *frame.cursor = slots.end;
 
-            if let Some(decoded) = chunk.encoded_as::<Canonical>()
+            if let Some(decoded) = decoded
                 && let Some(range) = rows
                     .slice(slots.clone())
                     .counted_from(chunk_rows.start)

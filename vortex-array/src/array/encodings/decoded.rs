@@ -10,6 +10,7 @@ use crate::array::access::select_each;
 use crate::array::block::read_bits_as_bytes;
 use crate::array::canonical::{Canonical, Values};
 use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::filter::{Check, ValuePredicate};
 use crate::array::lists::{Lists, Ranges};
 use crate::array::wire::Wire;
 use crate::bitmap::{NullsBuilder, bits_at, valid_at};
@@ -32,6 +33,35 @@ impl Encoding for Canonical {
 
     fn wire(&self, _: &Array, cx: &mut Context) -> Result<Option<Wire>> {
         Ok(Some(plain(self, cx)?.wire(cx)?))
+    }
+
+    fn buffer_bytes(&self, _: &Array) -> usize {
+        let bitmap_bytes = self.len().div_ceil(8);
+        let null_bytes = self.nulls().map_or(0, |_| bitmap_bytes);
+        let value_bytes = match self.values() {
+            Values::Bool(_) => bitmap_bytes,
+            Values::Fixed(bytes) => bytes.len(),
+            Values::Strings(strings) => strings.nbytes(),
+            Values::List(lists) => match lists.ranges() {
+                Ranges::Offsets(offsets) => size_of_val(&offsets[..]),
+                Ranges::Views { starts, sizes } => starts.inner().len() + sizes.inner().len(),
+            },
+            Values::Null | Values::Struct(_) | Values::FixedList(_) => 0,
+        };
+        null_bytes + value_bytes
+    }
+
+    fn matches(
+        &self,
+        array: &Array,
+        predicate: &ValuePredicate,
+        _: &mut Context,
+    ) -> Result<Option<Array>> {
+        match (self.nulls(), predicate.check()) {
+            (None, _) => Ok(predicate.verdicts_without_nulls(array)),
+            (Some(nulls), Check::Valid) => Ok(Some(Array::from_bits(nulls.inner().clone(), None))),
+            (Some(_), _) => Ok(None),
+        }
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {

@@ -111,6 +111,19 @@ impl Encoding for Masked {
         Ok(Some(wire))
     }
 
+    /// The stored form has the buffers of the child.
+    fn buffer_bytes(&self, _: &Array) -> usize {
+        0
+    }
+
+    fn plus(&self, array: &Array, addend: i128, cx: &mut Context) -> Result<Option<Array>> {
+        let inner = array.child(INNER);
+        match inner.encoding().plus(inner, addend, cx)? {
+            Some(sums) => Ok(Some(sums.masked(array.child(VALIDITY).clone())?)),
+            None => Ok(None),
+        }
+    }
+
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         if frame.array.dtype().width().is_some() {
             return frame.append_blocks();

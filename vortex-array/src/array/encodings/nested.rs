@@ -9,11 +9,30 @@ use crate::array::stored::Stored;
 use crate::array::wire::{ValiditySlot, Wire};
 use crate::array::{Array, check_len};
 use crate::context::Context;
-use crate::dtype::{DType, Form, Kind};
+use crate::dtype::{DType, Field, Form, Kind};
 
 /// A child for each field.
 #[derive(Clone, Debug)]
 pub struct Struct;
+
+impl Array {
+    /// A struct without nulls that has these columns as its fields: a table. They have one length, and there is one
+    /// at least.
+    pub fn from_fields<N: Into<String>>(
+        columns: impl IntoIterator<Item = (N, Self)>,
+    ) -> Result<Self> {
+        let mut declared: Vec<Field> = Vec::new();
+        let mut fields: Vec<Self> = Vec::new();
+        for (name, column) in columns {
+            declared.push(Field::new(name, column.dtype().clone()));
+            fields.push(column);
+        }
+        let Some(len) = fields.first().map(Self::len) else {
+            return Err(error!(Invalid, "a struct needs a field to have a length"));
+        };
+        Struct::of(DType::structure(declared, false), len, fields)
+    }
+}
 
 impl Struct {
     /// `len` structs or variants with these fields.

@@ -306,6 +306,11 @@ impl Encoding for Patched {
         Ok(Some(wire))
     }
 
+    /// The stored form has the buffers of the base.
+    fn buffer_bytes(&self, _: &Array) -> usize {
+        0
+    }
+
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         frame.append_blocks()
     }

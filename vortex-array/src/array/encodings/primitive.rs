@@ -5,6 +5,7 @@ use vortex_buffer::{Buffer, Result, Selection, Valid, ensure, error};
 use crate::array::Array;
 use crate::array::canonical::Values;
 use crate::array::encoding::{Encoding, Frame, Step};
+use crate::array::filter::ValuePredicate;
 use crate::array::stored::Stored;
 use crate::array::wire::Wire;
 use crate::context::Context;
@@ -80,6 +81,19 @@ impl Encoding for Primitive {
         };
         let wire = Wire::of(array).buffer(self.0.clone(), ptype.width());
         Ok(Some(wire.validity_last()))
+    }
+
+    fn buffer_bytes(&self, _: &Array) -> usize {
+        self.0.len()
+    }
+
+    fn matches(
+        &self,
+        array: &Array,
+        predicate: &ValuePredicate,
+        _: &mut Context,
+    ) -> Result<Option<Array>> {
+        Ok(predicate.verdicts_without_nulls(array))
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {

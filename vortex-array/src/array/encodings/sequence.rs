@@ -105,6 +105,12 @@ impl Encoding for Sequence {
         Ok(Some(Wire::of(array).message(&message)))
     }
 
+    fn plus(&self, array: &Array, addend: i128, _: &mut Context) -> Result<Option<Array>> {
+        let first = self.first.saturating_add(addend);
+        let moved = Self { first, ..*self };
+        Ok(moved.into_array(array.dtype().clone(), array.len()).ok())
+    }
+
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         frame.append_blocks()
     }

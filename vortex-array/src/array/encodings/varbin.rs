@@ -166,6 +166,10 @@ impl Encoding for VarBinView {
         "vortex.varbinview"
     }
 
+    fn buffer_bytes(&self, _: &Array) -> usize {
+        self.views.len() + self.data.iter().map(Buffer::len).sum::<usize>()
+    }
+
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         let mut views = frame.cx.allocate::<u8>(VIEW_BYTES * frame.rows.len())?;
         read_cells(&self.views, frame.rows.selection(), &mut views)?;

@@ -65,6 +65,11 @@ impl Encoding for Wrapper {
         Ok(Some(wire))
     }
 
+    /// Finding the stored form of a map may decode it.
+    fn buffer_bytes(&self, _: &Array) -> usize {
+        0
+    }
+
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         Ok(Step::Become(
             frame.array.child(0).clone(),

@@ -123,6 +123,11 @@ impl ValuePredicate {
         }
     }
 
+    /// The verdicts on an array that is known to have no null, if that alone settles them.
+    pub fn verdicts_without_nulls(&self, array: &Array) -> Option<Array> {
+        matches!(self.check(), Check::Valid).then(|| Array::all(true, array.len()))
+    }
+
     /// Which of a dictionary's values pass. The answers for the last few dictionaries are remembered.
     pub(crate) fn once_for(&self, values: &Array, cx: &mut Context) -> Result<BooleanBuffer> {
         if let Some(known) = self
