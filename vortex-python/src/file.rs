@@ -10,7 +10,7 @@ use crate::errors::raised;
 use crate::table::Table;
 
 #[pyclass(frozen, extends = Table, module = "vtx._native")]
-pub struct File(vortex_file::File);
+pub struct File(pub vortex_file::File);
 
 #[pymethods]
 impl File {

@@ -1,5 +1,6 @@
 //! The native part of the `vtx` Python module. `python/vtx` has the public interface.
 
+mod array;
 mod arrow;
 mod batches;
 mod change;
@@ -22,6 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<array::Array>()?;
     module.add_class::<batches::Batches>()?;
     module.add_class::<change::Changed>()?;
     module.add_class::<dataset::Dataset>()?;

@@ -4,6 +4,7 @@
 >>> vtx.read("flights.vortex", ["carrier"], where="dep_delay > 60")
 """
 
+from ._array import Array, array, concat, read_array, write_array
 from ._dataset import Dataset, Split
 from ._file import File
 from ._native import Changed, __version__
@@ -13,16 +14,21 @@ from ._write_dataset import write_dataset
 from ._writer import Writer, write
 
 __all__ = [
+    "Array",
     "Changed",
     "Dataset",
     "File",
     "Split",
     "Writer",
     "__version__",
+    "array",
+    "concat",
     "dataset",
     "open",
     "read",
+    "read_array",
     "read_text",
     "write",
+    "write_array",
     "write_dataset",
 ]
