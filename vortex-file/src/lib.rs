@@ -103,4 +103,5 @@ pub fn read_array(path: impl AsRef<Path>) -> Result<array::Array> {
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 #[doc = include_str!("../../docs/rust.md")]
+#[doc = include_str!("../../docs/toolkit.md")]
 struct Manual;

@@ -32,7 +32,7 @@ def folder(tmp_path, monkeypatch):
     run("convert", "examples/trips.csv", "trips.vortex")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/changes.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/changes.md", "docs/toolkit.md"])
 def test_python(page):
     exec("\n".join(blocks(page, "python")), {})
 
