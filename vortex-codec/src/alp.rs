@@ -151,9 +151,14 @@ impl Exponents {
     /// The integer for `value`, if that decodes to the same bits.
     #[inline(always)]
     pub fn encode_one<F: AlpFloat>(self, value: F) -> Option<F::Int> {
-        let scaled = value * F::UP[self.up] * F::DOWN[self.down];
-        let int = (scaled + F::MAGIC - F::MAGIC).to_int();
+        let int = self.nearest(value);
         (bits::<F>(self.decode_one(int)) == bits(value)).then_some(int)
+    }
+
+    #[inline(always)]
+    fn nearest<F: AlpFloat>(self, value: F) -> F::Int {
+        let scaled = value * F::UP[self.up] * F::DOWN[self.down];
+        (scaled + F::MAGIC - F::MAGIC).to_int()
     }
 
     /// Replaces each integer by the bits of its float.
@@ -199,12 +204,18 @@ impl Exponents {
                 doubt = doubt | (bits(decoded) ^ bits(value)) | (biased::<F>(*out) & too_large);
             }
             if doubt != zero {
+                // Exceptions may be as frequent as not, so there is no branch here either. Every position is written,
+                // and that of a value with an integer is overwritten by the next.
+                let mut found = [0; ENCODE_GROUP];
+                let mut count = 0;
                 for (slot, (&value, out)) in values.iter().zip(out).enumerate() {
-                    match self.encode_one(value) {
-                        Some(int) => *out = int,
-                        None => exceptions.push((ENCODE_GROUP * group + slot) as u32),
-                    }
+                    *out = self.nearest(value);
+                    found[count % ENCODE_GROUP] = (ENCODE_GROUP * group + slot) as u32;
+                    count += usize::from(bits::<F>(self.decode_one(*out)) != bits(value));
                 }
+                let end = exceptions.len() + count;
+                exceptions.extend_from_slice(&found);
+                exceptions.truncate(end);
             }
         });
         exceptions

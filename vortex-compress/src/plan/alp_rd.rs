@@ -124,7 +124,7 @@ impl Planner {
         for (code, &part) in dictionary.iter().enumerate() {
             vectorized!(set_code(lefts, part, code as u16, &mut codes));
         }
-        let missed = rows_where(lefts.len(), |row| codes[row] == MISSING);
+        let missed = rows_where(&codes, |code| code == MISSING);
 
         // Patches over nullable codes cannot be stored, so where there are any, their values are the nullable part.
         let dtype = DType::primitive(PType::U16, nullable && missed.is_empty());

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use vortex_array::{Array, BLOCK, PType};
 
-use super::numbers::Numbers;
+use super::numbers::{Numbers, rows_where};
 use super::planner::{Allowed, Candidate, Goal, PATCH_NANOSECONDS, Planner, log2, width_of};
 use crate::encodings::Rle;
 
@@ -75,58 +75,95 @@ impl DictEstimate {
     }
 }
 
-/// The distinct keys of some numbers, in the order in which they first come, and each row's place among them.
+/// The distinct keys of some numbers. Each has a slot, by which its rows find their code once the order is settled.
 pub(super) struct Tally {
     entries: Vec<TallyEntry>,
-    codes: Vec<i64>,
+    /// Each row's slot. Without these, a slot is the key's distance from the least.
+    slots: Option<Vec<u32>>,
 }
 
 struct TallyEntry {
     key: i64,
+    slot: u32,
     uses: u32,
 }
 
 impl Tally {
     /// Counts every key. `expected` is a guess at the number of distinct ones.
     pub fn of(numbers: &Numbers, expected: usize) -> Self {
-        const UNSEEN: u32 = u32::MAX;
-        let keys = &numbers.keys;
-        let mut entries = Vec::new();
-        let mut count = |key: i64, code: &mut u32| {
-            if *code == UNSEEN {
-                *code = entries.len() as u32;
-                entries.push(TallyEntry { key, uses: 0 });
-            }
-            entries[*code as usize].uses += 1;
-            i64::from(*code)
-        };
-
         let span = numbers.max.abs_diff(numbers.min);
-        let codes = if span < 2 * keys.len() as u64 {
-            // Keys that lie this close index an array, and need no hashing.
-            let mut code_of = vec![UNSEEN; span as usize + 1];
-            keys.iter()
-                .map(|&key| count(key, &mut code_of[key.wrapping_sub(numbers.min) as usize]))
-                .collect()
+        if span < 2 * numbers.len() as u64 {
+            Self::by_distance(&numbers.keys, numbers.min, span as usize)
         } else {
-            let mut code_of = HashMap::with_capacity_and_hasher(2 * expected, Default::default());
-            keys.iter()
-                .map(|&key| count(key, code_of.entry(key).or_insert(UNSEEN)))
-                .collect()
+            Self::by_hash(&numbers.keys, expected)
+        }
+    }
+
+    /// Keys that lie this close index an array, and need no hashing.
+    fn by_distance(keys: &[i64], min: i64, span: usize) -> Self {
+        let mut uses_of = vec![0u32; span + 1];
+        for key in keys {
+            uses_of[key.wrapping_sub(min) as usize] += 1;
+        }
+        let entry = |slot: usize| TallyEntry {
+            key: min + slot as i64,
+            slot: slot as u32,
+            uses: uses_of[slot],
         };
-        Self { entries, codes }
+        let used = rows_where(&uses_of, |uses| uses > 0);
+        Self {
+            entries: used.into_iter().map(entry).collect(),
+            slots: None,
+        }
+    }
+
+    fn by_hash(keys: &[i64], expected: usize) -> Self {
+        let mut entries = Vec::with_capacity(expected);
+        let mut slot_of = HashMap::with_capacity_and_hasher(2 * expected, Default::default());
+        let mut slots = vec![0; keys.len()];
+        for (&key, row_slot) in keys.iter().zip(&mut slots) {
+            *row_slot = *slot_of.entry(key).or_insert_with(|| {
+                let slot = entries.len() as u32;
+                entries.push(TallyEntry { key, slot, uses: 0 });
+                slot
+            });
+        }
+        for &slot in &slots {
+            entries[slot as usize].uses += 1;
+        }
+        Self {
+            entries,
+            slots: Some(slots),
+        }
+    }
+
+    /// The code of each of `numbers`, if the dictionary has the entries in `order`.
+    fn codes(&self, numbers: &Numbers, order: &[usize]) -> Vec<i64> {
+        let slots_in_order = order.iter().map(|&entry| self.entries[entry].slot as usize);
+        let Some(slots) = &self.slots else {
+            let min = numbers.min;
+            let code_of = places(slots_in_order, numbers.max.abs_diff(min) as usize + 1);
+            let code = |key: &i64| code_of[key.wrapping_sub(min) as usize].into();
+            return numbers.keys.iter().map(code).collect();
+        };
+        renumbered(slots, &slots_in_order.collect_vec())
     }
 }
 
-/// Changes `codes` so that they count in `order`, which lists the old codes.
-pub(super) fn renumber(codes: &mut [i64], order: &[usize]) {
-    let mut new_code = vec![0; order.len()];
-    for (new, &old) in order.iter().enumerate() {
-        new_code[old] = new as i64;
+/// For each number below `count`, its place in `order`.
+fn places(order: impl Iterator<Item = usize>, count: usize) -> Vec<u32> {
+    let mut places = vec![0; count];
+    for (place, number) in order.enumerate() {
+        places[number] = place as u32;
     }
-    for code in codes {
-        *code = new_code[*code as usize];
-    }
+    places
+}
+
+/// `codes` as they count in `order`, which lists the old codes.
+pub(super) fn renumbered(codes: &[u32], order: &[usize]) -> Vec<i64> {
+    let new_code = places(order.iter().copied(), order.len());
+    let renumber = |&code: &u32| new_code[code as usize].into();
+    codes.iter().map(renumber).collect()
 }
 
 impl Planner {
@@ -138,34 +175,41 @@ impl Planner {
         uses_of: impl Fn(usize) -> u32,
     ) -> Vec<usize> {
         let uses = sorted.iter().map(|&code| uses_of(code)).collect_vec();
-        let mut by_use = (0..uses.len()).collect_vec();
-        by_use.sort_by_key(|&place| Reverse(uses[place]));
-        match self.goal {
+        let places_by_use = || {
+            let mut places = (0..uses.len()).collect_vec();
+            places.sort_by_key(|&place| Reverse(uses[place]));
+            places
+        };
+        let by_use = match self.goal {
             Goal::Compact if !are_skewed(&uses) => return sorted.to_vec(),
-            Goal::Compact => {}
+            Goal::Compact => places_by_use(),
             Goal::Fast => {
-                let Some(width) = self.width_for_frequent(&uses, &by_use) else {
+                let Some(width) = self.width_for_frequent(&uses) else {
                     return sorted.to_vec();
                 };
                 // It only matters which codes fit the width, so each side is sorted again.
-                let (frequent, rare) = by_use.split_at_mut(1 << width);
+                let mut places = places_by_use();
+                let (frequent, rare) = places.split_at_mut(1 << width);
                 frequent.sort_unstable();
                 rare.sort_unstable();
+                places
             }
-        }
+        };
         by_use.into_iter().map(|place| sorted[place]).collect()
     }
 
     /// A width that holds the frequent codes, if it pays to pack in it and make the others patches.
-    fn width_for_frequent(self, uses: &[u32], by_use: &[usize]) -> Option<usize> {
-        let total: f64 = uses.iter().copied().map(f64::from).sum();
+    fn width_for_frequent(self, uses: &[u32]) -> Option<usize> {
+        let sum = |uses: &[u32]| uses.iter().copied().map(u64::from).sum::<u64>() as f64;
+        let total = sum(uses);
+        let mut from_frequent = uses.to_vec();
+        from_frequent.sort_unstable_by_key(|&count| Reverse(count));
         let full_width = width_of(uses.len() as u64 - 1);
         let patch_cost = (full_width + POSITION_BITS) as f64 + self.time_cost(PATCH_NANOSECONDS);
         let mut best = None;
         let mut best_cost = total * (full_width as f64 - MIN_PACKED_SAVING_BITS);
         for width in 0..full_width {
-            let rare = &by_use[1 << width..];
-            let patches: f64 = rare.iter().map(|&place| f64::from(uses[place])).sum();
+            let patches = sum(&from_frequent[1 << width..]);
             let cost = total * width as f64 + patches * patch_cost;
             if cost < best_cost {
                 best = Some(width);
@@ -208,14 +252,12 @@ impl Planner {
     }
 
     /// Each distinct number once, and a code for each row.
-    pub(super) fn dict(self, numbers: &Numbers, tally: Tally) -> Candidate {
-        let Tally { entries, mut codes } = tally;
-        // Sorting the keys beside their codes is faster than looking each one up.
-        let mut keyed = entries.iter().map(|entry| entry.key).zip(0..).collect_vec();
-        keyed.sort_unstable();
-        let sorted = keyed.into_iter().map(|(_, code)| code).collect_vec();
+    pub(super) fn dict(self, numbers: &Numbers, mut tally: Tally) -> Candidate {
+        tally.entries.sort_unstable_by_key(|entry| entry.key);
+        let entries = &tally.entries;
+        let sorted = (0..entries.len()).collect_vec();
         let order = self.dictionary_order(&sorted, |code| entries[code].uses);
-        renumber(&mut codes, &order);
+        let codes = tally.codes(numbers, &order);
         let values = order.iter().map(|&code| entries[code].key).collect();
 
         let codes = self.codes(entries.len(), codes, Allowed::LEAF);

@@ -7,7 +7,7 @@ use arrow_buffer::NullBuffer;
 use vortex_array::encodings::Primitive;
 use vortex_array::{Array, BLOCK, DType, PType, Result, Value, with_word};
 use vortex_buffer::BufferMut;
-use vortex_codec::{Integer, min_max, vectorized};
+use vortex_codec::{Integer, bits, min_max, vectorized};
 
 use super::planner::{Candidate, width_of};
 
@@ -110,21 +110,42 @@ pub(super) fn fill_nulls(keys: &mut [i64], nulls: &NullBuffer) {
     keys[done..].fill(neighbour);
 }
 
-/// The rows among `len` that pass, found without a branch for each.
-pub(super) fn rows_where(len: usize, passes: impl Fn(usize) -> bool) -> Vec<usize> {
-    const GROUP: usize = 256;
-    let mut rows = Vec::new();
-    let mut found = [0; GROUP];
-    for start in (0..len).step_by(GROUP) {
-        // Every row is written, and one that fails is overwritten by the next. `%` spares a bounds check.
-        let mut count = 0;
-        for row in start..len.min(start + GROUP) {
-            found[count % GROUP] = row;
-            count += usize::from(passes(row));
+/// The rows whose value passes, found without a branch for each.
+pub(super) fn rows_where<T: Copy>(values: &[T], passes: impl Fn(T) -> bool) -> Vec<usize> {
+    let mut marks = vec![0; values.len().div_ceil(64)];
+    bits::mark(values, &mut marks, passes);
+    marked_rows(&marks)
+}
+
+/// The rows whose key differs from the next.
+pub(super) fn rows_before_change(keys: &[i64]) -> Vec<usize> {
+    let mut marks = vec![0; keys.len().div_ceil(64)];
+    let mut differences = [0; BLOCK];
+    let pairs = keys.chunks(BLOCK).zip(keys[1..].chunks(BLOCK));
+    for ((keys, nexts), marks) in pairs.zip(marks.chunks_mut(BLOCK / 64)) {
+        for (difference, (key, next)) in differences.iter_mut().zip(keys.iter().zip(nexts)) {
+            *difference = key ^ next;
         }
-        rows.extend_from_slice(&found[..count]);
+        bits::mark(&differences[..nexts.len()], marks, |bits| bits != 0);
     }
-    rows
+    marked_rows(&marks)
+}
+
+/// The positions of the set bits.
+pub(super) fn marked_rows(marks: &[u64]) -> Vec<usize> {
+    vectorized!({
+        let count = marks.iter().map(|word| word.count_ones() as usize).sum();
+        let mut rows = Vec::with_capacity(count);
+        for (index, &word) in marks.iter().enumerate() {
+            let mut rest = word;
+            rows.extend((0..word.count_ones()).map(|_| {
+                let bit = rest.trailing_zeros() as usize;
+                rest &= rest - 1;
+                64 * index + bit
+            }));
+        }
+        rows
+    })
 }
 
 impl Numbers {

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use vortex_array::{Array, BLOCK, PType, Result};
+use vortex_codec::bits;
 
-use super::numbers::{KeyBounds, Numbers, key_of};
+use super::numbers::{KeyBounds, Numbers, key_of, marked_rows};
 use super::planner::{Candidate, NODE_BITS, PATCH_NANOSECONDS, Planner, width_of};
 use crate::encodings::{BitPacked, FrameOfReference, ZigZag};
 
@@ -49,20 +50,15 @@ impl Numbers {
 
     /// The rows whose distance from `base` takes more than `width` bits.
     fn rows_wider_than(&self, base: i64, width: usize) -> Vec<usize> {
-        let is_wide = |key: i64| key.wrapping_sub(base) as u64 >> width != 0;
-        let mut rows = Vec::new();
-        for (block, keys) in self.keys.chunks(BLOCK).enumerate() {
-            let bounds = self.blocks[block];
-            if !is_wide(bounds.min) && !is_wide(bounds.max) {
-                continue;
-            }
-            for (slot, &key) in keys.iter().enumerate() {
-                if is_wide(key) {
-                    rows.push(block * BLOCK + slot);
-                }
+        let is_wide = move |key: i64| key.wrapping_sub(base) as u64 >> width != 0;
+        let mut marks = vec![0; self.len().div_ceil(64)];
+        let blocks = self.keys.chunks(BLOCK).zip(&self.blocks);
+        for ((keys, bounds), marks) in blocks.zip(marks.chunks_mut(BLOCK / 64)) {
+            if is_wide(bounds.min) || is_wide(bounds.max) {
+                bits::mark(keys, marks, is_wide);
             }
         }
-        rows
+        marked_rows(&marks)
     }
 
     /// Stretches of `blocks` blocks, each packed over its own least number.

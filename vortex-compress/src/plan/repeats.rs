@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use vortex_array::Array;
 
-use super::numbers::{Numbers, rows_where};
+use super::numbers::{Numbers, rows_before_change, rows_where};
 use super::planner::{Allowed, Candidate, PATCH_NANOSECONDS, Planner};
 
 /// The least that a patch or a run is taken to need, before its children are planned.
@@ -43,7 +43,7 @@ impl Planner {
     pub(super) fn sparse(self, numbers: &Numbers, allowed: Allowed) -> Option<Candidate> {
         let keys = &numbers.keys;
         let usual = usual_key(numbers);
-        let rows = rows_where(keys.len(), |row| keys[row] != usual);
+        let rows = rows_where(keys, move |key| key != usual);
         if rows.is_empty() {
             return None;
         }
@@ -74,7 +74,7 @@ impl Planner {
     pub(super) fn runs(self, numbers: &Numbers, allowed: Allowed) -> Candidate {
         let keys = &numbers.keys;
         let len = keys.len();
-        let mut last_rows = rows_where(len - 1, |row| keys[row] != keys[row + 1]);
+        let mut last_rows = rows_before_change(keys);
         last_rows.push(len - 1);
         let values = numbers.at(last_rows.iter().copied());
         let values = self.plan_with(values, allowed.without_repeats());

@@ -7,7 +7,7 @@ use vortex_array::{Array, Context, DType, Error, PType, Result, Strings, Value};
 use vortex_codec::min_max;
 use vortex_codec::tokens::{self, Coded, fsst, onpair};
 
-use super::dict::renumber;
+use super::dict::renumbered;
 use super::distinct::DistinctStrings;
 use super::numbers::Numbers;
 use super::planner::{Allowed, Goal, NODE_BITS, Planner, log2, width_of};
@@ -129,8 +129,7 @@ impl Planner {
         let order = self.dictionary_order(&sorted, |code| distinct.uses[code]);
         let rows = order.iter().map(|&code| distinct.first_rows[code]);
         let values = self.dict_values(dtype, column, &rows.collect_vec(), distinct_bytes, cx)?;
-        let mut codes = distinct.codes;
-        renumber(&mut codes, &order);
+        let codes = renumbered(&distinct.codes, &order);
         let codes = self.codes(order.len(), codes, Allowed::NO_DICT);
         Array::dict(codes.build()?, values)
     }
