@@ -1,86 +1,123 @@
-//! `vtx convert`, and the copying of a table to its output that `vtx scan` and `vtx sql` share.
+//! `vtx convert`
 
-use std::io::{IsTerminal, stdout};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::thread::JoinHandle;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
-use indicatif::{DecimalBytes, HumanCount, ProgressBar};
+use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use indicatif::{DecimalBytes, HumanCount};
+use vortex_dataset::{ChangeOptions, DatasetWriteOptions, WriteMode};
+use vortex_file::{Compressor, SortKey, StringForm, as_url};
 
-use crate::batches::Source;
+use crate::batches::{Source, Typing};
+use crate::change;
+use crate::export::Export;
 use crate::formats::{Format, SinkOptions};
-use crate::input::{Input, is_standard_stream, name_of};
-use crate::output::Output;
+use crate::input::is_standard_stream;
+use crate::inputs::{Inputs, Reading};
+use crate::output::can_be_abandoned;
 use crate::report::{self, WrongUsage};
-use crate::text::TextOptions;
+use crate::text::{self, TextOptions};
 
 const EXAMPLES: &str = "\
 Examples:
   vtx convert flights.parquet flights.vortex
   vtx convert flights.vortex s3://bucket/flights.vortex --compact
-  vtx convert sales.csv sales.arrow --date-format %d/%m/%Y --type zip=text --null -
-  zcat log.jsonl.gz | vtx convert - log.vortex --from jsonl";
+  vtx convert 'logs/*.jsonl.gz' old.parquet logs.vortex --sort-by time
+  vtx convert flights.csv flights/ --partition-by year,month --mode append
+  vtx convert sales.csv sales.arrow --date-format %d/%m/%Y --type zip=text --null -";
+
+const MODES: [&str; 4] = ["error", "append", "replace-partitions", "overwrite"];
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "vtx convert [OPTIONS] <IN>... <OUT>")]
 pub struct Args {
-    /// The table to read, or - for standard input
-    #[arg(value_name = "IN")]
-    input: PathBuf,
-    /// The file to write, or - for standard output
-    #[arg(value_name = "OUT")]
-    output: PathBuf,
-    /// The format of IN [default: from its extension]
+    // The parser would allow no option between two separate arguments, of which the first may be repeated.
+    /// Each IN is a file, a folder, a glob, a URL, or - for standard input. The last path is OUT: a file, a folder of
+    /// Vortex files with a / at its end, or - for standard output
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// The format of each IN [default: from its extension]
     #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = Format::readable())]
     from: Option<Format>,
     /// The format of OUT [default: from its extension]
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
     to: Option<Format>,
-    /// Replace OUT if it exists
+    /// Replace the file OUT if it exists
     #[arg(long, short)]
     force: bool,
     /// Make the smallest Vortex file, which takes longer to read
     #[arg(long)]
     compact: bool,
+    /// Sort the rows by these columns, each of which `desc` may follow
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    sort_by: Vec<String>,
+    /// In a folder: make a folder for each value of these columns
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    partition_by: Vec<String>,
+    /// In a folder: what to do if it holds a table already [default: error]
+    #[arg(long, value_name = "MODE")]
+    #[arg(value_parser = PossibleValuesParser::new(MODES).try_map(|mode| mode.parse::<WriteMode>()))]
+    mode: Option<WriteMode>,
     #[command(flatten)]
     text: TextOptions,
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    let (output, inputs) = match &args.paths[..] {
+        [inputs @ .., output] if !inputs.is_empty() => (output, inputs),
+        _ => bail!(WrongUsage(
+            "OUT is missing: vtx convert <IN>... <OUT>".into()
+        )),
+    };
+    if is_folder(output) {
+        to_folder(inputs, output, args)
+    } else {
+        to_file(inputs, output, args)
+    }
+}
+
+fn is_folder(path: &Path) -> bool {
+    let is_local = as_url(path).is_none() && !is_standard_stream(path);
+    path.to_string_lossy().ends_with(std::path::is_separator) || (is_local && path.is_dir())
+}
+
+fn to_file(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
     let started = Instant::now();
-    let from = match args.from {
+    if !args.partition_by.is_empty() || args.mode.is_some() {
+        bail!(WrongUsage(
+            "--partition-by and --mode are for a folder; put a / at the end of OUT".into()
+        ));
+    }
+    let format = match args.to {
         Some(format) => format,
-        None => Format::of(&args.input, "--from")?,
+        None => Format::of(output, "--to")?,
     };
-    let to = match args.to {
-        Some(format) => format,
-        None => Format::of(&args.output, "--to")?,
-    };
-    if args.compact && to != Format::Vortex {
+    if args.compact && format != Format::Vortex {
         bail!(WrongUsage("--compact is for Vortex output".into()));
     }
-
-    let input_name = name_of(&args.input, "standard input");
-    let input = Input::open(&args.input, from == Format::Vortex).context(input_name.clone())?;
-    #[cfg(target_os = "linux")]
-    limit_huge_pages(&input);
-    let input_size = match input.bytes {
-        Some(bytes) => DecimalBytes(bytes).to_string(),
-        None => "a pipe".into(),
-    };
     let export = Export {
-        path: &args.output,
-        format: to,
+        path: output,
+        format,
         force: args.force,
+        sort_by: &args.sort_keys(),
         options: SinkOptions {
             compact: args.compact,
             text: &args.text,
         },
     };
-    let written = export.run(&input_name, || from.open(input, &args.text))?;
+    let inputs = Inputs::list(inputs, args.from, &args.text)?;
+    let write = |typing| export.run(|strings| inputs.read(&Reading::all(strings, typing)));
+    let written = if can_be_abandoned(output) {
+        guessing_first(write)?
+    } else {
+        write(Typing::Settled)?
+    };
 
+    let input_size = match inputs.bytes() {
+        Some(bytes) => DecimalBytes(bytes).to_string(),
+        None => "a pipe".into(),
+    };
     let plural = if written.rows == 1 { "" } else { "s" };
     let seconds = started.elapsed().as_secs_f64();
     report::say(format_args!(
@@ -91,144 +128,62 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-/// Huge pages speed up a short conversion, but add a fifth to the memory of a long one.
-#[cfg(target_os = "linux")]
-fn limit_huge_pages(input: &Input) {
-    const LONG_INPUT_BYTES: u64 = 128 << 20;
-    if input.bytes.is_some_and(|bytes| bytes > LONG_INPUT_BYTES) {
-        // A refusal costs only that memory.
-        let _ = nix::sys::prctl::set_thp_disable(true);
+fn to_folder(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
+    let started = Instant::now();
+    if args.to.is_some_and(|format| format != Format::Vortex) {
+        bail!(WrongUsage("a folder is written only as Vortex".into()));
     }
-}
-
-/// Where the result of a query goes.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Output")]
-pub struct ResultArgs {
-    /// The format of the result [default: from the extension of OUT, or else table]
-    #[arg(long, value_name = "FORMAT", ignore_case = true)]
-    format: Option<Format>,
-    /// The file to write [default: standard output]
-    #[arg(long, short, value_name = "OUT")]
-    output: Option<PathBuf>,
-    /// Replace OUT if it exists
-    #[arg(long, short)]
-    force: bool,
-}
-
-impl ResultArgs {
-    pub fn write(&self, input_name: &str, open: impl FnOnce() -> Result<Source>) -> Result<()> {
-        let path = self.output.as_deref().unwrap_or(Path::new("-"));
-        let format = match self.format {
-            Some(format) => format,
-            None if is_standard_stream(path) => Format::Table,
-            None => Format::of(path, "--format")?,
-        };
-        let export = Export {
-            path,
-            format,
-            force: self.force,
-            options: SinkOptions {
-                compact: false,
-                text: &TextOptions::default(),
-            },
-        };
-        export.run(input_name, open)?;
-        Ok(())
+    if args.force {
+        bail!(WrongUsage(
+            "OUT is a folder, and --force is for a file; use --mode overwrite".into()
+        ));
     }
-}
-
-/// Where a table goes, and in what form.
-struct Export<'a> {
-    path: &'a Path,
-    format: Format,
-    force: bool,
-    options: SinkOptions<'a>,
-}
-
-struct Written {
-    rows: u64,
-    bytes: u64,
-}
-
-impl Export<'_> {
-    /// Copies the table that `open` gives. Opening one can take long, so the output is checked and opened first.
-    fn run(&self, input_name: &str, open: impl FnOnce() -> Result<Source>) -> Result<Written> {
-        let to_terminal = is_standard_stream(self.path) && stdout().is_terminal();
-        if to_terminal && !self.format.is_text() {
-            bail!(WrongUsage(
-                "a binary format cannot go to a terminal; redirect it, or print a table".into()
-            ));
-        }
-        let input_name = || input_name.to_owned();
-        let output_name = || name_of(self.path, "standard output");
-        let output = Output::create(self.path, self.force).with_context(output_name)?;
-
-        // A bar would be drawn among the rows.
-        let bar = if to_terminal {
-            ProgressBar::hidden()
-        } else {
-            report::progress()
-        };
-        let source = open().with_context(input_name)?;
+    let inputs = Inputs::list(inputs, args.from, &args.text)?;
+    let write = |typing| {
+        let bar = report::progress();
+        let source = inputs.read(&Reading::all(StringForm::Views, typing))?;
         if let Some(rows) = source.rows {
             report::expect_rows(&bar, rows);
         }
-
-        let sink = self.format.create(output, &source, &self.options);
-        let mut sink = sink.with_context(output_name)?;
-        for batch in read_ahead(source.reader, source.stack_bytes)? {
-            let batch = batch.with_context(input_name)?;
-            sink.write(&batch).with_context(output_name)?;
-            bar.inc(batch.num_rows() as u64);
+        let options = args.dataset_options(&source, change::options(&bar));
+        let mut writer = match options.create(output, source.schema.clone()) {
+            Ok(writer) => writer,
+            Err(refusal) => return Err(source.blame_guess_or(refusal.into())),
+        };
+        for batch in source.batches {
+            writer.write(&batch?)?;
         }
-        let output = sink.finish().with_context(output_name)?;
-        Ok(Written {
-            rows: bar.position(),
-            bytes: output.commit().with_context(output_name)?,
-        })
-    }
-}
-
-/// Makes the next item on a thread of its own while the caller handles this one.
-fn read_ahead<T: Send + 'static>(
-    items: impl Iterator<Item = T> + Send + 'static,
-    stack_bytes: usize,
-) -> Result<Box<dyn Iterator<Item = T>>> {
-    if rayon::current_num_threads() == 1 {
-        return Ok(Box::new(items));
-    }
-    let (sender, receiver) = mpsc::sync_channel(1);
-    let produce = move || {
-        for item in items {
-            if sender.send(item).is_err() {
-                // The caller has given up.
-                break;
-            }
-        }
+        Ok(writer.finish()?)
     };
-    let thread = std::thread::Builder::new().stack_size(stack_bytes);
-    let producer = Some(thread.spawn(produce)?);
-    Ok(Box::new(ReadAhead { receiver, producer }))
+    change::report(&guessing_first(write)?, started);
+    Ok(())
 }
 
-struct ReadAhead<T> {
-    receiver: mpsc::Receiver<T>,
-    /// `None` once it has ended.
-    producer: Option<JoinHandle<()>>,
+/// Text is read in one pass, with types that are guessed from its start. If a later value needs a wider type, what
+/// `write` has done is dropped, and it runs again.
+fn guessing_first<T>(write: impl Fn(Typing) -> Result<T>) -> Result<T> {
+    match write(Typing::Guessed) {
+        Err(error) if text::is_wrong_guess(&error) => write(Typing::Settled),
+        outcome => outcome,
+    }
 }
 
-impl<T> Iterator for ReadAhead<T> {
-    type Item = T;
+impl Args {
+    fn sort_keys(&self) -> Vec<SortKey> {
+        self.sort_by.iter().cloned().map(SortKey::from).collect()
+    }
 
-    fn next(&mut self) -> Option<T> {
-        if let Ok(item) = self.receiver.recv() {
-            return Some(item);
+    fn dataset_options(&self, source: &Source, mut changing: ChangeOptions) -> DatasetWriteOptions {
+        changing.writing.sort_by = self.sort_keys();
+        if self.compact {
+            changing.writing.compressor = Compressor::compact();
         }
-        // A thread that died must not pass for the end of the input.
-        if let Err(panic) = self.producer.take()?.join() {
-            std::panic::resume_unwind(panic);
+        DatasetWriteOptions {
+            changing,
+            mode: self.mode.unwrap_or_default(),
+            partition_by: self.partition_by.clone(),
+            metadata: source.metadata.clone(),
+            ..DatasetWriteOptions::default()
         }
-        None
     }
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 pub struct Input {
     /// The size, if this is a file and not a pipe.
     pub bytes: Option<u64>,
-    pub name: String,
+    name: String,
     stream: Stream,
 }
 
@@ -43,23 +43,29 @@ impl Input {
             Some(url) => {
                 let mut file = tempfile::tempfile()?;
                 vortex_file::remote::download(url, &mut file)?;
-                file.rewind().map(|()| file)?
+                file.rewind()?;
+                file
             }
             None => File::open(path)?,
         };
+        Self::of_file(name, file)
+    }
+
+    /// A file or a pipe that is open already.
+    pub fn of_file(name: String, file: File) -> Result<Self> {
         let metadata = file.metadata()?;
         ensure!(!metadata.is_dir(), "is a folder, not a file");
-        Ok(match metadata.is_file() {
-            true => Self {
-                bytes: Some(metadata.len()),
-                name,
-                stream: Stream::File(file),
-            },
-            false => Self {
+        if !metadata.is_file() {
+            return Ok(Self {
                 bytes: None,
                 name,
                 stream: Stream::Pipe(Box::new(file)),
-            },
+            });
+        }
+        Ok(Self {
+            bytes: Some(metadata.len()),
+            name,
+            stream: Stream::File(file),
         })
     }
 

@@ -3,10 +3,14 @@
 mod batches;
 mod change;
 mod convert;
+mod export;
 mod formats;
 mod input;
+mod inputs;
 mod inspect;
+mod job;
 mod output;
+mod piecewise;
 mod report;
 mod scan;
 mod signals;
@@ -48,9 +52,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Convert a table from one format to another
+    /// Convert tables of any format into one file or folder
     Convert(Box<convert::Args>),
-    /// Print or save some rows and columns of a Vortex file or folder
+    /// Print or save some rows and columns of a table
     Scan(scan::Args),
     /// Show what a Vortex file or folder holds, and how it is stored
     Inspect(inspect::Args),

@@ -9,6 +9,9 @@ use vortex_file::{Destination, ErrorKind, Sink};
 
 use crate::input::is_standard_stream;
 
+/// The Parquet crate passes on 8 KiB at a time, which would each be a system call.
+const BUFFER_BYTES: usize = 256 << 10;
+
 /// An open output. Dropping it without [`Output::commit`] leaves an existing file as it was.
 pub struct Output {
     writer: BufWriter<Box<dyn Sink + Send>>,
@@ -29,7 +32,7 @@ impl Output {
             }
         };
         Ok(Self {
-            writer: BufWriter::new(sink),
+            writer: BufWriter::with_capacity(BUFFER_BYTES, sink),
             bytes: 0,
         })
     }
@@ -40,6 +43,12 @@ impl Output {
         self.writer.get_mut().commit()?;
         Ok(self.bytes)
     }
+}
+
+/// Whether what is written to `path` shows only once it is committed. A pipe or a device shows it at once.
+pub fn can_be_abandoned(path: &Path) -> bool {
+    let is_stream = path.metadata().is_ok_and(|found| !found.is_file());
+    !is_standard_stream(path) && !is_stream
 }
 
 /// The Vortex writer only flushes it, and leaves the commit to the command.

@@ -1,14 +1,17 @@
 //! `vtx scan`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use vortex_file::Expr;
 
-use crate::convert::ResultArgs;
-use crate::formats::read_scan;
+use crate::export::ResultArgs;
+use crate::formats::{Format, read_scan};
 use crate::input::name_of;
+use crate::inputs::{Inputs, Listed};
+use crate::piecewise::Query;
 use crate::source::VortexSource;
+use crate::text::TextOptions;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,7 +24,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A Vortex file, a folder, a glob, a URL, or - for standard input
+    /// A file of any format, a folder, a glob, a URL, or - for Vortex on standard input
     source: PathBuf,
     /// The columns to keep; dots reach into structs [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -48,26 +51,46 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let condition = args.condition.as_deref().map(Expr::parse).transpose()?;
-    let items = args.select.as_deref().map(Expr::parse_list).transpose()?;
-    let source = VortexSource::open(&args.source)?;
-    let mut scan = source.scan();
-    if let Some(names) = &args.columns {
-        scan = scan.columns(names);
+    let query = Query {
+        columns: args.columns.clone(),
+        items: args.select.as_deref().map(Expr::parse_list).transpose()?,
+        condition: args.condition.as_deref().map(Expr::parse).transpose()?,
+        rows: args.rows.clone(),
+        limit: args.limit,
+    };
+    match open(&args.source)? {
+        Opened::Vortex(source) => {
+            let scan = query.narrow(source.scan());
+            args.result
+                .write(|strings| read_scan(scan, source.metadata(), strings))
+        }
+        Opened::Other(listed) => {
+            let inputs = Inputs::new(listed, &TextOptions::default())?;
+            let name = name_of(&args.source, "standard input");
+            args.result
+                .write(|strings| query.run(&inputs, &name, strings))
+        }
     }
-    if let Some(items) = items {
-        scan = scan.select(items);
+}
+
+enum Opened {
+    Vortex(VortexSource),
+    Other(Listed),
+}
+
+/// Vortex is tried first unless the extension speaks against it, so that a dataset is listed only once.
+fn open(path: &Path) -> Result<Opened> {
+    if Format::by_extension(path).is_some_and(|format| format != Format::Vortex) {
+        return Ok(match Listed::unless_vortex(path)? {
+            Some(listed) => Opened::Other(listed),
+            None => Opened::Vortex(VortexSource::open(path)?),
+        });
     }
-    if let Some(rows) = &args.rows {
-        scan = scan.take(rows);
+    match VortexSource::open(path) {
+        Ok(source) => Ok(Opened::Vortex(source)),
+        Err(error) => match Listed::unless_vortex(path) {
+            Ok(Some(listed)) => Ok(Opened::Other(listed)),
+            _ => Err(error),
+        },
     }
-    if let Some(condition) = condition {
-        scan = scan.filter(condition);
-    }
-    if let Some(limit) = args.limit {
-        scan = scan.limit(limit);
-    }
-    let name = name_of(&args.source, "standard input");
-    args.result
-        .write(&name, || read_scan(scan, source.metadata()))
 }

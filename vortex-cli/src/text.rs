@@ -1,15 +1,14 @@
-//! CSV, TSV and JSON Lines: their options, and the ends of a conversion that `vortex-text` provides.
+//! CSV, TSV and JSON: their options, and the ends of a conversion that `vortex-text` provides.
 
 use anyhow::{Result, bail};
 use arrow_array::RecordBatch;
-use arrow_schema::Schema;
+use arrow_schema::{Schema, SchemaRef};
 use vortex_text::{
-    DecimalMark, Encoding, Error, GivenType, ReadOptions, TextFormat, TextInput, TextTable,
-    TextWriter, WriteOptions, parse_delimiter, parse_encoding,
+    Compression, DecimalMark, Encoding, Error, GivenType, ReadOptions, TextFormat, TextInput,
+    TextTable, TextWriter, WriteOptions, parse_delimiter, parse_encoding,
 };
 
-use crate::batches::{Sink, Source};
-use crate::input::Input;
+use crate::batches::{Sink, Source, Typing};
 use crate::output::Output;
 use crate::report::{WrongUsage, note};
 
@@ -106,30 +105,98 @@ fn failure(error: Error) -> anyhow::Error {
     }
 }
 
-pub fn open(input: Input, format: TextFormat, options: &TextOptions) -> Result<Source> {
-    let input = TextInput::from_file(input.name.clone(), input.into_file()?, format);
-    let table = TextTable::new(vec![input], options.for_reading()).map_err(failure)?;
-    let batches = table.read();
-    table.take_notes().into_iter().for_each(note);
-    let batches = batches.map_err(failure)?;
-    Ok(Source::new(
-        batches.schema(),
-        batches.rows(),
-        batches.map(|batch| Ok(batch?)),
-    ))
+/// Whether `error` only says that a value needs a wider type than the one that was guessed.
+pub fn is_wrong_guess(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::StartAgain))
+}
+
+/// Text files as one table. What is decided about them is told in notes.
+#[derive(Clone)]
+pub struct TextReader(TextTable);
+
+impl TextReader {
+    pub fn new(inputs: Vec<TextInput>, options: &TextOptions) -> Result<Self> {
+        let table = TextTable::new(inputs, options.for_reading());
+        Ok(Self(table.map_err(failure)?))
+    }
+
+    /// Prints the notes so far, which may explain an error in `outcome`.
+    fn told<T>(&self, outcome: Result<T, Error>) -> Result<T> {
+        for message in self.0.take_notes() {
+            note(message);
+        }
+        outcome.map_err(failure)
+    }
+
+    pub fn schema(&self) -> Result<SchemaRef> {
+        self.told(self.0.schema())
+    }
+
+    pub fn read(&self, typing: Typing) -> Result<TextBatches> {
+        let batches = self.told(match typing {
+            Typing::Guessed => self.0.read_guessing(),
+            Typing::Settled => self.0.read(),
+        })?;
+        Ok(TextBatches {
+            reader: self.clone(),
+            batches,
+            typing,
+        })
+    }
+}
+
+pub struct TextBatches {
+    reader: TextReader,
+    batches: vortex_text::Batches,
+    typing: Typing,
+}
+
+pub struct TextBatch {
+    pub batch: RecordBatch,
+    /// The position of the input that its rows are from.
+    pub input: usize,
+}
+
+impl TextBatches {
+    pub fn schema(&self) -> SchemaRef {
+        self.batches.schema()
+    }
+
+    pub fn rows(&self) -> Option<u64> {
+        self.batches.rows()
+    }
+
+    pub fn into_source(self) -> Source {
+        let typing = self.typing;
+        let mut source = Source::new(self.schema(), self.rows(), self.map(|next| Ok(next?.batch)));
+        source.typing = typing;
+        source
+    }
+}
+
+impl Iterator for TextBatches {
+    type Item = Result<TextBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let next = self.batches.next().transpose();
+        let batch = self.reader.told(next).transpose()?;
+        let input = self.batches.input();
+        Some(batch.map(|batch| TextBatch { batch, input }))
+    }
 }
 
 pub fn sink(
     output: Output,
     schema: &Schema,
     format: TextFormat,
+    compression: Compression,
     options: &TextOptions,
 ) -> Result<Box<dyn Sink>> {
     let options = WriteOptions {
         format,
         delimiter: options.out_delimiter,
         no_formula_guard: options.no_formula_guard,
-        ..WriteOptions::default()
+        compression,
     };
     Ok(Box::new(TextWriter::try_new(output, schema, &options)?))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use foldhash::{HashMap, HashSet};
-use vortex_array::{Error, Registry, Result, Value, error};
+use vortex_array::{Error, Registry, Result, Value, ensure, error};
 use vortex_file::File;
 
 use crate::data_file::DataFile;
@@ -15,6 +15,75 @@ use crate::{pandas, partitions};
 
 /// A double holds every integer up to this one.
 const MOST_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
+
+/// What [`merge_schemas`] needs to know of a file of any format.
+#[derive(Clone, Debug)]
+pub struct FileSummary {
+    /// Its columns.
+    pub schema: SchemaRef,
+    /// How many rows it has, if that is known.
+    pub rows: Option<u64>,
+    /// The positions of the columns that are known to hold only nulls, rising. Their types don't count.
+    pub null_columns: Vec<usize>,
+}
+
+impl FileSummary {
+    /// For a file of which nothing else is known.
+    pub fn of_schema(schema: SchemaRef) -> Self {
+        Self {
+            schema,
+            rows: None,
+            null_columns: Vec::new(),
+        }
+    }
+
+    /// For a Vortex file.
+    pub fn of_vortex(file: &File) -> Result<Self> {
+        let schema = file.schema()?;
+        let columns = 0..schema.fields().len();
+        Ok(Self {
+            null_columns: columns
+                .filter(|&column| is_all_null(file, column))
+                .collect(),
+            rows: Some(file.rows() as u64),
+            schema,
+        })
+    }
+}
+
+/// A file, as far as its values bear on the table's schema.
+trait Footer {
+    /// What to do about types that cannot be merged.
+    const REMEDY: &str;
+
+    fn may_have_rows(&self) -> bool;
+
+    fn is_all_null(&self, column: usize) -> bool;
+}
+
+impl Footer for File {
+    const REMEDY: &str = "give the table a schema";
+
+    fn may_have_rows(&self) -> bool {
+        self.rows() > 0
+    }
+
+    fn is_all_null(&self, column: usize) -> bool {
+        is_all_null(self, column)
+    }
+}
+
+impl Footer for FileSummary {
+    const REMEDY: &str = "change one of them first";
+
+    fn may_have_rows(&self) -> bool {
+        self.rows != Some(0)
+    }
+
+    fn is_all_null(&self, column: usize) -> bool {
+        !self.may_have_rows() || self.null_columns.binary_search(&column).is_ok()
+    }
+}
 
 /// The files that have one schema. Most tables have a few such groups, however many files.
 struct Group {
@@ -34,9 +103,9 @@ struct MergedColumn {
     groups: usize,
 }
 
-struct Inference<'a> {
+struct Inference<'a, F> {
     data_files: &'a [DataFile],
-    files: &'a [File],
+    files: &'a [F],
     groups: Vec<Group>,
     columns: Vec<MergedColumn>,
     positions: HashMap<String, usize>,
@@ -87,17 +156,7 @@ pub fn infer_schema(
     registry: &Arc<Registry>,
 ) -> Result<TableSchema> {
     let groups = group_by_schema(files)?;
-    drop_stored_keys(data_files, &groups);
-    let mut inference = Inference {
-        data_files,
-        files,
-        groups,
-        columns: Vec::new(),
-        positions: HashMap::default(),
-    };
-    for group in 0..inference.groups.len() {
-        inference.add_group(group)?;
-    }
+    let inference = Inference::new(data_files, files, groups)?;
     let one_of_each: Vec<_> = inference
         .groups
         .iter()
@@ -110,7 +169,54 @@ pub fn infer_schema(
     Ok(schema)
 }
 
-impl Inference<'_> {
+/// The schema of a table whose `data_files` are of any formats, and have these `summaries`. A column that a file
+/// stores counts before a folder of that name, so such keys are taken out of its partition.
+pub fn merge_schemas(data_files: &mut [DataFile], summaries: &[FileSummary]) -> Result<Schema> {
+    let mut groups: Vec<Group> = Vec::new();
+    let mut numbers = HashMap::default();
+    for (position, FileSummary { schema, .. }) in summaries.iter().enumerate() {
+        let number = *numbers.entry(schema).or_insert(groups.len());
+        if number == groups.len() {
+            check_names_differ(schema)
+                .map_err(|own| own.context(data_files[position].entry.name()))?;
+            groups.push(Group {
+                schema: schema.clone(),
+                members: Vec::new(),
+            });
+        }
+        groups[number].members.push(position);
+    }
+    Ok(Inference::new(data_files, summaries, groups)?.schema())
+}
+
+fn check_names_differ(schema: &Schema) -> Result<()> {
+    let mut names = HashSet::default();
+    for name in schema.fields().iter().map(|field| field.name()) {
+        ensure!(
+            names.insert(name),
+            Invalid,
+            "two columns are named {name:?}, and those of several files match by name"
+        );
+    }
+    Ok(())
+}
+
+impl<'a, F: Footer> Inference<'a, F> {
+    fn new(data_files: &'a mut [DataFile], files: &'a [F], groups: Vec<Group>) -> Result<Self> {
+        drop_stored_keys(data_files, &groups);
+        let mut inference = Self {
+            data_files,
+            files,
+            groups,
+            columns: Vec::new(),
+            positions: HashMap::default(),
+        };
+        for group in 0..inference.groups.len() {
+            inference.add_group(group)?;
+        }
+        Ok(inference)
+    }
+
     fn name(&self, file: usize) -> String {
         self.data_files[file].entry.name()
     }
@@ -118,7 +224,7 @@ impl Inference<'_> {
     fn add_group(&mut self, number: usize) -> Result<()> {
         let group = &self.groups[number];
         for (index, field) in group.schema.fields().iter().enumerate() {
-            let has_values = |&&member: &&usize| !is_all_null(&self.files[member], index);
+            let has_values = |&&member: &&usize| !self.files[member].is_all_null(index);
             let (file, effective) = match group.members.iter().find(has_values) {
                 Some(&file) => (file, Field::clone(field)),
                 None => (
@@ -155,11 +261,12 @@ impl Inference<'_> {
     fn conflict(&self, file: usize, what: &str, column: &MergedColumn) -> Error {
         error!(
             Invalid,
-            "{}: column {:?} {what}, but is {} in {}; no type holds both, so give the table a schema",
+            "{}: column {:?} {what}, but is {} in {}; no type holds both, so {}",
             self.name(file),
             column.field.name(),
             describe(&column.field),
-            self.name(column.shaped_by)
+            self.name(column.shaped_by),
+            F::REMEDY
         )
     }
 
@@ -195,7 +302,7 @@ impl Inference<'_> {
             group
                 .members
                 .iter()
-                .any(|&file| self.files[file].rows() > 0)
+                .any(|&file| self.files[file].may_have_rows())
         };
         let mut groups: Vec<_> = self.groups.iter().filter(has_rows).collect();
         if groups.is_empty() {
@@ -222,7 +329,9 @@ impl Inference<'_> {
         }
         agreed
     }
+}
 
+impl Inference<'_, File> {
     /// Refuses the table now if a file's statistics show that a column's merged type does not hold its values.
     fn check_ranges(&self, schema: &TableSchema) -> Result<()> {
         for group in &self.groups {

@@ -47,5 +47,7 @@ mod walk;
 pub use change::{ChangeOptions, Changed, DatasetWriteOptions, DatasetWriter, Progress, WriteMode};
 pub use data_file::DataFile;
 pub use dataset::Dataset;
+pub use infer::{FileSummary, merge_schemas};
 pub use listing::{Listing, is_one_file};
 pub use options::DatasetOptions;
+pub use pattern::FileFilter;

@@ -1,6 +1,7 @@
 //! Finding the files that a path, a folder, a glob or a URL stands for.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use vortex_array::{Error, ErrorKind, Result};
@@ -8,7 +9,7 @@ use vortex_file::{FileEntry, Session, as_url, display_name};
 
 use crate::data_file::DataFile;
 use crate::journal::committed_files;
-use crate::pattern::{Pattern, has_extension, split_at_wildcard, without_escapes};
+use crate::pattern::{FileFilter, Pattern, has_extension, split_at_wildcard, without_escapes};
 use crate::walk::{KeyedFile, in_path, is_not_found};
 
 /// The files of one source, in the order of their paths. Of a change that is under way, it has all or nothing.
@@ -57,10 +58,21 @@ impl Listing {
 
     /// [`Listing::of`] for a folder or a glob that may have no files yet.
     pub fn possibly_empty(source: &Path, session: &Session) -> Result<Self> {
+        let is_vortex: FileFilter = Arc::new(has_extension);
+        Self::filtered(source, &is_vortex, session)
+    }
+
+    /// [`Listing::possibly_empty`] for any format: a folder brings the files whose names pass `filter`.
+    pub fn filtered(source: &Path, filter: &FileFilter, session: &Session) -> Result<Self> {
         match as_url(source) {
-            Some(url) => Self::of_url(url, session),
-            None => Self::of_path(source, session),
+            Some(url) => Self::of_url(url, filter, session),
+            None => Self::of_path(source, filter, session),
         }
+    }
+
+    /// Whether it has no files.
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
     }
 
     /// Just this file.
@@ -74,8 +86,14 @@ impl Listing {
         }
     }
 
-    fn of_folder(folder: &Path, glob: &str, session: &Session) -> Result<Self> {
-        let mut files = committed_files(folder, &Pattern::new(glob)?, session)?;
+    fn of_folder(
+        folder: &Path,
+        glob: &str,
+        filter: &FileFilter,
+        session: &Session,
+    ) -> Result<Self> {
+        let pattern = Pattern::new(glob)?.with_filter(filter);
+        let mut files = committed_files(folder, &pattern, session)?;
         files.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
         Ok(Self {
             base: names_in(folder),
@@ -96,7 +114,7 @@ impl Listing {
         Ok(self)
     }
 
-    fn of_path(source: &Path, session: &Session) -> Result<Self> {
+    fn of_path(source: &Path, filter: &FileFilter, session: &Session) -> Result<Self> {
         // The table stays the same if the process changes its folder.
         let absolute = |path: &Path| std::path::absolute(path).map_err(in_path(source));
         let (folder, glob) = match fs::metadata(source) {
@@ -108,13 +126,13 @@ impl Listing {
                 None => return Err(in_path(source)(cause)),
             },
         };
-        Self::of_folder(&absolute(folder)?, glob, session)
+        Self::of_folder(&absolute(folder)?, glob, filter, session)
     }
 
-    fn of_url(url: &str, session: &Session) -> Result<Self> {
+    fn of_url(url: &str, filter: &FileFilter, session: &Session) -> Result<Self> {
         let as_folder = |folder: &str, glob: &str| {
             let glob = without_escapes(glob, url.as_ref());
-            Self::of_folder(folder.as_ref(), &glob, session)
+            Self::of_folder(folder.as_ref(), &glob, filter, session)
         };
         let as_file = || FileEntry::find(url, session).map(Self::of_file);
         if let Some((folder, glob)) = split_url(url) {
@@ -132,7 +150,7 @@ impl Listing {
             return as_folder(folder, glob);
         }
         // A store does not say whether a name is an object or a folder, so the likelier is tried first.
-        if has_extension(url) {
+        if filter(url) {
             return match as_file() {
                 Err(error) if is_not_found(&error) => as_folder(url, "").or(Err(error)),
                 found => found,

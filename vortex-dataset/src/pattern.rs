@@ -1,6 +1,7 @@
 //! Which names below a folder belong to a table. Local paths and URLs both go by this.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use vortex_array::{Result, error};
 use vortex_file::as_url;
@@ -12,8 +13,14 @@ const WILDCARDS: [char; 3] = ['*', '?', '['];
 /// The part of a glob below the last folder that it names outright. An empty one stands for the whole folder.
 ///
 /// `*`, `?` and `[a-z]` match within one name, and `**` matches any number of folders. A folder that matches brings
-/// all the `.vortex` files under it.
-pub struct Pattern(Vec<Step>);
+/// all the files under it that pass the filter, which is usually for `.vortex`.
+pub struct Pattern {
+    steps: Vec<Step>,
+    in_folders: FileFilter,
+}
+
+/// Says by its name whether a folder brings a file.
+pub type FileFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 enum Step {
     AnyFolders,
@@ -70,7 +77,15 @@ impl Pattern {
                 },
             }
         }
-        Ok(Self(steps))
+        Ok(Self {
+            steps,
+            in_folders: Arc::new(has_extension),
+        })
+    }
+
+    pub fn with_filter(mut self, in_folders: &FileFilter) -> Self {
+        self.in_folders = in_folders.clone();
+        self
     }
 
     /// Before any name.
@@ -85,14 +100,14 @@ impl Pattern {
         if !places.contains(&place) {
             places.push(place);
         }
-        if let Some(Step::AnyFolders) = self.0.get(place) {
+        if let Some(Step::AnyFolders) = self.steps.get(place) {
             self.arrive(place + 1, places);
         }
     }
 
     /// A private name matches only a step that starts as it does.
     fn step_matches(&self, place: usize, name: &str, is_private: bool) -> bool {
-        match self.0.get(place) {
+        match self.steps.get(place) {
             Some(Step::Name(pattern)) => {
                 (!is_private || looks_private(pattern.as_str())) && pattern.matches(name)
             }
@@ -105,7 +120,7 @@ impl Pattern {
         let is_private = looks_private(name) && !name.contains('=');
         let mut places = Vec::new();
         for &place in &progress.0 {
-            let takes_any_folder = !matches!(self.0.get(place), Some(Step::Name(_)));
+            let takes_any_folder = !matches!(self.steps.get(place), Some(Step::Name(_)));
             if takes_any_folder && !is_private {
                 self.arrive(place, &mut places);
             } else if self.step_matches(place, name, is_private) {
@@ -118,10 +133,10 @@ impl Pattern {
     /// Whether the file `name` belongs.
     pub fn admits(&self, progress: &Progress, name: &str) -> bool {
         let is_private = looks_private(name);
-        let end = self.0.len();
+        let end = self.steps.len();
         progress.0.iter().any(|&place| {
             if place == end {
-                has_extension(name) && !is_private
+                (self.in_folders)(name) && !is_private
             } else {
                 place + 1 == end && self.step_matches(place, name, is_private)
             }

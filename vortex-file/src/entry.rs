@@ -215,7 +215,8 @@ impl FileEntry {
         }
     }
 
-    pub(crate) fn source(&self, session: &Session) -> Box<dyn ByteSource> {
+    /// Its bytes, whatever their format.
+    pub fn source(&self, session: &Session) -> Box<dyn ByteSource> {
         match &self.location {
             Location::Local { version, .. } => Box::new(PathSource::new(
                 self.path.clone(),

@@ -12,19 +12,27 @@ pub struct Batches {
     schema: SchemaRef,
     rows: Option<u64>,
     /// `None` after an error.
-    batches: Option<Sequence<Result<RecordBatch>>>,
+    batches: Option<Sequence<Result<InputBatch>>>,
+    input: usize,
+}
+
+/// Some rows, and the position of the input that they are from.
+pub(crate) struct InputBatch {
+    pub batch: RecordBatch,
+    pub input: usize,
 }
 
 impl Batches {
     pub(crate) fn new(
         schema: SchemaRef,
         rows: Option<u64>,
-        batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+        batches: impl Iterator<Item = Result<InputBatch>> + Send + 'static,
     ) -> Self {
         Self {
             schema,
             rows,
             batches: Some(Box::new(batches.fuse())),
+            input: 0,
         }
     }
 
@@ -38,6 +46,11 @@ impl Batches {
         self.rows
     }
 
+    /// The position of the input that the last batch came from. No batch has rows of two.
+    pub fn input(&self) -> usize {
+        self.input
+    }
+
     /// The same batches, with Arrow's errors.
     pub fn into_reader(self) -> impl RecordBatchReader + Send {
         let schema = self.schema();
@@ -49,11 +62,18 @@ impl Iterator for Batches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let is_empty = |batch: &Self::Item| matches!(batch, Ok(batch) if batch.num_rows() == 0);
-        let batch = self.batches.as_mut()?.find(|batch| !is_empty(batch))?;
-        if batch.is_err() {
-            self.batches = None;
+        loop {
+            match self.batches.as_mut()?.next()? {
+                Ok(next) if next.batch.num_rows() == 0 => {}
+                Ok(next) => {
+                    self.input = next.input;
+                    return Some(Ok(next.batch));
+                }
+                Err(error) => {
+                    self.batches = None;
+                    return Some(Err(error));
+                }
+            }
         }
-        Some(batch)
     }
 }

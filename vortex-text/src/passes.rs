@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use indexmap::IndexSet;
 
-use crate::batches::Batches;
+use crate::batches::{Batches, InputBatch};
 use crate::error::{Error, Notes, Result};
 use crate::jobs::{DoneBlock, Inputs};
 use crate::ordered::Sequence;
@@ -141,7 +141,9 @@ impl<S: Syntax> Passes for TableState<S> {
         let batches = blocks.map(move |done| {
             let done = done?;
             let batch = done.result?.batch.expect("a plan gives a batch");
-            batch.map_err(|error| inputs.locate(error, done.position))
+            let input = done.position;
+            let batch = batch.map_err(|error| inputs.locate(error, input))?;
+            Ok(InputBatch { batch, input })
         });
         Ok(Batches::new(
             S::schema(&settled.plan),
@@ -228,14 +230,16 @@ impl<S: Syntax> GuessingPass<S> {
     }
 
     /// The next block's batch. `None` at the end, or if the block proves the guess wrong.
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+    fn next_batch(&mut self) -> Result<Option<InputBatch>> {
         let Some(done) = self.blocks.next() else {
             return Ok(None);
         };
-        if let Some(Ok(batch)) = self.tally.add(&self.table, done?)?
+        let done = done?;
+        let input = done.position;
+        if let Some(Ok(batch)) = self.tally.add(&self.table, done)?
             && self.is_borne_out()
         {
-            return Ok(Some(batch));
+            return Ok(Some(InputBatch { batch, input }));
         }
         self.guess.is_wrong.store(true, Relaxed);
         Ok(None)
@@ -248,7 +252,7 @@ impl<S: Syntax> GuessingPass<S> {
                 == Some(self.guess.plan.as_ref())
     }
 
-    fn first_batches(&mut self) -> Result<Vec<RecordBatch>> {
+    fn first_batches(&mut self) -> Result<Vec<InputBatch>> {
         let batches = std::iter::from_fn(|| self.next_batch().transpose());
         batches.take(HELD_BLOCKS).collect()
     }
@@ -268,7 +272,7 @@ impl<S: Syntax> GuessingPass<S> {
         Ok(())
     }
 
-    fn next_or_settle(&mut self) -> Result<Option<RecordBatch>> {
+    fn next_or_settle(&mut self) -> Result<Option<InputBatch>> {
         if let Some(batch) = self.next_batch()? {
             return Ok(Some(batch));
         }
@@ -281,7 +285,7 @@ impl<S: Syntax> GuessingPass<S> {
 }
 
 impl<S: Syntax> Iterator for GuessingPass<S> {
-    type Item = Result<RecordBatch>;
+    type Item = Result<InputBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.next_or_settle().transpose()

@@ -112,7 +112,7 @@ impl Importer {
         for (column, index) in self.columns.iter_mut().zip(indices.into_iter().flatten()) {
             let source = &found[index];
             column.expect(source).map_err(in_column(source))?;
-            let target = if *source == column.field {
+            let target = if *source == column.field || is_viewed(source, &column.field) {
                 source.clone()
             } else {
                 with_room_to_grow(&column.field)
@@ -136,6 +136,16 @@ impl Importer {
         };
         Ok(hint.encode_to_vec())
     }
+}
+
+/// Whether `source` is `field` with its strings as views, which are imported as they are.
+fn is_viewed(source: &FieldRef, field: &FieldRef) -> bool {
+    use DataType::*;
+    let is_other_layout = matches!(
+        (source.data_type(), field.data_type()),
+        (Utf8View, Utf8 | LargeUtf8) | (BinaryView, Binary | LargeBinary)
+    );
+    is_other_layout && source.metadata() == field.metadata()
 }
 
 fn in_column(field: &FieldRef) -> impl Fn(Error) -> Error {

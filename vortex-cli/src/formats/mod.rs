@@ -7,16 +7,19 @@ mod parquet;
 mod table;
 mod vortex;
 
+use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use vortex_text::TextFormat;
+use vortex_file::{StringForm, display_name};
+use vortex_text::{Compression, TextFormat};
 
+pub use self::ipc::open as open_ipc;
+pub use self::parquet::ParquetFile;
 pub use self::vortex::read_scan;
-pub use crate::batches::{Sink, Source};
-use crate::input::Input;
+use crate::batches::{Sink, Source};
 use crate::output::Output;
 use crate::report::WrongUsage;
 use crate::text::{self, TextOptions};
@@ -34,6 +37,7 @@ pub enum Format {
     Tsv,
     #[value(alias = "ndjson")]
     Jsonl,
+    Json,
     Table,
 }
 
@@ -44,10 +48,22 @@ pub struct SinkOptions<'a> {
 }
 
 impl Format {
-    /// The format that the extension of `path` names. `option` is the other way to name it.
+    /// The format that the extension of `path` names, if that can be read. Text may have `.gz` or `.zst` after it.
+    pub fn by_extension(path: &Path) -> Option<Self> {
+        if Compression::of_path(path) != Compression::None {
+            let format = Self::named_by(path.file_stem()?.as_ref())?;
+            return format.text_format().is_some().then_some(format);
+        }
+        Self::named_by(path).filter(|format| *format != Self::Table)
+    }
+
+    fn named_by(path: &Path) -> Option<Self> {
+        Self::from_str(path.extension()?.to_str()?, true).ok()
+    }
+
+    /// The format of a file that must have one. `option` is the other way to name it.
     pub fn of(path: &Path, option: &str) -> Result<Self, WrongUsage> {
-        let extension = path.extension().unwrap_or_default().to_string_lossy();
-        if let Ok(format) = Self::from_str(&extension, true) {
+        if let Some(format) = Self::by_extension(path).or(Self::named_by(path)) {
             return Ok(format);
         }
         let names: Vec<_> = Self::readable_names()
@@ -55,7 +71,7 @@ impl Format {
             .collect();
         Err(WrongUsage(format!(
             "{}: no known extension; name the format: {option} {}",
-            path.display(),
+            display_name(path),
             names.join("|")
         )))
     }
@@ -74,39 +90,57 @@ impl Format {
     }
 
     pub fn is_text(self) -> bool {
-        matches!(self, Self::Csv | Self::Tsv | Self::Jsonl | Self::Table)
+        self.text_format().is_some() || self == Self::Table
     }
 
-    pub fn open(self, input: Input, options: &TextOptions) -> Result<Source> {
+    pub fn text_format(self) -> Option<TextFormat> {
         match self {
-            Self::Vortex => {
-                let file = input.into_vortex()?;
-                read_scan(file.scan(), file.metadata().clone())
-            }
-            Self::Parquet => parquet::open(input.into_file()?),
-            Self::Arrow => ipc::open(input),
-            Self::Csv => text::open(input, TextFormat::Csv, options),
-            Self::Tsv => text::open(input, TextFormat::Tsv, options),
-            Self::Jsonl => text::open(input, TextFormat::JsonLines, options),
-            Self::Table => Err(WrongUsage("a printed table cannot be read back".into()).into()),
+            Self::Csv => Some(TextFormat::Csv),
+            Self::Tsv => Some(TextFormat::Tsv),
+            Self::Jsonl => Some(TextFormat::JsonLines),
+            Self::Json => Some(TextFormat::Json),
+            Self::Vortex | Self::Parquet | Self::Arrow | Self::Table => None,
         }
     }
 
+    /// The form in which text and bytes are cheapest to write.
+    pub fn strings(self) -> StringForm {
+        match self {
+            Self::Arrow | Self::Table => StringForm::AsWritten,
+            _ => StringForm::Views,
+        }
+    }
+
+    /// The extension of `path` says whether text is compressed.
     pub fn create(
         self,
         output: Output,
+        path: &Path,
         source: &Source,
         options: &SinkOptions,
     ) -> Result<Box<dyn Sink>> {
-        let schema = source.reader.schema();
+        let schema = &source.schema;
+        if let Some(format) = self.text_format() {
+            return text::sink(
+                output,
+                schema,
+                format,
+                Compression::of_path(path),
+                options.text,
+            );
+        }
         Ok(match self {
             Self::Vortex => vortex::sink(output, source, options.compact)?,
-            Self::Parquet => Box::new(parquet::ParquetSink::new(output, &schema)?),
-            Self::Arrow => Box::new(ipc::IpcSink::new(output, &schema)?),
-            Self::Csv => text::sink(output, &schema, TextFormat::Csv, options.text)?,
-            Self::Tsv => text::sink(output, &schema, TextFormat::Tsv, options.text)?,
-            Self::Jsonl => text::sink(output, &schema, TextFormat::JsonLines, options.text)?,
-            Self::Table => Box::new(table::TableSink::new(output, schema)),
+            Self::Parquet => Box::new(parquet::ParquetSink::new(output, schema)?),
+            Self::Arrow => Box::new(ipc::IpcSink::new(output, schema)?),
+            _ => Box::new(table::TableSink::new(output, schema.clone())),
         })
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let value = self.to_possible_value().expect("every format has a name");
+        formatter.write_str(value.get_name())
     }
 }

@@ -2,13 +2,14 @@
 //!
 //! A dictionary counts as a leaf. Leaves are visited depth first, which is the order of a Parquet file's columns.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
 use arrow_array::cast::AsArray;
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, GenericListArray, GenericListViewArray, MapArray,
-    OffsetSizeTrait, StructArray,
+    OffsetSizeTrait, StructArray, make_array,
 };
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, FieldRef, Fields};
@@ -58,6 +59,26 @@ pub fn leaves(fields: &[FieldRef]) -> Vec<Leaf<'_>> {
         }
     }
     found
+}
+
+/// For each of `fields`, where its own leaves are among those of all.
+pub fn leaf_ranges(fields: &[FieldRef]) -> Vec<Range<usize>> {
+    let mut ranges = Vec::with_capacity(fields.len());
+    let mut start = 0;
+    for field in fields {
+        let end = start + leaves(std::slice::from_ref(field)).len();
+        ranges.push(start..end);
+        start = end;
+    }
+    ranges
+}
+
+/// The array of one of the [`child_fields`].
+pub fn child_array(container: &ArrayRef, child: usize) -> ArrayRef {
+    match container.as_struct_opt() {
+        Some(structs) => structs.column(child).clone(),
+        None => make_array(container.to_data().child_data()[child].clone()),
+    }
 }
 
 /// The same container around other children.

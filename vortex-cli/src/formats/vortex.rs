@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use arrow_array::RecordBatch;
-use vortex_file::{Scan, WriteOptions, Writer};
+use vortex_file::{Scan, StringForm, WriteOptions, Writer};
 
 use crate::batches::{Sink, Source};
 use crate::output::Output;
 
 /// The result of a scan. `metadata` goes along if it is written as Vortex again.
-pub fn read_scan(scan: Scan, metadata: BTreeMap<String, String>) -> Result<Source> {
-    let batches = scan.batches()?;
-    let schema = batches.schema();
+pub fn read_scan(
+    scan: Scan,
+    metadata: BTreeMap<String, String>,
+    strings: StringForm,
+) -> Result<Source> {
+    let schema = scan.schema()?;
+    let batches = scan.strings(strings).batches()?;
     let rows = batches.known_rows().map(|rows| rows as u64);
     Ok(Source {
         metadata,
@@ -21,7 +25,7 @@ pub fn read_scan(scan: Scan, metadata: BTreeMap<String, String>) -> Result<Sourc
 }
 
 pub fn sink(output: Output, source: &Source, compact: bool) -> Result<Box<dyn Sink>> {
-    let mut writer = WriteOptions::compact(compact).writer(output, source.reader.schema())?;
+    let mut writer = WriteOptions::compact(compact).writer(output, source.schema.clone())?;
     for (key, value) in &source.metadata {
         writer.set_metadata(key, value);
     }

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use crate::convert::ResultArgs;
+use crate::export::ResultArgs;
 
 const EXAMPLES: &str = "\
 Examples:

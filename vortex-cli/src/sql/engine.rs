@@ -8,11 +8,12 @@ use datafusion::sql::parser::{CopyToStatement, Statement};
 use futures::StreamExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use vortex_datafusion::distributed::{self, Credentials, Identity, Token, Worker, WorkerOptions};
-use vortex_datafusion::{escape_hashes, register_table};
+use vortex_datafusion::escape_hashes;
 
 use super::args::{Args, CredentialArgs, WorkerArgs};
 use super::limits;
-use crate::formats::Source;
+use super::tables::{self, Readers};
+use crate::batches::Source;
 use crate::report::{self, WrongUsage};
 
 /// The engine walks a query by recursion, so its threads get more stack for each byte of the text.
@@ -31,12 +32,9 @@ pub fn run(args: &Args) -> Result<()> {
     let outcome = stacker::grow(stack_bytes, || {
         let answer = runtime.block_on(answer(args))?;
         let schema = answer.batches.schema();
-        args.result.write("the query", || {
-            Ok(Source {
-                stack_bytes,
-                ..Source::new(schema, None, answer)
-            })
-        })
+        let source = Source::new(schema, None, answer).named("the query");
+        args.result
+            .write(|_| source.read_ahead_with_stack(stack_bytes))
     });
     shut_down(runtime);
     outcome
@@ -114,14 +112,22 @@ async fn answer(args: &Args) -> Result<Answer> {
     let mut statements = limits::parse(&args.query)?;
     let last = statements.pop_back().context("the query is empty")?;
     let session = session(args)?;
+    let readers = if args.workers.is_empty() {
+        Readers::ThisProcess
+    } else {
+        Readers::Workers
+    };
     for (name, path) in &args.tables {
-        register_table(&session, name, path).await?;
+        tables::register(&session, name, path, readers).await?;
     }
     for statement in statements {
-        plan(&session, statement).await?.collect().await?;
+        plan(&session, statement, readers).await?.collect().await?;
     }
     Ok(Answer {
-        batches: plan(&session, last).await?.execute_stream().await?,
+        batches: plan(&session, last, readers)
+            .await?
+            .execute_stream()
+            .await?,
         runtime: Handle::current(),
         _session: session,
     })
@@ -147,9 +153,18 @@ fn session(args: &Args) -> Result<SessionContext> {
     Ok(distributed::session(config, &[])?)
 }
 
-async fn plan(session: &SessionContext, mut statement: Statement) -> Result<DataFrame> {
+async fn plan(
+    session: &SessionContext,
+    mut statement: Statement,
+    readers: Readers,
+) -> Result<DataFrame> {
     keep_hashes_in_urls(&mut statement);
+    let paths = tables::register_paths(session, &statement, readers).await?;
     let plan = session.state().statement_to_plan(statement).await?;
+    // The plan keeps them. A later statement looks again, since this one may write there.
+    for name in paths {
+        session.deregister_table(name)?;
+    }
     Ok(session.execute_logical_plan(plan).await?)
 }
 

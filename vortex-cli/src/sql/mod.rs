@@ -5,6 +5,8 @@ mod args;
 mod engine;
 #[cfg(feature = "sql")]
 mod limits;
+#[cfg(feature = "sql")]
+mod tables;
 
 pub use args::{Args, WorkerArgs};
 #[cfg(feature = "sql")]

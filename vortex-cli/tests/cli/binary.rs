@@ -78,7 +78,7 @@ fn parquet_is_cut_into_zstd_row_groups() {
     let table = batch([(
         "n",
         Arc::new(Int32Array::from_iter_values(
-            (0..1_100_000).map(|row| row / 1000),
+            (0..140_000).map(|row| row / 1000),
         )),
     )]);
     let folder = Folder::with_batches(std::slice::from_ref(&table));

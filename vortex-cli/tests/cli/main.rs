@@ -6,6 +6,7 @@ mod csv;
 mod csv_values;
 mod damaged_arrow;
 mod folders;
+mod inputs;
 mod json;
 #[cfg(unix)]
 mod signals;

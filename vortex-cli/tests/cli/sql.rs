@@ -1,5 +1,6 @@
 //! `vtx sql`, alone and with workers.
 
+mod formats;
 mod limits;
 mod worker;
 

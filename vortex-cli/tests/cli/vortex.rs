@@ -77,12 +77,13 @@ fn missing_cut_foreign_and_damaged_files_are_named_in_one_line() {
     let folder = with_file(&numbers(3000));
     let mut bytes = fs::read(folder.path("t.vortex")).unwrap();
     fs::write(folder.path("cut.vortex"), &bytes[..bytes.len() - 1]).unwrap();
+    fs::copy(folder.path("t.csv"), folder.path("text.vortex")).unwrap();
     bytes[900] ^= 1;
     fs::write(folder.path("damaged.vortex"), &bytes).unwrap();
     for (name, cause) in [
         ("none.vortex", "No such file"),
         ("cut.vortex", "its end is missing"),
-        ("t.csv", "not a Vortex file"),
+        ("text.vortex", "not a Vortex file"),
         ("damaged.vortex", "column \"word\""),
     ] {
         for command in ["scan", "verify"] {

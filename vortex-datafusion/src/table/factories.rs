@@ -19,7 +19,7 @@ use vortex_file::display_name;
 use super::locations::resolve;
 use super::provider::{Declarations, VortexTable};
 use crate::format::VortexFormat;
-use crate::stores::open_options;
+use crate::stores::{escape_hashes, open_options};
 use crate::util::blocking;
 
 const EXTENSION: &str = "vortex";
@@ -142,7 +142,7 @@ impl UrlTableFactory for PathTables {
             let table = VortexTable::open(&self.runtime, &[location.into()], None).await?;
             return Ok(Some(Arc::new(table)));
         }
-        let table = self.other_formats.try_new(location).await?;
+        let table = self.other_formats.try_new(&escape_hashes(location)).await?;
         // DataFusion also finds the files that are hidden from a dataset.
         if let Some(table) = &table
             && let Some(listing) = table.downcast_ref::<ListingTable>()

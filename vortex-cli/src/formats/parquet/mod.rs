@@ -1,16 +1,17 @@
-//! Parquet, by the `parquet` crate. The modules here add what it would lose or change.
+//! Parquet. The `parquet` crate decodes it and writes its footer, and the modules here add what that would lose or change.
 
 mod column_types;
+mod decimal;
+mod dictionaries;
+mod encode;
 mod int96;
 mod interval;
-mod levels;
-mod narrow_keys;
-mod ordered;
 mod read;
 mod read_types;
+mod retained;
 mod shared_file;
 mod write;
 mod write_types;
 
-pub use read::open;
+pub use read::ParquetFile;
 pub use write::ParquetSink;

@@ -22,7 +22,8 @@ use super::column_types::{
     ColumnType, JSON_EXTENSION, UUID_EXTENSION, retype_columns, stays_dictionary, without_views,
 };
 use super::shared_file::SharedFile;
-use super::{int96, interval};
+use super::{decimal, int96, interval};
+use crate::batches::view_type;
 use crate::formats::nested::{leaves, value_type, with_leaves};
 
 /// How a file is read.
@@ -65,6 +66,8 @@ impl ReadTypes {
                 let unit = int96::choose_unit(file, &metadata, position, preferred)
                     .with_context(|| format!("column {}", column.path()))?;
                 DataType::Timestamp(unit, zone)
+            } else if decimal::is_fixed_decimal(column) {
+                decimal::data_type(column, original)
             } else {
                 restored_type(column, lossless, original)
             };
@@ -85,12 +88,15 @@ impl ReadTypes {
     }
 }
 
-/// The crate lets INT96 overflow and drops an interval's months, so it is told that both are only bytes.
+/// The crate lets INT96 overflow and drops an interval's months, and is slow with decimals. So it is told that
+/// these are only bytes.
 fn raw_type(column: &ColumnDescriptor) -> Option<ColumnType> {
     if column.physical_type() == PhysicalType::INT96 {
         Some(ColumnType::fixed_bytes(int96::BYTES))
     } else if is_interval(column) {
         Some(ColumnType::fixed_bytes(interval::BYTES))
+    } else if decimal::is_fixed_decimal(column) {
+        Some(ColumnType::fixed_bytes(column.type_length()))
     } else {
         None
     }
@@ -179,14 +185,9 @@ fn with_extension(mut field: Field, column: &ColumnDescriptor) -> Field {
 /// A small page can repeat one long string past the 2 GiB that a string array holds. As views, the strings can be
 /// measured before they are copied.
 fn with_string_views(columns: &Fields) -> Fields {
-    let as_view = |column: &Field| match column.data_type() {
-        DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
-        DataType::Binary | DataType::LargeBinary => DataType::BinaryView,
-        other => other.clone(),
-    };
     columns
         .iter()
-        .map(|column| Field::clone(column).with_data_type(as_view(column)))
+        .map(|column| Field::clone(column).with_data_type(view_type(column.data_type())))
         .collect()
 }
 
@@ -214,6 +215,7 @@ pub fn finish_leaf(decoded: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     match (decoded.as_fixed_size_binary_opt(), target) {
         (Some(bytes), DataType::Timestamp(unit, _)) => int96::decode(bytes, *unit, target),
         (Some(bytes), DataType::Interval(unit)) => interval::decode(bytes, *unit),
+        (Some(bytes), _) if target.is_decimal() => decimal::decode(bytes, target),
         _ if target.is_temporal() => {
             let seconds = arrow_cast::cast(decoded, target)?;
             ensure!(

@@ -1,28 +1,50 @@
 //! A file that several threads read at once.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::io::{self, BufReader, Read};
+#[cfg(unix)]
+use std::os::unix::fs::FileExt;
+#[cfg(windows)]
+use std::os::windows::fs::FileExt;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
+use vortex_file::ByteSource;
+
+/// The crate streams only the header of each page, which is seldom longer than this.
+const HEADER_BYTES: usize = 512;
 
 /// A file with a position for each clone. Clones of a `File` share theirs, so threads would disturb each other.
 #[derive(Clone)]
 pub struct SharedFile {
-    file: Arc<Mutex<File>>,
+    bytes: Storage,
     length: u64,
     position: u64,
 }
 
+#[derive(Clone)]
+enum Storage {
+    Local(Arc<File>),
+    Remote(Arc<dyn ByteSource>),
+}
+
 impl SharedFile {
-    pub fn new(file: File) -> io::Result<Self> {
+    pub fn local(file: File) -> io::Result<Self> {
         Ok(Self {
             length: file.metadata()?.len(),
             position: 0,
-            file: Arc::new(Mutex::new(file)),
+            bytes: Storage::Local(Arc::new(file)),
         })
+    }
+
+    pub fn remote(object: Arc<dyn ByteSource>) -> Self {
+        Self {
+            length: object.size(),
+            position: 0,
+            bytes: Storage::Remote(object),
+        }
     }
 
     fn at(&self, position: u64) -> Self {
@@ -35,9 +57,19 @@ impl SharedFile {
 
 impl Read for SharedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(self.position))?;
-        let count = file.read(buffer)?;
+        let count = match &self.bytes {
+            #[cfg(unix)]
+            Storage::Local(file) => file.read_at(buffer, self.position)?,
+            #[cfg(windows)]
+            Storage::Local(file) => file.seek_read(buffer, self.position)?,
+            Storage::Remote(_) if self.position >= self.length => 0,
+            Storage::Remote(object) => {
+                let end = self.length.min(self.position + buffer.len() as u64);
+                let bytes = object.read(self.position..end).map_err(io::Error::other)?;
+                buffer[..bytes.len()].copy_from_slice(&bytes);
+                bytes.len()
+            }
+        };
         self.position += count as u64;
         Ok(count)
     }
@@ -53,7 +85,7 @@ impl ChunkReader for SharedFile {
     type T = BufReader<Self>;
 
     fn get_read(&self, position: u64) -> Result<Self::T, ParquetError> {
-        Ok(BufReader::new(self.at(position)))
+        Ok(BufReader::with_capacity(HEADER_BYTES, self.at(position)))
     }
 
     fn get_bytes(&self, position: u64, length: usize) -> Result<Bytes, ParquetError> {

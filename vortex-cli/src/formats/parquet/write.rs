@@ -1,107 +1,92 @@
-//! Writes Parquet with zstd, with its columns encoded in parallel.
+//! Writes Parquet with zstd. Batches wait until they make a row group, which is encoded while the next one fills.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
-use arrow_array::RecordBatch;
-use arrow_schema::{Schema, SchemaRef};
-use bytes::Bytes;
+use anyhow::{Context, Result, bail};
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::Schema;
 use parquet::arrow::add_encoded_arrow_schema_to_metadata;
-use parquet::arrow::arrow_writer::{
-    ArrowColumnChunk, ArrowColumnWriter, ArrowLeafColumn, ArrowRowGroupWriterFactory,
-    compute_leaves,
-};
-use parquet::basic::{Compression, ZstdLevel};
-use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
-use super::column_types::is_ordered;
-use super::narrow_keys::NarrowKeys;
-use super::ordered::OrderedChunk;
+use super::dictionaries::DictionaryWatch;
+use super::encode::{EncodedChunk, encode_column};
+use super::retained::{Retained, without_unused_strings};
 use super::write_types::{WriteTypes, store_leaf};
-use crate::batches::Sink;
+use crate::batches::{Sink, view_type};
 use crate::formats::guard::guard;
-use crate::formats::nested::{cast_leaves, leaves};
+use crate::formats::nested::{cast_leaves, leaf_ranges, leaves};
+use crate::job::Job;
 use crate::output::Output;
 
-/// A row group waits in memory, encoded, until it reaches one of these.
-const ROW_GROUP_ROWS: usize = 1 << 20;
-const ROW_GROUP_BYTES: usize = 128 << 20;
+/// A row group ends at one of these. The rows are those of a Vortex stripe, and about what DuckDB and Polars write.
+const ROW_GROUP_ROWS: usize = 1 << 17;
+const ROW_GROUP_BYTES: usize = 64 << 20;
+/// A file has at most 32,767 row groups, so their size doubles each time that this many are written.
+const ROW_GROUPS_PER_DOUBLING: usize = 4096;
+/// Enough rows in the making that no thread runs dry while the caller gets its next batch.
+const BYTES_AHEAD_PER_THREAD: usize = 16 << 20;
 
 pub struct ParquetSink {
     file: SerializedFileWriter<Output>,
-    factory: ArrowRowGroupWriterFactory,
-    stored_schema: SchemaRef,
-    /// One for each leaf of the open row group.
-    chunks: Vec<OpenChunk>,
-    narrow_keys: Vec<NarrowKeys>,
-    /// The rows of the open row group. There is none while this is zero.
+    types: Arc<WriteTypes>,
+    dictionaries: Vec<DictionaryWatch>,
+    retained: Retained,
+    open: RowGroup,
+    /// The row groups that are full, and not yet in the file.
+    encoding: VecDeque<EncodingRowGroup>,
+}
+
+/// Rows that wait, in the types that are stored.
+#[derive(Default)]
+struct RowGroup {
+    /// The columns of each batch.
+    batches: Vec<Vec<ArrayRef>>,
     rows: usize,
+    bytes: usize,
+}
+
+struct EncodingRowGroup {
+    chunks: Job<Result<Vec<EncodedChunk>>>,
+    input_bytes: usize,
 }
 
 impl ParquetSink {
     pub fn new(output: Output, schema: &Schema) -> Result<Self> {
         let types = guard(|| WriteTypes::new(schema))?;
         let properties = Arc::new(properties(&types.declared));
-        let file = SerializedFileWriter::new(output, types.parquet.root_schema_ptr(), properties)?;
+        let leaves = leaves(types.stored.fields());
         Ok(Self {
-            factory: ArrowRowGroupWriterFactory::new(&file, types.stored.clone()),
-            file,
-            stored_schema: types.stored,
-            chunks: Vec::new(),
-            narrow_keys: Vec::new(),
-            rows: 0,
+            file: SerializedFileWriter::new(output, types.parquet.root_schema_ptr(), properties)?,
+            dictionaries: leaves.iter().filter_map(DictionaryWatch::of).collect(),
+            types: Arc::new(types),
+            retained: Retained::default(),
+            open: RowGroup::default(),
+            encoding: VecDeque::new(),
         })
     }
 
-    /// `batch` in the types that are stored.
-    fn store(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+    /// The columns of `batch` in the types that are stored. Views are encoded as they are.
+    fn store(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
         let mut columns = Vec::new();
-        for (column, field) in batch.columns().iter().zip(self.stored_schema.fields()) {
-            let name = field.name();
-            let stored = guard(|| cast_leaves(column, field.data_type(), store_leaf))
-                .with_context(|| format!("column {name:?}"))?;
-            ensure!(
-                field.is_nullable() || stored.logical_null_count() == 0,
-                "column {name:?}: a null in a field that is not nullable"
-            );
-            columns.push(stored);
-        }
-        Ok(RecordBatch::try_new(self.stored_schema.clone(), columns)?)
-    }
-
-    fn open_row_group(&mut self, first_batch: &RecordBatch) -> Result<()> {
-        let row_group = self.file.flushed_row_groups().len();
-        let writers = self.factory.create_column_writers(row_group)?;
-        let leaves = leaves(self.stored_schema.fields());
-        self.narrow_keys = leaves.iter().filter_map(NarrowKeys::of).collect();
-        for (position, (leaf, writer)) in leaves.into_iter().zip(writers).enumerate() {
-            self.chunks.push(if is_ordered(leaf.field) {
-                let column = self.file.schema_descr().column(position);
-                OpenChunk::Ordered(Box::new(OrderedChunk::new(column, leaf.path)))
-            } else {
-                OpenChunk::Plain(Box::new(writer))
-            });
-        }
-        // An empty row group takes any dictionaries.
-        self.adopt_dictionaries(first_batch)?;
-        Ok(())
-    }
-
-    /// False if some dictionary of `batch` cannot share a row group with those before it.
-    fn adopt_dictionaries(&mut self, batch: &RecordBatch) -> Result<bool> {
-        for keys in &mut self.narrow_keys {
-            if !keys.adopt(batch)? {
-                return Ok(false);
+        for (column, field) in batch.columns().iter().zip(self.types.stored.fields()) {
+            if *column.data_type() == view_type(field.data_type()) {
+                columns.push(without_unused_strings(column.clone()));
+                continue;
             }
+            let stored = guard(|| cast_leaves(column, field.data_type(), store_leaf));
+            columns.push(stored.with_context(|| format!("column {:?}", field.name()))?);
         }
-        for chunk in &mut self.chunks {
-            if let OpenChunk::Ordered(chunk) = chunk
-                && !chunk.adopt_categories(batch)?
-            {
+        Ok(columns)
+    }
+
+    /// False if some dictionary among `columns` cannot share a row group with those before it.
+    fn adopt_dictionaries(&mut self, columns: &[ArrayRef]) -> Result<bool> {
+        for dictionary in &mut self.dictionaries {
+            if !dictionary.adopt(columns)? {
                 return Ok(false);
             }
         }
@@ -109,39 +94,72 @@ impl ParquetSink {
     }
 
     fn append(&mut self, batch: &RecordBatch) -> Result<()> {
-        if self.rows > 0 && !self.adopt_dictionaries(batch)? {
+        let columns = self.store(batch)?;
+        if !self.adopt_dictionaries(&columns)? {
             self.close_row_group()?;
+            // An empty row group takes any dictionaries.
+            self.adopt_dictionaries(&columns)?;
         }
-        if self.rows == 0 {
-            self.open_row_group(batch)?;
-        }
-        let mut leaves = Vec::new();
-        for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            let name = field.name();
-            let column_leaves = guard(|| compute_leaves(field, column))
-                .with_context(|| format!("column {name:?}"))?;
-            leaves.extend(column_leaves.into_iter().map(|leaf| (name, leaf)));
-        }
-        self.rows += batch.num_rows();
-        let work = self.chunks.par_iter_mut().zip(leaves);
-        work.try_for_each(|(chunk, (name, leaf))| {
-            guard(|| chunk.write(batch, &leaf)).with_context(|| format!("column {name:?}"))
-        })
+        self.open.bytes += self.retained.add(&columns);
+        self.open.rows += batch.num_rows();
+        self.open.batches.push(columns);
+        Ok(())
     }
 
+    /// Starts to encode the open row group. It returns once few enough are in the making.
     fn close_row_group(&mut self) -> Result<()> {
-        let chunks = self.chunks.par_drain(..).map(OpenChunk::close);
-        let chunks = chunks.collect::<Result<Vec<_>>>()?;
+        let row_group = std::mem::take(&mut self.open);
+        for dictionary in &mut self.dictionaries {
+            dictionary.clear();
+        }
+        let types = self.types.clone();
+        self.encoding.push_back(EncodingRowGroup {
+            input_bytes: row_group.bytes,
+            chunks: Job::start(move || row_group.encode(&types)),
+        });
+        while self.is_far_ahead() {
+            self.write_row_group()?;
+        }
+        Ok(())
+    }
+
+    fn is_far_ahead(&self) -> bool {
+        let threads = rayon::current_num_threads();
+        let bytes: usize = self.encoding.iter().map(|own| own.input_bytes).sum();
+        let count = self.encoding.len();
+        count > 1 && (count > 2 * threads || bytes > threads * BYTES_AHEAD_PER_THREAD)
+    }
+
+    /// Waits for the earliest row group in the making, and puts it in the file.
+    fn write_row_group(&mut self) -> Result<()> {
+        let Some(earliest) = self.encoding.pop_front() else {
+            return Ok(());
+        };
+        let chunks = earliest.chunks.wait()?;
         let mut row_group = self.file.next_row_group()?;
         for chunk in chunks {
-            match chunk {
-                ClosedChunk::Plain(chunk) => chunk.append_to_row_group(&mut row_group)?,
-                ClosedChunk::Ordered(bytes, result) => row_group.append_column(&bytes, result)?,
-            }
+            row_group.append_column(&chunk.bytes, chunk.description)?;
         }
         row_group.close()?;
-        self.rows = 0;
         Ok(())
+    }
+}
+
+impl RowGroup {
+    fn encode(&self, types: &WriteTypes) -> Result<Vec<EncodedChunk>> {
+        let fields = types.stored.fields();
+        let leaf_ranges = leaf_ranges(fields);
+        let encode = |column: usize| {
+            let field = &fields[column];
+            let arrays: Vec<_> = self.batches.iter().map(|own| own[column].clone()).collect();
+            let leaves = &types.parquet.columns()[leaf_ranges[column].clone()];
+            encode_column(field, &arrays, leaves)
+                .with_context(|| format!("column {:?}", field.name()))
+        };
+        // Columns differ widely in cost, so each is a task of its own.
+        let columns = (0..fields.len()).into_par_iter().with_max_len(1);
+        let chunks = columns.map(encode).collect::<Result<Vec<_>>>()?;
+        Ok(chunks.into_iter().flatten().collect())
     }
 }
 
@@ -152,12 +170,13 @@ impl Sink for ParquetSink {
         }
         let mut start = 0;
         while start < batch.num_rows() {
-            let rows = (batch.num_rows() - start).min(ROW_GROUP_ROWS - self.rows);
-            let stored = self.store(&batch.slice(start, rows))?;
-            self.append(&stored)?;
+            let row_groups = self.file.flushed_row_groups().len() + self.encoding.len();
+            let doublings = row_groups / ROW_GROUPS_PER_DOUBLING;
+            let most_rows = ROW_GROUP_ROWS << doublings;
+            let rows = (batch.num_rows() - start).min(most_rows - self.open.rows);
+            self.append(&batch.slice(start, rows))?;
             start += rows;
-            let bytes: usize = self.chunks.iter().map(OpenChunk::encoded_bytes).sum();
-            if self.rows == ROW_GROUP_ROWS || bytes >= ROW_GROUP_BYTES {
+            if self.open.rows == most_rows || self.open.bytes >= ROW_GROUP_BYTES << doublings {
                 self.close_row_group()?;
             }
         }
@@ -165,8 +184,11 @@ impl Sink for ParquetSink {
     }
 
     fn finish(mut self: Box<Self>) -> Result<Output> {
-        if self.rows > 0 {
+        if self.open.rows > 0 {
             self.close_row_group()?;
+        }
+        while !self.encoding.is_empty() {
+            self.write_row_group()?;
         }
         Ok(self.file.into_inner()?)
     }
@@ -180,47 +202,8 @@ fn properties(schema: &Schema) -> WriterProperties {
     }
     pairs.sort_by(|left, right| left.key.cmp(&right.key));
     let mut properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
         .set_key_value_metadata(Some(pairs))
         .build();
     add_encoded_arrow_schema_to_metadata(schema, &mut properties);
     properties
-}
-
-/// One leaf of the open row group.
-enum OpenChunk {
-    Plain(Box<ArrowColumnWriter>),
-    Ordered(Box<OrderedChunk>),
-}
-
-enum ClosedChunk {
-    Plain(ArrowColumnChunk),
-    Ordered(Bytes, ColumnCloseResult),
-}
-
-impl OpenChunk {
-    /// Adds the values of `batch`. `leaf` is the crate's view of them.
-    fn write(&mut self, batch: &RecordBatch, leaf: &ArrowLeafColumn) -> Result<()> {
-        match self {
-            Self::Plain(writer) => Ok(writer.write(leaf)?),
-            Self::Ordered(chunk) => chunk.write(batch),
-        }
-    }
-
-    fn encoded_bytes(&self) -> usize {
-        match self {
-            Self::Plain(writer) => writer.get_estimated_total_bytes(),
-            Self::Ordered(chunk) => chunk.encoded_bytes(),
-        }
-    }
-
-    fn close(self) -> Result<ClosedChunk> {
-        Ok(match self {
-            Self::Plain(writer) => ClosedChunk::Plain(writer.close()?),
-            Self::Ordered(chunk) => {
-                let (bytes, result) = chunk.close()?;
-                ClosedChunk::Ordered(bytes, result)
-            }
-        })
-    }
 }
