@@ -171,7 +171,7 @@ def contenders(query: Query, scratch: Path) -> dict[str, Callable[[], pa.Table |
     return {
         "vtx": lambda: vtx.read(scratch / f"{query.table}.vortex", query.columns, where=query.where),
         "Polars": lambda: query.in_polars(pl.scan_parquet(parquet)).collect(),
-        "DuckDB": lambda: engine.execute(sql).to_arrow_table(),
+        "DuckDB": lambda: engine.sql(sql).to_arrow_table(),
     }
 
 

@@ -4,8 +4,8 @@
 //! `CASE` sees only the rows that choose it, and a term of AND or OR fails only for rows that no other term decides,
 //! whichever comes first.
 //!
-//! A kernel does not say which rows fail. A junction that has undecided rows left when one has failed therefore fails
-//! too, which is exact only for a single row. The caller then tries each half of the rows, down to one.
+//! A kernel does not say which rows fail. So a term that fails gets a second try, on the rows that the others leave
+//! undecided. If two terms spare each other's rows, that fails too, and then the rows are halved, down to single ones.
 
 use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
@@ -16,6 +16,7 @@ use vortex_array::filter::Check;
 use vortex_array::{Array, Canonical, Context, DType, Values};
 use vortex_buffer::{Error, ErrorKind, Result, Rows, ensure};
 
+use crate::mosaic::Mosaic;
 use crate::operators::Connective;
 use crate::stack::with_stack;
 use crate::typed::{BoundCall, BoundExpr, BoundKind, Branch, Predicate, PredicateKind};
@@ -36,7 +37,7 @@ impl Predicate {
         column: ColumnSource<'_>,
         cx: &mut Context,
     ) -> Result<BooleanBuffer> {
-        let mut evaluator = Evaluator { len, column };
+        let mut evaluator = Evaluator::new(len, column);
         if !self.computes() {
             return evaluator.test(self, &(0..len).into(), cx);
         }
@@ -60,7 +61,7 @@ impl BoundExpr {
         column: ColumnSource<'_>,
         cx: &mut Context,
     ) -> Result<Array> {
-        let mut evaluator = Evaluator { len, column };
+        let mut evaluator = Evaluator::new(len, column);
         let parts = in_parts(len, |rows| evaluator.value(self, rows, cx))?;
         Array::chunked(parts[0].dtype().clone(), parts)
     }
@@ -87,9 +88,19 @@ fn in_parts<T>(len: usize, mut attempt: impl FnMut(&Rows) -> Result<T>) -> Resul
 struct Evaluator<'a> {
     len: usize,
     column: ColumnSource<'a>,
+    /// Whether a term is on its second try. None within it gets one, or the tries would double at each level.
+    is_retrying: bool,
 }
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
+    fn new(len: usize, column: ColumnSource<'a>) -> Self {
+        Self {
+            len,
+            column,
+            is_retrying: false,
+        }
+    }
+
     /// Which of `rows` pass.
     fn test(
         &mut self,
@@ -109,7 +120,7 @@ impl Evaluator<'_> {
             }
             PredicateKind::Not(inner) => Ok(!&self.test(inner, rows, cx)?),
             PredicateKind::Junction(connective, terms) => {
-                self.junction(*connective, terms, rows, cx)
+                with_stack(|| self.junction(*connective, terms, rows, cx))
             }
         }
     }
@@ -121,36 +132,49 @@ impl Evaluator<'_> {
         rows: &Rows,
         cx: &mut Context,
     ) -> Result<BooleanBuffer> {
-        let len = rows.len();
-        cx.charge(len / 8)?;
-        // Once this many rows pass, no further term can change the answer.
-        let (mut passing, settled_at) = match connective {
-            Connective::And => (BooleanBuffer::new_set(len), 0),
-            Connective::Or => (BooleanBuffer::new_unset(len), len),
-        };
-        let mut failure = None;
+        cx.charge(rows.len() / 8)?;
+        let mut tally = Tally::new(connective, rows.len());
+        let mut failures = Vec::new();
         for term in terms {
-            if passing.count_set_bits() == settled_at {
+            if tally.is_settled() {
                 break;
             }
-            let cx = &mut cx.sibling();
-            let own = match connective {
-                _ if !term.computes() => self.test(term, rows, cx),
-                Connective::And => self.test_among(term, rows, &passing, cx),
-                Connective::Or => self.test_among(term, rows, &!&passing, cx),
-            };
-            match (own, connective) {
-                (Ok(own), Connective::And) => passing = &passing & &own,
-                (Ok(own), Connective::Or) => passing = &passing | &own,
+            match self.add_term(term, &mut tally, rows, cx) {
                 // A later term may still decide the rows for which this one fails.
-                (Err(error), _) if is_row_failure(&error) => failure = failure.or(Some(error)),
-                (Err(error), _) => return Err(error),
+                Err(error) if is_row_failure(&error) => failures.push((term, error)),
+                other => other?,
             }
         }
-        match failure {
-            Some(error) if passing.count_set_bits() != settled_at => Err(error),
-            _ => Ok(passing),
+        for (term, error) in failures {
+            if tally.is_settled() {
+                break;
+            }
+            if self.is_retrying {
+                return Err(error);
+            }
+            self.is_retrying = true;
+            let second_try = self.add_term(term, &mut tally, rows, cx);
+            self.is_retrying = false;
+            second_try?;
         }
+        Ok(tally.passing)
+    }
+
+    fn add_term(
+        &mut self,
+        term: &Predicate,
+        tally: &mut Tally,
+        rows: &Rows,
+        cx: &Context,
+    ) -> Result<()> {
+        let cx = &mut cx.sibling();
+        let own = if term.computes() {
+            self.test_among(term, rows, &tally.undecided(), cx)?
+        } else {
+            self.test(term, rows, cx)?
+        };
+        tally.add(&own);
+        Ok(())
     }
 
     /// Which of `rows` are `undecided` and pass. Nothing is computed for the others.
@@ -309,56 +333,44 @@ impl Evaluator<'_> {
     }
 }
 
-/// An array that is put together from tiles, each of which has the values of some of its rows.
-struct Mosaic {
-    dtype: DType,
-    tiles: Vec<Array>,
-    /// The number of values in all the tiles.
-    tiled: u64,
-    /// For each row, the position of its value among those.
-    codes: Vec<u64>,
+/// The rows that pass the terms of a junction so far.
+struct Tally {
+    connective: Connective,
+    passing: BooleanBuffer,
 }
 
-impl Mosaic {
-    fn new(dtype: &DType, len: usize, cx: &mut Context) -> Result<Self> {
-        let mut codes = cx.vec(len)?;
-        codes.resize(len, 0);
-        Ok(Self {
-            dtype: dtype.clone(),
-            tiles: Vec::new(),
-            tiled: 0,
-            codes,
-        })
+impl Tally {
+    fn new(connective: Connective, len: usize) -> Self {
+        let passing = match connective {
+            Connective::And => BooleanBuffer::new_set(len),
+            Connective::Or => BooleanBuffer::new_unset(len),
+        };
+        Self {
+            connective,
+            passing,
+        }
     }
 
-    /// `tile` has a value for each of `slots`, or one for them all.
-    fn place(
-        &mut self,
-        slots: impl Iterator<Item = usize>,
-        mut tile: Array,
-        cx: &mut Context,
-    ) -> Result<()> {
-        // A stored duration lacks the unit that its logical type has.
-        if tile.dtype().kind() != self.dtype.kind() {
-            tile = Array::from_arrow_as(&tile.to_arrow(cx)?, &self.dtype, cx)?;
+    /// The rows whose answer a further term can change.
+    fn undecided(&self) -> BooleanBuffer {
+        match self.connective {
+            Connective::And => self.passing.clone(),
+            Connective::Or => !&self.passing,
         }
-        let step = u64::from(tile.len() > 1);
-        let mut code = self.tiled;
-        slots.for_each(|slot| {
-            self.codes[slot] = code;
-            code += step;
-        });
-        self.tiled += tile.len() as u64;
-        self.tiles.push(tile);
-        Ok(())
     }
 
-    fn finish(self) -> Result<Array> {
-        let is_one_whole_tile = self.tiles.len() == 1 && self.tiles[0].len() == self.codes.len();
-        let values = Array::chunked(self.dtype, self.tiles)?;
-        if is_one_whole_tile {
-            return Ok(values);
+    /// Whether there are none of those.
+    fn is_settled(&self) -> bool {
+        match self.connective {
+            Connective::And => self.passing.count_set_bits() == 0,
+            Connective::Or => self.passing.count_set_bits() == self.passing.len(),
         }
-        Array::dict(Array::from_values(self.codes), values)
+    }
+
+    fn add(&mut self, term: &BooleanBuffer) {
+        self.passing = match self.connective {
+            Connective::And => &self.passing & term,
+            Connective::Or => &self.passing | term,
+        };
     }
 }

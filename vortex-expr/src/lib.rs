@@ -19,6 +19,7 @@ pub mod functions;
 mod keys;
 mod like;
 mod literal;
+mod mosaic;
 mod names;
 mod number;
 mod operators;

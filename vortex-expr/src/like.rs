@@ -221,10 +221,13 @@ impl Matcher {
                 inner,
                 suffix,
             } => {
-                let middle = value
-                    .strip_prefix(&prefix[..])
-                    .and_then(|rest| rest.strip_suffix(&suffix[..]));
-                middle.is_some_and(|middle| has_in_order(middle, inner))
+                let Some(middle_len) = value.len().checked_sub(prefix.len() + suffix.len()) else {
+                    return false;
+                };
+                // An empty vector has no real address, and glibc's `memcmp` takes a hundred nanoseconds over that.
+                (prefix.is_empty() || value.starts_with(prefix))
+                    && (suffix.is_empty() || value.ends_with(suffix))
+                    && has_in_order(&value[prefix.len()..][..middle_len], inner)
             }
         }
     }

@@ -25,7 +25,6 @@ pub(super) struct Conjunct {
     pub is_cheap: bool,
     nanoseconds: AtomicU64,
     rows_dropped: AtomicU64,
-    /// Whether it has failed for a row, as by overflow.
     has_failed: AtomicBool,
 }
 
@@ -53,11 +52,7 @@ impl Conjunct {
     }
 
     /// The time that it takes to drop a row. The lowest goes first, and one that has not run yet gets its turn.
-    /// One that fails goes last, when the others have dropped their rows.
     pub fn rank(&self) -> u64 {
-        if self.has_failed.load(Relaxed) {
-            return u64::MAX;
-        }
         let time = self.nanoseconds.load(Relaxed).saturating_mul(RANK_SCALE);
         time / (self.rows_dropped.load(Relaxed) + 1) + u64::from(!self.is_cheap)
     }
@@ -68,7 +63,12 @@ impl Conjunct {
         self.rows_dropped.fetch_add(rows_dropped as u64, Relaxed);
     }
 
-    /// Notes a run that failed for some row, for [`Conjunct::rank`].
+    /// Whether a run has failed for some row, as by overflow.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.load(Relaxed)
+    }
+
+    /// Notes such a run.
     pub fn record_failure(&self) {
         self.has_failed.store(true, Relaxed);
     }

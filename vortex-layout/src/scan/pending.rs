@@ -58,6 +58,8 @@ impl PendingBatch {
             RowOrder::Ascending(rows) => rows.clone(),
             RowOrder::Any(list, part) => Rows::from_any_order(&list[part.clone()]).0,
         };
+        let failing = conjuncts.extract_if(.., |conjunct| conjunct.has_failed());
+        let postponed = failing.map(|conjunct| conjunct.predicate.clone()).collect();
         conjuncts.sort_by_cached_key(|conjunct| conjunct.rank());
         conjuncts.reverse();
         Self {
@@ -66,7 +68,7 @@ impl PendingBatch {
             rows,
             passing: None,
             conjuncts,
-            postponed: Vec::new(),
+            postponed,
             keys: None,
             columns: Vec::new(),
         }
