@@ -150,10 +150,28 @@ fn strings_in(set: &IntervalSet<Bytes>, strings: &Strings) -> BooleanBuffer {
 }
 
 fn decimals_in(set: &IntervalSet<i256>, cells: &[u8], dtype: &DType, width: usize) -> Mask {
+    if width == size_of::<i128>() && set.edges().len() <= FEW_EDGES {
+        return narrow_decimals_in(set, bytemuck::cast_slice(cells));
+    }
     Mask::from_fn(cells.len() / width, |slot| {
         let value = Value::from_cell(dtype, &cells[slot * width..][..width]);
         value.key().is_some_and(|key| set.contains(&key))
     })
+}
+
+/// [`decimals_in`] for 128 bits, by one pass for each interval.
+fn narrow_decimals_in(set: &IntervalSet<i256>, values: &[i128]) -> Mask {
+    let [min, max] = [i128::MIN, i128::MAX].map(i256::from_i128);
+    let (starts_inside, edges) = set.between(Some(&min), Some(&max));
+    let mut flipped = Mask::NONE;
+    for interval in edges.chunks(2) {
+        let low = interval[0].as_i128();
+        let high = interval.get(1).map_or(i128::MAX, |end| end.as_i128() - 1);
+        let span = high.abs_diff(low);
+        let is_inside = |value: i128| value.wrapping_sub(low) as u128 <= span;
+        bits::mark(values, &mut flipped.0, is_inside);
+    }
+    if starts_inside { !flipped } else { flipped }
 }
 
 /// Which of a block of order keys are in the set.
