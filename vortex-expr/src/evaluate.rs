@@ -276,7 +276,7 @@ impl<'a> Evaluator<'a> {
         rows: &Rows,
         cx: &mut Context,
     ) -> Result<Array> {
-        let mut mosaic = Mosaic::new(dtype, rows.len(), cx)?;
+        let mut mosaic = Mosaic::new(dtype, rows.len());
         let mut undecided = BooleanBuffer::new_set(rows.len());
         for Branch { condition, value } in branches {
             let chosen = self.test_among(condition, rows, &undecided, &mut cx.sibling())?;
@@ -317,9 +317,16 @@ impl<'a> Evaluator<'a> {
         cx: &mut Context,
     ) -> Result<Array> {
         // Each choice is placed in all the rows that are still null, and the next covers those where it is null too.
-        let mut mosaic = Mosaic::new(dtype, rows.len(), cx)?;
+        let mut mosaic = Mosaic::new(dtype, rows.len());
         let mut slots = Rows::from(0..rows.len());
         for choice in choices {
+            if let BoundKind::Constant(constant) = choice.kind()
+                && !constant.is_null()
+            {
+                let value = self.value(choice, &rows.slice(0..1), cx)?;
+                mosaic.place(slots.selection().iter(), value, cx)?;
+                break;
+            }
             let values = Array::from(self.value(choice, &rows.select(&slots), cx)?.execute(cx)?);
             let is_valid = values.matches(&Check::Valid.into(), cx)?;
             let is_valid = is_valid.trues((0..slots.len()).into(), cx)?;
