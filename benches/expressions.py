@@ -4,6 +4,7 @@ The folders have TPC-H's lineitem.parquet, and flights, flights_3m, taxi, cities
 """
 
 import argparse
+import math
 import os
 import random
 import statistics
@@ -25,7 +26,7 @@ import vtx
 
 # A vector that is near some embeddings, and is the same in every run.
 QUERY_VECTOR = [round(random.Random(seed).gauss(0, 1), 4) for seed in range(384)]
-QUERY_NORM = sum(value * value for value in QUERY_VECTOR) ** 0.5
+QUERY_NORM = math.hypot(*QUERY_VECTOR)
 
 
 @dataclass

@@ -36,6 +36,22 @@ impl<'a> Texts<'a> {
         self.0.views()
     }
 
+    #[inline(always)]
+    fn is_ascii_at(self, row: usize) -> bool {
+        let view = self.views()[row];
+        if view as u32 as usize <= views::INLINE {
+            return view & u128::from_ne_bytes([0x80; 16]) == 0;
+        }
+        self.at(row).is_ascii()
+    }
+
+    /// Whether the rows use enough of their buffers for a pass over those to pay.
+    pub fn is_dense(self) -> bool {
+        let stored: usize = self.0.data_buffers().iter().map(Buffer::len).sum();
+        let (used, _) = vectorized!(survey(cast_slice(self.views())));
+        stored <= used * MOST_BYTES_PER_USED
+    }
+
     /// Whether a quick pass shows that all views and buffers are ASCII, so that bytes are characters.
     pub fn is_plainly_ascii(self) -> bool {
         let buffers = self.0.data_buffers();
@@ -96,8 +112,13 @@ fn ensure_reachable(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// The result in which the first operand's ASCII `letters` have the other case. Other bytes stay.
-pub fn flip_ascii_case(operands: &mut Operands<'_>, letters: Letters) -> Outcome {
+/// The result in which the first operand's ASCII `letters` have the other case. The rows that have other characters are
+/// instead what `rewrite` appends for them.
+pub fn flip_case(
+    operands: &mut Operands<'_>,
+    letters: Letters,
+    rewrite: impl Fn(&str, &mut String),
+) -> Outcome {
     let texts = Texts::of(&operands.arrays[0]);
     let first = match letters {
         Letters::Lower => b'a',
@@ -114,7 +135,23 @@ pub fn flip_ascii_case(operands: &mut Operands<'_>, letters: Letters) -> Outcome
         flip_bytes(cast_slice(texts.views()), first, cast_slice_mut(&mut out));
         restore_numbers(cast_slice(texts.views()), cast_slice_mut(&mut out));
     });
-    // SAFETY: lengths and places are as they were, and the same ASCII letters changed in views and buffers alike.
+    if !texts.is_plainly_ascii() {
+        let mut rewritten = String::new();
+        for (row, out) in out.iter_mut().enumerate() {
+            if texts.is_ascii_at(row) {
+                continue;
+            }
+            let start = rewritten.len();
+            rewrite(texts.at(row), &mut rewritten);
+            operands.cx.charge(rewritten.len() - start)?;
+            ensure_reachable(rewritten.len())?;
+            let len = rewritten.len() - start;
+            *out = views::view(rewritten.as_bytes(), start, len, buffers.len() as u32);
+        }
+        buffers.push(rewritten.into_bytes().into());
+    }
+    // SAFETY: a view is of a whole rewritten string. Or else its length and place are as they were, and the same ASCII
+    // letters changed in views and buffers alike.
     Ok(unsafe { text_array(out.into_values(), buffers, operands) })
 }
 
@@ -193,6 +230,10 @@ pub fn joined(operands: &mut Operands<'_>) -> Outcome {
         total = total.saturating_add(bytes.saturating_mul(repeats));
         sides.push(strings);
     }
+    let longest: usize = sides.iter().map(|side| side.longest(None)).sum();
+    if longest <= views::INLINE && sides.iter().all(Strings::is_utf8) {
+        return joined_inline(operands);
+    }
     ensure_reachable(total)?;
     let mut bytes = operands.cx.allocate::<u8>(total)?;
     let mut offsets = operands.cx.allocate::<i32>(operands.rows + 1)?;
@@ -216,6 +257,23 @@ pub fn joined(operands: &mut Operands<'_>) -> Outcome {
     let nulls = operands.nulls.take();
     let joined = BinaryViewArray::try_new(out.into_values(), buffers, nulls)?;
     Ok(Arc::new(joined))
+}
+
+/// [`joined`] for text that fits inside its views, whose bytes are then shifted into place.
+fn joined_inline(operands: &mut Operands<'_>) -> Outcome {
+    let mut out = operands.cx.allocate::<u128>(operands.rows)?;
+    out.fill(0);
+    for array in operands.arrays {
+        let parts = Texts::of(array).views();
+        for (row, out) in out.iter_mut().enumerate() {
+            // A view is a length, and then the bytes, padded with zeros.
+            let part = parts[place(row, parts.len())];
+            let bytes = part >> 32 << 32;
+            *out = (*out | bytes << (8 * (*out as u32))) + u128::from(part as u32);
+        }
+    }
+    // SAFETY: each view has whole strings of text end to end, and their summed length, which is at most `INLINE`.
+    Ok(unsafe { text_array(out.into_values(), Vec::new(), operands) })
 }
 
 /// # Safety

@@ -7,7 +7,7 @@ use memchr::memmem;
 use crate::functions::base::argument::Argument;
 use crate::functions::base::operands::{Operands, Outcome, at};
 use crate::functions::base::signature::{Bound, Signature};
-use crate::functions::base::strings::{Letters, Texts, flip_ascii_case, joined, parts, written};
+use crate::functions::base::strings::{Letters, Texts, flip_case, joined, parts, written};
 use crate::functions::base::types::SqlType;
 
 /// A kernel that never fails, if all arguments are text.
@@ -43,8 +43,10 @@ pub fn concatenate(arguments: &[Argument]) -> Bound {
 pub fn change_case(arguments: &[Argument], letters: Letters) -> Bound {
     of_texts(arguments, SqlType::Text, move |operands| {
         let texts = Texts::of(&operands.arrays[0]);
-        if texts.is_plainly_ascii() {
-            return flip_ascii_case(operands, letters);
+        if texts.is_dense() {
+            return flip_case(operands, letters, |text, out| {
+                write_other_case(out, text, letters)
+            });
         }
         written(operands, &mut |row, out| {
             write_other_case(out, texts.at(row), letters);
@@ -63,13 +65,20 @@ fn write_other_case(out: &mut String, text: &str, letters: Letters) {
             out.push_str(text);
             out.make_ascii_uppercase();
         }
-        Letters::Upper => out.extend(text.chars().map(lower)),
-        Letters::Lower => out.extend(text.chars().map(upper)),
+        Letters::Upper => text
+            .chars()
+            .for_each(|character| out.push(lower(character))),
+        Letters::Lower => text
+            .chars()
+            .for_each(|character| out.push(upper(character))),
     }
 }
 
 /// Unicode's simple mapping, of one character to one. Only `İ` has a longer one, which adds a dot to the `i`.
 fn lower(character: char) -> char {
+    if character.is_ascii() {
+        return character.to_ascii_lowercase();
+    }
     character.to_lowercase().next().unwrap_or(character)
 }
 
