@@ -38,8 +38,10 @@ impl Twins {
         let whole = Array::from_arrow(plain, cx).unwrap();
         let mut chunks = Vec::new();
         for rows in cuts(rng, whole.len()) {
-            // Half of the chunks are slices of something larger.
-            chunks.push(if rng.random() {
+            // Chunks are plain, compressed, or slices of something compressed.
+            chunks.push(if rng.random_ratio(1, 8) {
+                whole.slice(rows).unwrap()
+            } else if rng.random() {
                 compressor
                     .compress(&whole.slice(rows).unwrap(), cx)
                     .unwrap()

@@ -155,6 +155,12 @@ def test_times_and_decimals_compute(make):
     assert (make([Decimal("19.99")]) * 3 + Decimal("0.005")).to_pylist() == [Decimal("59.975")]
 
 
+def test_a_nested_value_is_not_cut_to_fit():
+    assert (vtx.array([[1], [2]]) < [1.5]).to_pylist() == [True, False]
+    with pytest.raises(ValueError, match="no type in common"):
+        operator.eq(vtx.array([{"a": 1}]), {"a": 1, "b": 2})
+
+
 def test_logic_agrees_with_pyarrow(make):
     left = pa.array([True, False, None] * 3)
     right = pa.array([True] * 3 + [False] * 3 + [None] * 3)

@@ -251,7 +251,7 @@ fn dense_offsets(positions: &[u8], members: usize) -> ScalarBuffer<i32> {
 }
 
 /// Arrow allows no time outside a day, and no date that is not a whole day.
-fn check_times(decoded: &Canonical) -> Result<()> {
+pub(crate) fn check_times(decoded: &Canonical) -> Result<()> {
     let Some(temporal) = decoded.dtype().temporal() else {
         return Ok(());
     };

@@ -23,6 +23,7 @@ mod unchecked;
 use arrow_array::ArrayRef;
 pub use conform::{Conform, conform};
 pub use dtypes::is_uuid;
+pub(crate) use export::check_times;
 pub use importer::Importer;
 pub use logical::{is_months, logical_dtype};
 pub use metadata::merge_field_metadata;

@@ -14,7 +14,7 @@ use super::elementwise::elementwise;
 use crate::array::Array;
 use crate::array::canonical::{Canonical, Values};
 use crate::array::lists::{Lists, Ranges};
-use crate::arrow::Shape;
+use crate::arrow::{Shape, check_times};
 use crate::context::Context;
 use crate::dtype::{DType, Field, Form, Kind};
 use crate::scalar::Value;
@@ -84,7 +84,16 @@ fn cast_by_arrow(array: &Array, dtype: &DType, cx: &mut Context) -> Result<Array
         return Err(no_cast(array.dtype(), dtype));
     }
     let kernel = |inputs: &[ArrayRef], _: &mut Context| cast_kernel(&inputs[0], target);
-    elementwise(std::slice::from_ref(array), dtype, &kernel, cx)
+    let converted = elementwise(std::slice::from_ref(array), dtype, &kernel, cx)?;
+    // Arrow takes any integer for a time of day, or for a date in milliseconds.
+    let has_gaps = matches!(
+        target,
+        DataType::Time32(_) | DataType::Time64(_) | DataType::Date64
+    );
+    if has_gaps && array.dtype().temporal().is_none() {
+        check_times(&converted.execute(cx)?).map_err(Error::into_invalid)?;
+    }
+    Ok(converted)
 }
 
 /// Arrow's cast, with a way round the few places where it does not check its arithmetic or its result.

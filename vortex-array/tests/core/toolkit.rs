@@ -149,6 +149,8 @@ fn a_cast_ignores_what_lies_under_a_null() {
     );
     let nanoseconds = Temporal::Timestamp(TimeUnit::Nanosecond, None).dtype(false);
     assert_invalid(far.cast(&nanoseconds, cx), "verflow");
+    let time = Temporal::Time(TimeUnit::Second).dtype(false);
+    assert_invalid(Array::from_iter([86_400]).cast(&time, cx), "no time(s)");
 }
 
 #[test]

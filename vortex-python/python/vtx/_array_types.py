@@ -70,7 +70,10 @@ def one_row(value: Any, neighbour: pa.DataType) -> pa.Array:
         return pa.repeat(value, 1)
     neighbour = value_type(neighbour)
     if not is_plain(neighbour):
-        return pa.array([value], neighbour)
+        row = pa.array([value], neighbour)
+        # To fit a nested type, pyarrow drops fractions and fields. Such a value keeps a type of its own.
+        if not pa.types.is_nested(neighbour) or row[0].as_py() == value:
+            return row
     if is_instance(value, "pandas", "Timestamp") or is_instance(value, "pandas", "Timedelta"):
         # In a list, pyarrow would take them for Python's own, which have no nanoseconds.
         row = pa.array(sys.modules["pandas"].Series([value]))
