@@ -8,6 +8,7 @@ use memchr::memchr2;
 use super::scanner::{Dialect, Escape, Padding, Scanner};
 use crate::bits::push_positions;
 use crate::blocks::{Block, line_breaks};
+use crate::lanes::run_length;
 use crate::window::Window;
 
 /// A guess at a cell's size, its delimiter included, to reserve room for a block's cells.
@@ -194,7 +195,11 @@ fn unescaped(mut rest: &str, escape: Escape) -> Option<Cow<'_, str>> {
         Escape::Doubled => b'"',
         Escape::Backslash => b'\\',
     };
-    let mut text = String::new();
+    // Most quoted cells are short, and have nothing to remove.
+    if run_length(rest.as_bytes(), |byte| (byte == b'"') | (byte == escape)) == rest.len() {
+        return Some(rest.into());
+    }
+    let mut text = String::with_capacity(rest.len());
     while let Some(at) = memchr2(b'"', escape, rest.as_bytes()) {
         let kept = match rest.as_bytes()[at..] {
             [first, second, ..] if first == escape && (second == b'"' || second == escape) => {
@@ -203,13 +208,9 @@ fn unescaped(mut rest: &str, escape: Escape) -> Option<Cow<'_, str>> {
             [b'"', ..] => return None,
             _ => at,
         };
-        text.reserve(rest.len());
         text.push_str(&rest[..at]);
         text.push_str(&rest[kept..=kept]);
         rest = &rest[kept + 1..];
-    }
-    if text.is_empty() {
-        return Some(rest.into());
     }
     Some((text + rest).into())
 }
