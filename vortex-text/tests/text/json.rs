@@ -338,3 +338,34 @@ fn threads_blocks_and_layout_change_nothing() {
         }
     }
 }
+
+#[test]
+fn damaged_text_gives_one_result_for_any_block_size() {
+    const SAMPLES: [&str; 5] = [
+        "{\"a\":1,\"b\":[{\"c\":\"é\\n\"}]}\n{\"b\":[],\"a\":2.5}\n{}\n",
+        "[{\"a\":[1,null]},\r\n// ]\n{\"a\":{}}][{\"b\":true}]",
+        "{\"data\":[[\"a\",\"b\"],[1,\"x\"],[2,[]]],\"total\":{}}",
+        "{\"a\":{\"1\":1,\"2\":[2]},\"b\":{\"1\":null,\"2\":NaN}}",
+        "[1,\"a\",null,[2],-3e1]",
+    ];
+    const DAMAGE: [&str; 14] = [
+        "", "{", "}", "[", "]", ",", "\"", "\\", "\n", "\r", "#", "1", "null", "}\n{",
+    ];
+    let mut rng = StdRng::seed_from_u64(7);
+    for _ in 0..5000 {
+        let mut text = SAMPLES.choose(&mut rng).unwrap().to_string();
+        for _ in 0..rng.random_range(1..4) {
+            let start = text.floor_char_boundary(rng.random_range(0..=text.len()));
+            let end = text.floor_char_boundary(start + rng.random_range(0..3));
+            text.replace_range(start..end, DAMAGE.choose(&mut rng).unwrap());
+        }
+        let options = ReadOptions {
+            threads: NonZeroUsize::new(1),
+            ..ReadOptions::default()
+        };
+        let small_blocks = in_blocks(rng.random_range(1..30), &options);
+        let at_once = read(&text, TextFormat::Json, options);
+        let in_parts = read(&text, TextFormat::Json, small_blocks);
+        assert_eq!(at_once.ok(), in_parts.ok(), "{text:?}");
+    }
+}
