@@ -3,11 +3,11 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use arrow_array::types::Int8Type;
+use arrow_array::types::{Int8Type, Int64Type};
 use arrow_array::{
     Array, ArrayRef, Decimal128Array, DictionaryArray, DurationSecondArray, Float32Array,
-    Float64Array, Int8Array, Int32Array, Int64Array, ListArray, RecordBatch, StringArray,
-    StringViewArray, TimestampSecondArray, UInt64Array,
+    Float64Array, Int8Array, Int32Array, Int64Array, ListArray, MapArray, RecordBatch, StringArray,
+    StringViewArray, StructArray, TimestampSecondArray, UInt64Array,
 };
 use arrow_buffer::OffsetBuffer;
 use arrow_cast::cast;
@@ -198,6 +198,49 @@ fn formulas_stay_text_in_a_dictionary_too() {
     let keys = Int8Array::from(vec![0, 1, 2, 3, 4]);
     let dictionary = DictionaryArray::<Int8Type>::new(keys, Arc::new(values));
     assert_eq!(csv(dictionary), "a\n'=1+1\n\"' @a,b\"\n-5\n\"\"\n\n");
+}
+
+#[test]
+fn a_slice_of_any_container_gives_its_own_rows() {
+    let pairs = (0..20).map(|row| (row % 3 > 0).then_some([Some(row / 2), None]));
+    let lists = ListArray::from_iter_primitive::<Int64Type, _, _>(pairs);
+    let item = Arc::new(Field::new_list_field(DataType::Int64, true));
+    let words = (0..20).map(|row| (row % 5 > 0).then(|| "word ".repeat(row / 2)));
+    let words = StringArray::from_iter(words);
+    let run_ends = Field::new("run_ends", DataType::Int32, false);
+    let run_values = Field::new("values", DataType::Utf8, true);
+    let keys = (0..20).map(|row| row.to_string()).collect::<Vec<_>>();
+    let offsets: Vec<u32> = (0..=20).collect();
+    let maps = MapArray::new_from_strings(keys.iter().map(String::as_str), &lists, &offsets);
+
+    let mut columns: Vec<ArrayRef> = vec![
+        Arc::new(StructArray::from(table(lists.clone()))),
+        Arc::new(maps.unwrap()),
+    ];
+    for data_type in [
+        DataType::LargeList(item.clone()),
+        DataType::ListView(item.clone()),
+        DataType::FixedSizeList(item, 2),
+    ] {
+        columns.push(cast(&lists, &data_type).unwrap());
+    }
+    for data_type in [
+        DataType::Utf8View,
+        DataType::Binary,
+        DataType::Dictionary(DataType::Int8.into(), DataType::Utf8.into()),
+        DataType::RunEndEncoded(run_ends.into(), run_values.into()),
+    ] {
+        columns.push(cast(&words, &data_type).unwrap());
+    }
+    for column in columns {
+        let batch = table(column);
+        let whole = text(batch.clone(), &options(TextFormat::JsonLines));
+        let expected: String = whole.split_inclusive('\n').skip(9).take(7).collect();
+        assert_eq!(
+            text(batch.slice(9, 7), &options(TextFormat::JsonLines)),
+            expected
+        );
+    }
 }
 
 #[test]
