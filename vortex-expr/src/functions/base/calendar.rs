@@ -76,11 +76,15 @@ impl CivilDate {
 
     #[inline(always)]
     pub fn days_in_month(self) -> u32 {
-        let is_leap = self.year % 4 == 0 && (self.year % 100 != 0 || self.year % 400 == 0);
-        match self.month {
-            2 => 28 + u32::from(is_leap),
-            4 | 6 | 9 | 11 => 30,
-            _ => 31,
+        // A multiple of 100 is one of 400 if it is one of 16.
+        let leap_cycle = if self.year % 100 == 0 { 16 } else { 4 };
+        let is_leap = self.year & (leap_cycle - 1) == 0;
+        // Odd months are long until July, and even ones from August.
+        let usual = 30 + ((self.month + self.month / 8) & 1);
+        if self.month == 2 {
+            28 + u32::from(is_leap)
+        } else {
+            usual
         }
     }
 
@@ -134,6 +138,7 @@ mod tests {
                 (expected.year(), expected.month(), expected.day())
             );
             assert_eq!(date.days(), i64::from(days));
+            assert_eq!(date.days_in_month(), expected.num_days_in_month().into());
             assert_eq!(iso_year(days), expected.iso_week().year());
         }
     }

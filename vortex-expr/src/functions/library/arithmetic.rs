@@ -1,9 +1,11 @@
 //! `+ - * / // %`, negation and `abs` of numbers.
 
 use arrow_buffer::i256;
+use bytemuck::cast_slice;
 use num_traits::Float;
 use vortex_array::{PType, Value, with_integer};
 use vortex_buffer::{Result, error};
+use vortex_codec::vectorized;
 
 use crate::functions::base::argument::Argument;
 use crate::functions::base::common_type::{Purpose, combine, most_digits};
@@ -121,9 +123,9 @@ fn floats<T: Number + Float>(float: &SqlType, operator: Operator) -> Signature {
             Signature::binary(both, float, |left: T, right: T| Some(left * right))
         }
         Operator::Divide => Signature::binary(both, float, |left: T, right: T| Some(left / right)),
-        Operator::Remainder => {
-            Signature::binary(both, float, |left: T, right: T| Some(left % right))
-        }
+        Operator::Remainder => Signature::binary(both, float, |left: T, right: T| {
+            Some(float_remainder(left, right))
+        }),
         Operator::Quotient => {
             return Signature::new(both.map(SqlType::clone), float.clone(), |operands| {
                 divide_rows(operands, |left: T, right: T| Some(left / right))
@@ -131,6 +133,19 @@ fn floats<T: Number + Float>(float: &SqlType, operator: Operator) -> Signature {
         }
     };
     signature.never_failing()
+}
+
+/// The general remainder works bit by bit. That by a whole number is exact in integers too, and far quicker.
+#[inline(always)]
+fn float_remainder<T: Float>(dividend: T, divisor: T) -> T {
+    if let Some(whole_divisor @ 1..) = divisor.to_i64()
+        && divisor.fract().is_zero()
+        && let Some(whole) = dividend.to_i64()
+        && let Some(rest) = T::from(whole % whole_divisor)
+    {
+        return (rest + dividend.fract()).copysign(dividend);
+    }
+    dividend % divisor
 }
 
 fn integers<T: Whole>(integer: &SqlType, operator: Operator) -> Signature {
@@ -173,8 +188,8 @@ fn decimals<T: Whole>(types: &[SqlType; 2], result: &SqlType, operator: Operator
                 let precision = side.precision.max(size.precision);
                 SqlType::Decimal(Digits { precision, ..side })
             });
-            Signature::binary([&left_type, &right_type], result, move |left: T, right| {
-                left.times(right)?.below(limit)
+            Signature::new([left_type, right_type], result.clone(), move |operands| {
+                multiply_decimals(operands, limit)
             })
             .never_failing_if(left.precision + right.precision <= size.precision)
         }
@@ -182,6 +197,40 @@ fn decimals<T: Whole>(types: &[SqlType; 2], result: &SqlType, operator: Operator
             divide_whole::<T>(operands, operator)
         }),
     }
+}
+
+/// Most batches are nowhere near the limit. One pass shows that, and the products then need no checks.
+fn multiply_decimals<T: Whole>(operands: &mut Operands<'_>, limit: T) -> Outcome {
+    if let Some(limit) = limit.to_i128()
+        && size_of::<T>() == size_of::<i128>()
+    {
+        let [left, right] = [0, 1].map(|side| operands.values::<i128>(side));
+        let bits = [&left, &right].map(|side| vectorized!(magnitude_bits(cast_slice(side))));
+        if let [Some(left_bits), Some(right_bits)] = bits
+            && left_bits + right_bits <= limit.ilog2()
+        {
+            let products = operands.zip(&left, &right, |left, right| {
+                Some(i128::from(left as i64) * i128::from(right as i64))
+            })?;
+            return operands.finish(products);
+        }
+    }
+    let checked = move |left: T, right| left.times(right)?.below(limit);
+    let products = operands.zip(&operands.values(0), &operands.values(1), checked)?;
+    operands.finish(products)
+}
+
+/// No magnitude is above two to this power, if all these 128-bit integers fit 64 bits. They are given as halves.
+#[inline(always)]
+fn magnitude_bits(values: &[[i64; 2]]) -> Option<u32> {
+    let mut low_bits = 0;
+    let mut high_bits = 0;
+    for &[low, high] in values {
+        let sign = low >> (i64::BITS - 1);
+        low_bits |= low ^ sign;
+        high_bits |= high ^ sign;
+    }
+    (high_bits == 0).then_some(i64::BITS - low_bits.leading_zeros())
 }
 
 /// `//` or `%`. The quotient is rounded towards zero, so the remainder has the sign of the dividend.

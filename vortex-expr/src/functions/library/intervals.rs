@@ -257,6 +257,20 @@ fn shift_moment(
     };
     let signature = Signature::new([timestamp.clone()], timestamp, move |operands| {
         let instants = operands.values::<i64>(0);
+        if !has_zone {
+            // In separate passes, so that the calendar's vectorises.
+            let day = calendar.day;
+            let dates = operands.map(&instants, move |ticks| day.floor(ticks).convert::<i32>())?;
+            let distances =
+                operands.map(&dates, move |date| Some(days_in_next_months(date, months)))?;
+            let shifted = operands.zip(&instants, &distances, move |ticks: i64, days: i64| {
+                ticks
+                    .plus(days.times(day.value())?)?
+                    .plus(whole_days)?
+                    .plus(after)
+            })?;
+            return operands.finish(shifted);
+        }
         let shifted = operands.each(|row| {
             let instant = calendar.plus_months(instants[row].plus(before)?, months)?;
             calendar.plus_days(instant, whole_days)?.plus(after)
@@ -283,6 +297,12 @@ fn add_months(unit: TimeUnit, zone: Option<Arc<str>>, sign: i32) -> Result<Signa
     ))
 }
 
+/// How many days a date moves when `months` are added to it.
+#[inline(always)]
+fn days_in_next_months(date: i32, months: i32) -> i64 {
+    CivilDate::of(date).plus_months(months).days() - i64::from(date)
+}
+
 /// Moves timestamps by months and days, and keeps the time on the clock.
 struct Calendar {
     clock: Clock,
@@ -303,10 +323,9 @@ impl Calendar {
             return Some(instant);
         }
         let local = self.clock.local(instant)?;
-        let own_day = self.day.floor(local);
-        let new_day = CivilDate::of(own_day.convert()?).plus_months(months).days();
+        let days = days_in_next_months(self.day.floor(local).convert()?, months);
         self.clock
-            .instant(local.plus((new_day - own_day).times(self.day.value())?)?)
+            .instant(local.plus(days.times(self.day.value())?)?)
     }
 
     /// Adds days of 24 hours, given in ticks, and then makes up for any change of the clocks on the way. Of a time
