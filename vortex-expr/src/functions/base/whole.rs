@@ -1,12 +1,14 @@
 //! Checked arithmetic on the integers of every width, written so that loops over it vectorise.
 
+use std::fmt::Display;
+
 use arrow_array::ArrowNativeTypeOp;
 use arrow_buffer::i256;
 
 use super::operands::Number;
 
 /// An integer, or the digits of a decimal. Each operation gives `None` where the result does not fit.
-pub trait Whole: Number + ArrowNativeTypeOp + Ord {
+pub trait Whole: Number + ArrowNativeTypeOp + Ord + Display {
     fn plus(self, other: Self) -> Option<Self>;
     fn minus(self, other: Self) -> Option<Self>;
     fn times(self, other: Self) -> Option<Self>;
@@ -88,12 +90,16 @@ macro_rules! whole {
 
             #[inline(always)]
             fn to_f64(self) -> f64 {
-                if Self::BITS == i128::BITS { wide_to_f64(self.into()) } else { self as f64 }
+                // The CPU has no instruction for 128 bits.
+                match self.convert::<i64>() {
+                    Some(narrow) if Self::BITS == i128::BITS => narrow as f64,
+                    _ => self as f64,
+                }
             }
 
             #[inline(always)]
             fn to_f32(self) -> f32 {
-                if Self::BITS == i128::BITS { Whole::to_f64(self) as f32 } else { self as f32 }
+                self as f32
             }
         }
     )*};
@@ -117,19 +123,6 @@ fn wide_product(left: i128, right: i128) -> Option<i128> {
     match (i64::try_from(left), i64::try_from(right)) {
         (Ok(left), Ok(right)) => Some(i128::from(left) * i128::from(right)),
         _ => left.checked_mul(right),
-    }
-}
-
-/// Rounds each half on its own, as DuckDB does.
-#[inline(always)]
-fn wide_to_f64(value: i128) -> f64 {
-    const TWO_TO_THE_64: f64 = u64::MAX as f64;
-    if let Ok(narrow) = i64::try_from(value) {
-        return narrow as f64;
-    }
-    match (value >> 64) as i64 {
-        -1 => -(!(value as u64) as f64) - 1.0,
-        high => value as u64 as f64 + high as f64 * TWO_TO_THE_64,
     }
 }
 
@@ -159,12 +152,10 @@ impl Whole for i256 {
     }
 
     fn to_f64(self) -> f64 {
-        const TWO_TO_THE_128: f64 = u128::MAX as f64;
-        if let Some(narrow) = i256::to_i128(self) {
-            return wide_to_f64(narrow);
+        match i256::to_i128(self) {
+            Some(narrow) => Whole::to_f64(narrow),
+            None => nearest_float(self, 0),
         }
-        let (low, high) = self.to_parts();
-        low as f64 + high as f64 * TWO_TO_THE_128
     }
 
     fn to_f32(self) -> f32 {
@@ -322,9 +313,14 @@ impl<T: Whole> Divisor<T> {
     }
 }
 
-/// The float that is nearest to this power of ten, which repeated multiplication would miss.
-pub fn float_power_of_ten(exponent: i32) -> f64 {
-    format!("1e{exponent}").parse().expect("it is a number")
+/// A double holds the powers of ten exactly, up to this one.
+pub const EXACT_POWERS: i32 = 22;
+
+/// The float that is nearest to `digits` times ten to the power of `exponent`. It is slow, but rounds only once.
+pub fn nearest_float(digits: impl Display, exponent: i32) -> f64 {
+    format!("{digits}e{exponent}")
+        .parse()
+        .expect("it is a number")
 }
 
 #[cfg(test)]

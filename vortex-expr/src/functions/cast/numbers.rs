@@ -11,7 +11,7 @@ use crate::functions::base::operands::{Number, Operands, Outcome};
 use crate::functions::base::signature::{Monotonicity, Signature};
 use crate::functions::base::types::{Digits, NARROW_DIGITS, SqlType};
 use crate::functions::base::whole::{
-    Divisor, Whole, float_power_of_ten, with_decimal, with_float, with_whole,
+    Divisor, EXACT_POWERS, Whole, nearest_float, with_decimal, with_float, with_whole,
 };
 
 pub fn conversion(from: &SqlType, to: &SqlType) -> Option<Signature> {
@@ -134,8 +134,8 @@ fn float_to_integer(from: &SqlType, to: &SqlType) -> Signature {
 
 /// Halves go away from zero, after a multiplication that rounds too.
 fn float_to_decimal<T: Whole>(from: &SqlType, digits: Digits) -> Signature {
-    let factor = float_power_of_ten(digits.scale.into());
-    let float_limit = float_power_of_ten(digits.precision.into());
+    let factor = nearest_float(1, digits.scale.into());
+    let float_limit = nearest_float(1, digits.precision.into());
     let convert = move |value: f64| {
         let scaled = (value * factor).round();
         if scaled.abs() < float_limit {
@@ -162,43 +162,43 @@ fn whole_to_float<T: Whole>(from: &SqlType, to: &SqlType) -> Signature {
     signature.never_failing().increasing()
 }
 
-/// As in DuckDB, digits that a float holds exactly are divided by the power of ten. Of longer ones, the whole part and
-/// the fraction are converted apart.
 fn decimal_to_float<T: Whole>(digits: Digits, to: &SqlType) -> Signature {
+    const EXACT_DIGITS: u64 = 1 << f64::MANTISSA_DIGITS;
     let from = &SqlType::Decimal(digits);
-    let one = Divisor::new(
-        T::power_of_ten(digits.scale as u32).expect("a scale is at most the precision"),
-    );
-    let float_one = float_power_of_ten(digits.scale.into());
-    macro_rules! convert {
-        ($float:ident, $to_float:ident) => {{
-            let exact = 1i64 << $float::MANTISSA_DIGITS;
-            let signature = Signature::unary(from, to, move |value: T| {
-                if let Some(narrow) = value.convert::<i64>()
-                    && (-exact..=exact).contains(&narrow)
-                {
-                    return Some(narrow as $float / float_one as $float);
-                }
-                let whole = one.truncate(value);
-                let fraction = one.rest(value, whole).$to_float() / float_one as $float;
-                Some(whole.$to_float() + fraction)
-            });
-            // The two ways round differently, so the order may break where they meet.
-            if u32::from(digits.precision) <= $float::DIGITS {
-                signature.increasing()
-            } else {
-                signature.with_monotonicity(Monotonicity::within_integers(move |min, max| {
-                    -exact <= min && max <= exact
-                }))
-            }
-        }};
-    }
-    let signature = if *to == SqlType::F64 {
-        convert!(f64, to_f64)
-    } else {
-        convert!(f32, to_f32)
+    let scale = i32::from(digits.scale);
+    let power = nearest_float(1, scale);
+    let nearest = move |value: T| match value.convert::<i64>() {
+        // With both sides exact, the division is the only rounding.
+        Some(narrow) if narrow.unsigned_abs() <= EXACT_DIGITS && scale <= EXACT_POWERS => {
+            narrow as f64 / power
+        }
+        _ => long_decimal_to_float(value, scale as u32),
     };
-    signature.never_failing()
+    let signature = if *to == SqlType::F64 {
+        Signature::unary(from, to, move |value| Some(nearest(value)))
+    } else {
+        Signature::unary(from, to, move |value| Some(nearest(value) as f32))
+    };
+    signature.never_failing().increasing()
+}
+
+/// Ten is five times two. The digits are shifted to the top of 128 bits and divided by the fives, and the twos go into
+/// the float's exponent.
+#[inline(never)]
+fn long_decimal_to_float<T: Whole>(value: T, scale: u32) -> f64 {
+    /// Up to here the quotient has 56 bits, which is enough to round it to 53.
+    const MOST_SCALE: u32 = 31;
+    let digits = match value.to_i128() {
+        Some(digits) if digits != 0 && scale <= MOST_SCALE => digits,
+        _ => return nearest_float(value, -(scale as i32)),
+    };
+    let shift = digits.unsigned_abs().leading_zeros();
+    let shifted = digits.unsigned_abs() << shift;
+    let fives = 5u128.pow(scale);
+    let quotient = shifted / fives;
+    // The last bit says whether anything was left, which decides a tie.
+    let marked = quotient | u128::from(quotient * fives != shifted);
+    (marked as f64 / 2f64.powi((shift + scale) as i32)).copysign(digits.signum() as f64)
 }
 
 /// A cast to or from a decimal, worked out in `T`. Halves go away from zero.

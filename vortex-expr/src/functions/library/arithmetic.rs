@@ -39,6 +39,17 @@ pub fn binary(arguments: &[Argument], operator: Operator) -> Bound {
         return Ok(None);
     }
     let signature = match result_type(&types, operator)? {
+        // Decimals with too many digits between them become doubles, and still cannot be divided by zero.
+        SqlType::Float(_)
+            if operator == Operator::Remainder
+                && types.iter().all(|side| side.digits().is_some()) =>
+        {
+            Signature::new([SqlType::F64; 2], SqlType::F64, |operands| {
+                divide_rows(operands, |left: f64, right| {
+                    Some(float_remainder(left, right))
+                })
+            })
+        }
         result @ SqlType::Float(_) => with_float!(&result, T => floats::<T>(&result, operator)),
         result @ SqlType::Integer(ptype) => {
             with_integer!(ptype, T => integers::<T>(&result, operator))

@@ -249,8 +249,9 @@ fn shift_moment(
         _ if has_zone => Monotonicity::Unknown,
         _ => calendar.away_from_month_ends(),
     };
-    // In a zone, DuckDB goes back by the hours before it goes back by the months.
-    let (before, after) = if has_zone && months < 0 {
+    // In a zone, DuckDB begins with the hours if any part goes back.
+    let goes_back = months < 0 || days < 0 || elapsed < 0;
+    let (before, after) = if has_zone && goes_back {
         (elapsed, 0)
     } else {
         (0, elapsed)

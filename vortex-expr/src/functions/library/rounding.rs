@@ -10,7 +10,9 @@ use crate::functions::base::common_type::most_digits;
 use crate::functions::base::operands::{Number, at};
 use crate::functions::base::signature::{Bound, Monotonicity, Signature};
 use crate::functions::base::types::{Digits, NARROW_DIGITS, SqlType};
-use crate::functions::base::whole::{Divisor, Whole, with_decimal, with_float, with_whole};
+use crate::functions::base::whole::{
+    Divisor, EXACT_POWERS, Whole, with_decimal, with_float, with_whole,
+};
 use crate::functions::call::constant;
 
 #[derive(Clone, Copy)]
@@ -105,7 +107,9 @@ pub fn round(arguments: &[Argument]) -> Bound {
 #[inline(always)]
 fn round_float<T: Float>(value: T, places: i32, power: f64) -> T {
     let wide = value.to_f64().unwrap_or_default();
-    let rounded = if places >= 0 {
+    let rounded = if (0..=EXACT_POWERS).contains(&places) {
+        round_product(wide, power) / power
+    } else if places >= 0 {
         (wide * power).round() / power
     } else if power.is_finite() {
         (wide / power).round() * power
@@ -119,6 +123,37 @@ fn round_float<T: Float>(value: T, places: i32, power: f64) -> T {
         Some(rounded) if rounded.is_finite() => rounded,
         _ => value,
     }
+}
+
+/// Rounds the exact product. The double nearest to 2.675 is below it, but its product with 100 comes out as 267.5, so
+/// at a half, the error of the multiplication decides.
+#[inline(always)]
+fn round_product(value: f64, factor: f64) -> f64 {
+    let product = value.abs() * factor;
+    let nearest = product.round();
+    // Dekker's product: those of the halves are exact. Not every CPU has a fused multiply-add.
+    let [value_high, value_low] = halves(value.abs());
+    let [factor_high, factor_low] = halves(factor);
+    let error = value_high * factor_high - product
+        + value_high * factor_low
+        + value_low * factor_high
+        + value_low * factor_low;
+    let is_false_half = nearest - product == 0.5 && error < 0.0;
+    (if is_false_half {
+        nearest - 1.0
+    } else {
+        nearest
+    })
+    .copysign(value)
+}
+
+/// Two numbers of 26 bits whose sum is `value`.
+#[inline(always)]
+fn halves(value: f64) -> [f64; 2] {
+    const SPLITTER: f64 = ((1 << 27) + 1) as f64;
+    let spread = SPLITTER * value;
+    let high = spread - (spread - value);
+    [high, value - high]
 }
 
 fn power_for(places: i32) -> f64 {
@@ -160,6 +195,8 @@ fn decimals<T: Whole>(digits: Digits, places: i32) -> Signature {
             scale: places.max(0) as i8,
             ..digits
         }
+    } else if places < -digits.whole() {
+        digits
     } else {
         // No place after the point is given up, so 99 needs another digit to become 100.
         Digits::new(
