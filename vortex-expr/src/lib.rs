@@ -11,6 +11,7 @@ mod arrow;
 mod bind;
 mod bounds;
 mod build;
+mod calendar;
 mod compare;
 mod display;
 mod evaluate;
@@ -31,6 +32,7 @@ mod stack;
 mod time;
 mod tree;
 mod typed;
+mod zone;
 
 pub use bounds::{Bounds, Verdict};
 pub use build::{call, case, column, nested};

@@ -2,14 +2,14 @@
 
 use std::borrow::Cow;
 
-use arrow_array::timezone::Tz;
 use arrow_array::types::Date32Type;
 use arrow_buffer::i256;
 use arrow_cast::parse::{Parser, string_to_datetime};
-use chrono::{DateTime, Datelike, FixedOffset, LocalResult, Offset, TimeZone, Utc};
+use chrono::{DateTime, Datelike, FixedOffset, TimeZone, Utc};
 use vortex_array::is_utc;
 
 use crate::number::{parse_decimal, scaled};
+use crate::zone::Zone;
 
 const SECOND: i128 = 1_000_000_000;
 const MINUTE: i128 = 60 * SECOND;
@@ -49,8 +49,8 @@ pub(crate) fn parse_moment(text: &str, zone: Option<&str>) -> Option<i128> {
     };
     match zone {
         Some(zone) if !is_utc(zone) && !names_a_zone(&text, as_utc) => {
-            let offset = offset_at_local_time(&zone.parse().ok()?, as_utc)?;
-            Some(as_utc - i128::from(offset.local_minus_utc()) * SECOND)
+            let local = as_utc.div_euclid(SECOND).try_into().ok()?;
+            Some(as_utc - i128::from(Zone::parse(zone)?.offset_at_local(local)) * SECOND)
         }
         _ => Some(as_utc),
     }
@@ -76,20 +76,6 @@ fn instant_nanoseconds(instant: &DateTime<impl TimeZone>) -> i128 {
 fn names_a_zone(text: &str, as_utc: i128) -> bool {
     let elsewhere = FixedOffset::east_opt(3600).expect("an hour is less than a day");
     string_to_datetime(&elsewhere, text).is_ok_and(|read| instant_nanoseconds(&read) == as_utc)
-}
-
-/// As in PostgreSQL and DuckDB, a time that the clocks show twice is the later one, and a time that they skip is read
-/// as if they had not.
-fn offset_at_local_time(zone: &Tz, local: i128) -> Option<FixedOffset> {
-    let clock = |nanoseconds: i128| {
-        let seconds = i64::try_from(nanoseconds.div_euclid(SECOND)).ok()?;
-        Some(DateTime::from_timestamp(seconds, 0)?.naive_utc())
-    };
-    let offset = match zone.offset_from_local_datetime(&clock(local)?) {
-        LocalResult::Single(offset) | LocalResult::Ambiguous(_, offset) => offset,
-        LocalResult::None => zone.offset_from_utc_datetime(&clock(local - DAY)?),
-    };
-    Some(offset.fix())
 }
 
 /// A length of time, in the three units that do not convert into each other: months differ in length, and so do the

@@ -390,3 +390,11 @@ fn a_written_vector_takes_the_floats_of_the_column() {
         [0.0, 5.0]
     );
 }
+
+#[test]
+fn summer_time_goes_on_after_the_last_listed_year() {
+    let zoned = timestamp(TimeUnit::Second, Some("America/New_York"));
+    let noon = cast(&literal("2500-07-01 12:00:00"), &zoned, OnFailure::Error).unwrap();
+    let in_utc = cast(&literal("2500-07-01 16:00:00Z"), &zoned, OnFailure::Error).unwrap();
+    assert_eq!(noon.fold().unwrap(), in_utc.fold().unwrap());
+}

@@ -3,11 +3,11 @@
 use vortex_array::TimeUnit;
 use vortex_buffer::Result;
 
-use super::calendar::SECONDS_IN_DAY;
 use super::signature::Monotonicity;
 use super::types::ticks_in;
 use super::whole::Divisor;
-use super::zone::Zone;
+use crate::calendar::SECONDS_IN_DAY;
+use crate::zone::Zone;
 
 /// A unit and a zone.
 #[derive(Clone)]

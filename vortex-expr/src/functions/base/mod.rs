@@ -1,7 +1,6 @@
-//! What casts and functions are made of: types, signatures, loops, and the arithmetic of numbers and calendars.
+//! What casts and functions are made of: types, signatures, loops, and the arithmetic of numbers and clocks.
 
 pub mod argument;
-pub mod calendar;
 pub mod clock;
 pub mod common_type;
 pub mod lists;
@@ -11,4 +10,3 @@ pub mod signature;
 pub mod strings;
 pub mod types;
 pub mod whole;
-pub mod zone;

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use super::calendar::{CivilDate, SECONDS_IN_DAY};
-use super::zone::Zone;
+use crate::calendar::{CivilDate, SECONDS_IN_DAY};
+use crate::zone::Zone;
 
 pub const NANOSECONDS_IN_SECOND: i64 = 1_000_000_000;
 pub const NANOSECONDS_IN_DAY: i64 = SECONDS_IN_DAY * NANOSECONDS_IN_SECOND;

@@ -15,8 +15,8 @@ use crate::functions::base::signature::Signature;
 use crate::functions::base::strings::Texts;
 use crate::functions::base::types::{Digits, NARROW_DIGITS, SqlType, UUID_BYTES, finer, ticks_in};
 use crate::functions::base::whole::{Divisor, Whole, with_decimal, with_float};
-use crate::functions::base::zone::Zone;
 use crate::literal::Literal;
+use crate::zone::Zone;
 
 pub fn conversion(to: &SqlType) -> Result<Option<Signature>> {
     use SqlType::*;

@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use vortex_array::{TimeUnit, with_integer};
 use vortex_buffer::Result;
 
-use crate::functions::base::calendar::MONTHS_IN_YEAR;
+use crate::calendar::MONTHS_IN_YEAR;
 use crate::functions::base::clock::Clock;
 use crate::functions::base::moment_text::{write_date, write_offset, write_time};
 use crate::functions::base::operands::{Number, Operands, Outcome};

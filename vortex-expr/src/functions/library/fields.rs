@@ -5,10 +5,8 @@
 use vortex_array::TimeUnit;
 use vortex_buffer::{Result, error};
 
+use crate::calendar::{CivilDate, MONTHS_IN_YEAR, iso_year, iso_year_start, since_monday};
 use crate::functions::base::argument::Argument;
-use crate::functions::base::calendar::{
-    CivilDate, MONTHS_IN_YEAR, iso_year, iso_year_start, since_monday,
-};
 use crate::functions::base::signature::{Bound, Monotonicity, Signature};
 use crate::functions::base::types::{SqlType, finer, ticks_in};
 use crate::functions::base::whole::Divisor;

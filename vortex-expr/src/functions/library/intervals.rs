@@ -6,8 +6,8 @@ use vortex_array::TimeUnit;
 use vortex_buffer::{Result, error};
 
 use super::arithmetic::{Operator, divide_rows, monotonicity};
+use crate::calendar::CivilDate;
 use crate::functions::base::argument::Argument;
-use crate::functions::base::calendar::CivilDate;
 use crate::functions::base::clock::Clock;
 use crate::functions::base::common_type::{Purpose, combine};
 use crate::functions::base::operands::at;

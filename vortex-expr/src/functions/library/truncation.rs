@@ -3,8 +3,8 @@
 use vortex_array::TimeUnit;
 
 use super::fields::Part;
+use crate::calendar::{CivilDate, iso_year, iso_year_start, since_monday};
 use crate::functions::base::argument::Argument;
-use crate::functions::base::calendar::{CivilDate, iso_year, iso_year_start, since_monday};
 use crate::functions::base::clock::Clock;
 use crate::functions::base::signature::{Bound, Signature};
 use crate::functions::base::types::{SqlType, finer, ticks_in};

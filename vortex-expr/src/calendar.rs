@@ -138,7 +138,10 @@ mod tests {
                 (expected.year(), expected.month(), expected.day())
             );
             assert_eq!(date.days(), i64::from(days));
-            assert_eq!(date.days_in_month(), expected.num_days_in_month().into());
+            assert_eq!(
+                date.days_in_month(),
+                u32::from(expected.num_days_in_month())
+            );
             assert_eq!(iso_year(days), expected.iso_week().year());
         }
     }

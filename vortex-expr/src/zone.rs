@@ -1,14 +1,14 @@
 //! Time zones: from an instant to what the clocks show, and back. Both are in seconds since 1970.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use arrow_array::timezone::Tz;
 use chrono::{DateTime, Offset, TimeZone};
 use vortex_array::is_utc;
 use vortex_buffer::{Result, error};
 
-use super::calendar::{CivilDate, SECONDS_IN_DAY, since_monday};
+use crate::calendar::{CivilDate, SECONDS_IN_DAY, since_monday};
 use crate::place::excerpt;
 
 /// The days whose offsets are remembered at once: eleven years, in 32 KiB.
@@ -30,7 +30,7 @@ pub struct NamedZone {
     rules: Tz,
     /// The offsets of days without a change, since a search of the rules takes longer than all else that a kernel
     /// does. A slot holds the day above the offset, or `EMPTY`.
-    days: OnceLock<Box<[AtomicU64]>>,
+    days: Box<[AtomicU64]>,
 }
 
 /// No offset is this large.
@@ -39,22 +39,28 @@ const EMPTY: u64 = i32::MAX as u64;
 impl Zone {
     pub const UTC: Self = Self::Fixed(0);
 
-    /// The zone of a timestamp type. The clock of one that has none shows the stored time.
+    /// The zone of a timestamp type, for many values. The clock of one that has none shows the stored time.
     pub fn of(name: Option<&str>) -> Result<Self> {
         match name {
-            Some(name) => Self::parse(name)
+            Some(name) => Self::remembering(name, REMEMBERED_DAYS)
                 .ok_or_else(|| error!(Invalid, "the time zone {:?} is unknown", excerpt(name))),
             None => Ok(Self::UTC),
         }
     }
 
+    /// A zone for one value.
     pub fn parse(name: &str) -> Option<Self> {
+        Self::remembering(name, 1)
+    }
+
+    /// `days` is a power of two.
+    fn remembering(name: &str, days: usize) -> Option<Self> {
         if is_utc(name) {
             return Some(Self::UTC);
         }
         let zone = NamedZone {
             rules: name.parse().ok()?,
-            days: OnceLock::new(),
+            days: (0..days).map(|_| EMPTY.into()).collect(),
         };
         if name.starts_with(['+', '-']) {
             return Some(Self::Fixed(zone.search(0)));
@@ -96,8 +102,7 @@ impl NamedZone {
         let Ok(day) = i32::try_from(instant.div_euclid(SECONDS_IN_DAY)) else {
             return self.search(0);
         };
-        let empty = || (0..REMEMBERED_DAYS).map(|_| EMPTY.into()).collect();
-        let slot = &self.days.get_or_init(empty)[day as usize % REMEMBERED_DAYS];
+        let slot = &self.days[day as usize & (self.days.len() - 1)];
         let remembered = slot.load(Ordering::Relaxed);
         if (remembered >> 32) as i32 == day && remembered != EMPTY {
             return remembered as i32;
