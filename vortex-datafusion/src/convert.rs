@@ -1,6 +1,8 @@
-//! The engine's expressions as ours, where they mean exactly the same.
+//! The engine's filters as ours: exactly, or else as a condition that keeps at least their rows.
 //!
 //! Throughout, `None` means that we cannot say it so, and that the engine keeps the work.
+
+use std::cell::RefCell;
 
 use datafusion::arrow::datatypes::{DataType, Schema};
 use datafusion::common::ScalarValue;
@@ -12,11 +14,12 @@ use datafusion::physical_expr::expressions::{
     IsNullExpr, LikeExpr, Literal, NotExpr,
 };
 use vortex_array::{Array, Context};
-use vortex_expr::{Floats, MAX_DEPTH, Op, nested};
+use vortex_expr::{Floats, MAX_DEPTH, Op, call, nested};
 use vortex_file::Expr;
 
 use crate::casts::{is_binary, keeps_values, value_type};
-use crate::util::EngineExpr;
+use crate::computed;
+use crate::util::{EngineExpr, text_literal};
 
 /// One level of the engine's can become a few of ours.
 const MAX_ENGINE_DEPTH: usize = MAX_DEPTH / 4;
@@ -25,13 +28,15 @@ const LONG_PATTERN_BYTES: usize = 1000;
 
 /// The same condition.
 pub fn exact(filter: &EngineExpr, schema: &Schema) -> Option<Expr> {
-    let condition = Converter::new(schema).condition(filter)?;
-    Some(condition.with_floats(Floats::Total))
+    let doubts = RefCell::default();
+    let condition = Converter::new(schema, &doubts).condition(filter)?;
+    let is_exact = doubts.into_inner().is_empty();
+    is_exact.then(|| condition.with_floats(Floats::Total))
 }
 
 /// A condition that is true at least where `filter`, as it now stands, is.
 pub fn relaxed(filter: &EngineExpr, schema: &Schema) -> Option<Expr> {
-    let condition = Converter::new(schema).relaxed(filter)?;
+    let condition = Converter::new(schema, &RefCell::default()).relaxed(filter)?;
     Some(condition.with_floats(Floats::Total))
 }
 
@@ -72,11 +77,17 @@ struct Converter<'a> {
     schema: &'a Schema,
     /// The conditions around the one at hand.
     depth: usize,
+    /// Where one of these is true, what has been converted may differ from the engine's, or fail.
+    doubts: &'a RefCell<Vec<Expr>>,
 }
 
 impl<'a> Converter<'a> {
-    fn new(schema: &'a Schema) -> Self {
-        Self { schema, depth: 0 }
+    fn new(schema: &'a Schema, doubts: &'a RefCell<Vec<Expr>>) -> Self {
+        Self {
+            schema,
+            depth: 0,
+            doubts,
+        }
     }
 
     fn deeper(self) -> Option<Self> {
@@ -105,6 +116,8 @@ impl<'a> Converter<'a> {
             self.null_test(test.arg())
         } else if let Some(test) = expr.downcast_ref::<IsNotNullExpr>() {
             Some(!self.null_test(test.arg())?)
+        } else if let Some(search) = self.text_search(expr) {
+            Some(search)
         } else if self.type_of(expr)? == DataType::Boolean {
             self.operand(expr)
         } else {
@@ -123,8 +136,15 @@ impl<'a> Converter<'a> {
     }
 
     fn comparison(self, binary: &BinaryExpr) -> Option<Expr> {
-        let left = self.operand(binary.left())?;
-        let right = self.operand(binary.right())?;
+        // Only a test against a literal skips zones, and so only that is worth computing here.
+        let has_literal = binary.left().is::<Literal>() || binary.right().is::<Literal>();
+        let convert = if has_literal {
+            Self::operand
+        } else {
+            Self::stored
+        };
+        let left = convert(self, binary.left())?;
+        let right = convert(self, binary.right())?;
         let op = match binary.op() {
             Operator::IsDistinctFrom => return Some(left.is_distinct_from(right)),
             Operator::IsNotDistinctFrom => return Some(!left.is_distinct_from(right)),
@@ -170,8 +190,23 @@ impl<'a> Converter<'a> {
         Some(if like.negated() { !test } else { test })
     }
 
+    /// These run on encoded strings, as `LIKE` does. The engine itself makes a `LIKE` of `starts_with`.
+    fn text_search(self, expr: &EngineExpr) -> Option<Expr> {
+        let function = expr.downcast_ref::<ScalarFunctionExpr>()?;
+        let (name @ ("ends_with" | "contains"), [text, sought]) =
+            (function.name(), function.args())
+        else {
+            return None;
+        };
+        let sought = text_literal(sought)?;
+        if sought.len() >= LONG_PATTERN_BYTES || !value_type(&self.type_of(text)?).is_string() {
+            return None;
+        }
+        Some(call(name.to_owned(), [self.stored(text)?, sought.into()]))
+    }
+
     fn null_test(self, subject: &EngineExpr) -> Option<Expr> {
-        if let Some(operand) = self.operand(subject) {
+        if let Some(operand) = self.stored(subject) {
             return Some(operand.is_null());
         }
         // A field of any type can be null. But the engine calls a union null if its member is.
@@ -183,21 +218,40 @@ impl<'a> Converter<'a> {
         Some(self.deeper()?.condition(subject)?.is_null())
     }
 
-    /// A column, a field or a literal of a type that we compare as the engine does.
+    /// A value that is [`Self::stored`], or is computed from one.
     fn operand(self, expr: &EngineExpr) -> Option<Expr> {
+        if let Some(stored) = self.stored(expr) {
+            return Some(stored);
+        }
+        let input = self.deeper()?.operand(computed::only_input(expr)?)?;
+        if self.uncast(expr).is_some() {
+            return Some(input);
+        }
+        let result = computed::convert(expr, input, self.schema)?;
+        self.doubts.borrow_mut().extend(result.doubt);
+        Some(result.value)
+    }
+
+    /// What is within a cast that keeps every value.
+    fn uncast(self, expr: &EngineExpr) -> Option<&EngineExpr> {
+        let inner = expr.downcast_ref::<CastExpr>()?.expr();
+        keeps_values(&self.type_of(inner)?, &self.type_of(expr)?).then_some(inner)
+    }
+
+    /// A column, a field or a literal of a type that we compare as the engine does.
+    fn stored(self, expr: &EngineExpr) -> Option<Expr> {
         if let Some(literal) = expr.downcast_ref::<Literal>() {
             return convert_literal(literal.value());
         }
-        let data_type = self.type_of(expr)?;
-        if let Some(cast) = expr.downcast_ref::<CastExpr>()
-            && keeps_values(&self.type_of(cast.expr())?, &data_type)
-        {
-            return self.operand(cast.expr());
+        if let Some(inner) = self.uncast(expr) {
+            return self.stored(inner);
         }
+        let names = field_names(expr, self.schema)?;
+        let data_type = self.type_of(expr)?;
         if !is_comparable(&data_type) || matches!(value_type(&data_type), DataType::Duration(_)) {
             return None;
         }
-        field_names(expr, self.schema).map(nested)
+        Some(nested(names))
     }
 
     fn relaxed(self, expr: &EngineExpr) -> Option<Expr> {
@@ -217,7 +271,14 @@ impl<'a> Converter<'a> {
                 all.filter_map(|term| inner.relaxed(term)).reduce(Expr::and)
             }
             Some(Operator::Or) => self.relaxed_any(terms(expr, Operator::Or)),
-            _ => Self::new(self.schema).condition(expr),
+            _ => {
+                // The doubts come first, so that nothing is computed for the rows that they let pass.
+                let doubts = RefCell::default();
+                let condition = Converter::new(self.schema, &doubts).condition(expr)?;
+                let mut alternatives = doubts.into_inner();
+                alternatives.push(condition);
+                alternatives.into_iter().reduce(Expr::or)
+            }
         }
     }
 
@@ -249,10 +310,6 @@ fn convert_literal(value: &ScalarValue) -> Option<Expr> {
     let array = Array::from_arrow(&value.to_array().ok()?, cx).ok()?;
     let literal = vortex_expr::Literal::try_from(array.scalar(0, cx).ok()?).ok()?;
     Some(literal.into())
-}
-
-fn text_literal(expr: &EngineExpr) -> Option<&str> {
-    expr.downcast_ref::<Literal>()?.value().try_as_str()?
 }
 
 /// The terms of a chain of one operator, from left to right. The chain can be too long for recursion.

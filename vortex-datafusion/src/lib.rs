@@ -17,6 +17,7 @@
 mod arithmetic;
 mod budget;
 mod casts;
+mod computed;
 mod convert;
 pub mod distributed;
 mod files;

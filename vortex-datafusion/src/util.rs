@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::common::runtime::SpawnedTask;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_plan::ExecutionPlan;
 use vortex_file::ErrorKind;
 
@@ -53,4 +54,8 @@ pub fn position_or_push<T>(
     }
     items.push(new());
     items.len() - 1
+}
+
+pub fn text_literal(expr: &EngineExpr) -> Option<&str> {
+    expr.downcast_ref::<Literal>()?.value().try_as_str()?
 }

@@ -1,6 +1,7 @@
 //! SQL on our files gives what it gives on tables in memory.
 
 mod casts;
+mod computed;
 mod dense;
 mod files;
 mod narrow;
