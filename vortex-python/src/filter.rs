@@ -1,10 +1,11 @@
-//! Filters from Python, which come as trees of tuples. `python/vtx/_filters.py` builds them.
+//! Filters from Python, which come as trees of tuples. `python/vtx/_filters` builds them.
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use vortex_file::Expr;
-use vortex_file::expr::{Floats, Literal, MAX_DEPTH, Op, nested};
+use vortex_file::array::{Array, Context, DType};
+use vortex_file::expr::{Floats, Literal, MAX_DEPTH, Op, call, nested};
 
 use crate::arrow;
 use crate::errors::raised;
@@ -52,6 +53,20 @@ impl Tree<'_, '_> {
         Literal::from_arrow(&values).map_err(raised)
     }
 
+    /// The items from `first` on.
+    fn exprs(&self, first: usize) -> PyResult<Vec<Expr>> {
+        (first..self.items.len())
+            .map(|index| self.expr(index))
+            .collect()
+    }
+
+    /// A type comes as an empty array of it.
+    fn dtype(&self, index: usize) -> PyResult<DType> {
+        let empty = arrow::array(&self.items.get_item(index)?)?;
+        let array = Array::from_arrow(&empty, &mut Context::default()).map_err(raised)?;
+        Ok(array.dtype().clone())
+    }
+
     fn chain(&self, join: fn(Expr, Expr) -> Expr) -> PyResult<Expr> {
         let mut chain = self.expr(1)?;
         for index in 2..self.items.len() {
@@ -69,6 +84,9 @@ impl Tree<'_, '_> {
             "sql" => Expr::parse(&self.text(1)?).map_err(raised),
             "column" => Ok(nested(self.items.get_item(1)?.extract::<Vec<String>>()?)),
             "literal" => Ok(self.literals(1)?.pop().unwrap_or(Literal::Null).into()),
+            "text" => Ok(self.text(1)?.into()),
+            "call" => Ok(call(self.text(1)?, self.exprs(2)?)),
+            "cast" => Ok(self.expr(1)?.cast(self.dtype(2)?)),
             "in" => Ok(self.expr(1)?.is_in(self.literals(2)?)),
             "like" => Ok(self.expr(1)?.like(self.text(2)?)),
             "is null" => Ok(self.expr(1)?.is_null()),

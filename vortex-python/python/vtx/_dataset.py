@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,13 +121,23 @@ class Dataset(Table, PyArrowBase):
         batch_size: int | None = None,
         **hints: Any,
     ) -> Scanner:
-        """`scan` as pyarrow's datasets have it. `filter` is another name for `where`."""
+        """`scan` as pyarrow's datasets have it. `filter` is another name for `where`.
+
+        The values of a dict of `columns` may also all be pyarrow expressions.
+        """
         if unknown := hints.keys() - _SCANNER_HINTS:
             raise TypeError(f"a dataset's scan has no option {min(unknown)!r}")
         if filter is not None and where is not None:
             raise TypeError("give either filter or where")
         condition = where if filter is None else filter
-        return Scanner(lambda limit: self._scan(columns, condition, limit=limit, batch_rows=batch_size))
+
+        def run(limit: int | None) -> pa.RecordBatchReader:
+            if isinstance(columns, Mapping) and columns and all(map(_filters.is_expression, columns.values())):
+                inputs = _filters.columns_of(columns.values(), self.schema)
+                return _filters.project(columns, self._scan(inputs, condition, limit=limit, batch_rows=batch_size))
+            return self._scan(columns, condition, limit=limit, batch_rows=batch_size)
+
+        return Scanner(run)
 
     def to_batches(self, columns: Columns = None, filter: Any = None, **options: Any) -> Iterator[pa.RecordBatch]:
         """`scanner` as batches."""
