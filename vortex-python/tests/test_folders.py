@@ -42,7 +42,7 @@ def test_an_option_is_used_or_refused(folder_of):
     dataset = folder_of(pa.table({"a": [1, 2, 3]}))
     assert len(dataset.to_table(where="a > 1")) == dataset.count_rows(where=pc.field("a") * 2 > 2) == 2
     assert [len(batch) for batch in dataset.to_batches(batch_size=2)] == [2, 1]
-    for options in [{"filters": pc.field("a") > 1}, {"columns": {"a": pc.field("a") * 2}}]:
+    for options in [{"filters": pc.field("a") > 1}, {"columns": {"a": pc.field("a") * 2, "b": "a"}}]:
         with pytest.raises(TypeError):
             dataset.to_table(**options)
 

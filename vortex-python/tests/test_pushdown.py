@@ -374,3 +374,16 @@ def test_columns_may_be_pyarrow_expressions(path, columns):
     assert dataset.to_table(columns, where).equals(expected)
     assert dataset.head(1, columns, where).equals(expected[:1])
     assert dataset.scanner(columns).projected_schema == expected.schema
+
+
+@pytest.mark.parametrize("operation", [operator.add, operator.sub, operator.mul])
+def test_decimal_arithmetic_keeps_every_digit(path, operation):
+    prices = [Decimal("9999999999999.99"), Decimal("-9999999999999.99"), Decimal("1.25"), Decimal(0), None]
+    table = pa.table({"price": pa.array(prices, pa.decimal128(15, 2)), "count": [2**63 - 1, 3, -(2**63), 1, 1]})
+    dataset = stored(table, path)
+    price = pc.field("price")
+    for other in (price, pc.field("count"), pc.scalar(Decimal("1.5")), pc.scalar(Decimal(3))):
+        value = operation(price, other)
+        for result in ds.dataset(table).to_table({"value": value})["value"].drop_null():
+            assert _filters.from_pyarrow(value == result, table.schema)[1]
+            assert dataset.to_table(filter=value == result).equals(table.filter(value == result))
