@@ -35,7 +35,7 @@ pub struct OptimizeArgs {
     /// Sort each partition by these columns, each of which `desc` may follow
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     sort_by: Vec<String>,
-    /// Make what is compressed anew as small as can be, which takes longer to read
+    /// Make the rewritten files as small as can be, which takes longer to read
     #[arg(long)]
     compact: bool,
 }

@@ -169,6 +169,18 @@ def test_an_upsert_moves_rows_between_partitions_and_keeps_the_types(folder):
     assert table.lookup("id", [2])["v"].to_pylist() == [7, 8]
 
 
+def test_optimizing_can_make_files_compact(tmp_path):
+    table = pa.table({"text": [f"line {n * n} of a long and repetitive log" for n in range(20_000)]})
+    sizes = []
+    for compact in False, True:
+        for _ in range(2):
+            vtx.write_dataset(table, tmp_path / str(compact), mode="append")
+        dataset = vtx.dataset(tmp_path / str(compact))
+        dataset.optimize(compact=compact)
+        sizes += map(os.path.getsize, dataset.files)
+    assert len(sizes) == 2 and sizes[1] < 0.8 * sizes[0]
+
+
 def failing_source():
     yield pa.table({"id": [9], "k": ["z"], "v": [1]})
     raise KeyError("the source")

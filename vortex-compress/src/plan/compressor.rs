@@ -105,6 +105,11 @@ impl Compressor {
         })
     }
 
+    /// Whether it is [`Compressor::compact`].
+    pub fn is_compact(&self) -> bool {
+        self.planner.goal == Goal::Compact
+    }
+
     /// For tests: one that picks this encoding wherever it can hold the values, whatever it costs. Elsewhere it
     /// plans as the default one does.
     ///

@@ -85,8 +85,10 @@ impl Group {
         let workshop = &now.workshop;
         let place = place_of(&self.members[0].key);
         let mut writer = workshop.start(place, description, workshop.writing_for(self.rows))?;
+        // Copied chunks stay as large as they are.
+        let may_copy = !workshop.options.writing.compressor.is_compact();
         for (position, file) in block_on(table.open_files())?.into_iter().enumerate() {
-            if file.schema()?.fields() == description.schema.fields() {
+            if may_copy && file.schema()?.fields() == description.schema.fields() {
                 writer.copy(file, &[])?;
                 continue;
             }

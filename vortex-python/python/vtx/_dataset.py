@@ -107,7 +107,10 @@ class Dataset(Table, PyArrowBase):
         return changed
 
     def optimize(self, sort_by: str | Iterable[str] | None = None, *, compact: bool = False) -> Changed:
-        """Merges the small files of each partition. With `sort_by`, as in `vtx.write`, it sorts each partition."""
+        """Merges the small files of each partition. With `sort_by`, as in `vtx.write`, it sorts each partition.
+
+        `compact` makes the rewritten files as small as can be.
+        """
         native, changed = _native.optimize(self._native, compact, names(sort_by, "sort_by"))
         self._show(native)
         return changed
