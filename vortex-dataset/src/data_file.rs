@@ -23,21 +23,31 @@ fn unescape(text: &str) -> String {
     }
 }
 
+/// What these `folders`, the outermost first, say of the rows in them.
+pub fn partition_of<'a>(
+    folders: impl IntoIterator<Item = &'a str>,
+) -> Vec<(String, Option<String>)> {
+    let mut partition: Vec<(String, Option<String>)> = Vec::new();
+    for folder in folders {
+        if let Some((key, value)) = folder.split_once('=')
+            && !key.is_empty()
+        {
+            let key = unescape(key);
+            partition.retain(|(known, _)| *known != key);
+            partition.push((key, (value != NULL_PARTITION).then(|| unescape(value))));
+        }
+    }
+    partition
+}
+
 impl DataFile {
     /// The file that lies in these `folders` of its table, the outermost first. Those named like `year=2026` give it
     /// its partition, and where two have one key, the inner one counts.
     pub fn new<'a>(entry: FileEntry, folders: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut partition: Vec<(String, Option<String>)> = Vec::new();
-        for folder in folders {
-            if let Some((key, value)) = folder.split_once('=')
-                && !key.is_empty()
-            {
-                let key = unescape(key);
-                partition.retain(|(known, _)| *known != key);
-                partition.push((key, (value != NULL_PARTITION).then(|| unescape(value))));
-            }
+        Self {
+            entry,
+            partition: partition_of(folders),
         }
-        Self { entry, partition }
     }
 
     /// Its value for a column, if its folders give one.

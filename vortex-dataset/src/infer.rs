@@ -9,7 +9,7 @@ use vortex_file::File;
 
 use crate::data_file::DataFile;
 use crate::merge::merge_fields;
-use crate::origins::{conversion, is_all_null};
+use crate::origins::{conversion, is_all_null, is_untyped};
 use crate::table_schema::TableSchema;
 use crate::{pandas, partitions};
 
@@ -58,7 +58,7 @@ trait Footer {
 
     fn may_have_rows(&self) -> bool;
 
-    fn is_all_null(&self, column: usize) -> bool;
+    fn is_untyped(&self, column: usize) -> bool;
 }
 
 impl Footer for File {
@@ -68,8 +68,8 @@ impl Footer for File {
         self.rows() > 0
     }
 
-    fn is_all_null(&self, column: usize) -> bool {
-        is_all_null(self, column)
+    fn is_untyped(&self, column: usize) -> bool {
+        is_untyped(self, column)
     }
 }
 
@@ -80,7 +80,7 @@ impl Footer for FileSummary {
         self.rows != Some(0)
     }
 
-    fn is_all_null(&self, column: usize) -> bool {
+    fn is_untyped(&self, column: usize) -> bool {
         !self.may_have_rows() || self.null_columns.binary_search(&column).is_ok()
     }
 }
@@ -224,7 +224,7 @@ impl<'a, F: Footer> Inference<'a, F> {
     fn add_group(&mut self, number: usize) -> Result<()> {
         let group = &self.groups[number];
         for (index, field) in group.schema.fields().iter().enumerate() {
-            let has_values = |&&member: &&usize| !self.files[member].is_all_null(index);
+            let has_values = |&&member: &&usize| !self.files[member].is_untyped(index);
             let (file, effective) = match group.members.iter().find(has_values) {
                 Some(&file) => (file, Field::clone(field)),
                 None => (

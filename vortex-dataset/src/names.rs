@@ -41,6 +41,7 @@ pub fn split_key(key: &str) -> (&str, &str) {
 
 /// The id of the change that wrote a data file, if one did.
 pub fn id_in(key: &str) -> Option<&str> {
+    let key = key.strip_suffix(DRAFT_SUFFIX).unwrap_or(key);
     let (_, id) = key.strip_suffix(EXTENSION)?.rsplit_once('.')?;
     let is_id = id.len() == ID_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit());
     is_id.then_some(id)
@@ -54,6 +55,15 @@ pub fn place_of(key: &str) -> &str {
     }
     let (folder, stem) = split_key(place);
     &place[..folder.len() + stem.floor_char_boundary(MOST_STEM_BYTES)]
+}
+
+/// Another place right beside `place`.
+pub fn place_beside(place: &str, number: usize) -> String {
+    let plain = match place.rsplit_once('~') {
+        Some((plain, earlier)) if earlier.parse::<usize>().is_ok() => plain,
+        _ => place,
+    };
+    format!("{plain}~{number}")
 }
 
 /// The name under which a local data file is written.

@@ -7,6 +7,7 @@ use vortex_array::{Result, Value, ensure};
 use vortex_file::{ColumnOrigin, File, Scannable};
 
 use crate::conversion::ByArrow;
+use crate::names::id_in;
 use crate::table_schema::{TableSchema, contains};
 
 /// Bounds have at most 64 bytes, and end with a whole character.
@@ -15,6 +16,13 @@ const LEAST_CUT_BYTES: usize = 60;
 /// Whether a column has no values at all, so that its type does not matter.
 pub fn is_all_null(file: &File, column: usize) -> bool {
     file.rows() == 0 || file.statistics()[column].bounds.nulls == Some(file.rows())
+}
+
+/// Whether a column's type has no bearing on the table's. A change writes a file without rows only to keep a schema,
+/// so its types count.
+pub fn is_untyped(file: &File, column: usize) -> bool {
+    let keeps_a_schema = file.rows() == 0 && id_in(file.name()).is_some();
+    is_all_null(file, column) && !keeps_a_schema
 }
 
 /// Whether the dtype that these are stored as also stands for Arrow types that mean something else.

@@ -58,7 +58,7 @@ fn dictionary_in(shapes: &Shapes, column: usize, row: &DType) -> Result<ArrayRef
 }
 
 /// A batch of `schema` without rows, which has the dictionaries that `file` was written with.
-pub fn dictionaries_of(file: &File, schema: &SchemaRef) -> Result<RecordBatch> {
+fn dictionaries_of(file: &File, schema: &SchemaRef) -> Result<RecordBatch> {
     let own_fields = file.dtype().fields().unwrap_or_default();
     let mut columns = Vec::new();
     for field in schema.fields() {
@@ -178,6 +178,18 @@ impl TableSchema {
             files,
             registry,
         )
+    }
+
+    /// A batch without rows, which has the table's dictionaries.
+    pub fn no_rows(&self) -> Result<RecordBatch> {
+        let columns = 0..self.arrow.fields().len();
+        let columns = columns.map(|column| dictionary_in(&self.shapes, column, &self.dtype));
+        let options = RecordBatchOptions::new().with_row_count(Some(0));
+        Ok(RecordBatch::try_new_with_options(
+            self.arrow.clone(),
+            columns.collect::<Result<_>>()?,
+            &options,
+        )?)
     }
 
     /// The position of the column with this name.

@@ -16,6 +16,7 @@ use vortex_array::filter::Check;
 use vortex_array::{Array, Canonical, Context, DType, Values};
 use vortex_buffer::{Error, ErrorKind, Result, Rows, ensure};
 
+use crate::keys::uuid_bytes;
 use crate::mosaic::Mosaic;
 use crate::operators::Connective;
 use crate::stack::with_stack;
@@ -206,11 +207,7 @@ impl<'a> Evaluator<'a> {
             BoundKind::Constant(value) => Array::constant(dtype.clone(), value.clone(), rows.len()),
             BoundKind::Call(call) => self.call(call, dtype, rows, cx),
             BoundKind::Member(whole, index) => self.value(whole, rows, cx)?.field(*index, cx),
-            BoundKind::UuidBytes(uuids) => {
-                let as_bytes =
-                    |uuids: &[ArrayRef], _: &mut Context| Ok(cast(&uuids[0], &DataType::Binary)?);
-                elementwise(&[self.value(uuids, rows, cx)?], dtype, &as_bytes, cx)
-            }
+            BoundKind::UuidBytes(uuids) => uuid_bytes(&self.value(uuids, rows, cx)?, cx),
             BoundKind::Case(branches, otherwise) => self.case(branches, otherwise, dtype, rows, cx),
             BoundKind::Coalesce(choices) => self.coalesce(choices, dtype, rows, cx),
             BoundKind::Truth { is_true, is_false } => {

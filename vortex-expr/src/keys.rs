@@ -8,12 +8,15 @@ use std::ops::Range;
 
 use arrow_array::ArrayRef;
 use arrow_buffer::i256;
+use arrow_cast::cast;
+use arrow_schema::{DataType, Field};
 use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use vortex_array::arrow::logical_dtype;
+use vortex_array::arrow::{Conform, conform, is_uuid, logical_dtype};
+use vortex_array::compute::elementwise;
 use vortex_array::filter::{Check, IntervalSet, ValuePredicate};
-use vortex_array::{Array, Canonical, Context, DType, Form, Value, Values};
+use vortex_array::{Array, Canonical, Context, DType, Form, Kind, Value, Values};
 use vortex_buffer::{Result, ensure};
 
 use crate::compare::value_at;
@@ -43,7 +46,7 @@ const KEY_PART_BYTES: usize = 128;
 /// # Ok::<(), vortex_array::Error>(())
 /// ```
 pub struct Keys {
-    tests: Vec<ValuePredicate>,
+    tests: Vec<Option<ValuePredicate>>,
     table: KeyTable,
     /// In order.
     occurrences: Vec<Occurrence>,
@@ -87,9 +90,14 @@ impl Keys {
         let len = common_len(keys, dtypes.len())?;
         check_count(len)?;
         cx.charge(len.saturating_mul(KEY_PART_BYTES * keys.len()))?;
+        let bytes = DType::new(Kind::Binary, true);
         let mut parts = Vec::new();
         for ((keys, key_dtype), column_dtype) in keys.iter().zip(key_dtypes).zip(dtypes) {
-            parts.push(KeyPart::new(keys, key_dtype, column_dtype, cx)?);
+            parts.push(if is_uuid(column_dtype) {
+                KeyPart::new(&uuid_keys(keys, cx)?, &bytes, &bytes, cx)?
+            } else {
+                KeyPart::new(keys, key_dtype, column_dtype, cx)?
+            });
         }
 
         let mut table = KeyTable::with_capacity(len);
@@ -111,22 +119,29 @@ impl Keys {
             });
         }
         occurrences.sort_unstable();
+        let test_of = |(part, dtype): (KeyPart<'_>, _)| (!is_uuid(dtype)).then(|| part.into_test());
         Ok(Self {
-            tests: parts.into_iter().map(KeyPart::into_test).collect(),
+            tests: parts.into_iter().zip(dtypes).map(test_of).collect(),
             table,
             occurrences,
         })
     }
 
-    /// For each column, a test that the rows with a key pass. It prunes zones and probes dictionaries.
-    pub fn tests(&self) -> &[ValuePredicate] {
+    /// For each column, a test that the rows with a key pass. It prunes zones and probes dictionaries. UUIDs have
+    /// none.
+    pub fn tests(&self) -> &[Option<ValuePredicate>] {
         &self.tests
     }
 
     /// The number of each row's key, if it has one.
     pub fn find(&self, columns: &[Array], cx: &mut Context) -> Result<Vec<Option<u32>>> {
         let len = common_len(columns, self.tests.len())?;
-        let columns = columns.iter().map(|column| column.execute(cx));
+        let columns = columns.iter().map(|column| {
+            if is_uuid(column.dtype()) {
+                return uuid_bytes(column, cx)?.execute(cx);
+            }
+            column.execute(cx)
+        });
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let mut found = cx.vec(len)?;
         let mut packed = Vec::new();
@@ -164,6 +179,28 @@ impl Keys {
             .take_while(move |key| key.number == number)
             .map(|key| key.position as usize)
     }
+}
+
+/// UUIDs as strings of bytes, which sort as their text does.
+pub(crate) fn uuid_bytes(uuids: &Array, cx: &mut Context) -> Result<Array> {
+    let as_bytes = |uuids: &[ArrayRef], _: &mut Context| Ok(cast(&uuids[0], &DataType::Binary)?);
+    let bytes = DType::new(Kind::Binary, true);
+    elementwise(std::slice::from_ref(uuids), &bytes, &as_bytes, cx)
+}
+
+/// Keys for a column of UUIDs, which may be UUIDs, their text or their bytes, as bytes.
+fn uuid_keys(keys: &Array, cx: &mut Context) -> Result<Array> {
+    if is_uuid(keys.dtype()) {
+        return uuid_bytes(keys, cx);
+    }
+    if *keys.dtype().kind() != Kind::Utf8 {
+        return Ok(keys.clone());
+    }
+    let text = keys.to_arrow(cx)?;
+    let from = Field::new("key", text.data_type().clone(), true);
+    let extension = [("ARROW:extension:name".into(), "arrow.uuid".into())];
+    let to = Field::new("key", DataType::FixedSizeBinary(16), true).with_metadata(extension.into());
+    Array::from_arrow(&conform(&text, &from, &to, Conform::Lenient)?, cx)
 }
 
 fn check_count(keys: usize) -> Result<()> {

@@ -69,30 +69,24 @@ fn next_batch(batches: &Py<PyIterator>) -> Result<Option<(RecordBatch, usize)>> 
     next.map_err(|exception: PyErr| Error::wrap(ErrorKind::External, exception))
 }
 
-/// The keyword arguments of `vtx.write_dataset`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct WriteArguments {
-    partition_by: Vec<String>,
-    mode: String,
-    compact: bool,
-    metadata: BTreeMap<String, String>,
-    sort_by: Vec<String>,
-}
-
 #[pyfunction]
+#[allow(clippy::too_many_arguments)]
 pub fn write_dataset(
     py: Python<'_>,
     folder: PathBuf,
     schema: PyArrowType<Schema>,
     batches: Py<PyIterator>,
-    arguments: WriteArguments,
+    partition_by: Vec<String>,
+    mode: &str,
+    compact: bool,
+    metadata: BTreeMap<String, String>,
+    sort_by: Vec<String>,
 ) -> PyResult<Changed> {
     let options = DatasetWriteOptions {
-        changing: change_options(arguments.compact, arguments.sort_by),
-        mode: arguments.mode.parse().map_err(raised)?,
-        partition_by: arguments.partition_by,
-        metadata: arguments.metadata,
+        changing: change_options(compact, sort_by),
+        mode: mode.parse().map_err(raised)?,
+        partition_by,
+        metadata,
         ..DatasetWriteOptions::default()
     };
     let changed = interrupt::run(py, || {

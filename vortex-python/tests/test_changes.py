@@ -7,6 +7,7 @@ import pickle
 import random
 import subprocess
 import sys
+import uuid
 
 import duckdb
 import numpy as np
@@ -222,6 +223,8 @@ REFUSED = [
     (TypeError, "needs a condition", lambda t: vtx.dataset(t).delete(None)),
     (ValueError, "nope", lambda t: vtx.dataset(t).delete("nope = 1")),
     (ValueError, "write it as SQL", lambda t: vtx.dataset(t).delete(pc.bit_wise_and(pc.field("id"), 1) == 1)),
+    (ValueError, "belong in it", lambda t: upsert(t / "k=a", id=[1], k=["b"], v=[1])),
+    (ValueError, "belong in it", lambda t: append(t / "k=a", id=[8, 9], k=["a", "b"], v=[1, 2])),
     (ValueError, "one whole folder", lambda t: vtx.dataset(t / "*/*.vortex").delete("id = 1")),
     (ValueError, "nope", lambda t: vtx.dataset(t).optimize("nope")),
 ]
@@ -244,6 +247,88 @@ def test_an_append_is_refused_if_its_values_do_not_fit_the_merged_type(tmp_path)
     append(tmp_path, x=pa.array([None], pa.string()))
     append(tmp_path, x=[3])
     assert vtx.read(tmp_path)["x"].to_pylist() == [0.5, None, 3]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_so_is_one_whose_nested_values_do_not(tmp_path, order):
+    first, second = [[[2**60 + 1]], [[0.5]]][::order]
+    append(tmp_path, x=first)
+    with pytest.raises(ValueError, match="cannot join the table"):
+        append(tmp_path, x=second)
+    assert vtx.read(tmp_path)["x"].to_pylist() == first
+
+
+@pytest.mark.parametrize(
+    ("narrow", "wide"),
+    [
+        ([1], [2.5, None]),
+        (pa.array([1], pa.int8()), [1000, None]),
+        ([{"a": 1}], [{"a": 1, "b": 2}, None]),
+        ([None], ["text", None]),
+        (pa.array([None], pa.float64()), ["text", None]),
+    ],
+)
+@pytest.mark.parametrize("condition", ["id = 1", "id > 0"])
+def test_the_schema_outlives_the_rows_that_gave_it(tmp_path, narrow, wide, condition):
+    append(tmp_path, id=[0], x=narrow)
+    vtx.write_dataset(pa.table({"id": [1, 2], "x": wide}, metadata={"by": "us"}), tmp_path, mode="append")
+    table = vtx.dataset(tmp_path)
+    schema = table.schema
+    for change in lambda: table.delete(condition), table.optimize, lambda: table.delete("true"):
+        change()
+        assert table.schema.equals(schema, check_metadata=True)
+        assert table.to_table().schema == schema
+    assert table.optimize().files_added == 0
+
+
+def test_a_column_of_folder_names_keeps_its_type(tmp_path):
+    for month in "01", "10":
+        (tmp_path / f"month={month}").mkdir()
+        vtx.write(pa.table({"id": [int(month)]}), tmp_path / f"month={month}/data.vortex")
+    table = vtx.dataset(tmp_path)
+    table.delete("month = '01'")
+    assert table.to_table().to_pylist() == [{"id": 10, "month": "10"}]
+
+
+def test_uuids_are_keys(tmp_path):
+    ids = [uuid.UUID(int=n << 70) for n in range(3)]
+    table = pa.table({"id": pa.array([own.bytes for own in ids], pa.uuid()), "v": [0, 1, 2]})
+    vtx.write_dataset(table, tmp_path)
+    dataset = vtx.dataset(tmp_path)
+    assert dataset.upsert(table.slice(1, 1), "id").rows_removed == 1
+    for keys in [ids[2]], [str(ids[2])], [ids[2].bytes]:
+        assert dataset.lookup("id", keys)["v"].to_pylist() == [2]
+
+
+def test_slices_of_a_frame_leave_their_row_numbers_behind(tmp_path):
+    frame = pd.DataFrame({"id": [1, 2, 3, 4]})
+    for piece in frame[:2], frame[2:], [frame[:0], frame[4:]]:
+        vtx.write_dataset(piece, tmp_path, mode="append")
+    vtx.dataset(tmp_path).upsert(frame[frame.id > 2], "id")
+    pd.testing.assert_frame_equal(vtx.read(tmp_path).to_pandas(), frame)
+
+
+def test_a_declared_schema_serves_each_change(tmp_path):
+    vtx.write(pa.table({"id": [1], "x": [7]}), tmp_path / "a.vortex")
+    schema = pa.schema({"id": pa.int64(), "x": pa.string()})
+    vtx.dataset(tmp_path, schema=schema).upsert(pa.table({"id": [2], "x": ["8"]}), "id")
+    vtx.write(pa.table({"id": [3], "x": ["nine"]}), tmp_path / "z.vortex")
+    table = vtx.dataset(tmp_path, schema=schema)
+    assert table.optimize().files_added == 1
+    assert table.to_table()["x"].to_pylist() == ["7", "8", "nine"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs permissions and links")
+def test_permissions_stay_and_a_file_under_two_names_is_refused(folder):
+    table = vtx.dataset(folder)
+    os.chmod(table.files[0], 0o640)
+    table.delete("id = 1")
+    append(folder, id=[9], k=["a"], v=[1])
+    table.optimize()
+    assert os.stat(table.files[0]).st_mode & 0o777 == 0o640
+    (folder / "latest").symlink_to("k=a")
+    with pytest.raises(ValueError, match="are one file"):
+        table.optimize("id")
 
 
 def test_other_files_are_left_alone(folder):

@@ -41,7 +41,9 @@ def table():
     columns["late"] = pa.array(np.arange(ROWS), mask=np.arange(ROWS) < 100_000)
     columns["lists"] = in_lists(pa.concat_arrays([columns["floats"]] * 2), ROWS, random, 0.5)
     inner = in_lists(columns["words"], ROWS, random, 0.5)
-    structs = pa.StructArray.from_arrays([inner, columns["bools"]], ["a", "b"], mask=pa.array(random.random(ROWS) < 0.2))
+    structs = pa.StructArray.from_arrays(
+        [inner, columns["bools"]], ["a", "b"], mask=pa.array(random.random(ROWS) < 0.2)
+    )
     columns["deep"] = in_lists(structs, ROWS, random, 0.3)
     return pa.table(columns)
 

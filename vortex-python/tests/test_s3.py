@@ -171,6 +171,9 @@ def test_a_table_changes(client):
     vtx.write_dataset(pa.table({"id": [4], "k": ["é?"]}), url, mode="append")
     with pytest.raises(FileExistsError):
         vtx.write_dataset(noise(1), url)
+    vtx.write(noise(1), "s3://bucket/one.vortex")
+    with pytest.raises(ValueError, match="it is a file"):
+        vtx.write_dataset(noise(1), "s3://bucket/one.vortex", mode="append")
     table = vtx.dataset(url)
     assert table.delete("id = 1") == 1
     table.upsert(pa.table({"id": [3, 5], "k": ["é?", None]}), "id")

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use foldhash::HashSet;
-use vortex_array::{Result, error};
-use vortex_file::{File, block_on};
+use vortex_array::{Result, ensure, error};
+use vortex_file::{File, Session, StringForm, block_on};
 
 use super::files::NewFile;
+use super::partitioner::Partitioner;
 use super::table_files::TableFile;
 use super::transaction::Transaction;
 use crate::dataset::Dataset;
 use crate::infer::describe;
 use crate::merge::merge_fields;
-use crate::origins::is_all_null;
+use crate::origins::is_untyped;
+use crate::table_schema::contains;
 
 /// The columns of new data that cannot join the table's, unless they have only nulls. They are refused with their
 /// first value, long before [`MergeCheck`] would.
@@ -26,10 +28,10 @@ struct Misfit {
     in_table: Field,
 }
 
-fn has_values(file: &File, name: &str) -> bool {
+fn is_typed(file: &File, name: &str) -> bool {
     let fields = file.dtype().fields().unwrap_or_default();
     let position = fields.iter().position(|field| field.name == name);
-    position.is_some_and(|position| !is_all_null(file, position))
+    position.is_some_and(|position| !is_untyped(file, position))
 }
 
 impl Misfits {
@@ -39,7 +41,7 @@ impl Misfits {
         for in_table in table.schema()?.fields() {
             if let Ok(new) = schema.field_with_name(in_table.name())
                 && merge_fields(in_table, new).is_none()
-                && files.iter().any(|file| has_values(file, new.name()))
+                && files.iter().any(|file| is_typed(file, new.name()))
             {
                 misfits.push(Misfit {
                     new: new.clone(),
@@ -119,16 +121,83 @@ impl MergeCheck {
             }
         }
         if !are_alike {
-            let workshop = &transaction.workshop;
-            let mut together = kept.to_vec();
-            together
-                .extend(workshop.side_by_side(added.iter().collect(), |new| workshop.find(new))?);
             let refused = format!("{}: the new rows cannot join the table", transaction.name);
-            let opened = transaction.opener.dataset(&together, None);
-            opened.map_err(|error| error.context(refused))?;
+            let checked = self.open_together(transaction, kept, added);
+            checked.map_err(|error| error.context(refused))?;
         }
         self.passed
             .extend(unchecked.into_iter().map(|file| file.key));
+        Ok(())
+    }
+
+    fn open_together(
+        &self,
+        transaction: &Transaction,
+        kept: &[TableFile],
+        added: &[NewFile],
+    ) -> Result<()> {
+        let mut together = kept.to_vec();
+        together.extend(transaction.workshop.find_all(added)?);
+        let after = transaction.opener.dataset(&together, None)?;
+        let before = transaction.opener.dataset(kept, None)?.schema()?;
+
+        // Opening checks by their statistics that values fit a merged float or time. Nested ones have none, and are read.
+        let may_not_fit = |inner: &DataType| inner.is_floating() || inner.is_temporal();
+        for (position, merged) in after.schema()?.fields().iter().enumerate() {
+            let data_type = merged.data_type();
+            if !data_type.is_nested() || !contains(data_type, may_not_fit) {
+                continue;
+            }
+            for (schema, files) in [
+                (&before, 0..kept.len()),
+                (&self.schema, kept.len()..together.len()),
+            ] {
+                let own = schema.field_with_name(merged.name());
+                if own.is_ok_and(|own| own.data_type() != data_type) {
+                    let scan = after.subset(&Vec::from_iter(files))?.scan();
+                    let scan = scan.fields(vec![(vec![position], StringForm::AsWritten)]);
+                    for batch in scan.batches()? {
+                        batch?;
+                        transaction.workshop.check()?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Keeps rows that are written into one partition of a table from belonging in another.
+pub struct Confinement {
+    /// By the columns that the folders around ours stand for.
+    partitioner: Partitioner,
+    values: Vec<(String, Option<String>)>,
+    session: Session,
+}
+
+impl Confinement {
+    pub fn new(transaction: &Transaction, schema: &Schema) -> Result<Self> {
+        let mut values = transaction.outer_partition();
+        values.retain(|(key, _)| schema.column_with_name(key).is_some());
+        let keys: Vec<_> = values.iter().map(|(key, _)| key.clone()).collect();
+        Ok(Self {
+            partitioner: Partitioner::new(schema, &keys)?,
+            values,
+            session: transaction.workshop.session().clone(),
+        })
+    }
+
+    pub fn check(&mut self, batch: &RecordBatch) -> Result<()> {
+        if self.values.is_empty() || batch.num_rows() == 0 {
+            return Ok(());
+        }
+        self.partitioner.number(batch, &self.session)?;
+        let count = self.partitioner.count();
+        ensure!(
+            count == 1 && self.partitioner.has_partition(&self.values),
+            Invalid,
+            "the folder is one partition of a table, and not all the rows belong in it; write to the table's own folder"
+        );
         Ok(())
     }
 }

@@ -5,7 +5,8 @@ use vortex_file::Expr;
 
 use super::home::TableFolder;
 use super::options::{ChangeOptions, Changed};
-use super::rewrite::{Rewrites, last_of_their_kind, write_emptied};
+use super::rewrite::Rewrites;
+use super::schema_file::keep_schema;
 use crate::dataset::Dataset;
 
 impl ChangeOptions {
@@ -26,13 +27,7 @@ impl ChangeOptions {
                 has_searched = true;
             }
             let mut edit = rewrites.edit();
-            if edit.added.len() < edit.removed.len() {
-                let files = now.opener.files(&now.files)?;
-                for at in last_of_their_kind(&files, |at| rewrites.drops(&now.files[at].key))? {
-                    edit.added
-                        .push(write_emptied(now, &now.files[at], &files[at])?);
-                }
-            }
+            keep_schema(now, &mut edit, folder.options.schema.as_ref())?;
             Ok(edit)
         })?;
         folder.show(table, changed)

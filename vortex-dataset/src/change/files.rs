@@ -12,7 +12,7 @@ use vortex_file::{File, FileEntry, Session, WriteOptions, Writer, display_name};
 use super::options::ChangeOptions;
 use super::table_files::TableFile;
 use super::tidy::Lease;
-use crate::names::{EXTENSION, time_stamp};
+use crate::names::{EXTENSION, place_beside, time_stamp};
 use crate::storage::{FileSink, Storage};
 
 /// A file with fewer rows is written by one thread, beside other such files.
@@ -149,7 +149,7 @@ impl Workshop {
         writing: WriteOptions,
     ) -> Result<FileWriter> {
         let key = self.reserve_key(place);
-        let sink = self.storage.start_file(&key)?;
+        let sink = self.storage.start_file(&key, &description.replaces)?;
         let mut writer = writing.writer(sink, description.schema.clone())?;
         for (key, value) in &description.metadata {
             writer.set_metadata(key, value);
@@ -168,14 +168,18 @@ impl Workshop {
         // Two files may have one place, and a file that was discarded may still be in a reader's listing.
         while started.contains_key(&key) {
             let number = self.next_number.fetch_add(1, Relaxed);
-            key = format!("{place}~{number}.{id}{EXTENSION}");
+            key = format!("{}.{id}{EXTENSION}", place_beside(place, number));
         }
         started.insert(key.clone(), Stage::Draft);
         key
     }
 
-    /// A finished file, for reading.
-    pub fn find(&self, file: &NewFile) -> Result<TableFile> {
+    /// Finished files, for reading.
+    pub fn find_all(&self, files: &[NewFile]) -> Result<Vec<TableFile>> {
+        self.side_by_side(files.iter().collect(), |file| self.find(file))
+    }
+
+    fn find(&self, file: &NewFile) -> Result<TableFile> {
         let path = match self.started().get(&file.key) {
             Some(Stage::Draft) => self.storage.path_of_unpublished(&file.key),
             _ => self.storage.path_of(&file.key),
@@ -215,20 +219,13 @@ impl Workshop {
     }
 }
 
-/// What a file says of itself.
+/// What a new file is like.
 #[derive(Clone)]
 pub struct Description {
     pub schema: SchemaRef,
     pub metadata: BTreeMap<String, String>,
-}
-
-impl Description {
-    pub fn of(file: &File) -> Result<Self> {
-        Ok(Self {
-            schema: file.schema()?,
-            metadata: file.metadata().clone(),
-        })
-    }
+    /// The keys of the files whose rows it takes over. No one may read it who could not read all of those.
+    pub replaces: Vec<String>,
 }
 
 /// One file that is being written.

@@ -12,6 +12,7 @@ mod options;
 mod partitioner;
 mod rewrite;
 mod router;
+mod schema_file;
 mod series;
 mod table_files;
 mod tidy;

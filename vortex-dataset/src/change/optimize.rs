@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use arrow_schema::SchemaRef;
 use foldhash::HashMap;
 use vortex_array::Result;
 use vortex_file::{File, SortKey, Sorter, block_on};
@@ -9,7 +10,7 @@ use vortex_file::{File, SortKey, Sorter, block_on};
 use super::files::{Description, NewFile};
 use super::home::TableFolder;
 use super::options::{ChangeOptions, Changed};
-use super::rewrite::last_of_their_kind;
+use super::schema_file::{keep_schema, schema_at_risk};
 use super::series::FileStarter;
 use super::table_files::{TableFile, keys_of};
 use super::transaction::{Edit, Transaction};
@@ -38,7 +39,7 @@ impl Group {
     }
 
     /// With only the columns that some member stores. The others are in the names of their folders, and stay there.
-    fn open(&self, now: &Transaction) -> Result<Dataset> {
+    fn open(&self, now: &Transaction, declared: Option<&SchemaRef>) -> Result<Dataset> {
         let files = now.opener.files(&self.members)?;
         let stores = |file: &File, key: &str| {
             let fields = file.dtype().fields().unwrap_or_default();
@@ -50,11 +51,14 @@ impl Group {
         for member in &mut members {
             member.data.partition.retain(|(key, _)| keys.contains(key));
         }
-        now.opener.dataset(&members, None)
+        match now.opener.dataset(&members, None) {
+            Err(_) if declared.is_some() => Ok(now.opener.whole(&self.members, declared)?.0),
+            inferred => inferred,
+        }
     }
 
-    fn rewrite(self, now: &Transaction) -> Result<Merged> {
-        let table = self.open(now)?;
+    fn rewrite(self, now: &Transaction, declared: Option<&SchemaRef>) -> Result<Merged> {
+        let table = self.open(now, declared)?;
         let files = block_on(table.open_files())?;
         let description = Description {
             schema: table.schema()?,
@@ -63,6 +67,7 @@ impl Group {
                 .iter()
                 .flat_map(|file| file.metadata().clone())
                 .collect(),
+            replaces: self.members.iter().map(|file| file.key.clone()).collect(),
         };
         let new = if now.workshop.options.writing.sort_by.is_empty() {
             vec![self.join(now, &table, &description)?]
@@ -150,6 +155,7 @@ fn small_neighbours(folder: &[(&TableFile, &File)], options: &ChangeOptions) -> 
 struct Optimizer {
     folders: HashMap<String, Vec<Merged>>,
     has_begun: bool,
+    declared: Option<SchemaRef>,
 }
 
 impl Optimizer {
@@ -163,7 +169,6 @@ impl Optimizer {
         self.has_begun &= self.folders.len() == count;
 
         let files = now.opener.files(&now.files)?;
-        let is_empty = |at: usize| files[at].rows() == 0;
         if !self.has_begun {
             self.rewrite_other_folders(now, &files)?;
             self.has_begun = true;
@@ -175,10 +180,20 @@ impl Optimizer {
             edit.removed
                 .extend(merged.old.iter().map(TableFile::stored));
         }
-        let needed = last_of_their_kind(&files, is_empty)?;
-        let unneeded = (0..files.len()).filter(|at| is_empty(*at) && !needed.contains(at));
-        edit.removed
-            .extend(unneeded.map(|at| now.files[at].stored()));
+
+        // Files without rows go too, unless they keep the schema.
+        let mut thorough = edit.clone();
+        let empty = now
+            .files
+            .iter()
+            .zip(&files)
+            .filter(|(_, file)| file.rows() == 0);
+        thorough.removed.extend(empty.map(|(own, _)| own.stored()));
+        let declared = self.declared.as_ref();
+        if schema_at_risk(now, &thorough, declared)?.is_none() {
+            return Ok(thorough);
+        }
+        keep_schema(now, &mut edit, declared)?;
         Ok(edit)
     }
 
@@ -201,7 +216,7 @@ impl Optimizer {
             }
         }
 
-        let rewrite = |group: Group| group.rewrite(now);
+        let rewrite = |group: Group| group.rewrite(now, self.declared.as_ref());
         for merged in now.workshop.by_size(groups, |group| group.rows, rewrite)? {
             let (folder, _) = split_key(&merged.old[0].key);
             self.folders.entry(folder.into()).or_default().push(merged);
@@ -216,7 +231,10 @@ impl ChangeOptions {
         let folder = TableFolder::of(table)?;
         // It says what is wrong with a key.
         Sorter::new(table.schema()?, &self.writing.sort_by, &self.writing)?;
-        let mut optimizer = Optimizer::default();
+        let mut optimizer = Optimizer {
+            declared: folder.options.schema.clone(),
+            ..Optimizer::default()
+        };
         let changed = folder.begin(self)?.commit(|now| optimizer.plan(now))?;
         folder.show(table, changed)
     }

@@ -12,7 +12,7 @@ use vortex_array::arrow::{Conform, conform};
 use vortex_array::{Result, ensure, error};
 use vortex_file::Session;
 
-use crate::data_file::{DataFile, NULL_PARTITION};
+use crate::data_file::NULL_PARTITION;
 
 /// The name of null as a text, kept apart from null by an escape that it does not need.
 const TEXT_LIKE_NULL: &str = "%5F_HIVE_DEFAULT_PARTITION__";
@@ -262,13 +262,14 @@ impl Partitioner {
         Ok(())
     }
 
-    /// Whether any row so far has had the values that the folders of `file` stand for. Another tool may have spelled
+    /// Whether any row so far has had the values that some folders stand for. Another tool may have spelled
     /// them otherwise, as in `month=01`.
-    pub fn has_partition_of(&self, file: &DataFile) -> bool {
+    pub fn has_partition(&self, values: &[(String, Option<String>)]) -> bool {
         let as_text = Field::new("", DataType::Utf8, true);
         let mut columns = Vec::new();
         for key in &self.keys {
-            let text = file.partition_value(key.field.name()).flatten();
+            let pair = values.iter().find(|(name, _)| name == key.field.name());
+            let text = pair.and_then(|(_, text)| text.as_deref());
             let text: ArrayRef = Arc::new(StringArray::from(vec![text]));
             match conform(&text, &as_text, &key.field, Conform::Lenient) {
                 Ok(value) => columns.push(value),

@@ -11,7 +11,6 @@ use super::transaction::{Edit, Transaction};
 use crate::dataset::Dataset;
 use crate::journal::StoredFile;
 use crate::names::place_of;
-use crate::table_schema::dictionaries_of;
 
 /// The rows that a scan found in one file.
 struct Hits<'a> {
@@ -86,12 +85,6 @@ impl Rewrites {
         Ok(())
     }
 
-    /// Whether the file with this key goes, and none takes its place.
-    pub fn drops(&self, key: &str) -> bool {
-        let replacement = self.replacements.get(key);
-        replacement.is_some_and(|own| own.new.is_none())
-    }
-
     pub fn edit(&self) -> Edit {
         let mut edit = Edit::default();
         for replacement in self.replacements.values() {
@@ -133,9 +126,13 @@ fn rewrite(transaction: &Transaction, mut hits: Hits) -> Result<Replacement> {
     let mut new = None;
     if hits.count < file.rows() {
         let workshop = &transaction.workshop;
+        let description = Description {
+            schema: file.schema()?,
+            metadata: file.metadata().clone(),
+            replaces: vec![hits.old.key.clone()],
+        };
         let writing = workshop.writing_for(file.rows());
-        let mut writer =
-            workshop.start(place_of(&hits.old.key), &Description::of(file)?, writing)?;
+        let mut writer = workshop.start(place_of(&hits.old.key), &description, writing)?;
         let without: Vec<_> = hits.found.finish().set_indices().collect();
         writer.copy(file, &without)?;
         new = Some(writer.finish()?);
@@ -145,36 +142,4 @@ fn rewrite(transaction: &Transaction, mut hits: Hits) -> Result<Replacement> {
         rows_removed: hits.count,
         new,
     })
-}
-
-/// The positions of those of the `files` that are to be dropped, but whose columns no other file has. Without one of
-/// each, the table would lose columns, or be no table at all.
-pub fn last_of_their_kind(
-    files: &[File],
-    is_dropped: impl Fn(usize) -> bool,
-) -> Result<Vec<usize>> {
-    let (dropped, kept): (Vec<_>, Vec<_>) = (0..files.len()).partition(|&at| is_dropped(at));
-    if dropped.is_empty() {
-        return Ok(Vec::new());
-    }
-    let mut stored_schemas = HashSet::default();
-    let mut kinds = HashSet::default();
-    let mut needed = Vec::new();
-    for at in kept.into_iter().chain(dropped) {
-        let is_new_kind = stored_schemas.insert(files[at].schema_bytes())
-            && kinds.insert(files[at].schema()?.fields().clone());
-        if is_new_kind && is_dropped(at) {
-            needed.push(at);
-        }
-    }
-    Ok(needed)
-}
-
-/// A file without rows that takes the place of `old`, and keeps all else of it.
-pub fn write_emptied(transaction: &Transaction, old: &TableFile, file: &File) -> Result<NewFile> {
-    let workshop = &transaction.workshop;
-    let description = Description::of(file)?;
-    let mut writer = workshop.start(place_of(&old.key), &description, workshop.writing_for(0))?;
-    writer.write(&dictionaries_of(file, &description.schema)?, 0)?;
-    writer.finish()
 }

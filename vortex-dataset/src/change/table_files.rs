@@ -1,11 +1,12 @@
 //! The files that a change starts from.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use arrow_schema::SchemaRef;
 use foldhash::HashSet;
-use vortex_array::Result;
-use vortex_file::{File, FileEntry, OpenOptions, block_on, display_name};
+use vortex_array::{ErrorKind, Result, ensure};
+use vortex_file::{File, FileEntry, OpenOptions, Scannable, block_on, display_name};
 
 use crate::data_file::DataFile;
 use crate::dataset::Dataset;
@@ -57,6 +58,35 @@ pub fn keys_of(files: &[TableFile]) -> HashSet<&str> {
     files.iter().map(|file| file.key.as_str()).collect()
 }
 
+/// The pairs that the files of `table` agree on, for files that take over some of their rows.
+pub fn agreed_metadata(table: &Dataset) -> Result<BTreeMap<String, String>> {
+    let files = block_on(table.open_files())?;
+    let mut pairs = files
+        .first()
+        .map(|file| file.metadata().clone())
+        .unwrap_or_default();
+    for file in files {
+        pairs.retain(|key, value| file.metadata().get(key) == Some(value));
+    }
+    Ok(pairs)
+}
+
+fn check_hides_nothing(table: &Dataset) -> Result<()> {
+    let schema = table.schema()?;
+    for file in block_on(table.open_files())? {
+        for field in file.dtype().fields().unwrap_or_default() {
+            ensure!(
+                schema.column_with_name(&field.name).is_some(),
+                Invalid,
+                "{}: rewritten rows would lose the column {:?}, which the table's schema leaves out",
+                file.name(),
+                field.name
+            );
+        }
+    }
+    Ok(())
+}
+
 /// Opens files of one table.
 #[derive(Clone)]
 pub struct Opener {
@@ -76,6 +106,23 @@ impl Opener {
     pub fn files(&self, files: &[TableFile]) -> Result<Vec<File>> {
         let entries: Vec<_> = files.iter().map(|file| &file.data.entry).collect();
         block_on(self.options.open_entries(&entries))
+    }
+
+    /// Together, with all that they hold. A `declared` schema, which may leave things out, counts only where they cannot
+    /// be read without one. The second result says whether it was needed.
+    pub fn whole(
+        &self,
+        files: &[TableFile],
+        declared: Option<&SchemaRef>,
+    ) -> Result<(Dataset, bool)> {
+        match self.dataset(files, None) {
+            Err(error) if declared.is_some() && error.kind() == ErrorKind::Invalid => {
+                let table = self.dataset(files, declared.cloned())?;
+                check_hides_nothing(&table)?;
+                Ok((table, true))
+            }
+            inferred => Ok((inferred?, false)),
+        }
     }
 
     /// Together, with this schema or else the one that they merge to.

@@ -8,16 +8,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use vortex_array::{Error, ErrorKind, Result, ensure};
-use vortex_file::{FileEntry, OpenOptions, as_url, display_name};
+use vortex_file::{FileEntry, OpenOptions, Session, as_url, display_name};
 
 use super::files::{NewFile, Workshop};
 use super::options::{ChangeOptions, Changed};
 use super::table_files::{Opener, TableFile};
 use super::tidy::{Lease, TAKEN_FOR_DEAD, clear_up_after_others, trim_records};
+use crate::data_file::partition_of;
 use crate::journal::{Journal, Record, StoredFile, committed_files};
-use crate::pattern::Pattern;
+use crate::pattern::{Pattern, has_extension};
 use crate::storage;
 use crate::walk::{in_path, is_not_found};
 
@@ -25,7 +26,7 @@ use crate::walk::{in_path, is_not_found};
 const MOST_RESTARTS: usize = 32;
 
 /// What a plan would do.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Edit {
     pub added: Vec<NewFile>,
     pub removed: Vec<StoredFile>,
@@ -46,24 +47,51 @@ pub struct Transaction {
     may_have_committed: bool,
 }
 
-fn absolute_folder(folder: &Path) -> Result<PathBuf> {
-    if let Some(url) = as_url(folder) {
-        ensure!(!url.contains('?'), Unsupported, "URL with a query");
-        return Ok(folder.into());
-    }
+fn absolute_folder(folder: &Path, session: &Session) -> Result<PathBuf> {
+    let url = as_url(folder);
+    let is_a_file = match url {
+        Some(url) => {
+            ensure!(!url.contains('?'), Unsupported, "URL with a query");
+            // A store would take objects below that name, but readers would find the file.
+            has_extension(url) && FileEntry::find(url, session).is_ok()
+        }
+        None => folder.exists() && !folder.is_dir(),
+    };
     ensure!(
-        folder.is_dir() || !folder.exists(),
+        !is_a_file,
         Invalid,
         "{}: it is a file, and a table is a folder",
-        folder.display()
+        display_name(folder)
     );
-    std::path::absolute(folder).map_err(in_path(folder))
+    match url {
+        Some(url) => Ok(url.into()),
+        None => std::path::absolute(folder).map_err(in_path(folder)),
+    }
+}
+
+/// A file that the table has under two names, through a link, would be rewritten for each of them.
+fn check_no_file_is_there_twice(files: &[TableFile]) -> Result<()> {
+    let mut by_inode = HashMap::default();
+    for entry in files.iter().map(|file| &file.data.entry) {
+        if !entry.is_remote()
+            && let Some(other) = by_inode.insert(&entry.version().tag, entry)
+        {
+            ensure!(
+                entry.path().canonicalize()? != other.path().canonicalize()?,
+                Invalid,
+                "{} and {} are one file; remove the link before changing the table",
+                other.name(),
+                entry.name()
+            );
+        }
+    }
+    Ok(())
 }
 
 impl Transaction {
     pub fn begin(folder: &Path, options: ChangeOptions, opening: OpenOptions) -> Result<Self> {
-        let folder = absolute_folder(folder)?;
         let session = options.writing.session.clone();
+        let folder = absolute_folder(folder, &session)?;
         let storage = storage::open(&folder, &session)?;
         let journal = Journal::for_changes(&folder, &session)?;
         let lease = Lease::announce(&journal)?;
@@ -92,7 +120,13 @@ impl Transaction {
             }
         }
         transaction.sort_files();
+        check_no_file_is_there_twice(&transaction.files)?;
         Ok(transaction)
+    }
+
+    /// If the folder is a partition of a table, what its path says of its rows.
+    pub fn outer_partition(&self) -> Vec<(String, Option<String>)> {
+        partition_of(self.journal.down_to_folder.split('/'))
     }
 
     fn sort_files(&mut self) {
@@ -223,9 +257,12 @@ impl Transaction {
         let lease = &self.workshop.lease;
         lease.keep().map_err(|cause| self.in_doubt(cause))?;
 
-        // The change is made, whatever comes of this. What it leaves is invisible, and a later change clears it away.
         let removed: Vec<_> = edit.removed.iter().map(|file| file.key.clone()).collect();
-        if self.workshop.storage.remove(&removed).is_ok() && lease.withdraw().is_ok() {
+        self.workshop.storage.remove(&removed).map_err(|cause| {
+            cause.context("the change was made, but other tools will see old files until a later one can remove them")
+        })?;
+        // A later change clears away what this fails to.
+        if lease.withdraw().is_ok() {
             let _ = trim_records(&self.journal, self.version + 1);
         }
         Ok(Changed {

@@ -2,29 +2,26 @@
 //!
 //! All the new rows go into new files. Then the old rows with their keys are taken out of the files that have any.
 
-use std::collections::BTreeMap;
-
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_cast::display::array_value_to_string;
-use arrow_schema::{DataType, Field, SchemaRef};
+use arrow_schema::{DataType, Field, Schema};
 use arrow_select::concat::concat;
 use vortex_array::arrow::{Conform, conform};
 use vortex_array::{Context, DType, Error, Result, ensure, error};
 use vortex_expr::Keys;
-use vortex_file::{Scannable, block_on};
+use vortex_file::Scannable;
 
-use super::compatibility::MergeCheck;
+use super::compatibility::{Confinement, MergeCheck};
 use super::files::Description;
 use super::home::TableFolder;
 use super::options::{ChangeOptions, Changed};
 use super::partitioner::{Partitioner, value_type};
 use super::rewrite::Rewrites;
 use super::router::Router;
+use super::schema_file::keep_schema;
 use super::series::FileStarter;
-use super::table_files::partition_keys;
-use super::transaction::Transaction;
+use super::table_files::{agreed_metadata, partition_keys};
 use crate::dataset::Dataset;
-use crate::walk::is_not_found;
 
 /// The values of one key column in the new rows.
 struct KeyColumn {
@@ -102,46 +99,21 @@ fn distinct_keys(columns: &[KeyColumn]) -> Result<Vec<(String, ArrayRef)>> {
     Ok(names.zip(arrays).collect())
 }
 
-/// The pairs that the files of `table` agree on, for files that take over some of their rows.
-fn agreed_metadata(table: &Dataset) -> Result<BTreeMap<String, String>> {
-    let files = block_on(table.open_files())?;
-    let mut pairs = files
-        .first()
-        .map(|file| file.metadata().clone())
-        .unwrap_or_default();
-    for file in files {
-        pairs.retain(|key, value| file.metadata().get(key) == Some(value));
-    }
-    Ok(pairs)
-}
-
-/// The table with all that its files hold. A `declared` schema, which may leave columns out, counts only where the
-/// files cannot be read without one.
-fn whole_table(now: &Transaction, declared: &Option<SchemaRef>) -> Result<(Dataset, bool)> {
-    match now.opener.dataset(&now.files, None) {
-        Err(error) if declared.is_some() && !is_not_found(&error) => {
-            let table = now.opener.dataset(&now.files, declared.clone())?;
-            check_hides_nothing(&table)?;
-            Ok((table, false))
-        }
-        inferred => Ok((inferred?, true)),
-    }
-}
-
-fn check_hides_nothing(table: &Dataset) -> Result<()> {
-    let schema = table.schema()?;
-    for file in block_on(table.open_files())? {
-        for field in file.dtype().fields().unwrap_or_default() {
-            ensure!(
-                schema.column_with_name(&field.name).is_some(),
-                Invalid,
-                "{}: replaced rows would lose the column {:?}, which the table's schema leaves out",
-                file.name(),
-                field.name
-            );
+/// The columns of `batch` that have the `declared` type, where the files hold another, as what the files hold.
+fn as_stored(batch: RecordBatch, declared: &Schema, stored: &Schema) -> Result<RecordBatch> {
+    let mut fields = batch.schema_ref().fields().to_vec();
+    let mut columns = batch.columns().to_vec();
+    for (field, column) in fields.iter_mut().zip(&mut columns) {
+        if let Ok(as_declared) = declared.field_with_name(field.name())
+            && let Ok(target) = stored.field_with_name(field.name())
+            && as_declared.data_type() == field.data_type()
+            && !field.data_type().is_nested()
+        {
+            *column = conform(column, field, target, Conform::Lenient)?;
+            *field = target.clone().into();
         }
     }
-    Ok(())
+    Ok(RecordBatch::try_new(Schema::new(fields).into(), columns)?)
 }
 
 impl ChangeOptions {
@@ -158,12 +130,12 @@ impl ChangeOptions {
             "an upsert needs at least one key column"
         );
         let folder = TableFolder::of(table)?;
-        let declared = folder.options.schema.clone();
+        let declared = folder.options.schema.as_ref();
         let mut transaction = folder.begin(self)?;
         let name = transaction.name.clone();
         let named = |error: Error| error.context(&name);
-        let (before, is_inferred) =
-            transaction.with_current_files(|now| whole_table(now, &declared))?;
+        let (before, needs_declared) =
+            transaction.with_current_files(|now| now.opener.whole(&now.files, declared))?;
 
         let schema = before.schema()?;
         let key_columns = on.iter().map(|name| KeyColumn::new(&before, name.as_ref()));
@@ -171,13 +143,19 @@ impl ChangeOptions {
         let description = Description {
             schema: schema.clone(),
             metadata: agreed_metadata(&before)?,
+            replaces: Vec::new(),
         };
         let partitioner = Partitioner::new(&schema, &partition_keys(&transaction.files))?;
         let starter = FileStarter::new(&transaction.workshop, description, &[])?;
         let mut router = Router::new(partitioner, starter)?;
+        let mut confinement = Confinement::new(&transaction, &schema)?;
         let mut rows_added = 0;
         for batch in rows {
-            let batch = batch?;
+            let mut batch = batch?;
+            if let Some(declared) = declared {
+                batch = as_stored(batch, declared, &schema).map_err(named)?;
+            }
+            confinement.check(&batch).map_err(named)?;
             for column in &mut key_columns {
                 column.push(&batch, rows_added).map_err(named)?;
             }
@@ -191,14 +169,15 @@ impl ChangeOptions {
         let mut merge_check = MergeCheck::new(schema);
         let changed = transaction.commit(|now| {
             rewrites.forget_all_but(&now.files);
-            let (current, _) = whole_table(now, &declared)?;
+            let (current, _) = now.opener.whole(&now.files, declared)?;
             rewrites.remove_rows(now, &current, |scan| scan.lookup(keys.clone()))?;
-            if is_inferred {
+            if !needs_declared {
                 merge_check.check(now, &now.files, &new_files)?;
             }
             let mut edit = rewrites.edit();
             edit.added.extend(new_files.iter().cloned());
             edit.rows_added = rows_added;
+            keep_schema(now, &mut edit, declared)?;
             Ok(edit)
         })?;
         folder.show(table, changed)

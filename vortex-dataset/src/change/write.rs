@@ -10,7 +10,7 @@ use arrow_schema::SchemaRef;
 use vortex_array::{Error, ErrorKind, Result, ensure, error};
 use vortex_file::{OpenOptions, ProcessBound};
 
-use super::compatibility::{MergeCheck, Misfits, wide_enough_for_folders};
+use super::compatibility::{Confinement, MergeCheck, Misfits, wide_enough_for_folders};
 use super::files::{Description, NewFile};
 use super::options::{ChangeOptions, Changed};
 use super::partitioner::Partitioner;
@@ -100,6 +100,7 @@ struct Writing {
     options: DatasetWriteOptions,
     schema: SchemaRef,
     misfits: Misfits,
+    confinement: Confinement,
     /// No rows, but the last batch's dictionaries.
     no_rows: RecordBatch,
     rows: usize,
@@ -147,6 +148,7 @@ impl DatasetWriteOptions {
         let description = Description {
             schema: schema.clone(),
             metadata: self.metadata.clone(),
+            replaces: Vec::new(),
         };
         let partitioner = Partitioner::new(&schema, &self.partition_by).map_err(named)?;
         let unstored = if self.partitions_only_in_folders {
@@ -157,6 +159,7 @@ impl DatasetWriteOptions {
         let starter = FileStarter::new(&transaction.workshop, description, unstored)?;
         let writing = Writing {
             router: Router::new(partitioner, starter)?,
+            confinement: Confinement::new(&transaction, &schema)?,
             transaction,
             options: self,
             no_rows: RecordBatch::new_empty(schema.clone()),
@@ -236,6 +239,7 @@ impl DatasetWriter {
 impl Writing {
     fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
         self.misfits.check(batch)?;
+        self.confinement.check(batch)?;
         self.router.write(batch, held_bytes)?;
         self.rows += batch.num_rows();
         if self.rows == 0 {
@@ -254,7 +258,7 @@ impl Writing {
             let is_replaced = |file: &TableFile| match self.options.mode {
                 WriteMode::Error | WriteMode::Append => false,
                 WriteMode::ReplacePartitions => {
-                    self.router.partitioner.has_partition_of(&file.data)
+                    self.router.partitioner.has_partition(&file.data.partition)
                 }
                 WriteMode::Overwrite => true,
             };

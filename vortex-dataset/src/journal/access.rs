@@ -23,7 +23,7 @@ pub struct Journal {
     pub root: PathBuf,
     pub storage: Arc<dyn Storage>,
     /// The folders that lead from the table's down to the one that it is seen from.
-    down_to_folder: String,
+    pub down_to_folder: String,
     /// Those that lead from that one down to the table's. At least one of the two is empty.
     down_to_root: String,
 }

@@ -87,7 +87,8 @@ pub trait Storage: Send + Sync {
     fn liveness(&self, key: &str) -> Liveness;
 
     /// Starts a data file. It may not appear under its key until it is published.
-    fn start_file(&self, key: &str) -> Result<FileSink>;
+    /// Where files have permissions, it has only those that all the files which it `replaces` have.
+    fn start_file(&self, key: &str, replaces: &[String]) -> Result<FileSink>;
 
     /// Where a finished data file can be read until then.
     fn path_of_unpublished(&self, key: &str) -> PathBuf;

@@ -85,6 +85,39 @@ fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
         .make_in(folder_of(path), create)
 }
 
+/// Makes an empty file, with the access that all of `others` give, if there are any.
+#[cfg(unix)]
+fn create_like(path: &Path, others: &[fs::Metadata]) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+
+    const OWNER: u32 = 0o600;
+    const GROUP: u32 = 0o070;
+    let Some(first) = others.first() else {
+        return fs::File::create_new(path).map(drop);
+    };
+    let mut options = fs::File::options();
+    let file = options
+        .write(true)
+        .create_new(true)
+        .mode(OWNER)
+        .open(path)?;
+    let mut mode = others.iter().fold(0o777, |mode, other| mode & other.mode());
+    let has_one_group = others.iter().all(|other| other.gid() == first.gid());
+    // Only some users may give a file away. For the others it becomes their own.
+    let keeps_group = fchown(&file, Some(first.uid()), Some(first.gid())).is_ok()
+        || fchown(&file, None, Some(first.gid())).is_ok();
+    if !has_one_group || !keeps_group {
+        // Its group is then just anyone.
+        mode &= !GROUP | mode << 3;
+    }
+    file.set_permissions(fs::Permissions::from_mode(mode | OWNER))
+}
+
+#[cfg(not(unix))]
+fn create_like(path: &Path, _: &[fs::Metadata]) -> io::Result<()> {
+    fs::File::create_new(path).map(drop)
+}
+
 /// Makes something in `folder`, and the folder first if need be.
 fn make_in<T>(folder: &Path, make: impl Fn() -> io::Result<T>) -> io::Result<T> {
     for _ in 0..MOST_TRIES_TO_MAKE_FOLDER {
@@ -220,10 +253,14 @@ impl Storage for LocalFolder {
         }
     }
 
-    fn start_file(&self, key: &str) -> Result<FileSink> {
+    fn start_file(&self, key: &str, replaces: &[String]) -> Result<FileSink> {
         let draft = self.path_of_unpublished(key);
         let folder = folder_of(&draft);
-        make_in(folder, || fs::File::create_new(&draft)).map_err(in_path(folder))?;
+        let mut replaced = Vec::new();
+        for path in replaces.iter().map(|key| self.path_of(key)) {
+            replaced.push(fs::metadata(&path).map_err(in_path(&path))?);
+        }
+        make_in(folder, || create_like(&draft, &replaced)).map_err(in_path(folder))?;
         Ok(FileSink::new(Draft(draft)))
     }
 

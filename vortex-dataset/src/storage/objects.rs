@@ -136,7 +136,7 @@ impl Storage for ObjectFolder {
         Liveness::Unknown
     }
 
-    fn start_file(&self, key: &str) -> Result<FileSink> {
+    fn start_file(&self, key: &str, _: &[String]) -> Result<FileSink> {
         let upload = Destination::object(self.store.clone(), self.location(key)?);
         Ok(FileSink::new(upload))
     }

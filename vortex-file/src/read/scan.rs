@@ -242,11 +242,13 @@ impl Scan {
             // Each key column is first tested on its own, which can skip files and zones.
             let bound = self.bind_lookup(keys)?;
             for (path, test) in bound.columns.iter().zip(bound.keys.tests()) {
-                let column = BoundExpr::field(self.table.dtype(), path.clone())?;
-                terms.push(Predicate::test(column, test.clone()));
+                if let Some(test) = test {
+                    let column = BoundExpr::field(self.table.dtype(), path.clone())?;
+                    terms.push(Predicate::test(column, test.clone()));
+                }
             }
-            // With one key column, that finds exactly the rows.
-            if self.tells_keys || bound.columns.len() > 1 {
+            // With one key column, its test finds exactly the rows.
+            if self.tells_keys || !matches!(bound.keys.tests(), [Some(_)]) {
                 lookup = Some(bound);
             }
         }

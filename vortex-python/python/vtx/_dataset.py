@@ -101,7 +101,7 @@ class Dataset(Table, PyArrowBase):
         `data` is anything that `vtx.write` takes, with all the table's columns. Null or repeated keys are an error.
         """
         keys = names(on, "on")
-        schema, batches = storable_batches(data)
+        schema, batches = storable_batches(data, self.schema)
         native, changed = _native.upsert(self._native, schema, iter(batches), keys)
         self._show(native)
         return changed

@@ -101,9 +101,16 @@ def storable(given: Input, schema: pa.Schema | None = None) -> Iterator[pa.Recor
         yield batch if stored is own else _extensions.relabel(batch, stored)
 
 
-def storable_batches(data: Any) -> Input:
-    """Rows for a folder, where they have no fixed numbers, with types that can be stored."""
-    given = piece_of(data, None, 0)
+def storable_batches(data: Any, table: pa.Schema | None = None) -> Input:
+    """Rows for a folder, whose schema is `table` if it must be kept, with types that can be stored."""
+
+    def prepared(piece: Any) -> Any:
+        if not is_instance(piece, "pandas", "DataFrame"):
+            return piece
+        return _pandas.piece_table(_pandas.without_row_numbers(piece, table), table, 0)
+
+    is_several = isinstance(data, Iterator | list | tuple) and not hasattr(data, "__arrow_c_stream__")
+    given = batches_of(map(prepared, data) if is_several else prepared(data))
     schema = _extensions.storable(given.schema)
     return Input(schema, storable(given, schema if schema is given.schema else None))
 

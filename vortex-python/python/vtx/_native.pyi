@@ -107,7 +107,14 @@ class Changed:
     files_removed: int
 
 def write_dataset(
-    folder: str | os.PathLike[str], schema: pa.Schema, batches: Iterator[pa.RecordBatch], arguments: dict[str, Any]
+    folder: str | os.PathLike[str],
+    schema: pa.Schema,
+    batches: Iterator[pa.RecordBatch],
+    partition_by: list[str],
+    mode: str,
+    compact: bool,
+    metadata: dict[str, str],
+    sort_by: list[str],
 ) -> Changed: ...
 def delete(table: Dataset, condition: tuple[Any, ...]) -> tuple[Dataset, Changed]: ...
 def upsert(

@@ -71,3 +71,12 @@ def piece_table(frame: pd.DataFrame, schema: pa.Schema | None, rows_before: int)
     if needs_column:
         return _with_index_columns(frame)
     return pa.Table.from_pandas(frame, preserve_index=False)
+
+
+def without_row_numbers(frame: pd.DataFrame, schema: pa.Schema | None) -> pd.DataFrame:
+    """For a frame that joins a folder of `schema`. Whole numbers without a name, as a filter or a slice leaves them,
+    say where rows were in the frame, which means nothing there."""
+    has_a_column = schema is not None and _UNNAMED_INDEX in schema.names
+    if _is_anonymous(frame.index) and frame.index.dtype.kind in "iu" and not has_a_column:
+        return frame.reset_index(drop=True)
+    return frame

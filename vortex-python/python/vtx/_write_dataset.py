@@ -31,12 +31,7 @@ def write_dataset(
     `"replace_partitions"` that they are in, or they `"overwrite"` all of it. Rows that join a table follow its
     partitions. `sort_by` sorts the new rows of each partition.
     """
-    arguments = {
-        "partition_by": names(partition_by, "partition_by"),
-        "mode": mode,
-        "compact": compact,
-        "metadata": dict(metadata or {}),
-        "sort_by": names(sort_by, "sort_by"),
-    }
+    keys = names(partition_by, "partition_by")
+    order = names(sort_by, "sort_by")
     schema, batches = storable_batches(data)
-    return _native.write_dataset(folder, schema, iter(batches), arguments)
+    return _native.write_dataset(folder, schema, iter(batches), keys, mode, compact, dict(metadata or {}), order)

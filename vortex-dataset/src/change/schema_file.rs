@@ -1,0 +1,82 @@
+//! Keeping a table's schema when the rows or files that gave it go.
+//!
+//! The schema is merged from those of the files. If a change would leave it with fewer columns or narrower types, or
+//! with no file at all, a file without rows is added that has the whole of it.
+
+use arrow_schema::{Schema, SchemaRef};
+use foldhash::HashSet;
+use vortex_array::{ErrorKind, Result};
+
+use super::files::Description;
+use super::table_files::{TableFile, agreed_metadata};
+use super::transaction::{Edit, Transaction};
+use crate::dataset::Dataset;
+use crate::names::place_of;
+use crate::pandas;
+
+/// The files as one table, unless they need a declared schema for that.
+fn inferred(now: &Transaction, files: &[TableFile]) -> Result<Option<Dataset>> {
+    match now.opener.dataset(files, None) {
+        Ok(table) => Ok(Some(table)),
+        Err(error) if error.kind() == ErrorKind::Invalid => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn has_all_of(after: &Schema, before: &Schema) -> bool {
+    // pandas' notes on one file differ from those merged from several.
+    let has_pair = |(key, value): (&String, &String)| match after.metadata().get(key) {
+        Some(own) => own == value || key == pandas::KEY,
+        None => false,
+    };
+    after.fields() == before.fields() && before.metadata().iter().all(has_pair)
+}
+
+/// The table as it is now, if it would lose some of its schema by `edit`.
+pub fn schema_at_risk(
+    now: &Transaction,
+    edit: &Edit,
+    declared: Option<&SchemaRef>,
+) -> Result<Option<Dataset>> {
+    if edit.removed.is_empty() {
+        return Ok(None);
+    }
+    let removed: HashSet<_> = edit.removed.iter().map(|file| &file.key).collect();
+    let mut files_after = now.files.clone();
+    files_after.retain(|file| !removed.contains(&file.key));
+    files_after.extend(now.workshop.find_all(&edit.added)?);
+    files_after.sort_by(|left, right| left.key.cmp(&right.key));
+
+    let Some(before) = inferred(now, &now.files)? else {
+        if !files_after.is_empty() {
+            return Ok(None);
+        }
+        return now.opener.dataset(&now.files, declared.cloned()).map(Some);
+    };
+    if !files_after.is_empty()
+        && let Some(after) = inferred(now, &files_after)?
+        && has_all_of(&*after.schema()?, &*before.schema()?)
+    {
+        return Ok(None);
+    }
+    Ok(Some(before))
+}
+
+/// Adds a file without rows to `edit`, if the table needs one to keep its schema.
+pub fn keep_schema(now: &Transaction, edit: &mut Edit, declared: Option<&SchemaRef>) -> Result<()> {
+    let Some(table) = schema_at_risk(now, edit, declared)? else {
+        return Ok(());
+    };
+    let description = Description {
+        schema: table.schema()?,
+        metadata: agreed_metadata(&table)?,
+        replaces: Vec::new(),
+    };
+    // Beside the first file, which decides the order of the columns.
+    let place = place_of(&now.files[0].key);
+    let workshop = &now.workshop;
+    let mut writer = workshop.start(place, &description, workshop.writing_for(0))?;
+    writer.write(&table.table_schema().no_rows()?, 0)?;
+    edit.added.push(writer.finish()?);
+    Ok(())
+}
