@@ -29,6 +29,7 @@ mod change;
 mod conversion;
 mod data_file;
 mod dataset;
+mod errors;
 mod infer;
 mod journal;
 mod listing;

@@ -8,9 +8,10 @@ use vortex_array::{Error, ErrorKind, Result};
 use vortex_file::{FileEntry, Session, as_url, display_name};
 
 use crate::data_file::DataFile;
+use crate::errors::{in_path, is_not_found};
 use crate::journal::committed_files;
 use crate::pattern::{FileFilter, Pattern, has_extension, split_at_wildcard, without_escapes};
-use crate::walk::{KeyedFile, in_path, is_not_found};
+use crate::walk::KeyedFile;
 
 /// The files of one source, in the order of their paths. Of a change that is under way, it has all or nothing.
 pub struct Listing {
@@ -93,7 +94,7 @@ impl Listing {
         session: &Session,
     ) -> Result<Self> {
         let pattern = Pattern::new(glob)?.with_filter(filter);
-        let mut files = committed_files(folder, &pattern, session)?;
+        let mut files = committed_files(folder, &pattern, session)?.files;
         files.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
         Ok(Self {
             base: names_in(folder),

@@ -57,13 +57,13 @@ pub fn place_of(key: &str) -> &str {
     &place[..folder.len() + stem.floor_char_boundary(MOST_STEM_BYTES)]
 }
 
-/// Another place right beside `place`.
+/// Another place right beside `place`. Both go on with a dot, so no other name sorts between them.
 pub fn place_beside(place: &str, number: usize) -> String {
-    let plain = match place.rsplit_once('~') {
+    let plain = match place.rsplit_once(".~") {
         Some((plain, earlier)) if earlier.parse::<usize>().is_ok() => plain,
         _ => place,
     };
-    format!("{plain}~{number}")
+    format!("{plain}.~{number}")
 }
 
 /// The name under which a local data file is written.

@@ -9,10 +9,10 @@ use vortex_file::{OpenOptions, Scannable, block_on, display_name};
 
 use crate::data_file::DataFile;
 use crate::dataset::{Dataset, Home};
+use crate::errors::is_not_found;
 use crate::infer::{infer_schema, prefer_stored_columns};
 use crate::listing::Listing;
 use crate::table_schema::TableSchema;
-use crate::walk::is_not_found;
 
 /// A change may remove a file between the listing and its opening. The table is then listed again.
 const MOST_LISTINGS: usize = 16;

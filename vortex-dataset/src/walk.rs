@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use foldhash::HashSet;
-use vortex_array::{Error, ErrorKind, Result};
+use vortex_array::Result;
 use vortex_file::{FileEntry, Session, as_url};
 
+use crate::errors::in_path;
 use crate::names::JOURNAL;
 use crate::pattern::{Pattern, Progress, has_extension};
 
@@ -17,14 +18,6 @@ pub struct Found {
     pub files: Vec<KeyedFile>,
     /// The folders that have a journal. Each is empty, or ends with `/`.
     pub tables: Vec<String>,
-}
-
-pub fn is_not_found(error: &Error) -> bool {
-    error.kind() == ErrorKind::Io(io::ErrorKind::NotFound)
-}
-
-pub fn in_path(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::from(cause).context(path.display())
 }
 
 /// The files under `folder` that match, in no order.

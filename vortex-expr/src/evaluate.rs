@@ -7,10 +7,7 @@
 //! A kernel does not say which rows fail. So a term that fails gets a second try, on the rows that the others leave
 //! undecided. If two terms spare each other's rows, that fails too, and then the rows are halved, down to single ones.
 
-use arrow_array::ArrayRef;
 use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder, NullBuffer};
-use arrow_cast::cast;
-use arrow_schema::DataType;
 use vortex_array::compute::elementwise;
 use vortex_array::filter::Check;
 use vortex_array::{Array, Canonical, Context, DType, Values};

@@ -290,6 +290,14 @@ def test_a_column_of_folder_names_keeps_its_type(tmp_path):
     assert table.to_table().to_pylist() == [{"id": 10, "month": "10"}]
 
 
+def test_a_partition_does_not_store_all_of_a_large_dictionary(tmp_path):
+    names = pa.array([f"name {n}" for n in range(5000)])
+    table = pa.table({"id": [0, 1], "k": pa.DictionaryArray.from_arrays([7, 4000], names)})
+    assert vtx.write_dataset(table, tmp_path, partition_by="k").files_added == 2
+    assert all(path.stat().st_size < 5000 for path in tmp_path.rglob("*.vortex"))
+    assert by_id(tmp_path) == table.to_pylist()
+
+
 def test_uuids_are_keys(tmp_path):
     ids = [uuid.UUID(int=n << 70) for n in range(3)]
     table = pa.table({"id": pa.array([own.bytes for own in ids], pa.uuid()), "v": [0, 1, 2]})

@@ -19,9 +19,9 @@ use datafusion::physical_expr::LexRequirement;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 use futures::TryStreamExt;
 use tokio::sync::mpsc;
-use vortex_array::error;
+use vortex_array::{ensure, error};
 use vortex_dataset::{ChangeOptions, DatasetWriteOptions, WriteMode};
-use vortex_file::{WriteOptions, as_url};
+use vortex_file::{Interrupt, WriteOptions, as_url};
 
 pub use self::location::exact_url;
 use crate::budget::budget;
@@ -64,13 +64,14 @@ impl VortexSink {
         }
     }
 
-    fn statement(&self, context: &TaskContext) -> Result<Statement> {
+    fn statement(&self, context: &TaskContext, interrupt: Interrupt) -> Result<Statement> {
         let config = &self.config;
         let url = location::output_url(config)?;
         let runtime = context.runtime_env();
         let store = runtime.object_store(&config.object_store_url)?;
         let execution = &context.session_config().options().execution;
         let writing = WriteOptions {
+            interrupt,
             session: open_options(&runtime).session,
             budget: Some(budget("VortexSink", context.memory_pool())),
             ..WriteOptions::compact(self.compact)
@@ -110,7 +111,18 @@ impl DataSink for VortexSink {
         context: &Arc<TaskContext>,
     ) -> Result<u64> {
         // Writing blocks, so one thread does it for the whole statement. The writers spread their own work.
-        let statement = self.statement(context)?;
+        // That thread cannot be aborted, and must not commit once this future has been dropped.
+        let is_wanted = Arc::new(());
+        let watcher = Arc::downgrade(&is_wanted);
+        let interrupt = Interrupt::new(move || {
+            ensure!(
+                watcher.strong_count() > 0,
+                Interrupted,
+                "the query was cancelled"
+            );
+            Ok(())
+        });
+        let statement = self.statement(context, interrupt)?;
         let (sender, receiver) = mpsc::channel(QUEUED_BATCHES);
         let writing = SpawnedTask::spawn_blocking(move || {
             statement.write_all(receiver).map_err(engine_error)

@@ -8,8 +8,8 @@ use foldhash::HashSet;
 use vortex_array::{Result, ensure, error};
 use vortex_file::{File, Session, StringForm, block_on};
 
-use super::files::NewFile;
 use super::partitioner::Partitioner;
+use super::staging::NewFile;
 use super::table_files::TableFile;
 use super::transaction::Transaction;
 use crate::dataset::Dataset;
@@ -21,9 +21,9 @@ use crate::table_schema::contains;
 /// The columns of new data that cannot join the table's, unless they have only nulls. They are refused with their
 /// first value, long before [`MergeCheck`] would.
 #[derive(Default)]
-pub struct Misfits(Vec<Misfit>);
+pub struct IncompatibleColumns(Vec<IncompatibleColumn>);
 
-struct Misfit {
+struct IncompatibleColumn {
     new: Field,
     in_table: Field,
 }
@@ -34,26 +34,26 @@ fn is_typed(file: &File, name: &str) -> bool {
     position.is_some_and(|position| !is_untyped(file, position))
 }
 
-impl Misfits {
+impl IncompatibleColumns {
     pub fn new(table: &Dataset, schema: &Schema) -> Result<Self> {
         let files = block_on(table.open_files())?;
-        let mut misfits = Vec::new();
+        let mut incompatible = Vec::new();
         for in_table in table.schema()?.fields() {
             if let Ok(new) = schema.field_with_name(in_table.name())
                 && merge_fields(in_table, new).is_none()
                 && files.iter().any(|file| is_typed(file, new.name()))
             {
-                misfits.push(Misfit {
+                incompatible.push(IncompatibleColumn {
                     new: new.clone(),
                     in_table: Field::clone(in_table),
                 });
             }
         }
-        Ok(Self(misfits))
+        Ok(Self(incompatible))
     }
 
     pub fn check(&self, batch: &RecordBatch) -> Result<()> {
-        for Misfit { new, in_table } in &self.0 {
+        for IncompatibleColumn { new, in_table } in &self.0 {
             if let Some(column) = batch.column_by_name(new.name())
                 && column.logical_null_count() < column.len()
             {
@@ -137,7 +137,7 @@ impl MergeCheck {
         added: &[NewFile],
     ) -> Result<()> {
         let mut together = kept.to_vec();
-        together.extend(transaction.workshop.find_all(added)?);
+        together.extend(transaction.staging.find_all(added)?);
         let after = transaction.opener.dataset(&together, None)?;
         let before = transaction.opener.dataset(kept, None)?.schema()?;
 
@@ -158,7 +158,7 @@ impl MergeCheck {
                     let scan = scan.fields(vec![(vec![position], StringForm::AsWritten)]);
                     for batch in scan.batches()? {
                         batch?;
-                        transaction.workshop.check()?;
+                        transaction.staging.check()?;
                     }
                 }
             }
@@ -183,7 +183,7 @@ impl Confinement {
         Ok(Self {
             partitioner: Partitioner::new(schema, &keys)?,
             values,
-            session: transaction.workshop.session().clone(),
+            session: transaction.staging.session().clone(),
         })
     }
 

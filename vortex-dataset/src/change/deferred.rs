@@ -11,9 +11,9 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use vortex_array::Result;
 use vortex_file::{SortKey, Sorter};
 
-use super::files::NewFile;
 use super::partitioner::Partitioner;
 use super::series::{FileSeries, FileStarter};
+use super::staging::NewFile;
 
 /// The sorter keeps as much in memory as this many waves take.
 const WAVES_IN_MEMORY: usize = 2;
@@ -27,7 +27,7 @@ pub struct Deferred {
 }
 
 /// The next rows of one partition.
-struct Run {
+struct PendingRows {
     files: FileSeries,
     batches: Vec<RecordBatch>,
     rows_to_come: usize,
@@ -67,7 +67,7 @@ fn by_partition(
     Ok(parts)
 }
 
-impl Run {
+impl PendingRows {
     fn write(mut self) -> Result<Self> {
         for batch in std::mem::take(&mut self.batches) {
             self.files.write(&batch, 0)?;
@@ -82,14 +82,14 @@ impl Run {
 impl Deferred {
     pub fn new(starter: &FileStarter) -> Result<Self> {
         let schema = &starter.input_schema;
-        let mut options = starter.workshop.options.writing.clone();
+        let mut options = starter.staging.options.writing.clone();
         for key in &options.sort_by {
             key.column_in(schema)?;
         }
         let number_field = number_field(schema);
         let mut keys = vec![SortKey::ascending(number_field.name())];
         keys.append(&mut options.sort_by);
-        options.sizes.sort_bytes = WAVES_IN_MEMORY * starter.workshop.options.wave_bytes;
+        options.sizes.sort_bytes = WAVES_IN_MEMORY * starter.staging.options.wave_bytes;
         Ok(Self {
             sorter: Sorter::new(with_first(&number_field, schema), &keys, &options)?,
             number_field,
@@ -120,14 +120,14 @@ impl Deferred {
 
     /// The partitions in about one wave of sorted rows are written side by side.
     pub fn write(self, partitioner: &Partitioner, starter: &FileStarter) -> Result<Vec<NewFile>> {
-        let workshop = &starter.workshop;
+        let staging = &starter.staging;
         let mut finished = Vec::new();
         let mut runs = BTreeMap::new();
         let mut bytes = 0;
         let mut sorted = self.sorter.finish()?.peekable();
         while let Some(numbered) = sorted.next().transpose()? {
             for (number, batch) in by_partition(&numbered, starter)? {
-                let run = runs.entry(number).or_insert_with(|| Run {
+                let run = runs.entry(number).or_insert_with(|| PendingRows {
                     files: starter.series(partitioner.folder(number), self.rows[number]),
                     batches: Vec::new(),
                     rows_to_come: self.rows[number],
@@ -136,12 +136,12 @@ impl Deferred {
                 run.batches.push(batch);
             }
             bytes += numbered.get_array_memory_size();
-            if bytes < workshop.options.wave_bytes && sorted.peek().is_some() {
+            if bytes < staging.options.wave_bytes && sorted.peek().is_some() {
                 continue;
             }
             bytes = 0;
             let (numbers, round): (Vec<_>, _) = std::mem::take(&mut runs).into_iter().unzip();
-            let written = workshop.side_by_side(round, Run::write)?;
+            let written = staging.side_by_side(round, PendingRows::write)?;
             for (number, run) in numbers.into_iter().zip(written) {
                 if run.rows_to_come == 0 {
                     finished.extend(run.files.finish()?);

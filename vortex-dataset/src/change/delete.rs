@@ -6,7 +6,7 @@ use vortex_file::Expr;
 use super::home::TableFolder;
 use super::options::{ChangeOptions, Changed};
 use super::rewrite::Rewrites;
-use super::schema_file::keep_schema;
+use super::schema_file::SchemaKeeper;
 use crate::dataset::Dataset;
 
 impl ChangeOptions {
@@ -14,20 +14,23 @@ impl ChangeOptions {
     pub fn delete(self, table: &mut Dataset, condition: Expr) -> Result<Changed> {
         let folder = TableFolder::of(table)?;
         let mut rewrites = Rewrites::default();
-        let mut has_searched = false;
+        let mut keeper = SchemaKeeper::new(folder.options.schema.clone());
+        let mut needs_search = true;
         let changed = folder.begin(self)?.commit(|now| {
             // For as long as the files that lose rows are still there, this counts as having come before the changes
             // that overtook it. So a stream of appends cannot hold it up.
-            if rewrites.forget_all_but(&now.files) || !has_searched {
-                has_searched = false;
+            if rewrites.forget_all_but(&now.files) {
+                needs_search = true;
+            }
+            if needs_search {
                 let table = now
                     .opener
                     .dataset(&now.files, folder.options.schema.clone())?;
                 rewrites.remove_rows(now, &table, |scan| scan.filter(condition.clone()))?;
-                has_searched = true;
+                needs_search = false;
             }
             let mut edit = rewrites.edit();
-            keep_schema(now, &mut edit, folder.options.schema.as_ref())?;
+            keeper.complete(now, &mut edit)?;
             Ok(edit)
         })?;
         folder.show(table, changed)

@@ -1,12 +1,12 @@
 //! Changing a folder: writing, deleting, upserting and optimizing.
 //!
-//! Each of them is a plan that a `transaction` commits. New rows go through the `router` to their partitions' `files`.
+//! Each of them is a plan that a `transaction` commits. New rows go through the `router` to a `series` of files for each partition.
 
 mod compatibility;
 mod deferred;
 mod delete;
-mod files;
 mod home;
+mod lease;
 mod optimize;
 mod options;
 mod partitioner;
@@ -14,8 +14,8 @@ mod rewrite;
 mod router;
 mod schema_file;
 mod series;
+mod staging;
 mod table_files;
-mod tidy;
 mod transaction;
 mod upsert;
 mod write;

@@ -7,30 +7,29 @@ use foldhash::HashMap;
 use vortex_array::Result;
 use vortex_file::{File, SortKey, Sorter, block_on};
 
-use super::files::{Description, NewFile};
 use super::home::TableFolder;
 use super::options::{ChangeOptions, Changed};
-use super::schema_file::{keep_schema, schema_at_risk};
+use super::schema_file::{SchemaKeeper, schema_at_risk};
 use super::series::FileStarter;
-use super::table_files::{TableFile, keys_of};
+use super::staging::{Description, NewFile};
+use super::table_files::{TableFile, paths_of};
 use super::transaction::{Edit, Transaction};
 use crate::dataset::Dataset;
 use crate::names::{place_of, split_key};
 
 /// Files of one folder that are written anew together.
-#[derive(Clone)]
-struct Group {
+struct MergeJob {
     members: Vec<TableFile>,
     rows: usize,
 }
 
-/// A group, and the files that take its place.
+/// The members of a job, and the files that take their place.
 struct Merged {
     old: Vec<TableFile>,
     new: Vec<NewFile>,
 }
 
-impl Group {
+impl MergeJob {
     fn new(members: &[(&TableFile, &File)]) -> Self {
         Self {
             members: members.iter().map(|(own, _)| (*own).clone()).collect(),
@@ -52,12 +51,12 @@ impl Group {
             member.data.partition.retain(|(key, _)| keys.contains(key));
         }
         match now.opener.dataset(&members, None) {
-            Err(_) if declared.is_some() => Ok(now.opener.whole(&self.members, declared)?.0),
+            Err(_) if declared.is_some() => Ok(now.opener.whole(&self.members, declared)?.table),
             inferred => inferred,
         }
     }
 
-    fn rewrite(self, now: &Transaction, declared: Option<&SchemaRef>) -> Result<Merged> {
+    fn rewrite(&self, now: &Transaction, declared: Option<&SchemaRef>) -> Result<Merged> {
         let table = self.open(now, declared)?;
         let files = block_on(table.open_files())?;
         let description = Description {
@@ -69,13 +68,13 @@ impl Group {
                 .collect(),
             replaces: self.members.iter().map(|file| file.key.clone()).collect(),
         };
-        let new = if now.workshop.options.writing.sort_by.is_empty() {
+        let new = if now.staging.options.writing.sort_by.is_empty() {
             vec![self.join(now, &table, &description)?]
         } else {
             self.sort(now, &table, description)?
         };
         Ok(Merged {
-            old: self.members,
+            old: self.members.clone(),
             new,
         })
     }
@@ -87,11 +86,11 @@ impl Group {
         table: &Dataset,
         description: &Description,
     ) -> Result<NewFile> {
-        let workshop = &now.workshop;
+        let staging = &now.staging;
         let place = place_of(&self.members[0].key);
-        let mut writer = workshop.start(place, description, workshop.writing_for(self.rows))?;
+        let mut writer = staging.start(place, description, staging.writing_for(self.rows))?;
         // Copied chunks stay as large as they are.
-        let may_copy = !workshop.options.writing.compressor.is_compact();
+        let may_copy = !staging.options.writing.compressor.is_compact();
         for (position, file) in block_on(table.open_files())?.into_iter().enumerate() {
             if may_copy && file.schema()?.fields() == description.schema.fields() {
                 writer.copy(file, &[])?;
@@ -110,18 +109,18 @@ impl Group {
         table: &Dataset,
         description: Description,
     ) -> Result<Vec<NewFile>> {
-        let workshop = &now.workshop;
-        let writing = workshop.writing_for(self.rows);
+        let staging = &now.staging;
+        let writing = staging.writing_for(self.rows);
         // The table has each key. One that this folder lacks is null or constant here, and so changes no order.
-        let mut keys = workshop.options.writing.sort_by.clone();
+        let mut keys = staging.options.writing.sort_by.clone();
         keys.retain(|key| key.column_in(&description.schema).is_ok());
         let mut sorter = Sorter::new(description.schema.clone(), &keys, &writing)?;
         for batch in table.scan().threads(writing.threads).batches()? {
-            workshop.check()?;
+            staging.check()?;
             sorter.push(&batch?)?;
         }
         let (folder, _) = split_key(&self.members[0].key);
-        let mut series = FileStarter::new(workshop, description, &[])?.series(folder, self.rows);
+        let mut series = FileStarter::new(staging, description, &[])?.series(folder, self.rows);
         for batch in sorter.finish()? {
             series.write(&batch?, 0)?;
         }
@@ -130,8 +129,8 @@ impl Group {
 }
 
 /// Neighbours that fit one file together. Only neighbours are merged, so that the rows keep their order.
-fn small_neighbours(folder: &[(&TableFile, &File)], options: &ChangeOptions) -> Vec<Group> {
-    let mut groups = Vec::new();
+fn small_neighbours(folder: &[(&TableFile, &File)], options: &ChangeOptions) -> Vec<MergeJob> {
+    let mut jobs = Vec::new();
     let mut rest = folder;
     while !rest.is_empty() {
         let mut bytes = 0;
@@ -143,35 +142,36 @@ fn small_neighbours(folder: &[(&TableFile, &File)], options: &ChangeOptions) -> 
         });
         let (members, later) = rest.split_at(fitting.count().max(1));
         if members.len() > 1 {
-            groups.push(Group::new(members));
+            jobs.push(MergeJob::new(members));
         }
         rest = later;
     }
-    groups
+    jobs
 }
 
 /// The work so far, by folder. That on a folder holds for as long as the files that it replaces are there.
-#[derive(Default)]
 struct Optimizer {
     folders: HashMap<String, Vec<Merged>>,
-    has_begun: bool,
-    declared: Option<SchemaRef>,
+    needs_search: bool,
+    keeper: SchemaKeeper,
 }
 
 impl Optimizer {
     fn plan(&mut self, now: &Transaction) -> Result<Edit> {
         // What was appended meanwhile is left for the next time, unless its folder must be done again anyway.
-        let keys = keys_of(&now.files);
+        let keys = paths_of(&now.files);
         let is_intact = |merged: &Merged| merged.old.iter().all(|file| keys.contains(&*file.key));
         let count = self.folders.len();
         self.folders
             .retain(|_, merged| merged.iter().all(is_intact));
-        self.has_begun &= self.folders.len() == count;
+        if self.folders.len() < count {
+            self.needs_search = true;
+        }
 
         let files = now.opener.files(&now.files)?;
-        if !self.has_begun {
+        if self.needs_search {
             self.rewrite_other_folders(now, &files)?;
-            self.has_begun = true;
+            self.needs_search = false;
         }
 
         let mut edit = Edit::default();
@@ -189,11 +189,13 @@ impl Optimizer {
             .zip(&files)
             .filter(|(_, file)| file.rows() == 0);
         thorough.removed.extend(empty.map(|(own, _)| own.stored()));
-        let declared = self.declared.as_ref();
-        if schema_at_risk(now, &thorough, declared)?.is_none() {
+        let has_empty_files = thorough.removed.len() > edit.removed.len();
+        if has_empty_files
+            && schema_at_risk(now, &thorough, self.keeper.declared.as_ref())?.is_none()
+        {
             return Ok(thorough);
         }
-        keep_schema(now, &mut edit, declared)?;
+        self.keeper.complete(now, &mut edit)?;
         Ok(edit)
     }
 
@@ -206,22 +208,33 @@ impl Optimizer {
                 folders.entry(folder).or_default().push((own, file));
             }
         }
-        let options = &now.workshop.options;
-        let mut groups = Vec::new();
+        let options = &now.staging.options;
+        let mut jobs = Vec::new();
         for members in folders.values() {
             if options.writing.sort_by.is_empty() {
-                groups.extend(small_neighbours(members, options));
+                jobs.extend(small_neighbours(members, options));
             } else {
-                groups.push(Group::new(members));
+                jobs.push(MergeJob::new(members));
             }
         }
 
-        let rewrite = |group: Group| group.rewrite(now, self.declared.as_ref());
-        for merged in now.workshop.by_size(groups, |group| group.rows, rewrite)? {
-            let (folder, _) = split_key(&merged.old[0].key);
-            self.folders.entry(folder.into()).or_default().push(merged);
+        let rewrite = |job: &MergeJob| job.rewrite(now, self.keeper.declared.as_ref());
+        let mut outcome = Ok(());
+        let mut spoiled = Vec::new();
+        for (job, merged) in now.staging.rewrite_each(jobs, |job| job.rows, rewrite)? {
+            let folder = split_key(&job.members[0].key).0.to_owned();
+            match merged {
+                Ok(merged) => self.folders.entry(folder).or_default().push(merged),
+                Err(lost) => {
+                    spoiled.push(folder);
+                    outcome = Err(lost);
+                }
+            }
         }
-        Ok(())
+        for folder in spoiled {
+            self.folders.remove(&folder);
+        }
+        outcome
     }
 }
 
@@ -232,8 +245,9 @@ impl ChangeOptions {
         // It says what is wrong with a key.
         Sorter::new(table.schema()?, &self.writing.sort_by, &self.writing)?;
         let mut optimizer = Optimizer {
-            declared: folder.options.schema.clone(),
-            ..Optimizer::default()
+            folders: HashMap::default(),
+            needs_search: true,
+            keeper: SchemaKeeper::new(folder.options.schema.clone()),
         };
         let changed = folder.begin(self)?.commit(|now| optimizer.plan(now))?;
         folder.show(table, changed)

@@ -5,8 +5,8 @@ use foldhash::{HashMap, HashSet};
 use vortex_array::Result;
 use vortex_file::{File, Scan, block_on};
 
-use super::files::{Description, NewFile};
-use super::table_files::{TableFile, keys_of};
+use super::staging::{Description, NewFile};
+use super::table_files::{TableFile, paths_of};
 use super::transaction::{Edit, Transaction};
 use crate::dataset::Dataset;
 use crate::journal::StoredFile;
@@ -40,49 +40,56 @@ pub struct Rewrites {
 impl Rewrites {
     /// Forgets the files that are not among `files` any more, and says whether any had rows to lose.
     pub fn forget_all_but(&mut self, files: &[TableFile]) -> bool {
-        let keys = keys_of(files);
+        let keys = paths_of(files);
         let count = self.replacements.len();
         self.replacements.retain(|key, _| keys.contains(&**key));
         self.replacements.len() < count
     }
 
     /// Rewrites the files that have not been searched yet, without the rows that `choose` leaves in a scan of them.
-    /// `table` is the transaction's files, opened.
+    /// They are seen through the schema of `table`.
     pub fn remove_rows(
         &mut self,
         transaction: &Transaction,
         table: &Dataset,
         choose: impl FnOnce(Scan) -> Scan,
     ) -> Result<()> {
-        let all = &transaction.files;
-        let mut positions = Vec::from_iter(0..all.len());
-        positions.retain(|&at| !self.searched.contains(&all[at].key));
-        let unsearched = table.subset(&positions)?;
-        let files = block_on(unsearched.open_files())?;
-        let mut hits: Vec<_> = (positions.iter().zip(files))
-            .map(|(&at, file)| Hits {
-                old: &all[at],
+        let mut unsearched = transaction.files.clone();
+        unsearched.retain(|file| !self.searched.contains(&file.key));
+        let opened = transaction.opener.like(table, &unsearched)?;
+        let mut hits = Vec::new();
+        for (old, file) in unsearched.iter().zip(block_on(opened.open_files())?) {
+            hits.push(Hits {
+                old,
                 file,
                 found: BooleanBufferBuilder::new(0),
                 count: 0,
-            })
-            .collect();
+            });
+        }
 
-        let workshop = transaction.workshop.clone();
-        let scan = unsearched.scan().interrupt(move || workshop.check());
+        let staging = transaction.staging.clone();
+        let scan = opened.scan().interrupt(move || staging.check());
         note_hits(choose(scan), &mut hits)?;
-        hits.retain(|hits| hits.count > 0);
+        let (hits, misses): (Vec<_>, Vec<_>) = hits.into_iter().partition(|hits| hits.count > 0);
+        self.searched
+            .extend(misses.iter().map(|miss| miss.old.key.clone()));
 
-        let rewrite = |hits| rewrite(transaction, hits);
-        let done = transaction
-            .workshop
-            .by_size(hits, |hits| hits.file.rows(), rewrite)?;
-
-        let by_key = done.into_iter().map(|own| (own.old.key.clone(), own));
-        self.replacements.extend(by_key);
-        let searched = positions.iter().map(|&at| all[at].key.clone());
-        self.searched.extend(searched);
-        Ok(())
+        let rewrite = |hits: &Hits| rewrite(transaction, hits);
+        let mut outcome = Ok(());
+        for (hits, replacement) in
+            transaction
+                .staging
+                .rewrite_each(hits, |hits| hits.file.rows(), rewrite)?
+        {
+            match replacement {
+                Ok(replacement) => {
+                    self.searched.insert(hits.old.key.clone());
+                    self.replacements.insert(hits.old.key.clone(), replacement);
+                }
+                Err(lost) => outcome = Err(lost),
+            }
+        }
+        outcome
     }
 
     pub fn edit(&self) -> Edit {
@@ -121,19 +128,19 @@ fn note_hits(scan: Scan, hits: &mut [Hits]) -> Result<()> {
     Ok(())
 }
 
-fn rewrite(transaction: &Transaction, mut hits: Hits) -> Result<Replacement> {
+fn rewrite(transaction: &Transaction, hits: &Hits) -> Result<Replacement> {
     let file = hits.file;
     let mut new = None;
     if hits.count < file.rows() {
-        let workshop = &transaction.workshop;
+        let staging = &transaction.staging;
         let description = Description {
             schema: file.schema()?,
             metadata: file.metadata().clone(),
             replaces: vec![hits.old.key.clone()],
         };
-        let writing = workshop.writing_for(file.rows());
-        let mut writer = workshop.start(place_of(&hits.old.key), &description, writing)?;
-        let without: Vec<_> = hits.found.finish().set_indices().collect();
+        let writing = staging.writing_for(file.rows());
+        let mut writer = staging.start(place_of(&hits.old.key), &description, writing)?;
+        let without: Vec<_> = hits.found.finish_cloned().set_indices().collect();
         writer.copy(file, &without)?;
         new = Some(writer.finish()?);
     }

@@ -8,9 +8,9 @@ use arrow_select::take::take;
 use vortex_array::Result;
 
 use super::deferred::Deferred;
-use super::files::NewFile;
 use super::partitioner::Partitioner;
 use super::series::{FileSeries, FileStarter};
+use super::staging::NewFile;
 
 /// The most streams. A local one holds little but its rows, and one to a store holds a part of its upload too.
 const MOST_LOCAL_STREAMS: usize = 128;
@@ -53,7 +53,7 @@ struct Wave {
 }
 
 /// The rows of a batch that go one way.
-struct Group {
+struct RoutedRows {
     /// The number of their partition, unless they are deferred.
     stream: Option<usize>,
     rows: UInt32Array,
@@ -95,18 +95,18 @@ impl Router {
 
     /// `held_bytes` is as for [`vortex_file::Writer::write_slice`].
     pub fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
-        let workshop = self.starter.workshop.clone();
+        let staging = self.starter.staging.clone();
         for start in (0..batch.num_rows()).step_by(WAVE_ROWS) {
-            workshop.check()?;
+            staging.check()?;
             let batch = batch.slice(start, WAVE_ROWS.min(batch.num_rows() - start));
             self.wave.rows += batch.num_rows();
             self.wave.bytes += size_of_batch(&batch)?.max(held_bytes);
             self.wave.batches.push(NumberedBatch {
-                numbers: self.partitioner.number(&batch, workshop.session())?,
+                numbers: self.partitioner.number(&batch, staging.session())?,
                 batch,
                 held_bytes,
             });
-            if self.wave.rows >= WAVE_ROWS || self.wave.bytes >= workshop.options.wave_bytes {
+            if self.wave.rows >= WAVE_ROWS || self.wave.bytes >= staging.options.wave_bytes {
                 self.write_wave()?;
             }
         }
@@ -143,15 +143,15 @@ impl Router {
             }
         }
 
-        let workshop = &self.starter.workshop;
-        let memory = WAVES_IN_STREAMS * workshop.options.wave_bytes;
-        let most_streams = if workshop.storage.is_remote() {
+        let staging = &self.starter.staging;
+        let memory = WAVES_IN_STREAMS * staging.options.wave_bytes;
+        let most_streams = if staging.storage.is_remote() {
             MOST_REMOTE_STREAMS
         } else {
             MOST_LOCAL_STREAMS
         };
         // A partition cannot be sorted before all its rows are there.
-        let may_stream = workshop.options.writing.sort_by.is_empty();
+        let may_stream = staging.options.writing.sort_by.is_empty();
         for (number, rows) in (known..).zip(rows_of_new) {
             let has_fair_share = rows * most_streams >= wave.rows
                 && rows >= (LEAST_ROWS_FROM_A_BATCH * wave.batches.len()).min(wave.rows / 2);
@@ -202,8 +202,8 @@ impl Router {
                 series.push(stream.files);
             }
         }
-        let workshop = &self.starter.workshop;
-        let files = workshop.side_by_side(series, FileSeries::finish)?;
+        let staging = &self.starter.staging;
+        let files = staging.side_by_side(series, FileSeries::finish)?;
         self.finished.extend(files.into_iter().flatten());
         Ok(())
     }
@@ -240,7 +240,7 @@ impl Router {
     }
 
     /// The rows of each stream that has any, and then all the deferred ones if there are any.
-    fn group_rows(&self, numbers: &[u32]) -> Vec<Group> {
+    fn group_rows(&self, numbers: &[u32]) -> Vec<RoutedRows> {
         let deferred_slot = self.streamed.len();
         let mut slots = vec![deferred_slot as u32; self.routes.len()];
         for (slot, &number) in self.streamed.iter().enumerate() {
@@ -253,7 +253,7 @@ impl Router {
         let mut groups = Vec::new();
         for (slot, rows) in rows_by_slot.into_iter().enumerate() {
             if !rows.is_empty() {
-                groups.push(Group {
+                groups.push(RoutedRows {
                     stream: self.streamed.get(slot).copied(),
                     rows: rows.into(),
                 });
@@ -263,12 +263,12 @@ impl Router {
     }
 
     /// A batch for each group. Each column is cut up in one go, while it is in cache.
-    fn take_groups(&self, batch: &RecordBatch, groups: &[Group]) -> Result<Vec<RecordBatch>> {
+    fn take_groups(&self, batch: &RecordBatch, groups: &[RoutedRows]) -> Result<Vec<RecordBatch>> {
         let cut_up = |column: &ArrayRef| -> Result<Vec<ArrayRef>> {
             let parts = groups.iter().map(|group| take(column, &group.rows, None));
             Ok(parts.collect::<Result<_, _>>()?)
         };
-        let session = self.starter.workshop.session();
+        let session = self.starter.staging.session();
         let columns = session.parallel_map(batch.columns(), cut_up);
         let columns: Vec<_> = columns.collect::<Result<_>>()?;
         let mut parts = Vec::with_capacity(groups.len());

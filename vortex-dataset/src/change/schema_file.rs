@@ -7,10 +7,11 @@ use arrow_schema::{Schema, SchemaRef};
 use foldhash::HashSet;
 use vortex_array::{ErrorKind, Result};
 
-use super::files::Description;
+use super::staging::{Description, NewFile};
 use super::table_files::{TableFile, agreed_metadata};
 use super::transaction::{Edit, Transaction};
 use crate::dataset::Dataset;
+use crate::journal::StoredFile;
 use crate::names::place_of;
 use crate::pandas;
 
@@ -44,7 +45,7 @@ pub fn schema_at_risk(
     let removed: HashSet<_> = edit.removed.iter().map(|file| &file.key).collect();
     let mut files_after = now.files.clone();
     files_after.retain(|file| !removed.contains(&file.key));
-    files_after.extend(now.workshop.find_all(&edit.added)?);
+    files_after.extend(now.staging.find_all(&edit.added)?);
     files_after.sort_by(|left, right| left.key.cmp(&right.key));
 
     let Some(before) = inferred(now, &now.files)? else {
@@ -62,21 +63,45 @@ pub fn schema_at_risk(
     Ok(Some(before))
 }
 
-/// Adds a file without rows to `edit`, if the table needs one to keep its schema.
-pub fn keep_schema(now: &Transaction, edit: &mut Edit, declared: Option<&SchemaRef>) -> Result<()> {
-    let Some(table) = schema_at_risk(now, edit, declared)? else {
-        return Ok(());
-    };
+/// Adds a file without rows to a change's edit, if the table needs one to keep its schema.
+pub struct SchemaKeeper {
+    pub declared: Option<SchemaRef>,
+    /// Files that were found to be safe to remove. Finding that opens every file, so it is not done again.
+    safe_to_remove: HashSet<StoredFile>,
+}
+
+impl SchemaKeeper {
+    pub fn new(declared: Option<SchemaRef>) -> Self {
+        Self {
+            declared,
+            safe_to_remove: HashSet::default(),
+        }
+    }
+
+    pub fn complete(&mut self, now: &Transaction, edit: &mut Edit) -> Result<()> {
+        let removed: HashSet<_> = edit.removed.iter().cloned().collect();
+        let leaves_files = removed.len() < now.files.len() + edit.added.len();
+        if removed == self.safe_to_remove && leaves_files {
+            return Ok(());
+        }
+        match schema_at_risk(now, edit, self.declared.as_ref())? {
+            Some(table) => edit.added.push(write_schema_file(now, &table)?),
+            None => self.safe_to_remove = removed,
+        }
+        Ok(())
+    }
+}
+
+fn write_schema_file(now: &Transaction, table: &Dataset) -> Result<NewFile> {
     let description = Description {
         schema: table.schema()?,
-        metadata: agreed_metadata(&table)?,
+        metadata: agreed_metadata(table)?,
         replaces: Vec::new(),
     };
     // Beside the first file, which decides the order of the columns.
     let place = place_of(&now.files[0].key);
-    let workshop = &now.workshop;
-    let mut writer = workshop.start(place, &description, workshop.writing_for(0))?;
+    let staging = &now.staging;
+    let mut writer = staging.start(place, &description, staging.writing_for(0))?;
     writer.write(&table.table_schema().no_rows()?, 0)?;
-    edit.added.push(writer.finish()?);
-    Ok(())
+    writer.finish()
 }

@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_schema::SchemaRef;
+use arrow_select::dictionary::garbage_collect_any_dictionary;
 use vortex_array::Result;
 use vortex_file::WriteOptions;
 
-use super::files::{Description, FileWriter, NewFile, Workshop};
+use super::staging::{Description, FileWriter, NewFile, Staging};
 
 /// A file's size is looked at, and progress is told, after at most this many rows.
 const ROWS_BETWEEN_CHECKS: usize = 1 << 16;
+const MOST_UNUSED_VALUES: usize = 1024;
 
 /// Starts the series of one write.
 pub struct FileStarter {
-    pub workshop: Arc<Workshop>,
+    pub staging: Arc<Staging>,
     pub input_schema: SchemaRef,
     description: Arc<Description>,
     /// The columns that the files leave to their folders.
@@ -24,7 +27,7 @@ pub struct FileStarter {
 impl FileStarter {
     /// For rows that have this `description`.
     pub fn new(
-        workshop: &Arc<Workshop>,
+        staging: &Arc<Staging>,
         mut description: Description,
         unstored: &[String],
     ) -> Result<Self> {
@@ -32,7 +35,7 @@ impl FileStarter {
         let stored = positions_but(&input_schema, unstored);
         description.schema = input_schema.project(&stored)?.into();
         Ok(Self {
-            workshop: workshop.clone(),
+            staging: staging.clone(),
             input_schema,
             description: Arc::new(description),
             unstored: unstored.into(),
@@ -49,23 +52,41 @@ impl FileStarter {
 
     /// For about this many rows, which are at hand.
     pub fn series(&self, folder: &str, rows: usize) -> FileSeries {
-        let writing = self.workshop.writing_for(rows);
-        FileSeries::new(&self.workshop, folder, &self.description, writing)
+        let writing = self.staging.writing_for(rows);
+        FileSeries::new(&self.staging, folder, &self.description, writing)
     }
 
     /// For rows that come a few at a time, of which it may keep about `bytes` waiting. Beside the series, the result
     /// is what it really keeps.
     pub fn stream(&self, folder: &str, bytes: usize) -> (FileSeries, usize) {
-        let mut writing = self.workshop.writing_for(usize::MAX);
+        let mut writing = self.staging.writing_for(usize::MAX);
         let sizes = &mut writing.sizes;
         if bytes < sizes.stripe_bytes {
             sizes.stripe_bytes = bytes;
             sizes.queued_bytes = bytes / 2;
         }
         let kept = sizes.stripe_bytes_for(self.description.schema.fields().len());
-        let series = FileSeries::new(&self.workshop, folder, &self.description, writing);
+        let series = FileSeries::new(&self.staging, folder, &self.description, writing);
         (series, kept)
     }
+}
+
+/// A file keeps all the values of a dictionary, used or not. Among many partitions that would be most of each file, so
+/// a large one is cut down to those of its rows, unless its order matters.
+fn with_small_dictionaries(batch: RecordBatch) -> Result<RecordBatch> {
+    let (schema, mut columns, rows) = batch.into_parts();
+    for (field, column) in schema.fields().iter().zip(&mut columns) {
+        if let Some(dictionary) = column.as_any_dictionary_opt()
+            && field.dict_is_ordered() != Some(true)
+            && dictionary.values().len() > MOST_UNUSED_VALUES + rows
+        {
+            *column = garbage_collect_any_dictionary(dictionary)?;
+        }
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(
+        schema, columns, &options,
+    )?)
 }
 
 fn positions_but(schema: &SchemaRef, left_out: &[String]) -> Vec<usize> {
@@ -76,7 +97,7 @@ fn positions_but(schema: &SchemaRef, left_out: &[String]) -> Vec<usize> {
 
 /// New files in one folder. When one is full, the next begins.
 pub struct FileSeries {
-    workshop: Arc<Workshop>,
+    staging: Arc<Staging>,
     folder: String,
     description: Arc<Description>,
     writing: WriteOptions,
@@ -86,13 +107,13 @@ pub struct FileSeries {
 
 impl FileSeries {
     fn new(
-        workshop: &Arc<Workshop>,
+        staging: &Arc<Staging>,
         folder: &str,
         description: &Arc<Description>,
         writing: WriteOptions,
     ) -> Self {
         Self {
-            workshop: workshop.clone(),
+            staging: staging.clone(),
             folder: folder.into(),
             description: description.clone(),
             writing,
@@ -103,7 +124,11 @@ impl FileSeries {
 
     /// Even a batch without rows starts a file, which then has its dictionaries.
     pub fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
-        let most_rows = self.workshop.options.file_rows.max(1);
+        let most_rows = self.staging.options.file_rows.max(1);
+        let mut batch = batch.clone();
+        if !self.folder.is_empty() {
+            batch = with_small_dictionaries(batch)?;
+        }
         let mut done = 0;
         loop {
             let mut file = match self.open.take() {
@@ -114,7 +139,7 @@ impl FileSeries {
             let rows = room.min(batch.num_rows() - done);
             file.write(&batch.slice(done, rows), held_bytes)?;
             done += rows;
-            let is_large = file.bytes() >= self.workshop.options.file_bytes;
+            let is_large = file.bytes() >= self.staging.options.file_bytes;
             if is_large || file.rows() == most_rows {
                 self.finished.push(file.finish()?);
             } else {
@@ -127,8 +152,8 @@ impl FileSeries {
     }
 
     fn start_file(&self) -> Result<FileWriter> {
-        let place = self.workshop.new_place(&self.folder);
-        self.workshop
+        let place = self.staging.new_place(&self.folder);
+        self.staging
             .start(&place, &self.description, self.writing.clone())
     }
 

@@ -54,7 +54,8 @@ pub fn partition_keys(files: &[TableFile]) -> Vec<String> {
     deepest.map(TableFile::partition_keys).unwrap_or_default()
 }
 
-pub fn keys_of(files: &[TableFile]) -> HashSet<&str> {
+/// Their paths below the table's folder.
+pub fn paths_of(files: &[TableFile]) -> HashSet<&str> {
     files.iter().map(|file| file.key.as_str()).collect()
 }
 
@@ -87,6 +88,12 @@ fn check_hides_nothing(table: &Dataset) -> Result<()> {
     Ok(())
 }
 
+pub struct WholeTable {
+    pub table: Dataset,
+    /// If not, it has the declared schema.
+    pub is_inferred: bool,
+}
+
 /// Opens files of one table.
 #[derive(Clone)]
 pub struct Opener {
@@ -108,20 +115,32 @@ impl Opener {
         block_on(self.options.open_entries(&entries))
     }
 
+    /// Together, with the schema of `table`.
+    pub fn like(&self, table: &Dataset, files: &[TableFile]) -> Result<Dataset> {
+        let options = DatasetOptions {
+            opening: self.options.clone(),
+            schema: None,
+        };
+        let files = files.iter().map(|file| file.data.clone()).collect();
+        block_on(options.reopen(table, files))
+    }
+
     /// Together, with all that they hold. A `declared` schema, which may leave things out, counts only where they cannot
-    /// be read without one. The second result says whether it was needed.
-    pub fn whole(
-        &self,
-        files: &[TableFile],
-        declared: Option<&SchemaRef>,
-    ) -> Result<(Dataset, bool)> {
+    /// be read without one.
+    pub fn whole(&self, files: &[TableFile], declared: Option<&SchemaRef>) -> Result<WholeTable> {
         match self.dataset(files, None) {
             Err(error) if declared.is_some() && error.kind() == ErrorKind::Invalid => {
                 let table = self.dataset(files, declared.cloned())?;
                 check_hides_nothing(&table)?;
-                Ok((table, true))
+                Ok(WholeTable {
+                    table,
+                    is_inferred: false,
+                })
             }
-            inferred => Ok((inferred?, false)),
+            inferred => Ok(WholeTable {
+                table: inferred?,
+                is_inferred: true,
+            }),
         }
     }
 

@@ -12,15 +12,15 @@ use vortex_expr::Keys;
 use vortex_file::Scannable;
 
 use super::compatibility::{Confinement, MergeCheck};
-use super::files::Description;
 use super::home::TableFolder;
 use super::options::{ChangeOptions, Changed};
 use super::partitioner::{Partitioner, value_type};
 use super::rewrite::Rewrites;
 use super::router::Router;
-use super::schema_file::keep_schema;
+use super::schema_file::SchemaKeeper;
 use super::series::FileStarter;
-use super::table_files::{agreed_metadata, partition_keys};
+use super::staging::Description;
+use super::table_files::{WholeTable, agreed_metadata, partition_keys};
 use crate::dataset::Dataset;
 
 /// The values of one key column in the new rows.
@@ -134,8 +134,10 @@ impl ChangeOptions {
         let mut transaction = folder.begin(self)?;
         let name = transaction.name.clone();
         let named = |error: Error| error.context(&name);
-        let (before, needs_declared) =
-            transaction.with_current_files(|now| now.opener.whole(&now.files, declared))?;
+        let WholeTable {
+            table: before,
+            is_inferred,
+        } = transaction.with_current_files(|now| now.opener.whole(&now.files, declared))?;
 
         let schema = before.schema()?;
         let key_columns = on.iter().map(|name| KeyColumn::new(&before, name.as_ref()));
@@ -146,7 +148,7 @@ impl ChangeOptions {
             replaces: Vec::new(),
         };
         let partitioner = Partitioner::new(&schema, &partition_keys(&transaction.files))?;
-        let starter = FileStarter::new(&transaction.workshop, description, &[])?;
+        let starter = FileStarter::new(&transaction.staging, description, &[])?;
         let mut router = Router::new(partitioner, starter)?;
         let mut confinement = Confinement::new(&transaction, &schema)?;
         let mut rows_added = 0;
@@ -166,18 +168,19 @@ impl ChangeOptions {
         let new_files = router.finish().map_err(named)?;
 
         let mut rewrites = Rewrites::default();
+        let mut keeper = SchemaKeeper::new(declared.cloned());
         let mut merge_check = MergeCheck::new(schema);
         let changed = transaction.commit(|now| {
             rewrites.forget_all_but(&now.files);
-            let (current, _) = now.opener.whole(&now.files, declared)?;
-            rewrites.remove_rows(now, &current, |scan| scan.lookup(keys.clone()))?;
-            if !needs_declared {
+
+            rewrites.remove_rows(now, &before, |scan| scan.lookup(keys.clone()))?;
+            if is_inferred {
                 merge_check.check(now, &now.files, &new_files)?;
             }
             let mut edit = rewrites.edit();
             edit.added.extend(new_files.iter().cloned());
             edit.rows_added = rows_added;
-            keep_schema(now, &mut edit, declared)?;
+            keeper.complete(now, &mut edit)?;
             Ok(edit)
         })?;
         folder.show(table, changed)

@@ -10,12 +10,12 @@ use arrow_schema::SchemaRef;
 use vortex_array::{Error, ErrorKind, Result, ensure, error};
 use vortex_file::{OpenOptions, ProcessBound};
 
-use super::compatibility::{Confinement, MergeCheck, Misfits, wide_enough_for_folders};
-use super::files::{Description, NewFile};
+use super::compatibility::{Confinement, IncompatibleColumns, MergeCheck, wide_enough_for_folders};
 use super::options::{ChangeOptions, Changed};
 use super::partitioner::Partitioner;
 use super::router::Router;
 use super::series::FileStarter;
+use super::staging::{Description, NewFile};
 use super::table_files::{TableFile, partition_keys};
 use super::transaction::{Edit, Transaction};
 
@@ -99,7 +99,7 @@ struct Writing {
     transaction: Transaction,
     options: DatasetWriteOptions,
     schema: SchemaRef,
-    misfits: Misfits,
+    incompatible: IncompatibleColumns,
     confinement: Confinement,
     /// No rows, but the last batch's dictionaries.
     no_rows: RecordBatch,
@@ -137,11 +137,11 @@ impl DatasetWriteOptions {
         }
         self.check_folder(&transaction.files).map_err(named)?;
 
-        let mut misfits = Misfits::default();
+        let mut incompatible = IncompatibleColumns::default();
         if self.mode == WriteMode::Append && !self.has_declared_schema {
             let table =
                 transaction.with_current_files(|now| now.opener.dataset(&now.files, None))?;
-            misfits = Misfits::new(&table, &schema)?;
+            incompatible = IncompatibleColumns::new(&table, &schema)?;
             schema = wide_enough_for_folders(&schema, &table)?;
         }
 
@@ -156,7 +156,7 @@ impl DatasetWriteOptions {
         } else {
             &[]
         };
-        let starter = FileStarter::new(&transaction.workshop, description, unstored)?;
+        let starter = FileStarter::new(&transaction.staging, description, unstored)?;
         let writing = Writing {
             router: Router::new(partitioner, starter)?,
             confinement: Confinement::new(&transaction, &schema)?,
@@ -164,7 +164,7 @@ impl DatasetWriteOptions {
             options: self,
             no_rows: RecordBatch::new_empty(schema.clone()),
             schema,
-            misfits,
+            incompatible,
             rows: 0,
         };
         Ok(DatasetWriter {
@@ -238,7 +238,7 @@ impl DatasetWriter {
 
 impl Writing {
     fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
-        self.misfits.check(batch)?;
+        self.incompatible.check(batch)?;
         self.confinement.check(batch)?;
         self.router.write(batch, held_bytes)?;
         self.rows += batch.num_rows();

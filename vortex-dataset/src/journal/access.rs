@@ -7,7 +7,7 @@ use std::sync::Arc;
 use vortex_array::{Error, ErrorKind, Result};
 use vortex_file::{Session, display_name};
 
-use super::entries::{Glance, Record};
+use super::entries::{JournalListing, Record};
 use crate::names::JOURNAL;
 use crate::pattern::last_name;
 use crate::storage::{self, Storage};
@@ -68,7 +68,7 @@ impl Journal {
     /// The one that changes to `folder` go through. A partition shares its table's, so that their changes meet.
     pub fn for_changes(folder: &Path, session: &Session) -> Result<Self> {
         for outer in Self::outer(folder, session)?.into_iter().rev() {
-            if !outer.glance()?.is_empty() {
+            if !outer.list()?.is_empty() {
                 return Ok(outer);
             }
         }
@@ -80,15 +80,15 @@ impl Journal {
         format!("{JOURNAL}/{name}")
     }
 
-    pub fn glance(&self) -> Result<Glance> {
+    pub fn list(&self) -> Result<JournalListing> {
         let is_outer = !self.down_to_folder.is_empty();
         match self.storage.list(JOURNAL) {
-            Ok(entries) => Ok(Glance::new(entries)),
+            Ok(entries) => Ok(JournalListing::new(entries)),
             // Someone may be allowed into one partition alone.
             Err(error)
                 if is_outer && error.kind() == ErrorKind::Io(io::ErrorKind::PermissionDenied) =>
             {
-                Ok(Glance::default())
+                Ok(JournalListing::default())
             }
             Err(error) => Err(error.context(display_name(&self.root))),
         }
@@ -116,16 +116,16 @@ impl Journal {
         Ok(records)
     }
 
-    /// Those in `glance` that come after `number`, in order. There is no result if one has been tidied away since.
+    /// Those in `listing` that come after `number`, in order. There is no result if one has been tidied away since.
     pub fn listed_records(
         &self,
-        glance: &Glance,
+        listing: &JournalListing,
         number: u64,
         session: &Session,
     ) -> Result<Option<Vec<Record>>> {
-        let first = glance.records.partition_point(|&listed| listed <= number);
+        let first = listing.records.partition_point(|&listed| listed <= number);
         session
-            .parallel_map(&glance.records[first..], |&listed| self.record(listed))
+            .parallel_map(&listing.records[first..], |&listed| self.record(listed))
             .collect()
     }
 

@@ -9,6 +9,8 @@ use vortex_array::{Result, ensure, error};
 use crate::names::DRAFT_SUFFIX;
 use crate::storage::Entry;
 
+/// A listing can make up for this many changes that commit while it runs.
+pub const RECORDS_KEPT: u64 = 16;
 const RECORD_SUFFIX: &str = ".commit";
 /// Stores list in the order of names, and this sorts after the digits of records. So a listing that shows the record
 /// of an unfinished change also shows its announcement.
@@ -132,30 +134,39 @@ impl Record {
 
 /// The names in a journal.
 #[derive(Default)]
-pub struct Glance {
+pub struct JournalListing {
     /// Ascending.
     pub records: Vec<u64>,
     pub announcements: Vec<Announcement>,
+    /// Those of changes that ended long ago, which a late request has brought back.
+    pub echoes: Vec<Announcement>,
     /// Records and announcements that are being written, or whose writer was killed at that moment.
     pub drafts: Vec<Entry>,
 }
 
-impl Glance {
+impl JournalListing {
     pub fn new(entries: Vec<Entry>) -> Self {
-        let mut glance = Self::default();
+        let mut listing = Self::default();
         for entry in entries {
             if entry.name.ends_with(DRAFT_SUFFIX) {
-                glance.drafts.push(entry);
+                listing.drafts.push(entry);
             } else if let Some(digits) = entry.name.strip_suffix(RECORD_SUFFIX) {
                 // Signed, so that no number is too large to count on from.
                 let number = digits.parse::<i64>().ok();
-                glance.records.extend(number.map(i64::unsigned_abs));
+                listing.records.extend(number.map(i64::unsigned_abs));
             } else {
-                glance.announcements.extend(Announcement::parse(&entry));
+                listing.announcements.extend(Announcement::parse(&entry));
             }
         }
-        glance.records.sort_unstable();
-        glance
+        listing.records.sort_unstable();
+        // The records after a standing announcement are kept, so one whose records are gone does not stand.
+        let first = listing.records.first().copied().unwrap_or(0);
+        let latest = listing.latest();
+        let is_echo = |change: &mut Announcement| {
+            change.base < first.saturating_sub(1) && change.base + RECORDS_KEPT < latest
+        };
+        listing.echoes = listing.announcements.extract_if(.., is_echo).collect();
+        listing
     }
 
     /// The number of the latest record. They count from 1.

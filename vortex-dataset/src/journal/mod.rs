@@ -9,5 +9,5 @@ mod entries;
 mod reading;
 
 pub use access::Journal;
-pub use entries::{Announcement, Glance, Record, StoredFile};
+pub use entries::{Announcement, JournalListing, RECORDS_KEPT, Record, StoredFile};
 pub use reading::committed_files;

@@ -3,36 +3,39 @@
 //! A listing is not of one moment. So each journal is looked at before and after it, and what the changes in between
 //! did is then undone or completed, until the files are those of one record.
 
-use std::io;
 use std::path::Path;
 
-use foldhash::HashSet;
-use vortex_array::{Error, ErrorKind, Result};
+use foldhash::{HashMap, HashSet};
+use vortex_array::Result;
 use vortex_file::{FileEntry, Session, display_name};
 
 use super::access::Journal;
-use super::entries::{Glance, Record};
+use super::entries::{JournalListing, Record};
+use crate::errors::{busy, is_not_found};
 use crate::names::id_in;
 use crate::pattern::Pattern;
-use crate::walk::{KeyedFile, find_files, is_not_found};
+use crate::walk::{KeyedFile, find_files};
 
 /// A listing starts again only when changes have outrun the records that are kept.
 const MOST_LISTINGS: usize = 32;
 
+pub struct Committed {
+    pub files: Vec<KeyedFile>,
+    /// Those of the tables that lie further down.
+    pub inner_journals: Vec<Journal>,
+}
+
 /// The files in `folder` that match, without those of unfinished changes and those that changes have removed.
-pub fn committed_files(
-    folder: &Path,
-    pattern: &Pattern,
-    session: &Session,
-) -> Result<Vec<KeyedFile>> {
+pub fn committed_files(folder: &Path, pattern: &Pattern, session: &Session) -> Result<Committed> {
     let own = Journal::of(folder, session)?;
     let mut journals = Journal::outer(folder, session)?;
     journals.push(own.clone());
+    let first_inner = journals.len();
     let mut known_tables = HashSet::from_iter([String::new()]);
 
     'listing: for _ in 0..MOST_LISTINGS {
-        let glances = session.parallel_map(&journals, Journal::glance);
-        let glances: Vec<_> = glances.collect::<Result<_>>()?;
+        let listings = session.parallel_map(&journals, Journal::list);
+        let listings: Vec<_> = listings.collect::<Result<_>>()?;
         let mut found = find_files(folder, pattern, session)?;
 
         // Tables further down show only in the listing, which must then be done again.
@@ -41,11 +44,11 @@ pub fn committed_files(
                 journals.push(own.inner(&table, session)?);
             }
         }
-        if journals.len() > glances.len() {
+        if journals.len() > listings.len() {
             continue;
         }
 
-        for (journal, before) in journals.iter().zip(&glances) {
+        for (journal, before) in journals.iter().zip(&listings) {
             let Some(activity) = Activity::since(before, journal, session)? else {
                 continue 'listing;
             };
@@ -56,19 +59,18 @@ pub fn committed_files(
                 outcome => outcome?,
             }
         }
-        return Ok(found.files);
+        return Ok(Committed {
+            files: found.files,
+            inner_journals: journals.split_off(first_inner),
+        });
     }
-    let busy = ErrorKind::Io(io::ErrorKind::ResourceBusy);
-    Err(
-        Error::new(busy, "the table changes faster than it can be listed")
-            .context(display_name(folder)),
-    )
+    Err(busy("the table changes faster than it can be listed").context(display_name(folder)))
 }
 
 /// The changes that were under way at some time during a listing.
 #[derive(Default)]
 struct Activity {
-    /// The ids of those that have not committed.
+    /// The ids of those that have no record yet.
     unfinished: HashSet<String>,
     /// Records from before the listing, whose removed files may still have been there.
     earlier: Vec<Record>,
@@ -78,8 +80,12 @@ struct Activity {
 
 impl Activity {
     /// There is no result if a record that matters has been tidied away.
-    fn since(before: &Glance, journal: &Journal, session: &Session) -> Result<Option<Self>> {
-        let after = journal.glance()?;
+    fn since(
+        before: &JournalListing,
+        journal: &Journal,
+        session: &Session,
+    ) -> Result<Option<Self>> {
+        let after = journal.list()?;
         let announced = || before.announcements.iter().chain(&after.announcements);
         if announced().next().is_none() && before.latest() == after.latest() {
             return Ok(Some(Self::default()));
@@ -98,11 +104,7 @@ impl Activity {
         let mut unfinished: HashSet<_> = announced().map(|change| change.id.clone()).collect();
         earlier.retain(|record| unfinished.contains(&record.id));
         for record in earlier.iter().chain(&later) {
-            if record.is_committed {
-                unfinished.remove(&record.id);
-            } else {
-                unfinished.insert(record.id.clone());
-            }
+            unfinished.remove(&record.id);
         }
         Ok(Some(Self {
             unfinished,
@@ -121,12 +123,19 @@ impl Activity {
         if self.unfinished.is_empty() && self.earlier.is_empty() && self.later.is_empty() {
             return Ok(());
         }
-        let records = self.earlier.iter().chain(&self.later);
-        let removed = records.flat_map(|record| &record.removed);
+        let records = || self.earlier.iter().chain(&self.later);
+        let removed = records().flat_map(|record| &record.removed);
         let removed: HashSet<_> = removed.map(|file| (&*file.key, file.size)).collect();
+        // A change that starts again discards files, which may have been listed.
+        let added_by: HashMap<_, HashSet<_>> = records()
+            .map(|record| (&*record.id, record.added.iter().collect()))
+            .collect();
         files.retain(|(key, entry)| {
-            let is_unfinished = id_in(key).is_some_and(|id| self.unfinished.contains(id));
-            !is_unfinished && !removed.contains(&(&**key, entry.version().size))
+            let never_joined = id_in(key).is_some_and(|id| {
+                self.unfinished.contains(id)
+                    || added_by.get(id).is_some_and(|added| !added.contains(key))
+            });
+            !never_joined && !removed.contains(&(&**key, entry.version().size))
         });
 
         let mut accounted_for: HashSet<_> = removed.iter().map(|(key, _)| *key).collect();

@@ -13,8 +13,8 @@ use vortex_array::Result;
 use vortex_file::{Session, Sink};
 
 use super::interface::{Entry, FileSink, Liveness, Storage};
+use crate::errors::in_path;
 use crate::names::{DRAFT_SUFFIX, draft_name};
-use crate::walk::in_path;
 
 /// Syncing is waiting, and a file system commits together what waits together.
 const SYNCS_AT_ONCE: usize = 32;

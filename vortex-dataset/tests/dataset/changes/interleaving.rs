@@ -185,6 +185,56 @@ fn a_change_to_one_partition_meets_those_to_its_table() {
 }
 
 #[test]
+fn a_change_to_a_table_waits_for_one_that_began_in_a_partition_without_it() {
+    let place = Place::local();
+    write_small_table(&place);
+    std::fs::remove_dir_all(place.folder().join("_vtx")).unwrap();
+    let options = DatasetWriteOptions {
+        mode: WriteMode::Overwrite,
+        ..DatasetWriteOptions::default()
+    };
+    let new = super::operations::batch_of(&[row(100, "a", 0)]);
+    let mut writer = options
+        .create(place.folder().join("part=a"), new.schema())
+        .unwrap();
+    writer.write(&new).unwrap();
+    std::thread::scope(|scope| {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let mut options = place.changing();
+        options.writing.interrupt = vortex_file::Interrupt::new(move || {
+            let _ = sender.send(());
+            Ok(())
+        });
+        scope.spawn(|| Operation::Sort.run_with(&place, options).unwrap());
+        // It would have rewritten the partition by now.
+        assert_eq!(receiver.iter().take(12).count(), 12);
+        writer.finish().unwrap();
+    });
+    let ids: Vec<_> = place.rows().iter().map(|row| row.id).collect();
+    assert_eq!(ids, [3, 5, 6, 100]);
+    place.assert_is_at_rest();
+}
+
+#[test]
+fn an_announcement_that_comes_back_late_hides_nothing() {
+    let place = Place::local();
+    let rows = write_small_table(&place);
+    let table = place.open().unwrap();
+    let name = table.data_files()[0].entry.name();
+    let id = name.rsplit('.').nth(1).unwrap();
+    let churn = Operation::Write(WriteMode::ReplacePartitions, vec![row(100, "c", 0)]);
+    for _ in 0..20 {
+        churn.run(&place).unwrap();
+    }
+    let echo = place.folder().join(format!("_vtx/change.{id}.0.elsewhere"));
+    std::fs::write(echo, "").unwrap();
+    assert_eq!(place.rows(), churn.applied_to(&rows));
+    churn.run(&place).unwrap();
+    assert_eq!(place.rows(), churn.applied_to(&rows));
+    place.assert_is_at_rest();
+}
+
+#[test]
 fn a_reader_that_loses_a_file_says_so() {
     let place = Place::local();
     write_small_table(&place);

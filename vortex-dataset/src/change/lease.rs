@@ -8,7 +8,8 @@ use foldhash::HashSet;
 use vortex_array::{Result, ensure};
 use vortex_file::Session;
 
-use crate::journal::{Announcement, Glance, Journal, Record};
+use crate::errors::busy;
+use crate::journal::{Announcement, Journal, JournalListing, RECORDS_KEPT, Record};
 use crate::names::{EXTENSION, draft_name, new_id};
 use crate::pattern::Pattern;
 use crate::storage::Liveness;
@@ -17,13 +18,13 @@ use crate::walk::find_files;
 /// Where no lock tells, a change counts as dead once it has been silent for this long.
 const LEASE: Duration = Duration::from_secs(24 * 60 * 60);
 const TIME_BETWEEN_RENEWALS: Duration = Duration::from_secs(10 * 60);
-/// A listing can make up for this many changes that commit while it runs.
-const RECORDS_KEPT: u64 = 16;
+const MOST_ANNOUNCEMENTS: usize = 8;
 
 /// Our own change's announcement. For as long as it stands, others leave our files alone.
 pub struct Lease {
     journal: Journal,
-    id: String,
+    /// As the journal lists it, with the time by its clock.
+    pub announcement: Announcement,
     key: String,
     _lock: Option<fs::File>,
     /// By the wall clock, which also runs while the machine sleeps.
@@ -31,25 +32,49 @@ pub struct Lease {
 }
 
 impl Lease {
-    pub fn announce(journal: &Journal) -> Result<Self> {
-        let announcement = Announcement {
-            id: new_id()?,
-            base: journal.glance()?.latest(),
-            host: Announcement::this_host(),
-            renewed: SystemTime::now(),
-        };
-        let key = Journal::key_of(&announcement.name());
-        Ok(Self {
-            journal: journal.clone(),
-            _lock: journal.storage.claim(&key)?,
-            id: announcement.id,
-            key,
-            renewed: Mutex::new(announcement.renewed),
-        })
+    /// Beside the lease, the result is what the journal holds after it.
+    pub fn announce(journal: &Journal) -> Result<(Self, JournalListing)> {
+        for _ in 0..MOST_ANNOUNCEMENTS {
+            let announcement = Announcement {
+                id: new_id()?,
+                base: journal.list()?.latest(),
+                host: Announcement::this_host(),
+                renewed: SystemTime::now(),
+            };
+            let key = Journal::key_of(&announcement.name());
+            let mut lease = Self {
+                journal: journal.clone(),
+                _lock: journal.storage.claim(&key)?,
+                renewed: Mutex::new(announcement.renewed),
+                announcement,
+                key,
+            };
+            let listing = journal.list().inspect_err(|_| drop(lease.withdraw()))?;
+            let listed = listing
+                .announcements
+                .iter()
+                .find(|change| change.id == lease.id());
+            // After more records than that, some that it is to keep may be gone already.
+            if let Some(listed) = listed
+                && listing.latest() <= listed.base + RECORDS_KEPT
+            {
+                lease.announcement = listed.clone();
+                return Ok((lease, listing));
+            }
+            lease.withdraw()?;
+        }
+        Err(busy("the table changes faster than a change can begin"))
     }
 
     pub fn id(&self) -> &str {
-        &self.id
+        &self.announcement.id
+    }
+
+    /// Fails if another change has taken ours for dead.
+    pub fn check_stands(&self) -> Result<()> {
+        let stands = self.journal.storage.read(&self.key)?.is_some();
+        ensure!(stands, Invalid, "{TAKEN_FOR_DEAD}");
+        Ok(())
     }
 
     /// Renews it if that is due. It fails if another change has taken ours for dead.
@@ -75,20 +100,16 @@ impl Lease {
 
 pub const TAKEN_FOR_DEAD: &str = "this change was silent for so long that another gave it up";
 
-/// Finishes or undoes the changes in `glance` whose writers are dead. Ours, `own_id`, was announced before the glance,
+/// Finishes or undoes the changes in `listing` whose writers are dead. Ours, `own`, was announced before the listing,
 /// which keeps the records that this reads from being tidied away.
 pub fn clear_up_after_others(
     journal: &Journal,
-    glance: &Glance,
-    own_id: &str,
+    listing: &JournalListing,
+    own: &Announcement,
     session: &Session,
 ) -> Result<()> {
     // All its keys are wanted, and not only those of one partition.
     let journal = Journal::of(&journal.root, session)?;
-    let announcements = &glance.announcements;
-    let Some(own) = announcements.iter().find(|change| change.id == own_id) else {
-        return Ok(());
-    };
     // Both times are by the storage's clock.
     let has_expired = |time| {
         own.renewed
@@ -108,22 +129,33 @@ pub fn clear_up_after_others(
         }
     };
 
-    let old_drafts = glance.drafts.iter();
-    let old_drafts = old_drafts.filter(|draft| has_expired(draft.modified));
-    let old_drafts: Vec<_> = old_drafts
+    let old_drafts = listing
+        .drafts
+        .iter()
+        .filter(|draft| has_expired(draft.modified));
+    let mut litter: Vec<_> = old_drafts
         .map(|draft| Journal::key_of(&draft.name))
         .collect();
-    journal.storage.remove(&old_drafts)?;
+    litter.extend(
+        listing
+            .echoes
+            .iter()
+            .map(|echo| Journal::key_of(&echo.name())),
+    );
+    journal.storage.remove(&litter)?;
 
-    let others = announcements.iter().filter(|change| change.id != own_id);
+    let others = listing
+        .announcements
+        .iter()
+        .filter(|change| change.id != own.id);
     for change in others.filter(|change| is_dead(change)) {
-        let Some(records) = journal.listed_records(glance, change.base, session)? else {
+        let Some(records) = journal.listed_records(listing, change.base, session)? else {
             // Another change has cleared up after it.
             continue;
         };
         let outcome = match records.into_iter().find(|record| record.id == change.id) {
             Some(record) => record,
-            None => journal.abandon(&change.id, glance.latest())?,
+            None => journal.abandon(&change.id, listing.latest())?,
         };
         let leftovers = leftovers(&journal, &outcome, session)?;
         journal.storage.remove(&leftovers)?;
@@ -153,9 +185,9 @@ pub fn trim_records(journal: &Journal, own: u64) -> Result<()> {
     let Some(last_unneeded) = own.checked_sub(RECORDS_KEPT) else {
         return Ok(());
     };
-    let glance = journal.glance()?;
-    let last_unneeded = last_unneeded.min(glance.earliest_base());
-    let unneeded = glance
+    let listing = journal.list()?;
+    let last_unneeded = last_unneeded.min(listing.earliest_base());
+    let unneeded = listing
         .records
         .iter()
         .filter(|&&number| number <= last_unneeded);

@@ -9,9 +9,10 @@ use arrow_schema::SchemaRef;
 use vortex_array::Result;
 use vortex_file::{File, FileEntry, Session, WriteOptions, Writer, display_name};
 
+use super::lease::Lease;
 use super::options::ChangeOptions;
 use super::table_files::TableFile;
-use super::tidy::Lease;
+use crate::errors::is_not_found;
 use crate::names::{EXTENSION, place_beside, time_stamp};
 use crate::storage::{FileSink, Storage};
 
@@ -37,7 +38,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// What the threads of one change share.
-pub struct Workshop {
+pub struct Staging {
     pub options: ChangeOptions,
     pub storage: Arc<dyn Storage>,
     pub lease: Lease,
@@ -49,7 +50,7 @@ pub struct Workshop {
     may_have_strays: AtomicBool,
 }
 
-impl Workshop {
+impl Staging {
     pub fn new(options: ChangeOptions, storage: Arc<dyn Storage>, lease: Lease) -> Self {
         Self {
             options,
@@ -119,18 +120,24 @@ impl Workshop {
             .collect()
     }
 
-    /// Does `work` for items of few `rows` side by side, and then for each of the others with all the threads.
-    pub fn by_size<I: Send, T: Send>(
+    /// Does `rewrite` for items of few `rows` side by side, and then for each of the others with all the threads.
+    ///
+    /// An item that loses one of its files to another change does not stop the others. It has that error as its result.
+    pub fn rewrite_each<I: Send, T: Send>(
         &self,
         items: Vec<I>,
         rows: impl Fn(&I) -> usize,
-        work: impl Fn(I) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
+        rewrite: impl Fn(&I) -> Result<T> + Sync,
+    ) -> Result<Vec<(I, Result<T>)>> {
+        let attempt = |item: I| match rewrite(&item) {
+            Err(error) if !is_not_found(&error) => Err(error),
+            outcome => Ok((item, outcome)),
+        };
         let is_small = |item: &I| rows(item) < ROWS_WORTH_THREADS;
         let (small, large): (Vec<_>, Vec<_>) = items.into_iter().partition(is_small);
-        let mut done = self.side_by_side(small, &work)?;
+        let mut done = self.side_by_side(small, attempt)?;
         for item in large {
-            done.push(work(item)?);
+            done.push(attempt(item)?);
         }
         Ok(done)
     }
@@ -155,7 +162,7 @@ impl Workshop {
             writer.set_metadata(key, value);
         }
         Ok(FileWriter {
-            workshop: self.clone(),
+            staging: self.clone(),
             key,
             writer,
         })
@@ -188,25 +195,33 @@ impl Workshop {
         Ok(TableFile::new(file.key.clone(), entry))
     }
 
-    /// Makes `files` ready to be committed. It removes all the others that were started, and says how many.
-    pub fn publish_only(&self, files: &[NewFile]) -> Result<usize> {
+    /// Removes the files that were started and are not among `wanted`, and says whether there were any.
+    pub fn discard_all_but(&self, wanted: &[NewFile]) -> Result<bool> {
         let mut unwanted = self.started().clone();
         unwanted.retain(|_, stage| *stage != Stage::Removed);
-        let mut drafts = Vec::new();
-        for file in files {
-            match unwanted.remove(&file.key) {
-                Some(Stage::Draft) => drafts.push(file.key.clone()),
-                Some(_) => {}
-                None => unreachable!("a plan forgets the files that it leaves out"),
-            }
+        for file in wanted {
+            unwanted.remove(&file.key);
         }
         let unwanted: Vec<_> = unwanted.into_keys().collect();
-        let count = unwanted.len();
+        let were_any = !unwanted.is_empty();
         self.storage.remove(&unwanted)?;
         self.mark(unwanted, Stage::Removed);
+        Ok(were_any)
+    }
+
+    /// Makes `files` ready to be committed.
+    pub fn publish(&self, files: &[NewFile]) -> Result<()> {
+        let mut drafts = Vec::new();
+        for file in files {
+            match self.started()[&file.key] {
+                Stage::Draft => drafts.push(file.key.clone()),
+                Stage::Published => {}
+                Stage::Removed => unreachable!("a plan forgets the files that it leaves out"),
+            }
+        }
         self.storage.publish(&drafts)?;
         self.mark(drafts, Stage::Published);
-        Ok(count)
+        Ok(())
     }
 
     fn mark(&self, keys: Vec<String>, stage: Stage) {
@@ -230,7 +245,7 @@ pub struct Description {
 
 /// One file that is being written.
 pub struct FileWriter {
-    workshop: Arc<Workshop>,
+    staging: Arc<Staging>,
     key: String,
     writer: Writer<FileSink>,
 }
@@ -246,36 +261,36 @@ impl FileWriter {
 
     /// `held_bytes` is as for [`Writer::write_slice`].
     pub fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
-        self.workshop.check()?;
+        self.staging.check()?;
         self.writer.write_slice(batch, held_bytes)?;
-        self.workshop.tell_progress(batch.num_rows());
+        self.staging.tell_progress(batch.num_rows());
         Ok(())
     }
 
     /// Adds the rows of `file` but those at the positions `without`.
     pub fn copy(&mut self, file: &File, without: &[usize]) -> Result<()> {
-        self.workshop.check()?;
+        self.staging.check()?;
         self.writer.write_file(file, without)?;
-        self.workshop.tell_progress(file.rows() - without.len());
+        self.staging.tell_progress(file.rows() - without.len());
         Ok(())
     }
 
     pub fn finish(self) -> Result<NewFile> {
         let Self {
-            workshop,
+            staging,
             key,
             writer,
         } = self;
-        workshop.check()?;
+        staging.check()?;
         match writer.finish() {
             Ok(sink) => Ok(NewFile {
                 key,
                 size: sink.size(),
             }),
             Err(error) => {
-                let is_remote = workshop.storage.is_remote();
-                workshop.may_have_strays.fetch_or(is_remote, Relaxed);
-                Err(error.context(display_name(&workshop.storage.path_of(&key))))
+                let is_remote = staging.storage.is_remote();
+                staging.may_have_strays.fetch_or(is_remote, Relaxed);
+                Err(error.context(display_name(&staging.storage.path_of(&key))))
             }
         }
     }
