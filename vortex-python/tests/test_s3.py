@@ -10,6 +10,7 @@ from pathlib import Path
 import boto3
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from moto.server import ThreadedMotoServer
 
@@ -183,3 +184,15 @@ def test_a_table_changes(client):
     data = [f"s3://bucket/{key}" for key in keys if not key.endswith(".commit")]
     assert data == table.files
     assert [path.split("/")[4] for path in data] == ["k=%C3%A9%3F", "k=__HIVE_DEFAULT_PARTITION__"]
+
+
+def test_the_command_merges_objects_of_several_formats_into_a_folder(client):
+    parquet = pa.BufferOutputStream()
+    pq.write_table(pa.table({"n": pa.array([1], pa.int8())}), parquet)
+    client.put_object(Bucket="bucket", Key="mixed/k=a/run#1.parquet", Body=parquet.getvalue().to_pybytes())
+    client.put_object(Bucket="bucket", Key="mixed/k=b/run#2.csv", Body=b"n\n300\n")
+    vtx.write(pa.table({"n": [2]}), "s3://bucket/mixed/k=c/run#3.vortex")
+    subprocess.run([VTX, "convert", "s3://bucket/mixed", "s3://bucket/merged/", "--partition-by", "k"], check=True)
+    assert vtx.read("s3://bucket/merged/").to_pydict() == {"n": [1, 300, 2], "k": ["a", "b", "c"]}
+    scan = [VTX, "scan", "s3://bucket/mixed/k=a/run#1.parquet", "--columns", "n", "--format", "csv"]
+    assert subprocess.run(scan, capture_output=True, check=True).stdout == b"n\n1\n"
