@@ -62,6 +62,8 @@ pub use vortex_layout::scan::Metrics;
 pub use vortex_layout::{ColumnOrigin, ColumnStatistics, Conversion, Purpose, ZONE_ROWS};
 #[doc(hidden)]
 pub use vortex_layout::{scan::Tuning, write::Sizes};
+#[doc(hidden)]
+pub use write::{Allocations, allocations_of};
 pub use write::{
     Destination, Interrupt, Sink, SortKey, SortedBatches, Sorter, WriteOptions, Writer,
     remove_temporary_files,

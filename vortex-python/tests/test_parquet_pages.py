@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -71,6 +72,20 @@ def test_row_groups_of_any_size_give_the_same_vortex_file(table, row_group_rows,
     pq.write_table(table, "a.parquet", row_group_size=row_group_rows)
     vtx.write(pq.read_table("a.parquet"), "expected.vortex")
     assert (tmp_path / convert("a.parquet", "a.vortex")).read_bytes() == (tmp_path / "expected.vortex").read_bytes()
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_we_read_small_and_large_chunks_of_zstd(table, version):
+    pq.write_table(table, "a.parquet", compression="zstd", data_page_version=version, row_group_size=ROWS - 100)
+    assert read("a.parquet").equals(table)
+
+
+def test_we_read_the_zstd_of_duckdb_and_polars(table):
+    part = table.slice(0, 5000)
+    pl.from_arrow(part).write_parquet("polars.parquet", row_group_size=700)
+    duckdb.from_arrow(part).write_parquet("duckdb.parquet", compression="zstd")
+    for name in ["polars.parquet", "duckdb.parquet"]:
+        assert read(name).to_pydict() == part.to_pydict()
 
 
 def statistics(path):

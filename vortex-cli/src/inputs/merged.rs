@@ -21,6 +21,9 @@ use crate::batches::{Batches, Source, Typing, in_form};
 use crate::formats::Format;
 use crate::text::{TextBatches, TextOptions, TextReader};
 
+/// As many footers as DataFusion fetches at once.
+const REQUESTS_AT_ONCE: usize = 32;
+
 pub struct MergedFiles {
     files: Vec<DataFile>,
     members: Vec<Member>,
@@ -49,7 +52,7 @@ impl MergedFiles {
         allow_many_open_files();
         let members = files.par_iter().zip(formats);
         let members = members.map(|(file, format)| Member::listed(&file.entry, *format));
-        let members = members.collect::<Result<Vec<_>>>()?;
+        let members = on_threads_for(&files, || members.collect::<Result<Vec<_>>>())?;
 
         let mut texts = Vec::new();
         for syntax in [[Format::Csv, Format::Tsv], [Format::Jsonl, Format::Json]] {
@@ -92,7 +95,7 @@ impl MergedFiles {
             None => member.summary().map(Some),
         };
         let summaries = self.members.par_iter().map(summary);
-        let summaries = summaries.collect::<Result<_>>()?;
+        let summaries = on_threads_for(&self.files, || summaries.collect())?;
         Ok(self.summaries.get_or_init(|| summaries))
     }
 
@@ -156,6 +159,19 @@ impl MergedFiles {
         }
         Some(rows)
     }
+}
+
+/// Runs parallel `work` on `files`. Requests to a store mostly wait, so they get more threads than there are cores.
+fn on_threads_for<T: Send>(
+    files: &[DataFile],
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    let objects = files.iter().filter(|file| file.entry.is_remote()).count();
+    if objects == 0 {
+        return work();
+    }
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(objects.min(REQUESTS_AT_ONCE));
+    pool.build()?.install(work)
 }
 
 /// The copy of each downloaded file stays open, and the usual limit is only about a thousand.

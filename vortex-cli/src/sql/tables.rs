@@ -21,6 +21,7 @@ use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::prelude::{Expr, SessionContext};
 use datafusion::sql::parser::Statement;
+use futures::{StreamExt, TryStreamExt};
 use url::Url;
 use vortex_file::{StringForm, as_url, url_has_escapes};
 
@@ -143,13 +144,10 @@ async fn engine_parquet_table(session: &SessionContext, files: &[PathBuf]) -> Re
     let state = session.state();
     let format = ParquetFormat::default().with_options(state.table_options().parquet.clone());
     let options = ListingOptions::new(Arc::new(format)).with_file_extension("");
-    let mut schemas = Vec::new();
     let urls = urls.collect::<Result<Vec<_>>>()?;
-    for url in &urls {
-        schemas.push(Arc::unwrap_or_clone(
-            options.infer_schema(&state, url).await?,
-        ));
-    }
+    let at_once = state.config_options().execution.meta_fetch_concurrency;
+    let schemas = futures::stream::iter(&urls).map(|url| options.infer_schema(&state, url));
+    let mut schemas: Vec<_> = schemas.buffered(at_once.into()).try_collect().await?;
     anyhow::ensure!(
         schemas
             .iter()
@@ -158,7 +156,7 @@ async fn engine_parquet_table(session: &SessionContext, files: &[PathBuf]) -> Re
     );
     let config = ListingTableConfig::new_with_multi_paths(urls)
         .with_listing_options(options)
-        .with_schema(Arc::new(schemas.swap_remove(0)));
+        .with_schema(schemas.swap_remove(0));
     Ok(ListingTable::try_new(config)?)
 }
 

@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 
-use arrow_array::RecordBatch;
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_data::ArrayData;
 use foldhash::HashMap;
 
@@ -17,7 +17,16 @@ const LEAST_TIGHT_ROWS: usize = 512;
 const MOST_EXCESS: usize = 4;
 
 /// The size of each allocation that some arrays use, by its address.
-type Allocations = HashMap<usize, usize>;
+pub type Allocations = HashMap<usize, usize>;
+
+/// The memory that `columns` keep alive.
+pub fn allocations_of(columns: &[ArrayRef]) -> Allocations {
+    let mut allocations = Allocations::default();
+    for column in columns {
+        note_allocations(&column.to_data(), &mut allocations);
+    }
+    allocations
+}
 
 fn note_allocations(data: &ArrayData, found: &mut Allocations) {
     let validity = data.nulls().map(|nulls| nulls.buffer());
@@ -64,10 +73,7 @@ pub struct InputCost {
 impl InputTracker {
     /// `held_bytes` is the memory that `batch` keeps alive, if that is more than its buffers show.
     pub fn next(&mut self, batch: &RecordBatch, held_bytes: usize) -> InputCost {
-        let mut allocations = Allocations::default();
-        for column in batch.columns() {
-            note_allocations(&column.to_data(), &mut allocations);
-        }
+        let allocations = allocations_of(batch.columns());
         let mut new_bytes = 0usize;
         if let Some(last) = &self.last {
             for (address, &bytes) in &allocations {

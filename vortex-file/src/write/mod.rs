@@ -16,6 +16,7 @@ mod temporary;
 mod writer;
 
 pub use destination::Destination;
+pub use inputs::{Allocations, allocations_of};
 pub use options::{Interrupt, WriteOptions};
 pub use sink::Sink;
 pub use sort::{SortedBatches, Sorter};

@@ -1,4 +1,5 @@
-//! Parquet. The `parquet` crate decodes it and writes its footer, and the modules here add what that would lose or change.
+//! Parquet. The `parquet` crate decodes it and writes its footer. The modules here add what that would lose or
+//! change, and encode the pages.
 
 mod column_types;
 mod decimal;
@@ -6,6 +7,7 @@ mod dictionaries;
 mod encode;
 mod int96;
 mod interval;
+mod pages;
 mod read;
 mod read_types;
 mod retained;

@@ -9,14 +9,15 @@ use anyhow::{Context, Result, ensure};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{DataType, Field, SchemaRef};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReader;
+use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::file::statistics::Statistics;
 use rayon::prelude::*;
 use vortex_dataset::FileSummary;
 use vortex_file::{ByteSource, StringForm};
 
+use super::pages::RowGroupPages;
 use super::read_types::{ReadTypes, finish_leaf};
 use super::shared_file::SharedFile;
 use crate::batches::{Source, in_form};
@@ -110,13 +111,26 @@ impl ParquetFile {
             most_running: 1 + threads.div_ceil(columns.len().div_ceil(2).max(1)),
             ready: Vec::new().into_iter(),
             request: Arc::new(Request {
+                column_groups: self.column_groups(columns)?,
                 file: self,
-                columns: columns.to_vec(),
                 schema: in_form(&schema, strings),
             }),
         };
         let batches = std::iter::from_fn(move || reader.next_batch().transpose());
         Ok(Source::new(schema, Some(rows), batches))
+    }
+
+    /// `columns` in a few groups of neighbours.
+    fn column_groups(&self, columns: &[usize]) -> Result<Vec<FieldLevels>> {
+        let stored = self.types.decoding.parquet_schema();
+        let fields = self.types.decoding.schema().fields();
+        let group = |columns: &[usize]| {
+            let projection = ProjectionMask::roots(stored, columns.iter().copied());
+            guard(|| parquet_to_arrow_field_levels(stored, projection, Some(fields)))
+        };
+        let most_groups = DECODERS_PER_THREAD * rayon::current_num_threads();
+        let columns_per_group = columns.len().div_ceil(most_groups).max(1);
+        columns.chunks(columns_per_group).map(group).collect()
     }
 
     /// The row groups that have rows. Small neighbours are joined, as far as they make one batch.
@@ -157,7 +171,8 @@ impl ParquetFile {
 /// What is to be read, and in which types.
 struct Request {
     file: ParquetFile,
-    columns: Vec<usize>,
+    /// The columns of each decoder.
+    column_groups: Vec<FieldLevels>,
     schema: SchemaRef,
 }
 
@@ -258,19 +273,16 @@ impl Stretch {
     }
 
     fn make_decoders(&self, request: &Request) -> Result<Vec<ParquetRecordBatchReader>> {
-        let decoder = |columns: &[usize]| {
-            let ParquetFile { file, types } = &request.file;
-            let schema = types.decoding.parquet_schema();
-            ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), types.decoding.clone())
-                .with_projection(ProjectionMask::roots(schema, columns.iter().copied()))
-                .with_row_groups(self.row_groups.clone())
-                .with_batch_size(self.batch_rows())
-                .build()
+        let pages = RowGroupPages {
+            file: Arc::new(request.file.file.clone()),
+            metadata: request.file.types.decoding.metadata().clone(),
+            row_groups: self.row_groups[..].into(),
         };
-        let most_decoders = DECODERS_PER_THREAD * rayon::current_num_threads();
-        let columns_per_decoder = request.columns.len().div_ceil(most_decoders).max(1);
-        let groups = request.columns.chunks(columns_per_decoder);
-        groups.map(|columns| guard(|| decoder(columns))).collect()
+        let rows = self.batch_rows();
+        let decoder = |columns: &FieldLevels| {
+            guard(|| ParquetRecordBatchReader::try_new_with_row_groups(columns, &pages, rows, None))
+        };
+        request.column_groups.iter().map(decoder).collect()
     }
 
     /// How many average rows make a batch. A Vortex stripe that is cut short has a power of two.

@@ -1,21 +1,17 @@
 //! The memory that batches keep alive while they wait for their row group to fill.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::ByteViewType;
 use arrow_array::{ArrayRef, GenericByteViewArray};
-use arrow_data::ArrayData;
 use arrow_schema::DataType;
+use vortex_file::{Allocations, allocations_of};
 
 /// What an array costs to keep, however few rows it has.
 const ARRAY_OVERHEAD_BYTES: usize = 256;
 /// Views may keep this many times their own strings alive.
 const MOST_EXCESS: usize = 4;
-
-/// The size of each allocation that some arrays use, by its address.
-type Allocations = HashMap<usize, usize>;
 
 /// Remembers the memory of the last batch, since slices of one parent, and a shared dictionary, are kept only once.
 #[derive(Default)]
@@ -28,10 +24,7 @@ pub struct Retained {
 impl Retained {
     /// The bytes that the `columns` of a batch keep alive, and those of the last one did not.
     pub fn add(&mut self, columns: &[ArrayRef]) -> usize {
-        let mut allocations = Allocations::new();
-        for column in columns {
-            note_allocations(&column.to_data(), &mut allocations);
-        }
+        let allocations = allocations_of(columns);
         let mut bytes = ARRAY_OVERHEAD_BYTES * columns.len();
         for (address, size) in &allocations {
             if !self.last.contains_key(address) {
@@ -41,16 +34,6 @@ impl Retained {
         self.last = allocations;
         self._last_columns = columns.to_vec();
         bytes
-    }
-}
-
-fn note_allocations(data: &ArrayData, found: &mut Allocations) {
-    let validity = data.nulls().map(|nulls| nulls.buffer());
-    for buffer in data.buffers().iter().chain(validity) {
-        found.insert(buffer.data_ptr().addr().get(), buffer.capacity());
-    }
-    for child in data.child_data() {
-        note_allocations(child, found);
     }
 }
 

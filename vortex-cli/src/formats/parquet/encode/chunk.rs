@@ -16,7 +16,7 @@ use zstd::bulk::Compressor;
 
 use super::hybrid;
 use super::levels::{Entries, Span};
-use super::plain::{Bounds, Plain};
+use super::plain::Plain;
 use super::statistics::{PageSummary, chunk_statistics, column_index};
 
 /// A page ends with the row that brings it to this many entries, or to this many bytes of plain values.
@@ -143,12 +143,9 @@ fn data_page<T: Plain>(
         ChunkValues::Dictionary { distinct, codes } => {
             let codes = &codes[cut.values.clone()];
             encoding = Encoding::RLE_DICTIONARY;
-            bounds = bounds_of_used(distinct, codes, column);
-            let length_of = |&code: &u32| distinct[code as usize].bytes().len();
-            value_bytes = match column.physical_type() {
-                PhysicalType::BYTE_ARRAY => codes.iter().map(length_of).sum(),
-                _ => 0,
-            };
+            let used = UsedValues::among(distinct, codes);
+            bounds = T::bounds(&used.distinct, column);
+            value_bytes = used.total_bytes;
             let width = hybrid::width_for(distinct.len().saturating_sub(1));
             bytes.reserve(codes.len() * width.div_ceil(8) + HEADER_BYTES);
             bytes.push(width as u8);
@@ -210,23 +207,32 @@ fn write_with_length(levels: &[u32], highest: u16, page: &mut Vec<u8>) -> Result
     Ok(())
 }
 
-/// Each value is compared once, however often it is used.
-fn bounds_of_used<T: Plain>(
-    distinct: &[T],
-    codes: &[u32],
-    column: &ColumnDescriptor,
-) -> Option<Bounds<T>> {
-    let mut is_used = vec![false; distinct.len()];
-    for &code in codes {
-        is_used[code as usize] = true;
-    }
-    let mut used = Vec::new();
-    for (&value, is_used) in distinct.iter().zip(is_used) {
-        if is_used {
-            used.push(value);
+/// The part of a dictionary that one page uses.
+struct UsedValues<T> {
+    distinct: Vec<T>,
+    /// With all the repeats.
+    total_bytes: usize,
+}
+
+impl<T: Plain> UsedValues<T> {
+    fn among(dictionary: &[T], codes: &[u32]) -> Self {
+        let mut uses = vec![0_u32; dictionary.len()];
+        for &code in codes {
+            uses[code as usize] += 1;
+        }
+        let mut distinct = Vec::new();
+        let mut total_bytes = 0;
+        for (&value, uses) in dictionary.iter().zip(uses) {
+            if uses > 0 {
+                distinct.push(value);
+                total_bytes += uses as usize * value.bytes().len();
+            }
+        }
+        Self {
+            distinct,
+            total_bytes,
         }
     }
-    T::bounds(&used, column)
 }
 
 fn dictionary_page<T: Plain>(distinct: &[T], column: &ColumnDescriptor) -> Result<CompressedPage> {
