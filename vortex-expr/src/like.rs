@@ -6,9 +6,10 @@ use arrow_buffer::BooleanBuffer;
 use bytes::Bytes;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
-use vortex_array::Strings;
 use vortex_array::filter::{Check, IntervalSet, Pattern};
+use vortex_array::{Context, Strings};
 use vortex_buffer::{Result, error};
+use vortex_codec::views::INLINE;
 
 /// Estimates of the memory that a regular expression takes, with its caches: at the least, and for each symbol.
 pub(crate) const REGEX_BYTES: usize = 16 << 10;
@@ -263,26 +264,78 @@ impl Pattern for LikePattern {
         self.matcher.matches(value) == self.wanted
     }
 
+    /// One search through all rows is much faster than one in each, and rules out the rows without a hit.
     fn passing(&self, strings: &Strings) -> BooleanBuffer {
-        let (Some(needed), Some((offsets, bytes))) =
-            (self.matcher.longest_inner(), strings.as_packed())
-        else {
-            return BooleanBuffer::collect_bool(strings.len(), |row| self.passes(strings.get(row)));
+        let Some(needed) = self.matcher.longest_inner() else {
+            return self.passing_among(strings, |_| true);
         };
-        // One search through all rows is much faster than one in each. Rows before the next hit cannot match.
-        let bytes = &bytes[..offsets[strings.len()] as usize];
-        let hit_from = |start: usize| match needed.find(&bytes[start..]) {
+        if let Some((offsets, bytes)) = strings.as_packed() {
+            let bytes = &bytes[..offsets[strings.len()] as usize];
+            let mut search = Search::new(needed, bytes, offsets[0] as usize);
+            return self
+                .passing_among(strings, |row| search.hits_before(offsets[row + 1] as usize));
+        }
+        let Ok((views, _)) = strings.views(&mut Context::default()) else {
+            return self.passing_among(strings, |_| true);
+        };
+        // Short strings lie inside their views, which start with the length. The others are searched one by one.
+        let mut search = Search::new(needed, views.inner(), 0);
+        self.passing_among(strings, |row| {
+            let is_long = views[row] as u32 as usize > INLINE;
+            search.hits_before((row + 1) * size_of::<u128>()) || is_long
+        })
+    }
+}
+
+impl LikePattern {
+    /// `may_match` is asked about each row in turn.
+    fn passing_among(
+        &self,
+        strings: &Strings,
+        mut may_match: impl FnMut(usize) -> bool,
+    ) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(strings.len(), |row| {
+            if may_match(row) {
+                self.passes(strings.get(row))
+            } else {
+                !self.wanted
+            }
+        })
+    }
+}
+
+/// A search that moves through the bytes of many rows.
+struct Search<'a> {
+    needed: &'a Finder<'a>,
+    bytes: &'a [u8],
+    next_hit: usize,
+}
+
+impl<'a> Search<'a> {
+    fn new(needed: &'a Finder<'a>, bytes: &'a [u8], start: usize) -> Self {
+        let mut search = Self {
+            needed,
+            bytes,
+            next_hit: 0,
+        };
+        search.move_to(start);
+        search
+    }
+
+    fn move_to(&mut self, start: usize) {
+        self.next_hit = match self.needed.find(&self.bytes[start..]) {
             Some(distance) => start + distance,
             None => usize::MAX,
         };
-        let mut next_hit = hit_from(offsets[0] as usize);
-        BooleanBuffer::collect_bool(strings.len(), |row| {
-            let row_end = offsets[row + 1] as usize;
-            if next_hit >= row_end {
-                return !self.wanted;
-            }
-            next_hit = hit_from(row_end);
-            self.passes(strings.get(row))
-        })
+    }
+
+    /// Whether a hit starts in the next row, which ends here.
+    #[inline]
+    fn hits_before(&mut self, row_end: usize) -> bool {
+        let hits = self.next_hit < row_end;
+        if hits {
+            self.move_to(row_end);
+        }
+        hits
     }
 }

@@ -377,3 +377,31 @@ fn durations_keep_their_unit_through_choices() {
     let long = filtered(&file, "coalesce(wait, INTERVAL 1 HOUR) > INTERVAL 2 MINUTE");
     assert_eq!(long.count().unwrap(), 1);
 }
+
+/// Strings of up to twelve bytes lie inside their views, and take other paths.
+#[test]
+fn short_and_long_text_agrees_with_the_standard_library() {
+    let rng = &mut StdRng::seed_from_u64(1);
+    let letters = ['A', 'b', 'B', 'é', 'É', 'Ⱥ', ' '];
+    for most_letters in [2, 16] {
+        let mut word = |_| -> String {
+            let len = rng.random_range(0..=most_letters);
+            (0..len).map(|_| letters.choose(rng).unwrap()).collect()
+        };
+        let words: Vec<String> = (0..500).map(&mut word).collect();
+        let table = batch([("s", array(StringArray::from(words.clone())))]);
+        let computed = |text: &str| Expr::parse(text).unwrap().evaluate(&table).unwrap();
+        let lowered = computed("lower(s)");
+        let joined = computed("s || '-' || s");
+        let found = computed("contains(lower(s), 'bé')");
+        for (row, word) in words.iter().enumerate() {
+            let lower = word.to_lowercase();
+            assert_eq!(lowered.as_string::<i32>().value(row), lower);
+            assert_eq!(
+                joined.as_string::<i32>().value(row),
+                format!("{word}-{word}")
+            );
+            assert_eq!(found.as_boolean().value(row), lower.contains("bé"));
+        }
+    }
+}

@@ -47,19 +47,20 @@ impl<'a> Texts<'a> {
 
     /// Whether the rows use enough of their buffers for a pass over those to pay.
     pub fn is_dense(self) -> bool {
-        let stored: usize = self.0.data_buffers().iter().map(Buffer::len).sum();
         let (used, _) = vectorized!(survey(cast_slice(self.views())));
-        stored <= used * MOST_BYTES_PER_USED
+        self.is_dense_with(used)
+    }
+
+    fn is_dense_with(self, used_bytes: usize) -> bool {
+        let stored: usize = self.0.data_buffers().iter().map(Buffer::len).sum();
+        stored <= used_bytes * MOST_BYTES_PER_USED
     }
 
     /// Whether a quick pass shows that all views and buffers are ASCII, so that bytes are characters.
     pub fn is_plainly_ascii(self) -> bool {
-        let buffers = self.0.data_buffers();
-        let stored: usize = buffers.iter().map(Buffer::len).sum();
         let (used, high_bits) = vectorized!(survey(cast_slice(self.views())));
-        high_bits == 0
-            && stored <= used * MOST_BYTES_PER_USED
-            && buffers.iter().all(|buffer| buffer.is_ascii())
+        let mut buffers = self.0.data_buffers().iter();
+        high_bits == 0 && self.is_dense_with(used) && buffers.all(|buffer| buffer.is_ascii())
     }
 }
 
@@ -136,18 +137,24 @@ pub fn flip_case(
         restore_numbers(cast_slice(texts.views()), cast_slice_mut(&mut out));
     });
     if !texts.is_plainly_ascii() {
-        let mut rewritten = String::new();
-        for (row, out) in out.iter_mut().enumerate() {
-            if texts.is_ascii_at(row) {
-                continue;
+        let mut rows = operands.cx.vec(out.len())?;
+        for row in 0..out.len() {
+            if !texts.is_ascii_at(row) {
+                rows.push(row);
             }
+        }
+        let bytes: usize = rows.iter().map(|&row| texts.at(row).len()).sum();
+        // The other case takes at most half as many bytes again, as in `Ⱥ` and `ⱥ`.
+        let most_bytes = bytes + bytes / 2;
+        operands.cx.charge(most_bytes)?;
+        let mut rewritten = String::with_capacity(most_bytes);
+        for row in rows {
             let start = rewritten.len();
             rewrite(texts.at(row), &mut rewritten);
-            operands.cx.charge(rewritten.len() - start)?;
-            ensure_reachable(rewritten.len())?;
             let len = rewritten.len() - start;
-            *out = views::view(rewritten.as_bytes(), start, len, buffers.len() as u32);
+            out[row] = views::view(rewritten.as_bytes(), start, len, buffers.len() as u32);
         }
+        ensure_reachable(rewritten.len())?;
         buffers.push(rewritten.into_bytes().into());
     }
     // SAFETY: a view is of a whole rewritten string. Or else its length and place are as they were, and the same ASCII
