@@ -7,6 +7,7 @@ use arrow_schema::{
     DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Field, FieldRef, Fields,
 };
 use vortex_array::arrow::merge_field_metadata;
+use vortex_array::arrow::types::is_bytes;
 
 /// Polars describes its categoricals and Enums under keys that start so.
 const POLARS_KEYS: &str = "_PL_";
@@ -62,19 +63,11 @@ fn merge_types(known: &DataType, new: &DataType) -> Option<DataType> {
             *known_is_sorted && *new_is_sorted,
         )),
         _ if known.is_string() && new.is_string() => Some(LargeUtf8),
-        _ if is_binary(known) && is_binary(new) => Some(LargeBinary),
+        _ if is_bytes(known) && is_bytes(new) => Some(LargeBinary),
         _ if known.is_numeric() && new.is_numeric() => merge_numbers(known, new),
         _ if known.is_temporal() && new.is_temporal() => merge_times(known, new),
         _ => merge_lists(known, new),
     }
-}
-
-fn is_binary(data_type: &DataType) -> bool {
-    use DataType::*;
-    matches!(
-        data_type,
-        Binary | LargeBinary | BinaryView | FixedSizeBinary(_)
-    )
 }
 
 /// Fields match by name. One that only one side has may be null.

@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use foldhash::HashMap;
+use vortex_array::arrow::types::{child_fields, with_children};
 use vortex_array::arrow::{Conform, Importer, Shapes, conform};
 use vortex_array::{Array, Context, DType, Registry, Result};
 use vortex_file::{File, Scannable};
@@ -85,16 +86,13 @@ fn dictionaries_of(file: &File, schema: &SchemaRef) -> Result<RecordBatch> {
 
 /// `field`, where every dictionary at any depth has 32-bit keys and no order.
 fn loosened(field: &FieldRef) -> FieldRef {
-    use DataType::*;
-    let data_type = match field.data_type() {
-        Dictionary(_, values) => Dictionary(Int32.into(), values.clone()),
-        List(child) => List(loosened(child)),
-        LargeList(child) => LargeList(loosened(child)),
-        ListView(child) => ListView(loosened(child)),
-        LargeListView(child) => LargeListView(loosened(child)),
-        FixedSizeList(child, len) => FixedSizeList(loosened(child), *len),
-        Map(entries, is_sorted) => Map(loosened(entries), *is_sorted),
-        Struct(fields) => Struct(fields.iter().map(loosened).collect()),
+    let data_type = match (field.data_type(), child_fields(field.data_type())) {
+        (DataType::Dictionary(_, values), _) => {
+            DataType::Dictionary(DataType::Int32.into(), values.clone())
+        }
+        (container, Some(children)) => {
+            with_children(container, children.iter().map(loosened).collect())
+        }
         _ => return field.clone(),
     };
     let field = Field::clone(field).with_data_type(data_type);

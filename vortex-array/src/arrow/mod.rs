@@ -18,6 +18,7 @@ mod metadata;
 mod precedence;
 mod repeats;
 mod shape;
+pub mod types;
 mod unchecked;
 
 use arrow_array::ArrayRef;

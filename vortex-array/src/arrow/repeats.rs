@@ -19,15 +19,6 @@ pub(super) fn capacity(keys: &DataType) -> usize {
     1 << bits.min(MAX_KEY_BITS)
 }
 
-/// The type of the values, beneath any dictionaries and runs.
-pub(super) fn value_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => value_type(values),
-        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
-        plain => plain,
-    }
-}
-
 /// The values in `rows`, which may repeat.
 pub(super) fn take_rows(
     values: &ArrayRef,

@@ -14,29 +14,7 @@ use arrow_array::{
 use arrow_buffer::OffsetBuffer;
 use arrow_schema::{DataType, Field, FieldRef, Fields};
 use arrow_select::take::take;
-
-/// The fields directly within a container, or `None` for a leaf.
-pub fn child_fields(data_type: &DataType) -> Option<&[FieldRef]> {
-    match data_type {
-        DataType::Struct(fields) => Some(fields),
-        DataType::List(item)
-        | DataType::LargeList(item)
-        | DataType::ListView(item)
-        | DataType::LargeListView(item)
-        | DataType::FixedSizeList(item, _)
-        | DataType::Map(item, _) => Some(std::slice::from_ref(item)),
-        _ => None,
-    }
-}
-
-/// The type of the values that a dictionary or runs encode. Any other type is its own.
-pub fn value_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => value_type(values),
-        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
-        other => other,
-    }
-}
+use vortex_file::array::arrow::types::{child_fields, with_children};
 
 /// A field that is no container, and where it is.
 pub struct Leaf<'a> {
@@ -78,20 +56,6 @@ pub fn child_array(container: &ArrayRef, child: usize) -> ArrayRef {
     match container.as_struct_opt() {
         Some(structs) => structs.column(child).clone(),
         None => make_array(container.to_data().child_data()[child].clone()),
-    }
-}
-
-/// The same container around other children.
-pub fn with_children(container: &DataType, children: Fields) -> DataType {
-    let item = || children[0].clone();
-    match container {
-        DataType::List(_) => DataType::List(item()),
-        DataType::LargeList(_) => DataType::LargeList(item()),
-        DataType::ListView(_) => DataType::ListView(item()),
-        DataType::LargeListView(_) => DataType::LargeListView(item()),
-        DataType::FixedSizeList(_, size) => DataType::FixedSizeList(item(), *size),
-        DataType::Map(_, sorted) => DataType::Map(item(), *sorted),
-        _ => DataType::Struct(children),
     }
 }
 

@@ -8,6 +8,7 @@ use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::{DataType, Field, Schema};
 use foldhash::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use vortex_array::arrow::types::value_type;
 use vortex_array::arrow::{Conform, conform};
 use vortex_array::{Result, ensure, error};
 use vortex_file::Session;
@@ -54,15 +55,6 @@ struct Part {
     columns: Vec<ArrayRef>,
     values: Rows,
     numbers: Vec<u32>,
-}
-
-/// The type of the values of a dictionary or of runs, or else the type itself.
-pub fn value_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => value_type(values),
-        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
-        plain => plain,
-    }
 }
 
 /// Whether a cast of a value's text gives the value back.

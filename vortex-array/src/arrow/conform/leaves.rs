@@ -8,16 +8,9 @@ use vortex_buffer::Result;
 use super::rows::{cast_all, no_conversion};
 use super::rule::Conform;
 use super::{numbers, text, times};
+use crate::arrow::types::is_bytes;
 use crate::context::Context;
 use crate::strings::Strings;
-
-fn is_bytes(data_type: &DataType) -> bool {
-    use DataType::*;
-    matches!(
-        data_type,
-        Binary | LargeBinary | BinaryView | FixedSizeBinary(_)
-    )
-}
 
 /// `source` as the type `to`. It is neither a dictionary nor runs, and every value that is not null counts.
 pub(super) fn convert(source: &dyn Array, to: &DataType, rule: Conform) -> Result<ArrayRef> {

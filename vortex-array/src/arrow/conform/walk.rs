@@ -24,8 +24,9 @@ use crate::arrow::metadata::{
 };
 use crate::arrow::repeats::{
     capacity, check_run_ends, decode_runs, dictionary_of, encode_dictionary, encode_runs, keys_of,
-    take_rows, value_type,
+    take_rows,
 };
+use crate::arrow::types::value_type;
 
 /// The values of `array`, which has the field `from`, with the type of the field `to`. No value changes.
 ///

@@ -8,10 +8,10 @@ use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::{FileWriter, StreamWriter};
 use arrow_schema::{DataType, Field, Schema};
+use vortex_file::array::arrow::types::child_fields;
 
 use super::dictionaries::Dictionaries;
 use crate::batches::Sink;
-use crate::formats::nested::child_fields;
 use crate::output::Output;
 
 pub struct IpcSink {

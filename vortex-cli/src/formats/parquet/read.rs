@@ -15,6 +15,7 @@ use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader, RowGro
 use parquet::file::statistics::Statistics;
 use rayon::prelude::*;
 use vortex_dataset::FileSummary;
+use vortex_file::array::arrow::types::child_fields;
 use vortex_file::{ByteSource, StringForm};
 
 use super::pages::RowGroupPages;
@@ -22,7 +23,7 @@ use super::read_types::{ReadTypes, finish_leaf};
 use super::shared_file::SharedFile;
 use crate::batches::{Source, in_form};
 use crate::formats::guard::guard;
-use crate::formats::nested::{cast_leaves, child_fields, leaf_ranges, leaves};
+use crate::formats::nested::{cast_leaves, leaf_ranges, leaves};
 use crate::job::Job;
 
 /// A batch is decoded to about the smaller of these. They are those of a Vortex stripe, which then needs no copy.

@@ -17,6 +17,7 @@ use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
+use vortex_file::array::arrow::types::value_type;
 
 use super::column_types::{
     ColumnType, JSON_EXTENSION, UUID_EXTENSION, retype_columns, stays_dictionary, without_views,
@@ -24,7 +25,7 @@ use super::column_types::{
 use super::shared_file::SharedFile;
 use super::{decimal, int96, interval};
 use crate::batches::view_type;
-use crate::formats::nested::{leaves, value_type, with_leaves};
+use crate::formats::nested::{leaves, with_leaves};
 
 /// How a file is read.
 pub struct ReadTypes {

@@ -14,13 +14,14 @@ use arrow_schema::{
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{ConvertedType, LogicalType};
 use parquet::schema::types::SchemaDescriptor;
+use vortex_file::array::arrow::types::{child_fields, value_type, with_children};
 
 use super::column_types::{
     ColumnType, JSON_EXTENSION, UUID_EXTENSION, is_ordered, retype_columns, stays_dictionary,
     without_views,
 };
 use super::interval;
-use crate::formats::nested::{child_fields, leaves, value_type, with_children, with_leaves};
+use crate::formats::nested::{leaves, with_leaves};
 use crate::report::note;
 
 const UUID_BYTES: i32 = 16;

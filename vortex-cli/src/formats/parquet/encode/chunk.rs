@@ -103,6 +103,8 @@ fn cut_pages(batches: &[Entries], most_values_from: &dyn Fn(usize) -> usize) -> 
                 most_values = most_values_from(first_value);
             }
             if part.repetition == 0 {
+                // Then each entry starts a row, the first too, so a full page has just been ended.
+                debug_assert_eq!(part.first_repetition, 0);
                 part.len = part.len.min(PAGE_ENTRIES - page.entries);
                 if part.ends_at.is_none() {
                     part.len = part.len.min(most_values - page.values.len());

@@ -14,8 +14,9 @@ use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::{DataType, Field, FieldRef};
 use parquet::schema::types::ColumnDescPtr;
 use rayon::prelude::*;
+use vortex_file::array::arrow::types::child_fields;
 
-use crate::formats::nested::{child_array, child_fields, leaf_ranges};
+use crate::formats::nested::{child_array, leaf_ranges};
 
 /// At least one entry. All have one definition level, and all but the first have one repetition level.
 #[derive(Clone, Copy)]

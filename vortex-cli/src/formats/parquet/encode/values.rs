@@ -14,12 +14,12 @@ use arrow_select::take::take;
 use half::f16;
 use parquet::basic::Type as PhysicalType;
 use parquet::schema::types::ColumnDescPtr;
+use vortex_file::array::arrow::types::value_type;
 
 use super::chunk::{ChunkValues, EncodedChunk, encode_chunk};
 use super::dictionary::{DictionaryBuilder, Recent};
 use super::levels::Entries;
 use super::plain::Plain;
-use crate::formats::nested::value_type;
 use crate::formats::parquet::column_types::is_ordered;
 
 /// A dictionary is kept if it has at most one value for this many of the chunk. With more, zstd alone does better.
