@@ -277,3 +277,29 @@ def test_compression_saves_memory_and_compute_keeps_it():
 def test_misuse_is_a_clear_error(call, error, message):
     with pytest.raises(error, match=message):
         call(vtx.array([1, 2, 300]))
+
+
+def test_no_value_is_changed_to_fit_a_type():
+    assert vtx.array([1.0, None], pa.int32()).to_pylist() == [1, None]
+    for values, kind in ([1.5], pa.int32()), ([[{"a": 1.5}]], pa.list_(pa.struct([("a", pa.int8())]))):
+        with pytest.raises(ValueError, match="is no int"):
+            vtx.array(values, kind)
+    with pytest.raises(TypeError, match="no field 'b'"):
+        vtx.array([[{"a": 1}]]).cast(pa.list_(pa.struct([("b", pa.int8())])))
+
+
+def test_a_uuid_compares_with_its_text():
+    ids = [uuid.UUID(int=1), uuid.UUID(int=2)]
+    assert (vtx.array(pa.array([own.bytes for own in ids], pa.uuid())) == str(ids[1])).to_pylist() == [False, True]
+
+
+def test_dictionaries_join_beyond_their_narrow_keys():
+    kind = pa.dictionary(pa.int8(), pa.string())
+    halves = [[f"{side}{n}" for n in range(100)] for side in "ab"]
+    assert vtx.concat([pa.array(half, kind) for half in halves]).to_pylist() == halves[0] + halves[1]
+
+
+def test_a_union_is_written(path):
+    union = pa.UnionArray.from_sparse(pa.array([0, 1], pa.int8()), [pa.array([1, 2]), pa.array(["a", "b"])])
+    vtx.write_array(union, path)
+    assert vtx.read(path)["value"].to_pylist() == [1, "b"]

@@ -156,6 +156,7 @@ class Array:
         empty = array(pa.nulls(0, pa.field("value", target).type))
         if _array_types.is_plain(self.type) and _array_types.is_plain(empty.type):
             return Array(self._native.cast_like(empty._native), empty.type)
+        _array_types.check_has_fields(self.type, empty.type)
         return array(self.to_arrow().cast(empty.type))
 
     def fill_null(self, fill: Any) -> Array:
@@ -303,8 +304,8 @@ def write_array(values: Any, path: str | os.PathLike[str]) -> None:
     table = array(values)
     if not pa.types.is_struct(table.type) or table.null_count > 0:
         table = Array(table._native.as_table("value"), pa.struct([("value", table.type)]))
-    if _array_types.has_dictionary(table.type):
-        # The writer learns the order of categories from Arrow's dictionaries.
+    if _array_types.contains(table.type, lambda kind: pa.types.is_dictionary(kind) or pa.types.is_union(kind)):
+        # The writer learns the order of categories, and the members of a union, from Arrow.
         _writer.write(pa.RecordBatch.from_struct_array(table.to_arrow()), path)
         return
     _writer._check_extension(os.fspath(path))
@@ -349,9 +350,19 @@ def _shaped(result: _native.Array, sources: list[Array]) -> Array:
             for other in sources
         )
         shaped = result.shaped_like(source._native) if holds_all else None
-        if shaped is not None:
+        if shaped is not None and _keys_suffice(Array(shaped, source.type)):
             return Array(shaped, source.type)
     return Array(result)
+
+
+def _keys_suffice(values: Array) -> bool:
+    """Several sources may have more values between them than a dictionary's narrow keys can name."""
+    if _array_types.contains(values.type, _array_types.has_narrow_keys):
+        try:
+            values.to_arrow()
+        except ValueError:
+            return False
+    return True
 
 
 def _arithmetic(left: Array, symbol: str, right: Array) -> Array:

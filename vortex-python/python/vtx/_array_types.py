@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterable, Mapping
+import uuid
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -58,10 +59,42 @@ def _plain_column(values: Any, kind: pa.DataType | None) -> pa.ChunkedArray:
         result = pa.array(values.reshape(-1))
         for size in reversed(values.shape[1:]):
             result = pa.FixedSizeListArray.from_arrays(result, size)
+    elif isinstance(values, pa.Array):
+        result = values
     else:
-        result = values if isinstance(values, pa.Array) else pa.array(values, kind)
+        if kind is not None and not hasattr(values, "dtype"):
+            values = list(values)
+            _check_keeps_fractions(values, kind)
+        result = pa.array(values, kind)
     # pyarrow itself makes chunks of more than 2 GiB of strings.
     return result if isinstance(result, pa.ChunkedArray) else pa.chunked_array([result])
+
+
+def _check_keeps_fractions(values: Iterable[Any], kind: pa.DataType) -> None:
+    """To make integers of Python's floats, pyarrow drops their fractions."""
+    kind = value_type(kind)
+    if pa.types.is_integer(kind):
+        for value in values:
+            if isinstance(value, float) and not value.is_integer():
+                raise ValueError(f"{value} is no {kind}")
+    elif pa.types.is_struct(kind):
+        for field in kind:
+            _check_keeps_fractions([row.get(field.name) for row in values if isinstance(row, Mapping)], field.type)
+    elif holds_lists(kind) and not pa.types.is_map(kind):
+        _check_keeps_fractions(
+            [item for row in values if isinstance(row, list | tuple) for item in row], kind.value_type
+        )
+
+
+def check_has_fields(source: pa.DataType, target: pa.DataType) -> None:
+    """In a cast, pyarrow makes nulls of a field that the source lacks."""
+    if pa.types.is_struct(source) and pa.types.is_struct(target):
+        for field in target:
+            if source.get_field_index(field.name) < 0:
+                raise TypeError(f"{source} has no field {field.name!r} to cast")
+            check_has_fields(source.field(field.name).type, field.type)
+    elif source.num_fields == target.num_fields == 1 and holds_lists(source) and holds_lists(target):
+        check_has_fields(source.field(0).type, target.field(0).type)
 
 
 def one_row(value: Any, neighbour: pa.DataType) -> pa.Array:
@@ -69,6 +102,8 @@ def one_row(value: Any, neighbour: pa.DataType) -> pa.Array:
     if isinstance(value, pa.Scalar):
         return pa.repeat(value, 1)
     neighbour = value_type(neighbour)
+    if neighbour == pa.uuid() and isinstance(value, str):
+        value = uuid.UUID(value).bytes
     if not is_plain(neighbour):
         row = pa.array([value], neighbour)
         # To fit a nested type, pyarrow drops fractions and fields. Such a value keeps a type of its own.
@@ -119,8 +154,13 @@ def holds_lists(kind: pa.DataType) -> bool:
     return bool(pa.types.is_nested(kind)) and not pa.types.is_struct(kind) and not pa.types.is_union(kind)
 
 
-def has_dictionary(kind: pa.DataType) -> bool:
+def contains(kind: pa.DataType, wanted: Callable[[pa.DataType], bool]) -> bool:
+    """Whether the type, or any within it, is wanted."""
     if isinstance(kind, pa.BaseExtensionType):
-        return has_dictionary(kind.storage_type)
+        return contains(kind.storage_type, wanted)
     children = (kind.field(index).type for index in range(kind.num_fields))
-    return bool(pa.types.is_dictionary(kind)) or any(has_dictionary(child) for child in children)
+    return wanted(kind) or any(contains(child, wanted) for child in children)
+
+
+def has_narrow_keys(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32)
