@@ -83,12 +83,18 @@ impl Expr {
 
     /// `self LIKE pattern`, with a backslash as the escape.
     pub fn like(self, pattern: impl Into<String>) -> Self {
-        self.matching(pattern.into().into(), LikeOptions::new(Case::Sensitive))
+        self.matching(
+            pattern.into().into(),
+            LikeOptions::with_backslash(Case::Sensitive),
+        )
     }
 
     /// `self ILIKE pattern`, with a backslash as the escape.
     pub fn ilike(self, pattern: impl Into<String>) -> Self {
-        self.matching(pattern.into().into(), LikeOptions::new(Case::Insensitive))
+        self.matching(
+            pattern.into().into(),
+            LikeOptions::with_backslash(Case::Insensitive),
+        )
     }
 
     pub(crate) fn matching(self, pattern: Self, options: LikeOptions) -> Self {

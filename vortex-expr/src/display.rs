@@ -22,9 +22,9 @@ impl Expr {
 }
 
 /// An operand, in brackets where it has operators of its own.
-struct Operand<'a>(&'a Expr);
+struct Bracketed<'a>(&'a Expr);
 
-impl Display for Operand<'_> {
+impl Display for Bracketed<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self(expr) = self;
         let is_operator = matches!(expr.kind(), ExprKind::Call(name, _) if is_sign(name));
@@ -41,9 +41,11 @@ fn is_sign(name: &str) -> bool {
 
 fn write_call(f: &mut fmt::Formatter<'_>, name: &str, arguments: &[Expr]) -> fmt::Result {
     match arguments {
-        [whole, subscript] if name == "[]" => write!(f, "{}[{subscript}]", Operand(whole)),
-        [left, right] if is_sign(name) => write!(f, "{} {name} {}", Operand(left), Operand(right)),
-        [only] if is_sign(name) => write!(f, "{name}{}", Operand(only)),
+        [whole, subscript] if name == "[]" => write!(f, "{}[{subscript}]", Bracketed(whole)),
+        [left, right] if is_sign(name) => {
+            write!(f, "{} {name} {}", Bracketed(left), Bracketed(right))
+        }
+        [only] if is_sign(name) => write!(f, "{name}{}", Bracketed(only)),
         _ => write!(f, "{name}({})", arguments.iter().format(", ")),
     }
 }
@@ -66,31 +68,41 @@ impl Display for Expr {
             ExprKind::Call(name, arguments) => write_call(f, name, arguments),
             ExprKind::Cast(inner, to, OnFailure::Error) => write!(f, "CAST({inner} AS {to})"),
             ExprKind::Cast(inner, to, OnFailure::Null) => write!(f, "TRY_CAST({inner} AS {to})"),
-            ExprKind::Field(inner, name) => write!(f, "{}.{name}", Operand(inner)),
+            ExprKind::Field(inner, name) => write!(f, "{}.{name}", Bracketed(inner)),
             ExprKind::Case(parts) => write_case(f, parts),
             ExprKind::Compare(op, sides) => write_call(f, op.sign(), sides),
             ExprKind::Distinct([left, right]) => {
-                write!(f, "{} IS DISTINCT FROM {}", Operand(left), Operand(right))
+                write!(
+                    f,
+                    "{} IS DISTINCT FROM {}",
+                    Bracketed(left),
+                    Bracketed(right)
+                )
             }
             ExprKind::Between(operands) => {
-                let [subject, low, high] = operands.each_ref().map(Operand);
+                let [subject, low, high] = operands.each_ref().map(Bracketed);
                 write!(f, "{subject} BETWEEN {low} AND {high}")
             }
             ExprKind::In(subject, items) => {
-                write!(f, "{} IN ({})", Operand(subject), items.iter().format(", "))
+                write!(
+                    f,
+                    "{} IN ({})",
+                    Bracketed(subject),
+                    items.iter().format(", ")
+                )
             }
             ExprKind::Like([subject, pattern], options) => match options.case {
-                Case::Sensitive => write!(f, "{} LIKE {pattern}", Operand(subject)),
-                Case::Insensitive => write!(f, "{} ILIKE {pattern}", Operand(subject)),
+                Case::Sensitive => write!(f, "{} LIKE {pattern}", Bracketed(subject)),
+                Case::Insensitive => write!(f, "{} ILIKE {pattern}", Bracketed(subject)),
             },
-            ExprKind::IsNull(inner) => write!(f, "{} IS NULL", Operand(inner)),
-            ExprKind::Not(inner) => write!(f, "NOT {}", Operand(inner)),
+            ExprKind::IsNull(inner) => write!(f, "{} IS NULL", Bracketed(inner)),
+            ExprKind::Not(inner) => write!(f, "NOT {}", Bracketed(inner)),
             ExprKind::Junction(connective, terms) => {
                 let word = match connective {
                     Connective::And => " AND ",
                     Connective::Or => " OR ",
                 };
-                terms.iter().map(Operand).format(word).fmt(f)
+                terms.iter().map(Bracketed).format(word).fmt(f)
             }
             ExprKind::Floats(_, inner) => inner.fmt(f),
             ExprKind::TooDeep => f.write_str("..."),

@@ -20,6 +20,7 @@ pub mod functions;
 mod keys;
 mod like;
 mod literal;
+mod moment_text;
 mod mosaic;
 mod names;
 mod number;

@@ -12,7 +12,7 @@ use vortex_buffer::{Result, error};
 use vortex_codec::views::INLINE;
 
 /// Estimates of the memory that a regular expression takes, with its caches: at the least, and for each symbol.
-pub(crate) const REGEX_BYTES: usize = 16 << 10;
+const REGEX_BYTES: usize = 16 << 10;
 const REGEX_SYMBOL_BYTES: usize = 1 << 10;
 
 /// How a pattern is read.
@@ -39,7 +39,7 @@ enum Symbol {
 
 impl LikeOptions {
     /// With a backslash as the escape.
-    pub fn new(case: Case) -> Self {
+    pub fn with_backslash(case: Case) -> Self {
         Self {
             escape: Some('\\'),
             case,
@@ -75,7 +75,7 @@ pub(crate) struct ParsedLike {
 
 /// Where in a string some text is sought.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Anchor {
+pub enum Anchor {
     Start,
     End,
     Anywhere,
@@ -107,7 +107,7 @@ impl ParsedLike {
         self.symbols.split(|&symbol| symbol == Symbol::AnyText)
     }
 
-    /// Roughly the memory that [`ParsedLike::checks`] takes beyond that of the text.
+    /// Roughly the memory that [`ParsedLike::check`] takes beyond that of the text.
     pub fn matcher_bytes(&self) -> usize {
         if self.needs_regex() {
             let symbols = REGEX_SYMBOL_BYTES.saturating_mul(self.symbols.len());
@@ -117,8 +117,8 @@ impl ParsedLike {
         inner_stretches.saturating_mul(2 * size_of::<Finder<'_>>())
     }
 
-    /// Checks that a string passes, all of them, exactly if whether it matches is `wanted`.
-    pub fn checks(&self, wanted: bool) -> Result<Vec<Check>> {
+    /// A check that a string passes exactly if whether it matches is `wanted`.
+    pub fn check(&self, wanted: bool) -> Result<Check> {
         let set_check = |matching: IntervalSet<Bytes>| {
             if wanted {
                 Check::Bytes(matching)
@@ -132,9 +132,9 @@ impl ParsedLike {
             _ if self.needs_regex() => Matcher::Regex(self.regex()?),
             [] => {
                 let whole = IntervalSet::from_ranges(vec![only_string(prefix)]);
-                return Ok(vec![set_check(whole)]);
+                return Ok(set_check(whole));
             }
-            [suffix] if suffix.is_empty() => return Ok(vec![set_check(starting_with(prefix))]),
+            [suffix] if suffix.is_empty() => return Ok(set_check(starting_with(prefix))),
             [inner @ .., suffix] => Matcher::Stretches {
                 prefix: prefix.clone(),
                 inner: inner
@@ -144,13 +144,16 @@ impl ParsedLike {
                 suffix: suffix.clone(),
             },
         };
-        let mut checks = Vec::new();
-        // The prefix adds nothing to the answer, but zones can be pruned by it.
-        if wanted && self.case == Case::Sensitive && !prefix.is_empty() {
-            checks.push(set_check(starting_with(prefix)));
+        Ok(Check::Pattern(Box::new(LikePattern { matcher, wanted })))
+    }
+
+    /// A range that holds every match, if they all start alike.
+    pub fn prefix_check(&self) -> Option<Check> {
+        let prefix = leading_text(&self.symbols);
+        if self.case == Case::Insensitive || prefix.is_empty() {
+            return None;
         }
-        checks.push(Check::Pattern(Box::new(LikePattern { matcher, wanted })));
-        Ok(checks)
+        Some(Check::Bytes(starting_with(&prefix)))
     }
 
     fn regex(&self) -> Result<Regex> {

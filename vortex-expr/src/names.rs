@@ -6,6 +6,9 @@ use vortex_buffer::{Result, error};
 /// Names are cut to this length when the nearest is sought, since that takes quadratic time.
 const COMPARED_CHARS: usize = 100;
 
+/// A name is close to another if no more than one in this many of its characters is wrong.
+const CHARS_PER_EDIT: usize = 3;
+
 /// The indices of the fields that lead from a row to a column or a field within it.
 pub type FieldPath = Vec<usize>;
 
@@ -59,21 +62,21 @@ pub(crate) fn field_index(dtype: &DType, name: &str) -> Result<usize> {
     if let Some(index) = fields.iter().position(|field| field.name == name) {
         return Ok(index);
     }
-    match nearest(name, fields.iter().map(|field| field.name.as_str())) {
-        Some(nearest) => Err(error!(
-            Invalid,
-            "there is no column {name:?}; the nearest is {nearest:?}"
-        )),
-        None => Err(error!(Invalid, "there is no column {name:?}")),
-    }
+    let suggestion = suggestion(name, fields.iter().map(|field| field.name.as_str()));
+    Err(error!(Invalid, "there is no column {name:?}{suggestion}"))
 }
 
-/// The one of `known` that is spelled most like `name`.
-pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+/// The end of an error about `name`: the one of `known` that is spelled most like it, or nothing if none is close.
+pub(crate) fn suggestion<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
     let folded = |text: &str| -> String {
         let letters = text.chars().flat_map(char::to_lowercase);
         letters.take(COMPARED_CHARS).collect()
     };
     let sought = folded(name);
-    known.min_by_key(|known| strsim::osa_distance(&folded(known), &sought))
+    let most_edits = sought.chars().count().div_ceil(CHARS_PER_EDIT);
+    let distances = known.map(|known| (strsim::osa_distance(&folded(known), &sought), known));
+    match distances.min_by_key(|&(edits, _)| edits) {
+        Some((edits, nearest)) if edits <= most_edits => format!("; the nearest is {nearest:?}"),
+        _ => String::new(),
+    }
 }

@@ -1,13 +1,9 @@
 //! Dates, times and intervals as text. Times are counted in nanoseconds, and an `i128` holds any stored one.
 
-use std::borrow::Cow;
-
-use arrow_array::types::Date32Type;
 use arrow_buffer::i256;
-use arrow_cast::parse::{Parser, string_to_datetime};
-use chrono::{DateTime, Datelike, FixedOffset, TimeZone, Utc};
-use vortex_array::is_utc;
+use chrono::{DateTime, Datelike};
 
+use crate::moment_text::WrittenMoment;
 use crate::number::{parse_decimal, scaled};
 use crate::zone::Zone;
 
@@ -41,41 +37,12 @@ pub(crate) fn moment_text(since_1970: i128) -> Option<String> {
 
 /// The time since 1970 of a date or a timestamp. Text that names no zone is read in `zone`, or else in UTC.
 pub(crate) fn parse_moment(text: &str, zone: Option<&str>) -> Option<i128> {
-    let text = with_seconds(text);
-    let as_utc = match string_to_datetime(&Utc, &text) {
-        Ok(instant) => instant_nanoseconds(&instant),
-        // Other ways to write a date, such as 2026-1-5 and +10000-01-01.
-        Err(_) => i128::from(Date32Type::parse(&text)?) * DAY,
-    };
-    match zone {
-        Some(zone) if !is_utc(zone) && !names_a_zone(&text, as_utc) => {
-            let local = as_utc.div_euclid(SECOND).try_into().ok()?;
-            Some(as_utc - i128::from(Zone::parse(zone)?.offset_at_local(local)) * SECOND)
-        }
-        _ => Some(as_utc),
+    let moment = WrittenMoment::parse(text)?;
+    match (&moment.zone, zone) {
+        (Some(own), _) => moment.instant_in(own),
+        (None, Some(name)) => moment.instant_in(&Zone::parse(name)?),
+        (None, None) => Some(moment.on_the_clock()),
     }
-}
-
-/// Arrow wants the seconds, which people leave out.
-fn with_seconds(text: &str) -> Cow<'_, str> {
-    const UP_TO_HOURS: usize = "2026-01-01 12".len();
-    const UP_TO_MINUTES: usize = "2026-01-01 12:30".len();
-    match text.split_at_checked(UP_TO_MINUTES) {
-        Some((start, rest)) if start.as_bytes()[UP_TO_HOURS] == b':' && !rest.starts_with(':') => {
-            format!("{start}:00{rest}").into()
-        }
-        _ => text.into(),
-    }
-}
-
-fn instant_nanoseconds(instant: &DateTime<impl TimeZone>) -> i128 {
-    i128::from(instant.timestamp()) * SECOND + i128::from(instant.timestamp_subsec_nanos())
-}
-
-/// Text that names its own zone means the same whatever zone it is read in.
-fn names_a_zone(text: &str, as_utc: i128) -> bool {
-    let elsewhere = FixedOffset::east_opt(3600).expect("an hour is less than a day");
-    string_to_datetime(&elsewhere, text).is_ok_and(|read| instant_nanoseconds(&read) == as_utc)
 }
 
 /// A length of time, in the three units that do not convert into each other: months differ in length, and so do the

@@ -1,7 +1,8 @@
 //! Time zones: from an instant to what the clocks show, and back. Both are in seconds since 1970.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::timezone::Tz;
 use chrono::{DateTime, Offset, TimeZone};
@@ -33,6 +34,9 @@ pub struct NamedZone {
     days: Box<[AtomicU64]>,
 }
 
+/// All calls share what is remembered of a zone. The database has some 600 names.
+static NAMED_ZONES: Mutex<BTreeMap<String, Zone>> = Mutex::new(BTreeMap::new());
+
 /// No offset is this large.
 const EMPTY: u64 = i32::MAX as u64;
 
@@ -41,11 +45,19 @@ impl Zone {
 
     /// The zone of a timestamp type, for many values. The clock of one that has none shows the stored time.
     pub fn of(name: Option<&str>) -> Result<Self> {
-        match name {
-            Some(name) => Self::remembering(name, REMEMBERED_DAYS)
-                .ok_or_else(|| error!(Invalid, "the time zone {:?} is unknown", excerpt(name))),
-            None => Ok(Self::UTC),
+        let Some(name) = name else {
+            return Ok(Self::UTC);
+        };
+        let mut known = NAMED_ZONES.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(zone) = known.get(name) {
+            return Ok(zone.clone());
         }
+        let zone = Self::remembering(name, REMEMBERED_DAYS)
+            .ok_or_else(|| error!(Invalid, "the time zone {:?} is unknown", excerpt(name)))?;
+        if matches!(zone, Self::Named(_)) {
+            known.insert(name.to_owned(), zone.clone());
+        }
+        Ok(zone)
     }
 
     /// A zone for one value.

@@ -213,7 +213,7 @@ WORDINGS = {
     "trim": split("trim; ltrim; rtrim"),
     "search": split("starts_with; ends_with; contains"),
     "pattern": quoted(PATTERNS),
-    "like": quoted(["a%", "%b", "%a%", "_", "O_lo", "%"]),
+    "like": quoted(["a%", "%b", "%a%", "_", "O_lo", "%", "%\\%"]),
     "measure": split("array_distance; array_cosine_similarity; array_inner_product"),
     "interval": split(
         "INTERVAL 1 DAY; INTERVAL 1 MONTH; INTERVAL 13 MONTH; INTERVAL 1 YEAR; INTERVAL 90 MINUTE; INTERVAL 2 WEEK; "
@@ -302,6 +302,7 @@ FORMS = {
     ),
     "zoned": split(
         "{zoned} {sign} {interval}; {zoned} {sign} {duration}; date_trunc('{part}', {zoned}); "
+        "{zoned} {sign} INTERVAL ({small}) DAY; coalesce({zoned}, {date}); "
         "coalesce({zoned}, '2024-11-03 01:30:00'); least({zoned}, TIMESTAMP '2024-03-10 02:30:00')"
     ),
     "time": split(

@@ -3,7 +3,6 @@
 use vortex_array::Value;
 use vortex_buffer::{Result, ensure};
 
-use crate::like::REGEX_BYTES;
 use crate::tree::Expr;
 
 /// The most that a bound filter may take, by the estimates below.
@@ -69,10 +68,6 @@ impl Allowance {
 
     pub fn spend_on_tests(&mut self, tests: usize) -> Result<()> {
         self.spend(tests.saturating_mul(TEST_BYTES))
-    }
-
-    pub fn spend_on_regex(&mut self) -> Result<()> {
-        self.spend(REGEX_BYTES)
     }
 
     /// Counts a constant that has been folded.

@@ -13,30 +13,33 @@ use super::binder::Binder;
 use super::monotonic;
 use super::operands::{Operand, Subject};
 use super::values::Term;
+use super::zones::{local_zone, read_in};
 use crate::compare::{Comparison, Side};
-use crate::like::{Anchor, LikeOptions, ParsedLike};
+use crate::functions::OnFailure;
+use crate::like::{LikeOptions, ParsedLike};
 use crate::literal::Literal;
 use crate::operators::{Connective, Floats, Op};
 use crate::place::excerpt;
+use crate::time::Grain;
 use crate::tree::{Expr, ExprKind, too_deep};
 use crate::typed::{BoundExpr, BoundKind, Predicate};
 
 impl Binder<'_> {
     /// The rows where `expr` is `wanted`.
-    pub(super) fn bind(&mut self, expr: &Expr, wanted: bool) -> Result<Predicate> {
-        self.visit(expr, |binder| binder.bind_by_kind(expr, wanted))
+    pub(super) fn condition(&mut self, expr: &Expr, wanted: bool) -> Result<Predicate> {
+        self.visit(expr, |binder| binder.condition_by_kind(expr, wanted))
     }
 
-    fn bind_by_kind(&mut self, expr: &Expr, wanted: bool) -> Result<Predicate> {
+    fn condition_by_kind(&mut self, expr: &Expr, wanted: bool) -> Result<Predicate> {
         match expr.kind() {
             ExprKind::TooDeep => Err(too_deep()),
-            ExprKind::Not(inner) => self.bind(inner, !wanted),
+            ExprKind::Not(inner) => self.condition(inner, !wanted),
             ExprKind::Floats(floats, inner) => {
-                self.with_floats(*floats, |binder| binder.bind(inner, wanted))
+                self.with_floats(*floats, |binder| binder.condition(inner, wanted))
             }
             ExprKind::Junction(connective, terms) => {
                 self.junction(connective.for_truth(wanted), terms, |binder, term| {
-                    binder.bind(term, wanted)
+                    binder.condition(term, wanted)
                 })
             }
             ExprKind::IsNull(inner) => Ok(self.is_valid(inner)?.where_it_is(!wanted)),
@@ -49,11 +52,11 @@ impl Binder<'_> {
         }
     }
 
-    /// [`Binder::bind`] for a condition that is bound more than once.
-    pub(super) fn bind_again(&mut self, expr: &Expr, wanted: bool) -> Result<Predicate> {
+    /// [`Binder::condition`] for a condition that is bound more than once.
+    pub(super) fn condition_again(&mut self, expr: &Expr, wanted: bool) -> Result<Predicate> {
         self.allowance.repeat(expr)?;
         self.allowance.spend_on_tests(1)?;
-        self.bind(expr, wanted)
+        self.condition(expr, wanted)
     }
 
     /// Joins what `bind_term` makes of each of `terms`.
@@ -117,8 +120,8 @@ impl Binder<'_> {
             Operand::Subject(subject) => Predicate::test(subject.value, Check::Valid.into()),
             Operand::Literal(literal) => Predicate::constant(*literal != Literal::Null),
             Operand::Condition => {
-                let is_true = self.bind(expr, true)?;
-                let is_false = self.bind_again(expr, false)?;
+                let is_true = self.condition(expr, true)?;
+                let is_false = self.condition_again(expr, false)?;
                 Predicate::any(vec![is_true, is_false])
             }
         })
@@ -193,9 +196,18 @@ impl Binder<'_> {
         wanted: bool,
     ) -> Result<Predicate> {
         self.allowance.spend(pattern.matcher_bytes())?;
-        let checks = pattern.checks(wanted)?.into_iter();
-        let tests = checks.map(|check| Predicate::test(text.clone(), check.into()));
-        Ok(Predicate::all(tests.collect()))
+        let check = pattern.check(wanted)?;
+        let mut tests = Vec::new();
+        // The prefix adds nothing to the answer, but zones can be pruned by it. Computed text would be computed twice.
+        if wanted
+            && matches!(check, Check::Pattern(_))
+            && text.as_field().is_some()
+            && let Some(prefix) = pattern.prefix_check()
+        {
+            tests.push(Predicate::test(text.clone(), prefix.into()));
+        }
+        tests.push(Predicate::test(text.clone(), check.into()));
+        Ok(Predicate::all(tests))
     }
 
     fn compare(&mut self, op: Op, left: &Expr, right: &Expr, wanted: bool) -> Result<Predicate> {
@@ -272,6 +284,14 @@ impl Binder<'_> {
                 subject.value = self.uuid_bytes(term, &uuid, subject.written)?;
             }
         }
+        let zone = subjects
+            .iter()
+            .find_map(|subject| local_zone(subject.dtype()));
+        if let Some(zone) = zone.map(str::to_owned) {
+            for subject in &mut subjects {
+                self.read_in_zone(subject, &zone)?;
+            }
+        }
         let sides = subjects.each_ref().map(|subject| Side {
             dtype: subject.dtype(),
             grain: subject.grain,
@@ -283,6 +303,20 @@ impl Binder<'_> {
             )),
             None => Err(mismatch(&subjects)),
         }
+    }
+
+    /// Makes instants of dates, and of timestamps that have no zone.
+    fn read_in_zone(&mut self, subject: &mut Subject<'_>, zone: &str) -> Result<()> {
+        // A column may be standing for its casts, which are needed now.
+        if subject.value.as_field().is_some() {
+            subject.value = self.value(subject.written)?;
+            subject.grain = Grain::Tick;
+        }
+        if let Some(zoned) = read_in(zone, subject.dtype()) {
+            let local = Term::Typed(subject.value.clone());
+            subject.value = self.cast(local, &zoned, OnFailure::Error, subject.written)?;
+        }
+        Ok(())
     }
 
     /// Compares two truths, of which false is the lesser, by listing the pairs that give the wanted answer.
@@ -298,8 +332,8 @@ impl Binder<'_> {
             for right_truth in [false, true] {
                 if op.holds(left_truth.cmp(&right_truth)) == wanted {
                     pairs.push(Predicate::all(vec![
-                        self.bind_again(left, left_truth)?,
-                        self.bind_again(right, right_truth)?,
+                        self.condition_again(left, left_truth)?,
+                        self.condition_again(right, right_truth)?,
                     ]));
                 }
             }
@@ -321,17 +355,12 @@ fn mismatch([left, right]: &[Subject<'_>; 2]) -> Error {
 
 /// A call such as `starts_with(text, 'ab')` as the text and a pattern, which prunes and runs on encoded strings.
 fn as_pattern<'a>(subject: &'a Subject<'_>) -> Option<(&'a BoundExpr, ParsedLike)> {
-    let (ExprKind::Call(name, arguments), BoundKind::Call(bound)) =
+    let (ExprKind::Call(_, arguments), BoundKind::Call(bound)) =
         (subject.written.kind(), subject.value.kind())
     else {
         return None;
     };
-    let anchor = match name.to_lowercase().as_str() {
-        "starts_with" | "prefix" => Anchor::Start,
-        "ends_with" | "suffix" => Anchor::End,
-        "contains" => Anchor::Anywhere,
-        _ => return None,
-    };
+    let anchor = bound.call.anchor()?;
     match (&bound.inputs[..], arguments.get(1)?.as_literal()?) {
         ([text], Literal::Text(sought)) if text.dtype().is_utf8() => {
             Some((text, ParsedLike::having(sought, anchor)))

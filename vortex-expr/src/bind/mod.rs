@@ -10,6 +10,7 @@ mod monotonic;
 mod operands;
 mod sets;
 mod values;
+mod zones;
 
 use vortex_array::DType;
 use vortex_buffer::Result;
@@ -22,7 +23,7 @@ impl Predicate {
     /// The rows of the struct type `row` for which `expr` is true. For a file, `row` is its
     /// [logical dtype](vortex_array::arrow::Shapes::logical_dtype).
     pub fn bind(expr: &Expr, row: &DType) -> Result<Self> {
-        Binder::new(expr, row)?.bind(expr, true)
+        Binder::new(expr, row)?.condition(expr, true)
     }
 }
 

@@ -13,6 +13,7 @@ use super::binder::Binder;
 use super::values::Term;
 use crate::functions::OnFailure;
 use crate::literal::Literal;
+use crate::moment_text::WrittenMoment;
 use crate::place::excerpt;
 use crate::time::{DAY, Grain, moment_text};
 use crate::tree::{Expr, ExprKind};
@@ -78,11 +79,15 @@ impl Binder<'_> {
     fn uncast_moments<'e>(&mut self, expr: &'e Expr) -> Result<Option<Subject<'e>>> {
         let mut grain = Grain::Tick;
         let mut inner = expr;
+        let mut innermost_grain = Grain::Tick;
         while let ExprKind::Cast(operand, to, OnFailure::Error) = inner.kind() {
-            match to.temporal() {
-                Some(Temporal::Date(TimeUnit::Day)) => grain = Grain::Day,
-                Some(Temporal::Timestamp(TimeUnit::Microsecond, None)) => {}
+            innermost_grain = match to.temporal() {
+                Some(Temporal::Date(TimeUnit::Day)) => Grain::Day,
+                Some(Temporal::Timestamp(TimeUnit::Microsecond, None)) => Grain::Tick,
                 _ => return Ok(None),
+            };
+            if innermost_grain == Grain::Day {
+                grain = Grain::Day;
             }
             inner = operand;
         }
@@ -92,8 +97,13 @@ impl Binder<'_> {
         let value = self.value(inner)?;
         let can_stand = match value.dtype().temporal() {
             Some(Temporal::Date(_)) => true,
-            // A `TIMESTAMP` has no nanoseconds, and in another zone a day does not start at a multiple of 24 hours.
-            Some(Temporal::Timestamp(TimeUnit::Nanosecond, _)) if grain == Grain::Tick => false,
+            // A `TIMESTAMP` rounds nanoseconds, perhaps into the next day.
+            Some(Temporal::Timestamp(TimeUnit::Nanosecond, _))
+                if innermost_grain == Grain::Tick =>
+            {
+                false
+            }
+            // In another zone, a day does not start at a multiple of 24 hours.
             Some(Temporal::Timestamp(_, zone)) => zone.is_none_or(is_utc),
             _ => false,
         };
@@ -115,19 +125,31 @@ fn written_literal(expr: &Expr) -> Option<Cow<'_, Literal>> {
     let literal = written_literal(inner)?;
     let cast = match (to, &*literal) {
         (
-            Temporal::Timestamp(TimeUnit::Microsecond, _),
+            Temporal::Timestamp(TimeUnit::Microsecond, Some(zone)),
             Literal::Text(text) | Literal::Moment(text),
-        ) => {
+        ) if is_utc(zone) => {
             literal.since_1970(None)?;
             Literal::Moment(text.clone())
         }
+        (
+            Temporal::Timestamp(TimeUnit::Microsecond, None),
+            Literal::Text(_) | Literal::Moment(_),
+        ) => local_moment(on_the_clock(&literal)?),
         (Temporal::Date(TimeUnit::Day), _) => {
-            local_moment(literal.since_1970(None)?.div_euclid(DAY) * DAY)
+            local_moment(on_the_clock(&literal)?.div_euclid(DAY) * DAY)
         }
         (Temporal::Time(TimeUnit::Microsecond), _) => Literal::Time(literal.since_midnight()?),
         _ => return None,
     };
     Some(Cow::Owned(cast))
+}
+
+/// What a cast to a type without a zone makes of a literal. It ignores the offset of text.
+fn on_the_clock(literal: &Literal) -> Option<i128> {
+    match literal {
+        Literal::Text(text) => Some(WrittenMoment::parse(text)?.on_the_clock()),
+        _ => literal.since_1970(None),
+    }
 }
 
 /// The literal that means the same as a constant, if there is one.

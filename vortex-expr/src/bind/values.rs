@@ -4,9 +4,10 @@ use vortex_array::{Context, DType, Kind, Scalar, Temporal};
 use vortex_buffer::{Result, ensure, error};
 
 use super::binder::{Binder, CallIdentity};
+use super::zones::shifts_by_days;
 use crate::functions::{self, Argument, Call, OnFailure};
 use crate::literal::Literal;
-use crate::names::{field_index, locate, nearest};
+use crate::names::{field_index, locate, suggestion};
 use crate::place::excerpt;
 use crate::tree::{Expr, ExprKind, too_deep};
 use crate::typed::{BoundCall, BoundExpr, BoundKind, Branch};
@@ -102,8 +103,8 @@ impl Binder<'_> {
             }
             ExprKind::Case(parts) => self.case(parts)?,
             _ => {
-                let is_true = self.bind(expr, true)?;
-                let is_false = self.bind_again(expr, false)?;
+                let is_true = self.condition(expr, true)?;
+                let is_false = self.condition_again(expr, false)?;
                 self.computed(BoundKind::Truth { is_true, is_false }, &DType::BOOL)?
             }
         };
@@ -135,7 +136,7 @@ impl Binder<'_> {
             ("if", [_, _, _]) => return self.case(arguments),
             _ => check_function(name, arguments.len())?,
         }
-        let terms = self.terms(arguments)?;
+        let mut terms = self.terms(arguments)?;
         // `address['city']` is `address.city`.
         if let ("[]", [Term::Typed(whole), Term::Literal(Literal::Text(field))]) =
             (name, &terms[..])
@@ -143,8 +144,14 @@ impl Binder<'_> {
         {
             return self.member(whole.clone(), field);
         }
-        if name.starts_with("regexp") {
-            self.allowance.spend_on_regex()?;
+        let mut name = name;
+        if let ("+" | "-", [Term::Typed(left), Term::Typed(right)]) = (name, &terms[..]) {
+            if shifts_by_days(left.dtype(), right.dtype(), &arguments[1])? {
+                name = if name == "+" { "+days" } else { "-days" };
+            } else if name == "+" && shifts_by_days(right.dtype(), left.dtype(), &arguments[0])? {
+                name = "+days";
+                terms.reverse();
+            }
         }
         self.bind_call(name, terms, written, |arguments| {
             functions::bind(name, arguments)
@@ -187,6 +194,7 @@ impl Binder<'_> {
             return Ok(known.clone());
         }
         let call = bind(&arguments)?;
+        self.allowance.spend(call.held_bytes())?;
         let dtype = call.dtype().clone();
         let bound = BoundCall {
             call,
@@ -215,7 +223,7 @@ impl Binder<'_> {
         let mut conditions = Vec::with_capacity(written.len());
         let mut terms = Vec::with_capacity(written.len());
         for [condition, value] in written {
-            conditions.push(self.bind(condition, true)?);
+            conditions.push(self.condition(condition, true)?);
             terms.push(self.term(value)?);
         }
         self.allowance.spend_on_tests(written.len())?;
@@ -266,10 +274,10 @@ fn check_function(name: &str, arguments: usize) -> Result<()> {
         return Ok(());
     }
     let words = functions::names().filter(|known| known.starts_with(char::is_alphabetic));
-    let nearest = nearest(name, words.chain(LAZY_FUNCTIONS)).unwrap_or_default();
+    let suggestion = suggestion(name, words.chain(LAZY_FUNCTIONS));
     Err(error!(
         Invalid,
-        "there is no function {:?}; the nearest is {nearest:?}",
+        "there is no function {:?}{suggestion}",
         excerpt(name)
     ))
 }

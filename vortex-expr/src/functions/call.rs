@@ -16,6 +16,7 @@ use super::base::operands::{Fault, OnFailure, primitive_array, relabeled};
 use super::base::signature::{Direction, Failure, Monotonicity, Nulls, Signature};
 use super::base::types::{SqlType, arrow_type};
 use super::cast::conversion_of;
+use crate::like::Anchor;
 use crate::number::power_of_ten;
 use crate::place::excerpt;
 
@@ -24,19 +25,19 @@ use crate::place::excerpt;
 /// It keeps the arguments that are constant, and makes its own implicit casts. Its *inputs* are the arguments that
 /// vary, in their order.
 #[derive(Clone)]
-pub struct Call(Arc<BoundCall>);
+pub struct Call(Arc<PreparedCall>);
 
-struct BoundCall {
+struct PreparedCall {
     signature: Signature,
     on_failure: OnFailure,
     /// One for each parameter.
-    operands: Vec<Operand>,
+    operands: Vec<Supply>,
     inputs: Vec<Input>,
     dtype: DType,
-    is_identity: bool,
 }
 
-enum Operand {
+/// Where the values for a parameter come from.
+enum Supply {
     Constant(ArrayRef),
     Input { index: usize, cast: Option<Call> },
 }
@@ -97,8 +98,8 @@ impl Call {
             let argument = &arguments[parameter.position];
             let wanted = &parameter.sql_type;
             operands.push(match argument.value()? {
-                Some(value) => Operand::Constant(constant_array(argument, &value, wanted)?),
-                None => Operand::Input {
+                Some(value) => Supply::Constant(constant_array(argument, &value, wanted)?),
+                None => Supply::Input {
                     index: inputs_before[parameter.position],
                     cast: implicit_cast(argument, wanted)?,
                 },
@@ -111,15 +112,12 @@ impl Call {
             Nulls::StrictAndMore => true,
             Nulls::Custom { nullable } => nullable,
         };
-        let is_identity = signature.keeps_its_argument
-            && matches!(operands[..], [Operand::Input { cast: None, .. }]);
-        Ok(Self(Arc::new(BoundCall {
+        Ok(Self(Arc::new(PreparedCall {
             dtype: signature.result.dtype(nullable),
             signature,
             on_failure,
             operands,
             inputs,
-            is_identity,
         })))
     }
 
@@ -128,9 +126,14 @@ impl Call {
         &self.0.dtype
     }
 
-    /// Whether the result is the one input as it is.
-    pub fn is_identity(&self) -> bool {
-        self.0.is_identity
+    /// Where it seeks its second argument in its first, if it is a search of text.
+    pub(crate) fn anchor(&self) -> Option<Anchor> {
+        self.0.signature.anchor
+    }
+
+    /// Roughly the memory that it takes beyond that of its constants.
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.0.signature.held_bytes
     }
 
     /// Whether a null in any input gives null.
@@ -140,14 +143,14 @@ impl Call {
 
     /// Whether some value of an input may be an error.
     pub fn can_fail(&self) -> bool {
-        let BoundCall {
+        let PreparedCall {
             signature,
             on_failure,
             operands,
             ..
         } = &*self.0;
-        let cast_can_fail = |operand: &Operand| match operand {
-            Operand::Input {
+        let cast_can_fail = |operand: &Supply| match operand {
+            Supply::Input {
                 cast: Some(cast), ..
             } => cast.can_fail(),
             _ => false,
@@ -172,8 +175,8 @@ impl Call {
         let mut arrays = Vec::with_capacity(call.operands.len());
         for operand in &call.operands {
             arrays.push(match operand {
-                Operand::Constant(array) => array.clone(),
-                Operand::Input { index, cast } => {
+                Supply::Constant(array) => array.clone(),
+                Supply::Input { index, cast } => {
                     let input = call.inputs[*index].checked(&inputs[*index])?;
                     match cast {
                         Some(cast) => cast.evaluate(&[input], cx)?,
@@ -227,7 +230,10 @@ impl Call {
     /// one interval.
     pub fn monotonic(&self) -> Option<Direction> {
         let signature = &self.0.signature;
-        if let Some(cast) = self.cast_of_only_input()?
+        if !self.follows_one_input() {
+            return None;
+        }
+        if let Some(cast) = self.input_cast()
             && cast.monotonic() != Some(Direction::Increasing)
         {
             return None;
@@ -242,7 +248,10 @@ impl Call {
     /// Bounds on the result while the one input lies in `min..=max`. If there are any, no such input fails, or gives
     /// null or NaN. Some calls that are not [monotonic](Self::monotonic) have them in places, as a month does in a year.
     pub fn image(&self, min: &Value, max: &Value) -> Option<(Value, Value)> {
-        let (least, greatest) = match self.cast_of_only_input()? {
+        if !self.follows_one_input() {
+            return None;
+        }
+        let (least, greatest) = match self.input_cast() {
             Some(cast) => cast.image(min, max)?,
             None => (min.clone(), max.clone()),
         };
@@ -259,20 +268,25 @@ impl Call {
         Some((at_min, at_max))
     }
 
-    /// `None` unless the result depends on one input, and is null just where that is.
-    fn cast_of_only_input(&self) -> Option<Option<&Self>> {
-        if self.0.inputs.len() != 1 || self.0.signature.nulls != Nulls::Strict {
-            return None;
-        }
-        let mut only = None;
-        for operand in &self.0.operands {
-            match operand {
-                Operand::Constant(array) if array.logical_null_count() > 0 => return None,
-                Operand::Constant(_) => {}
-                Operand::Input { cast, .. } => only = Some(cast.as_ref()),
+    /// Whether the result depends on one input, and is null just where that is.
+    fn follows_one_input(&self) -> bool {
+        let mut reads_input = false;
+        for supply in &self.0.operands {
+            match supply {
+                Supply::Constant(array) if array.logical_null_count() > 0 => return false,
+                Supply::Constant(_) => {}
+                Supply::Input { .. } => reads_input = true,
             }
         }
-        only
+        reads_input && self.0.inputs.len() == 1 && self.0.signature.nulls == Nulls::Strict
+    }
+
+    /// The implicit cast of the one input.
+    fn input_cast(&self) -> Option<&Self> {
+        self.0.operands.iter().find_map(|supply| match supply {
+            Supply::Input { cast, .. } => cast.as_ref(),
+            Supply::Constant(_) => None,
+        })
     }
 }
 

@@ -3,9 +3,10 @@
 use sqlparser::ast::{ArrayElemTypeDef, DataType, ExactNumberInfo, TimezoneInfo};
 use sqlparser::keywords::Keyword;
 use vortex_array::{DType, PType, TimeUnit};
-use vortex_buffer::{Result, error};
+use vortex_buffer::{Result, ensure, error};
 
 use super::base::types::{Digits, SqlType};
+use crate::names::suggestion;
 use crate::place::excerpt;
 
 /// What `DECIMAL` means without a size, in DuckDB.
@@ -13,8 +14,15 @@ const DEFAULT_DECIMAL: Digits = Digits {
     precision: 18,
     scale: 3,
 };
-/// DuckDB's limit on the size of an array.
+/// DuckDB's limit on the size of an array. Here it also limits the product of nested sizes, which even a null takes.
 const MOST_ELEMENTS: u64 = 100_000;
+
+/// The names that an error may suggest.
+#[rustfmt::skip]
+const USUAL_NAMES: [&str; 20] = [
+    "BOOLEAN", "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT",
+    "FLOAT", "DOUBLE", "DECIMAL", "VARCHAR", "BLOB", "UUID", "DATE", "TIME", "TIMESTAMP", "INTERVAL",
+];
 
 /// Whether the name of a type that [`sql_type`] knows may begin like this. None of them holds another type in brackets.
 pub fn starts_type(keyword: Keyword) -> bool {
@@ -33,14 +41,31 @@ pub fn starts_type(keyword: Keyword) -> bool {
 
 /// The nullable dtype that a written type stands for.
 pub fn sql_type(written: &DataType) -> Result<DType> {
-    match named(written, 0) {
-        Some(sql_type) => Ok(sql_type.dtype(true)),
-        None => Err(error!(
-            Invalid,
-            "nothing can be cast to {}",
-            excerpt(written)
-        )),
+    ensure!(
+        fixed_elements(written) <= MOST_ELEMENTS,
+        Invalid,
+        "{} has more than {MOST_ELEMENTS} elements",
+        excerpt(written)
+    );
+    if let Some(sql_type) = named(written, 0) {
+        return Ok(sql_type.dtype(true));
     }
+    let name = excerpt(written);
+    let suggestion = match written {
+        DataType::Custom(..) => suggestion(&name, USUAL_NAMES.into_iter()),
+        _ => String::new(),
+    };
+    Err(error!(Invalid, "nothing can be cast to {name}{suggestion}"))
+}
+
+/// The product of the sizes of nested lists.
+fn fixed_elements(mut written: &DataType) -> u64 {
+    let mut product: u64 = 1;
+    while let DataType::Array(ArrayElemTypeDef::SquareBracket(element, size)) = written {
+        product = product.saturating_mul(size.unwrap_or(1));
+        written = element;
+    }
+    product
 }
 
 fn named(written: &DataType, depth: usize) -> Option<SqlType> {

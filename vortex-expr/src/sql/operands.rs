@@ -2,17 +2,23 @@
 //!
 //! No word is reserved. `date`, `case` or `interval` is a column's name wherever its form does not follow.
 
+use sqlparser::ast::{ArrayElemTypeDef, DataType};
 use sqlparser::dialect::Precedence;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 use vortex_array::DType;
-use vortex_buffer::{Result, error};
+use vortex_buffer::{Result, ensure, error};
 
 use super::parser::{ExprParser, Spelling, level};
 use crate::build::{call, case};
 use crate::functions::{OnFailure, sql_type, starts_type};
 use crate::literal::Literal;
 use crate::tree::{Expr, MAX_DEPTH, too_deep};
+
+/// The subject of a `CASE` is computed for each `WHEN`, and nesting multiplies that. So a `CASE` may
+/// [weigh](Expr::weight) only this much for each byte of its text, which is 32 nodes, and [`FREE_CASE_WEIGHT`] more.
+const CASE_WEIGHT_PER_BYTE: usize = 2 << 10;
+const FREE_CASE_WEIGHT: usize = 1 << 20;
 
 impl ExprParser {
     pub(super) fn operand(&mut self) -> Result<Expr> {
@@ -161,6 +167,7 @@ impl ExprParser {
 
     /// `CASE WHEN condition THEN value ... END`, or `CASE subject WHEN match THEN value ... END`.
     fn case(&mut self) -> Result<Expr> {
+        let start = self.tokens.position();
         self.tokens.expect_keyword(Keyword::CASE)?;
         let mut subject = None;
         if self.tokens.peek_keyword(0) != Keyword::WHEN {
@@ -176,7 +183,14 @@ impl ExprParser {
             otherwise = self.whole_expr()?;
         }
         self.tokens.expect_keyword(Keyword::END)?;
-        Ok(case(branches, otherwise))
+        let whole = case(branches, otherwise);
+        let text_bytes = self.tokens.position() - start;
+        ensure!(
+            whole.weight() as usize <= FREE_CASE_WEIGHT + text_bytes * CASE_WEIGHT_PER_BYTE,
+            Limit,
+            "the expression is too complex: it repeats the subject of a CASE too often"
+        );
+        Ok(whole)
     }
 
     /// What follows `WHEN`: a condition and its value.
@@ -201,13 +215,32 @@ impl ExprParser {
     }
 
     pub(super) fn data_type(&mut self) -> Result<DType> {
+        let start = self.tokens.position();
         let mut parser = self.tokens.lookahead_parser();
-        let Ok(written) = parser.parse_data_type() else {
+        let Ok(mut written) = parser.parse_data_type() else {
             return Err(self.tokens.expected("a type"));
         };
-        let dtype = sql_type(&written).map_err(|cause| self.tokens.fault(cause))?;
         self.tokens.skip(parser.index())?;
-        Ok(dtype)
+        // There may be more brackets than that parser sees. One pair too many is enough for an error.
+        for _ in 0..=DType::MAX_NESTING {
+            if !self.tokens.accept(&Token::LBracket)? {
+                break;
+            }
+            let size = self.list_size()?;
+            written = DataType::Array(ArrayElemTypeDef::SquareBracket(written.into(), size));
+        }
+        sql_type(&written).map_err(|cause| cause.context(self.tokens.since(start)))
+    }
+
+    /// What follows the bracket in `INT[]` or `INT[3]`.
+    fn list_size(&mut self) -> Result<Option<u64>> {
+        let mut size = None;
+        if let Token::Number(digits, _) = self.tokens.peek(0) {
+            size = Some(digits.parse().map_err(|_| self.tokens.expected("a size"))?);
+            self.tokens.skip(1)?;
+        }
+        self.tokens.expect(&Token::RBracket)?;
+        Ok(size)
     }
 
     /// Such as `DATE '2026-01-01'`.

@@ -158,10 +158,10 @@ impl ExprParser {
         Ok(test)
     }
 
-    /// What follows `LIKE` or `ILIKE`.
+    /// What follows `LIKE` or `ILIKE`. As in standard SQL and DuckDB, there is no escape unless one is named.
     fn like(&mut self, subject: Expr, precedence: u8, case: Case) -> Result<Expr> {
         let pattern = self.expr(precedence)?;
-        let mut options = LikeOptions::new(case);
+        let mut options = LikeOptions { escape: None, case };
         if self.tokens.accept_keyword(Keyword::ESCAPE)? {
             let start = self.tokens.position();
             options.escape = match self.literal()?.as_literal() {

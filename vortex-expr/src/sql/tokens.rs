@@ -15,7 +15,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 use vortex_buffer::{Error, Result, error};
 
-use crate::place::{Place, excerpt};
+use crate::place::{Place, SqlText, excerpt};
 
 const WINDOW_BYTES: usize = 16 << 10;
 
@@ -35,10 +35,6 @@ impl Dialect for ExprDialect {
         TypeId::of::<DuckDbDialect>()
     }
 
-    fn supports_array_typedef_with_brackets(&self) -> bool {
-        true
-    }
-
     fn is_identifier_start(&self, letter: char) -> bool {
         letter.is_alphabetic() || letter == '_'
     }
@@ -49,7 +45,7 @@ impl Dialect for ExprDialect {
 }
 
 pub(super) struct Tokens {
-    text: Arc<String>,
+    text: Arc<SqlText>,
     /// The number of bytes that have been tokenized.
     done: usize,
     /// The last of their tokens. The tokenizer asks for it, to tell the dot of `a._b` from that of a number.
@@ -68,7 +64,7 @@ struct PlacedToken {
 impl Tokens {
     pub fn new(text: &str) -> Result<Self> {
         let mut tokens = Self {
-            text: Arc::new(text.into()),
+            text: Arc::new(SqlText::new(text)),
             done: 0,
             last_done: TokenWithSpan::new_eof(),
             ahead: VecDeque::new(),

@@ -3,7 +3,7 @@
 use vortex_array::compute::Aggregate;
 use vortex_array::serde::MAX_ROWS;
 use vortex_array::{Array, Context, DType, ErrorKind, Field, Kind, PType, Result, Value};
-use vortex_expr::{Bounds, Expr, Floats, Keys, MAX_DEPTH, Predicate, column};
+use vortex_expr::{Bounds, Expr, Floats, Keys, Literal, MAX_DEPTH, Predicate, column};
 
 fn row() -> DType {
     let fields = [
@@ -112,6 +112,35 @@ fn computations_that_double_at_each_level_are_refused() {
             Err(ErrorKind::Limit)
         );
     }
+}
+
+#[test]
+fn the_subject_of_a_case_is_not_repeated_without_end() {
+    let nested = |levels| {
+        let wrap = |inner: String, _| format!("CASE {inner} WHEN 1 THEN 2 WHEN 2 THEN 1 END");
+        Expr::parse(&format!("{} = 1", (0..levels).fold("a".into(), wrap)))
+    };
+    assert_eq!(passing(nested(4)), Ok(vec![1]));
+    assert_eq!(passing(nested(16)), Err(ErrorKind::Limit));
+}
+
+#[test]
+fn a_pattern_computes_its_subject_once() {
+    let wrap = |inner: String, _| format!("CASE WHEN {inner} LIKE 'a%b' THEN 'ab' ELSE 'x' END");
+    let text = (0..40).fold("a::TEXT".into(), wrap);
+    assert_eq!(
+        passing(Expr::parse(&format!("{text} = 'x'"))),
+        Ok(vec![0, 1, 2])
+    );
+}
+
+#[test]
+fn large_nulls_are_charged() {
+    let huge = (0..3).fold(DType::from(PType::I64), |element, _| {
+        DType::new(Kind::FixedList(element.into(), 100_000), true)
+    });
+    let condition = Expr::from(Literal::Null).cast(huge).is_null();
+    assert_eq!(passing(Ok(condition)), Err(ErrorKind::Limit));
 }
 
 #[test]

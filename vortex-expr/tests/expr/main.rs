@@ -3,3 +3,4 @@
 mod functions;
 mod limits;
 mod sql;
+mod zones;

@@ -39,7 +39,7 @@ fn text_means_what_is_built() {
         ),
         ("a NOT IN (b, (c)) -- a comment", !a().is_in([b(), c()])),
         (
-            "a NOT LIKE 'it''s%' OR b ILIKE '_'",
+            r"a NOT LIKE 'it''s%' ESCAPE '\' OR b ILIKE '_' ESCAPE '\'",
             (!a().like("it's%")).or(b().ilike("_")),
         ),
         (
@@ -109,6 +109,18 @@ fn mistakes_are_named_and_placed() {
             "a > 1 OR upper(s) > 1",
             "column 10, in `upper(s) > 1`: `upper(s)` is utf8?, and cannot be compared with 1",
         ),
+        (
+            "a::intger = 1",
+            "cast to intger; the nearest is \"INTEGER\"",
+        ),
+        (
+            "date_trunc('mnth', DATE '2026-01-01') IS NULL",
+            "a time; the nearest is \"month\"",
+        ),
+        (
+            "NULL::INT[60000][60000] IS NULL",
+            "has more than 100000 elements",
+        ),
         ("a + 1", "`a + 1` is i32?, and no condition"),
         ("coalesce()", "coalesce cannot take 0 arguments"),
         (
@@ -157,7 +169,10 @@ fn literals_compare_by_their_exact_values() {
         "0.10000000000000000001 > 0.1 AND -0.10000000000000000001 < -0.1",
         "1.50 = 1.5 AND 2 > 1.5 AND -2 < -1.5 AND 1e2 = 100",
         "DATE '2026-01-01' = TIMESTAMP '2026-01-01 00:00:00'",
-        "TIMESTAMP '2026-01-01T10:00:00+02:00' < '2026-01-01 09:00'",
+        "TIMESTAMPTZ '2026-01-01T10:00:00+02:00' < '2026-01-01 09:00'",
+        r"'a\b' LIKE 'a\b' AND 'C:\tmp\x' LIKE 'C:\tmp\%' AND 'a%' NOT ILIKE 'a\%'",
+        r"'a%' LIKE 'a\%' ESCAPE '\' AND '\xff'::BLOB = X'ff'",
+        "([1, 2, 3]::DECIMAL(10, 2)[3])[2] = 2 AND NULL::INT[2][][3][][4] IS NULL",
         "'2026-01-01' < '2026-01-01 00:00:00' AND '10' < '9'",
         "TIME '9:00' < TIME '10:00'",
         "1 + 2 * 3 = 7 AND upper('a') || 'b' = 'Ab' AND 0.0::DOUBLE / 0 > 1",
@@ -226,4 +241,27 @@ fn conditions_used_as_values_grow_within_bounds() {
             );
         }
     }
+}
+
+#[test]
+fn distant_names_are_not_suggested() {
+    for text in ["sum(a) > 1", "now() > 1", "current_date > 1"] {
+        let message = bound(text).unwrap_err().to_string();
+        assert!(
+            message.contains("there is no") && !message.contains("nearest"),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn mistakes_are_placed_far_into_a_text() {
+    let line = "s = 'é' OR ".repeat(100);
+    let message = bound(&format!("{line}\n{line}\n{line}aa"))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        message.starts_with("at line 3, column 1101, in `aa`"),
+        "{message}"
+    );
 }

@@ -225,7 +225,8 @@ fn strings_compare_as_bytes_and_match_by_characters() {
     check(
         StringArray::from(vec!["50%", "50x", "50%!"]),
         &[
-            (r"x LIKE '50\%'", &[0]),
+            (r"x LIKE '50\%' ESCAPE '\'", &[0]),
+            (r"x LIKE '50\%'", &[]),
             ("x LIKE '50%'", &[0, 1, 2]),
             ("x LIKE '50#%_' ESCAPE '#'", &[2]),
         ],

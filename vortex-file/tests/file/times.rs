@@ -144,9 +144,39 @@ fn crossed(left: Unit, right: Unit) -> (File, [Vec<Option<i128>>; 2]) {
     (file, exact)
 }
 
+fn has_no_zone((name, _): Unit) -> bool {
+    !name.contains('"')
+}
+
+/// Whether one side is read in the zone of the other, which is not UTC.
+fn is_read_in_zone(left: Unit, right: Unit) -> bool {
+    (has_no_zone(left) && ZONED.contains(&right)) || (has_no_zone(right) && ZONED.contains(&left))
+}
+
+#[test]
+fn a_column_without_a_zone_is_read_in_that_of_the_other() {
+    let seconds_ahead_in_1970 = [19_800, 3_600];
+    for (&zoned, ahead) in ZONED.iter().zip(seconds_ahead_in_1970) {
+        for &local in MOMENTS.iter().filter(|&&unit| has_no_zone(unit)) {
+            let midnight = -ahead * SECOND / zoned.1;
+            let instants = [midnight - 1, midnight, midnight + 1].map(|ticks| Some(ticks as i64));
+            let file = numbered([
+                ("a", typed(instants, zoned.0)),
+                ("b", typed([Some(0); 3], local.0)),
+            ]);
+            for (text, row) in [("a < b", 0), ("b = a", 1), ("b < a", 2)] {
+                assert_eq!(passing(&file, text).unwrap(), [row], "{local:?} {zoned:?}");
+            }
+        }
+    }
+}
+
 #[test]
 fn columns_of_any_two_units_compare() {
     for (left, right) in every_pair() {
+        if is_read_in_zone(left, right) {
+            continue;
+        }
         let (file, [a, b]) = crossed(left, right);
         for (sign, holds) in COMPARISONS {
             let found = passing(&file, &format!("a {sign} b")).unwrap();

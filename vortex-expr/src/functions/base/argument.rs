@@ -4,9 +4,9 @@ use arrow_buffer::i256;
 use vortex_array::{DType, PType, Scalar, TimeUnit, Value};
 use vortex_buffer::{Result, error};
 
-use super::moment_text::WrittenMoment;
 use super::types::{Digits, NARROW_DIGITS, SqlType};
 use crate::literal::Literal;
+use crate::moment_text::WrittenMoment;
 use crate::place::excerpt;
 
 /// An argument of a function, an operator or a cast.

@@ -4,7 +4,6 @@ pub mod argument;
 pub mod clock;
 pub mod common_type;
 pub mod lists;
-pub mod moment_text;
 pub mod operands;
 pub mod signature;
 pub mod strings;

@@ -10,6 +10,7 @@ use vortex_buffer::Result;
 use super::argument::Argument;
 use super::operands::{Number, OnFailure, Operands, Outcome, relabeled};
 use super::types::{SqlType, arrow_type};
+use crate::like::Anchor;
 
 /// Which way results go as the argument grows. They may also stay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +80,7 @@ pub enum Failure {
 }
 
 /// What a typing rule answers: `None` if it does not take such arguments.
-pub type Bound = Result<Option<Signature>>;
+pub type Resolution = Result<Option<Signature>>;
 
 type Kernel = dyn Fn(&mut Operands<'_>) -> Outcome + Send + Sync;
 
@@ -99,8 +100,10 @@ pub struct Signature {
     pub nulls: Nulls,
     pub failure: Failure,
     pub monotonicity: Monotonicity,
-    /// Whether the result is the first operand, type and all.
-    pub keeps_its_argument: bool,
+    /// Where it seeks its second argument in its first, if it is a search of text.
+    pub anchor: Option<Anchor>,
+    /// Roughly the memory of what the kernel has prepared, if that may be far more than its arguments take.
+    pub held_bytes: usize,
     arrow_result: DataType,
     kernel: Arc<Kernel>,
 }
@@ -128,7 +131,8 @@ impl Signature {
             nulls: Nulls::Strict,
             failure: Failure::Overflow,
             monotonicity: Monotonicity::Unknown,
-            keeps_its_argument: false,
+            anchor: None,
+            held_bytes: 0,
             kernel,
         }
     }
@@ -160,19 +164,16 @@ impl Signature {
 
     /// The values as they are, under the same type or one that stores them alike.
     pub fn relabel(parameter: &SqlType, result: &SqlType) -> Self {
-        let mut signature = Self::new([parameter.clone()], result.clone(), |operands| {
+        let signature = Self::new([parameter.clone()], result.clone(), |operands| {
             Ok(relabeled(&operands.arrays[0], operands.result)?)
         });
-        signature.keeps_its_argument = parameter == result;
         signature.never_failing().increasing()
     }
 
     /// Null in every row, for a call with a null where a type or a constant was needed.
     pub fn null(arguments: &[Argument], result: SqlType) -> Result<Self> {
         let parameters: Result<Vec<_>> = arguments.iter().map(Argument::own_type).collect();
-        let kernel =
-            |operands: &mut Operands<'_>| Ok(new_null_array(operands.result, operands.rows));
-        Ok(Self::new(parameters?, result, kernel)
+        Ok(Self::new(parameters?, result, all_null)
             .with_nulls(Nulls::StrictAndMore)
             .never_failing())
     }
@@ -183,6 +184,17 @@ impl Signature {
             parameter.position = position;
         }
         self
+    }
+
+    pub fn seeking(self, anchor: Anchor) -> Self {
+        Self {
+            anchor: Some(anchor),
+            ..self
+        }
+    }
+
+    pub fn holding(self, held_bytes: usize) -> Self {
+        Self { held_bytes, ..self }
     }
 
     pub fn with_nulls(self, nulls: Nulls) -> Self {
@@ -245,8 +257,32 @@ impl Signature {
             _ => 0,
         };
         if nulls == operands.rows {
-            return Ok(new_null_array(&self.arrow_result, operands.rows));
+            return all_null(&mut operands);
         }
         (self.kernel)(&mut operands)
+    }
+}
+
+fn all_null(operands: &mut Operands<'_>) -> Outcome {
+    if operands.result.is_nested() {
+        operands
+            .cx
+            .charge(null_bytes(operands.result).saturating_mul(operands.rows))?;
+    }
+    Ok(new_null_array(operands.result, operands.rows))
+}
+
+/// Roughly what a null takes. That of a list of a fixed size has room for all its elements.
+fn null_bytes(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::FixedSizeList(element, size) => {
+            null_bytes(element.data_type()).saturating_mul(*size as usize)
+        }
+        DataType::Struct(fields) => {
+            let sizes = fields.iter().map(|field| null_bytes(field.data_type()));
+            sizes.fold(0, usize::saturating_add)
+        }
+        // No view, offset or UUID is wider.
+        _ => data_type.primitive_width().unwrap_or(size_of::<u128>()),
     }
 }

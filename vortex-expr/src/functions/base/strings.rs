@@ -117,13 +117,13 @@ fn ensure_reachable(bytes: usize) -> Result<()> {
 /// instead what `rewrite` appends for them.
 pub fn flip_case(
     operands: &mut Operands<'_>,
-    letters: Letters,
+    target: TargetCase,
     rewrite: impl Fn(&str, &mut String),
 ) -> Outcome {
     let texts = Texts::of(&operands.arrays[0]);
-    let first = match letters {
-        Letters::Lower => b'a',
-        Letters::Upper => b'A',
+    let first = match target {
+        TargetCase::Upper => b'a',
+        TargetCase::Lower => b'A',
     };
     let mut buffers = Vec::new();
     for buffer in texts.0.data_buffers() {
@@ -162,9 +162,9 @@ pub fn flip_case(
     Ok(unsafe { text_array(out.into_values(), buffers, operands) })
 }
 
-/// The letters of one case.
+/// The case that letters are changed to.
 #[derive(Clone, Copy)]
-pub enum Letters {
+pub enum TargetCase {
     Lower,
     Upper,
 }

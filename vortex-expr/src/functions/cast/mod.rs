@@ -17,17 +17,11 @@ use crate::literal::Literal;
 /// The cast of `argument`.
 pub fn conversion_of(argument: &Argument, to: &SqlType) -> Result<Signature> {
     let from = argument.own_type()?;
-    // What is written without a zone is read in the one that it meets. A column without a zone counts as UTC.
-    let is_written = !matches!(
-        argument,
-        Argument::Varying(_) | Argument::Literal(Literal::Nanoseconds(_))
-    );
-    let mut signature = match (&from, to) {
-        (SqlType::Date(_) | SqlType::Timestamp(_, None), SqlType::Timestamp(unit, Some(zone)))
-            if is_written =>
-        {
-            let local = SqlType::Timestamp(*unit, None);
-            conversion(&from, &local)?.then(times::read_in_zone(*unit, zone)?)
+    let mut signature = match (argument, to) {
+        // This literal is an instant, although its type has no zone.
+        (Argument::Literal(Literal::Nanoseconds(_)), SqlType::Timestamp(unit, Some(_))) => {
+            let in_utc = SqlType::Timestamp(*unit, Some("UTC".into()));
+            conversion(&from, &in_utc)?.then(conversion(&in_utc, to)?)
         }
         _ => conversion(&from, to)?,
     };

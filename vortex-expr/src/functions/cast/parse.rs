@@ -9,13 +9,13 @@ use vortex_array::{TimeUnit, Value, with_integer};
 use vortex_buffer::Result;
 
 use crate::functions::base::argument::Argument;
-use crate::functions::base::moment_text::{WrittenMoment, parse_time, trim_spaces};
 use crate::functions::base::operands::{Number, Operands, Outcome};
 use crate::functions::base::signature::Signature;
 use crate::functions::base::strings::Texts;
 use crate::functions::base::types::{Digits, NARROW_DIGITS, SqlType, UUID_BYTES, finer, ticks_in};
 use crate::functions::base::whole::{Divisor, Whole, with_decimal, with_float};
 use crate::literal::Literal;
+use crate::moment_text::{WrittenMoment, parse_time, trim_spaces};
 use crate::zone::Zone;
 
 pub fn conversion(to: &SqlType) -> Result<Option<Signature>> {

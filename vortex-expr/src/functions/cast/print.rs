@@ -8,12 +8,12 @@ use vortex_buffer::Result;
 
 use crate::calendar::MONTHS_IN_YEAR;
 use crate::functions::base::clock::Clock;
-use crate::functions::base::moment_text::{write_date, write_offset, write_time};
 use crate::functions::base::operands::{Number, Operands, Outcome};
 use crate::functions::base::signature::Signature;
 use crate::functions::base::strings::written;
 use crate::functions::base::types::{Digits, SqlType, ticks_in};
 use crate::functions::base::whole::{Whole, with_decimal, with_float};
+use crate::moment_text::{write_date, write_offset, write_time};
 
 pub fn conversion(from: &SqlType) -> Result<Option<Signature>> {
     use SqlType::*;

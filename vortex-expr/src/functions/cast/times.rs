@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_buffer::ScalarBuffer;
-use vortex_array::TimeUnit;
+use vortex_array::{TimeUnit, is_utc};
 use vortex_buffer::Result;
 
 use crate::functions::base::clock::Clock;
@@ -23,6 +23,12 @@ pub fn conversion(from: &SqlType, to: &SqlType) -> Result<Option<Signature>> {
             let local = Timestamp(*unit, None);
             let shown = to_local(from, &local, Clock::of(*unit, Some(zone))?);
             shown.then(change_unit(&local, to, [*unit, *target]))
+        }
+        (Date(source) | Timestamp(source, None), Timestamp(target, Some(zone)))
+            if !is_utc(zone) =>
+        {
+            let local = Timestamp(*target, None);
+            change_unit(from, &local, [*source, *target]).then(read_in_zone(*target, zone)?)
         }
         (Date(source), Date(target) | Timestamp(target, _))
         | (Timestamp(source, _), Timestamp(target, _))
@@ -116,7 +122,7 @@ fn to_local(from: &SqlType, to: &SqlType, clock: Clock) -> Signature {
 }
 
 /// From what the clocks of `zone` show to the instant.
-pub fn read_in_zone(unit: TimeUnit, zone: &Arc<str>) -> Result<Signature> {
+fn read_in_zone(unit: TimeUnit, zone: &Arc<str>) -> Result<Signature> {
     let clock = Clock::of(unit, Some(zone))?;
     let to = SqlType::Timestamp(unit, Some(zone.clone()));
     Ok(Signature::new(

@@ -10,7 +10,7 @@ use vortex_codec::vectorized;
 use crate::functions::base::argument::Argument;
 use crate::functions::base::common_type::{Purpose, combine, most_digits};
 use crate::functions::base::operands::{Fault, Number, Operands, Outcome, at};
-use crate::functions::base::signature::{Bound, Monotonicity, Signature};
+use crate::functions::base::signature::{Monotonicity, Resolution, Signature};
 use crate::functions::base::types::{Digits, SqlType};
 use crate::functions::base::whole::{Divisor, Whole, with_decimal, with_float, with_whole};
 use crate::functions::call::constant;
@@ -30,7 +30,7 @@ pub enum Operator {
     Remainder,
 }
 
-pub fn binary(arguments: &[Argument], operator: Operator) -> Bound {
+pub fn binary(arguments: &[Argument], operator: Operator) -> Resolution {
     let [left, right] = arguments else {
         return Ok(None);
     };
@@ -327,14 +327,14 @@ pub fn number_type(argument: &Argument) -> Result<Option<SqlType>> {
 }
 
 /// The unary plus.
-pub fn positive(arguments: &[Argument]) -> Bound {
+pub fn positive(arguments: &[Argument]) -> Resolution {
     let [argument] = arguments else {
         return Ok(None);
     };
     Ok(number_type(argument)?.map(|number| Signature::relabel(&number, &number)))
 }
 
-pub fn negate(arguments: &[Argument]) -> Bound {
+pub fn negate(arguments: &[Argument]) -> Resolution {
     let [argument] = arguments else {
         return Ok(None);
     };
@@ -353,7 +353,7 @@ pub fn negate(arguments: &[Argument]) -> Bound {
     Ok(Some(signature.with_monotonicity(Monotonicity::DECREASING)))
 }
 
-pub fn abs(arguments: &[Argument]) -> Bound {
+pub fn abs(arguments: &[Argument]) -> Resolution {
     fn magnitude<T: Whole>(value: T) -> Option<T> {
         if value < T::ZERO {
             value.negated()

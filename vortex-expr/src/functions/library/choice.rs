@@ -11,20 +11,20 @@ use vortex_buffer::Result;
 use crate::functions::base::argument::Argument;
 use crate::functions::base::common_type::{Purpose, meet};
 use crate::functions::base::operands::{Number, Operands, Outcome};
-use crate::functions::base::signature::{Bound, Nulls, Signature};
+use crate::functions::base::signature::{Nulls, Resolution, Signature};
 use crate::functions::base::types::SqlType;
 use crate::functions::base::whole::{with_float, with_whole};
 
-pub fn least(arguments: &[Argument]) -> Bound {
+pub fn least(arguments: &[Argument]) -> Resolution {
     extreme(arguments, Comparison::Less)
 }
 
-pub fn greatest(arguments: &[Argument]) -> Bound {
+pub fn greatest(arguments: &[Argument]) -> Resolution {
     extreme(arguments, Comparison::Greater)
 }
 
 /// The first argument that no other `beats`. Nulls are passed over.
-fn extreme(arguments: &[Argument], beats: Comparison) -> Bound {
+fn extreme(arguments: &[Argument], beats: Comparison) -> Resolution {
     let common = match meet(arguments, Purpose::Result)? {
         SqlType::Null => return Signature::null(arguments, SqlType::Null).map(Some),
         SqlType::Float(PType::F16) => SqlType::F32,
@@ -119,7 +119,7 @@ pub fn holds(comparison: Comparison, left: &ArrayRef, right: &ArrayRef) -> Resul
 }
 
 /// The first argument in its own type, or null where it equals the second.
-pub fn nullif(arguments: &[Argument]) -> Bound {
+pub fn nullif(arguments: &[Argument]) -> Resolution {
     let own = arguments[0].own_type()?;
     let common = meet(arguments, Purpose::Comparison)?;
     if matches!(common, SqlType::Other(_)) {

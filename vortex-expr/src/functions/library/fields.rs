@@ -7,9 +7,10 @@ use vortex_buffer::{Result, error};
 
 use crate::calendar::{CivilDate, MONTHS_IN_YEAR, iso_year, iso_year_start, since_monday};
 use crate::functions::base::argument::Argument;
-use crate::functions::base::signature::{Bound, Monotonicity, Signature};
+use crate::functions::base::signature::{Monotonicity, Resolution, Signature};
 use crate::functions::base::types::{SqlType, finer, ticks_in};
 use crate::functions::base::whole::Divisor;
+use crate::names::suggestion;
 use crate::place::excerpt;
 
 /// A part of a date or a time.
@@ -39,6 +40,28 @@ pub enum Part {
     Epoch,
 }
 
+#[rustfmt::skip]
+const PART_NAMES: &[(Part, &[&str])] = &[
+    (Part::Millennium, &["millennium", "millennia", "millenniums", "millenium", "mil"]),
+    (Part::Century, &["century", "centuries", "cent"]),
+    (Part::Decade, &["decade", "decades", "dec"]),
+    (Part::Year, &["year", "years", "y", "yr", "yrs"]),
+    (Part::IsoYear, &["isoyear"]),
+    (Part::Quarter, &["quarter", "quarters"]),
+    (Part::Month, &["month", "months", "mon", "mons"]),
+    (Part::Week, &["week", "weeks", "w", "weekofyear"]),
+    (Part::Day, &["day", "days", "d", "dayofmonth"]),
+    (Part::DayOfWeek, &["dow", "dayofweek", "weekday"]),
+    (Part::IsoDayOfWeek, &["isodow"]),
+    (Part::DayOfYear, &["doy", "dayofyear"]),
+    (Part::Hour, &["hour", "hours", "h", "hr", "hrs"]),
+    (Part::Minute, &["minute", "minutes", "m", "min", "mins"]),
+    (Part::Second, &["second", "seconds", "s", "sec", "secs"]),
+    (Part::Millisecond, &["millisecond", "milliseconds", "ms", "msec", "msecs"]),
+    (Part::Microsecond, &["microsecond", "microseconds", "us", "usec", "usecs"]),
+    (Part::Epoch, &["epoch"]),
+];
+
 impl Part {
     /// The part that an argument names, unless it is null.
     pub fn named_by(argument: &Argument) -> Result<Option<Self>> {
@@ -51,33 +74,18 @@ impl Part {
                 "the part of a date must be constant text, such as 'month'"
             ));
         };
-        Ok(Some(match name.to_ascii_lowercase().as_str() {
-            "millennium" | "millennia" | "millenniums" | "millenium" | "mil" => Self::Millennium,
-            "century" | "centuries" | "cent" => Self::Century,
-            "decade" | "decades" | "dec" => Self::Decade,
-            "year" | "years" | "y" | "yr" | "yrs" => Self::Year,
-            "isoyear" => Self::IsoYear,
-            "quarter" | "quarters" => Self::Quarter,
-            "month" | "months" | "mon" | "mons" => Self::Month,
-            "week" | "weeks" | "w" | "weekofyear" => Self::Week,
-            "day" | "days" | "d" | "dayofmonth" => Self::Day,
-            "dow" | "dayofweek" | "weekday" => Self::DayOfWeek,
-            "isodow" => Self::IsoDayOfWeek,
-            "doy" | "dayofyear" => Self::DayOfYear,
-            "hour" | "hours" | "h" | "hr" | "hrs" => Self::Hour,
-            "minute" | "minutes" | "m" | "min" | "mins" => Self::Minute,
-            "second" | "seconds" | "s" | "sec" | "secs" => Self::Second,
-            "millisecond" | "milliseconds" | "ms" | "msec" | "msecs" => Self::Millisecond,
-            "microsecond" | "microseconds" | "us" | "usec" | "usecs" => Self::Microsecond,
-            "epoch" => Self::Epoch,
-            _ => {
-                return Err(error!(
-                    Invalid,
-                    "{:?} is no part of a date or a time",
-                    excerpt(name)
-                ));
+        let lowered = name.to_ascii_lowercase();
+        for (part, names) in PART_NAMES {
+            if names.contains(&lowered.as_str()) {
+                return Ok(Some(*part));
             }
-        }))
+        }
+        let suggestion = suggestion(name, PART_NAMES.iter().map(|(_, names)| names[0]));
+        Err(error!(
+            Invalid,
+            "{:?} is no part of a date or a time{suggestion}",
+            excerpt(name)
+        ))
     }
 
     /// Its place on the clock, if it is shorter than a day.
@@ -104,14 +112,14 @@ pub struct Dial {
     turn: i64,
 }
 
-pub fn extract(arguments: &[Argument]) -> Bound {
+pub fn extract(arguments: &[Argument]) -> Resolution {
     match Part::named_by(&arguments[0])? {
         Some(part) => Ok(field(&arguments[1..], part)?.map(|signature| signature.reading([1]))),
         None => Signature::null(arguments, SqlType::I64).map(Some),
     }
 }
 
-pub fn field(arguments: &[Argument], part: Part) -> Bound {
+pub fn field(arguments: &[Argument], part: Part) -> Resolution {
     use SqlType::*;
     let own = match arguments[0].own_type()? {
         _ if arguments[0].is_untyped() => SqlType::TIMESTAMP,

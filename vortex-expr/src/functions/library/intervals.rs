@@ -11,7 +11,7 @@ use crate::functions::base::argument::Argument;
 use crate::functions::base::clock::Clock;
 use crate::functions::base::common_type::{Purpose, combine};
 use crate::functions::base::operands::at;
-use crate::functions::base::signature::{Bound, Monotonicity, Signature};
+use crate::functions::base::signature::{Monotonicity, Resolution, Signature};
 use crate::functions::base::types::{SqlType, finer, ticks_in};
 use crate::functions::base::whole::{Divisor, Whole};
 use crate::literal::Literal;
@@ -69,7 +69,7 @@ fn working_unit(unit: TimeUnit) -> TimeUnit {
     finer(unit, TimeUnit::Microsecond)
 }
 
-pub fn add(arguments: &[Argument]) -> Bound {
+pub fn add(arguments: &[Argument]) -> Resolution {
     let [left, right] = arguments else {
         return Ok(None);
     };
@@ -79,14 +79,14 @@ pub fn add(arguments: &[Argument]) -> Bound {
     Ok(add_or_subtract(right, left, Operator::Add)?.map(|signature| signature.reading([1, 0])))
 }
 
-pub fn subtract(arguments: &[Argument]) -> Bound {
+pub fn subtract(arguments: &[Argument]) -> Resolution {
     match arguments {
         [left, right] => add_or_subtract(left, right, Operator::Subtract),
         _ => Ok(None),
     }
 }
 
-fn add_or_subtract(left: &Argument, right: &Argument, operator: Operator) -> Bound {
+fn add_or_subtract(left: &Argument, right: &Argument, operator: Operator) -> Resolution {
     use SqlType::*;
     // An interval that mixes months and days has no type. On the left, it is tried again with the sides swapped.
     let Ok(left_type) = left.own_type() else {
@@ -125,7 +125,7 @@ fn add_or_subtract(left: &Argument, right: &Argument, operator: Operator) -> Bou
 }
 
 /// The sum or the difference of two sides that may both vary.
-fn typed_sum(left: &SqlType, right: &SqlType, operator: Operator) -> Bound {
+fn typed_sum(left: &SqlType, right: &SqlType, operator: Operator) -> Resolution {
     use SqlType::*;
     let subtracts = operator == Operator::Subtract;
     let sign = if subtracts { -1 } else { 1 };
@@ -281,6 +281,37 @@ fn shift_moment(
     Ok(signature.with_monotonicity(monotonicity))
 }
 
+/// A timestamp, and a duration that stands for days of the calendar.
+pub fn shift_by_days(arguments: &[Argument], operator: Operator) -> Resolution {
+    let SqlType::Timestamp(own_unit, zone) = arguments[0].own_type()? else {
+        return Ok(None);
+    };
+    let SqlType::Duration(unit) = arguments[1].own_type()? else {
+        return Ok(None);
+    };
+    let unit = working_unit(finer(own_unit, unit));
+    let calendar = Calendar::of(unit, zone.as_deref())?;
+    let timestamp = SqlType::Timestamp(unit, zone);
+    let sign: i64 = if operator == Operator::Subtract {
+        -1
+    } else {
+        1
+    };
+    let parameters = [timestamp.clone(), SqlType::Duration(unit)];
+    Ok(Some(Signature::new(
+        parameters,
+        timestamp,
+        move |operands| {
+            let instants = operands.values::<i64>(0);
+            let lengths = operands.values::<i64>(1);
+            let shifted = operands.each(|row| {
+                calendar.plus_days(at(&instants, row), at(&lengths, row).times(sign)?)
+            })?;
+            operands.finish(shifted)
+        },
+    )))
+}
+
 fn add_months(unit: TimeUnit, zone: Option<Arc<str>>, sign: i32) -> Result<Signature> {
     let calendar = Calendar::of(unit, zone.as_deref())?;
     let timestamp = SqlType::Timestamp(unit, zone);
@@ -355,7 +386,7 @@ impl Calendar {
 }
 
 /// An interval times an integer.
-pub fn multiply(arguments: &[Argument]) -> Bound {
+pub fn multiply(arguments: &[Argument]) -> Resolution {
     for [interval, factor] in [[0, 1], [1, 0]] {
         let own = &arguments[interval].own_type()?;
         let signature = match own {
@@ -370,7 +401,7 @@ pub fn multiply(arguments: &[Argument]) -> Bound {
 }
 
 /// A duration divided by an integer, to the nearest tick.
-pub fn divide(arguments: &[Argument]) -> Bound {
+pub fn divide(arguments: &[Argument]) -> Resolution {
     let duration = match arguments[0].own_type()? {
         SqlType::Duration(unit) if arguments[1].is_integer() => {
             SqlType::Duration(working_unit(unit))

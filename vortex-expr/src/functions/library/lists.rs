@@ -14,11 +14,11 @@ use crate::functions::base::argument::Argument;
 use crate::functions::base::common_type::{Purpose, meet};
 use crate::functions::base::lists::{ListOperand, finish_lists};
 use crate::functions::base::operands::{OnFailure, Operands, Outcome, at, place, relabeled};
-use crate::functions::base::signature::{Bound, Nulls, Signature};
+use crate::functions::base::signature::{Nulls, Resolution, Signature};
 use crate::functions::base::types::{SqlType, arrow_type};
 use crate::functions::call::{Call, cast};
 
-pub fn length(arguments: &[Argument]) -> Bound {
+pub fn length(arguments: &[Argument]) -> Resolution {
     let list @ (SqlType::List(..) | SqlType::Null) = arguments[0].own_type()? else {
         return Ok(None);
     };
@@ -31,7 +31,7 @@ pub fn length(arguments: &[Argument]) -> Bound {
 }
 
 /// `list[position]`. The first is 1 and the last is -1. Any position that the list lacks gives null.
-pub fn element(arguments: &[Argument]) -> Bound {
+pub fn element(arguments: &[Argument]) -> Resolution {
     let list = arguments[0].own_type()?;
     let result = match &list {
         SqlType::Null => return Signature::null(arguments, SqlType::Null).map(Some),
@@ -158,7 +158,7 @@ impl Hits {
 }
 
 /// Whether an element equals the value. A null element equals nothing.
-pub fn contains(arguments: &[Argument]) -> Bound {
+pub fn contains(arguments: &[Argument]) -> Resolution {
     let list = arguments[0].own_type()?;
     let search = match &list {
         SqlType::Null => return Signature::null(arguments, SqlType::Bool).map(Some),
@@ -168,7 +168,7 @@ pub fn contains(arguments: &[Argument]) -> Bound {
     Ok(search.map(|search| search.signature_of_test(list)))
 }
 
-pub fn has_key(arguments: &[Argument]) -> Bound {
+pub fn has_key(arguments: &[Argument]) -> Resolution {
     let map = arguments[0].own_type()?;
     let Some([key, _]) = map.entry() else {
         return Ok(None);
@@ -178,7 +178,7 @@ pub fn has_key(arguments: &[Argument]) -> Bound {
 }
 
 /// `map[key]`, which is null where the map lacks the key.
-pub fn lookup(arguments: &[Argument]) -> Bound {
+pub fn lookup(arguments: &[Argument]) -> Resolution {
     let map = arguments[0].own_type()?;
     let Some([key, value]) = map.entry() else {
         return Ok(None);
@@ -200,7 +200,7 @@ pub fn lookup(arguments: &[Argument]) -> Bound {
 }
 
 /// `[a, b, c]`
-pub fn list_value(arguments: &[Argument]) -> Bound {
+pub fn list_value(arguments: &[Argument]) -> Resolution {
     let element = meet(arguments, Purpose::Result)?;
     let dtype = element.dtype(true);
     let element_type = arrow_type(&dtype);
@@ -234,7 +234,7 @@ pub fn list_value(arguments: &[Argument]) -> Bound {
 }
 
 /// `||` of lists.
-pub fn concatenate(arguments: &[Argument]) -> Bound {
+pub fn concatenate(arguments: &[Argument]) -> Resolution {
     for argument in arguments {
         if !matches!(argument.own_type()?, SqlType::List(..) | SqlType::Null) {
             return Ok(None);

@@ -21,16 +21,17 @@ use vortex_buffer::{Result, ensure, error};
 
 use self::arithmetic::Operator;
 use self::fields::Part;
-use self::text::{Ends, Search};
+use self::text::Ends;
 use self::vectors::Measure;
 use super::base::argument::Argument;
 use super::base::operands::OnFailure;
-use super::base::signature::{Bound, Signature};
-use super::base::strings::Letters;
+use super::base::signature::{Resolution, Signature};
+use super::base::strings::TargetCase;
 use super::call::Call;
+use crate::like::Anchor;
 use crate::place::excerpt;
 
-type Rule = fn(&[Argument]) -> Bound;
+type Rule = fn(&[Argument]) -> Resolution;
 
 struct Function {
     names: &'static [&'static str],
@@ -74,17 +75,17 @@ static FUNCTIONS: &[Function] = &[
 
     // Text
     function(&["||"], 2..=2, &[lists::concatenate, text::concatenate]),
-    function(&["lower", "lcase"], 1..=1, &[|args| text::change_case(args, Letters::Upper)]),
-    function(&["upper", "ucase"], 1..=1, &[|args| text::change_case(args, Letters::Lower)]),
+    function(&["lower", "lcase"], 1..=1, &[|args| text::change_case(args, TargetCase::Lower)]),
+    function(&["upper", "ucase"], 1..=1, &[|args| text::change_case(args, TargetCase::Upper)]),
     function(&["length", "len"], 1..=1, &[text::length, lists::length]),
     function(&["char_length", "character_length"], 1..=1, &[text::length]),
     function(&["trim"], 1..=2, &[|args| text::trim(args, Ends::Both)]),
     function(&["ltrim"], 1..=2, &[|args| text::trim(args, Ends::Start)]),
     function(&["rtrim"], 1..=2, &[|args| text::trim(args, Ends::End)]),
     function(&["substring", "substr"], 2..=3, &[text::substring]),
-    function(&["starts_with", "prefix"], 2..=2, &[|args| text::search(args, Search::Start)]),
-    function(&["ends_with", "suffix"], 2..=2, &[|args| text::search(args, Search::End)]),
-    function(&["contains"], 2..=2, &[|args| text::search(args, Search::Anywhere), lists::contains, lists::has_key]),
+    function(&["starts_with", "prefix"], 2..=2, &[|args| text::search(args, Anchor::Start)]),
+    function(&["ends_with", "suffix"], 2..=2, &[|args| text::search(args, Anchor::End)]),
+    function(&["contains"], 2..=2, &[|args| text::search(args, Anchor::Anywhere), lists::contains, lists::has_key]),
     function(&["regexp_matches"], 2..=3, &[patterns::regexp_matches]),
 
     // Time
@@ -101,6 +102,9 @@ static FUNCTIONS: &[Function] = &[
     function(&["minute"], 1..=1, &[|args| fields::field(args, Part::Minute)]),
     function(&["second"], 1..=1, &[|args| fields::field(args, Part::Second)]),
     function(&["epoch"], 1..=1, &[|args| fields::field(args, Part::Epoch)]),
+    // What binding makes of `+` and `-` for computed days in a zone.
+    function(&["+days"], 2..=2, &[|args| intervals::shift_by_days(args, Operator::Add)]),
+    function(&["-days"], 2..=2, &[|args| intervals::shift_by_days(args, Operator::Subtract)]),
     function(&["date_trunc", "datetrunc"], 2..=2, &[truncation::date_trunc]),
 
     // Lists, maps and vectors

@@ -1,14 +1,24 @@
 //! `regexp_matches`, in the syntax of RE2.
 
 use regex::{Regex, RegexBuilder};
-use vortex_buffer::{Result, error};
+use vortex_buffer::{Error, Result, error};
 
 use crate::functions::base::argument::Argument;
 use crate::functions::base::operands::{Operands, Outcome};
-use crate::functions::base::signature::{Bound, Signature};
+use crate::functions::base::signature::{Resolution, Signature};
 use crate::functions::base::strings::Texts;
 use crate::functions::base::types::SqlType;
 use crate::place::excerpt;
+
+/// The memory that a small expression takes with its caches, and the most that the `regex` crate allows by default.
+const LEAST_REGEX_BYTES: usize = 16 << 10;
+const MOST_REGEX_BYTES: usize = 10 << 20;
+
+struct CompiledRegex {
+    regex: Regex,
+    /// A limit on its size that it is within.
+    bytes: usize,
+}
 
 /// What the letters of the third argument ask for.
 #[derive(Clone, Copy, Default)]
@@ -18,7 +28,7 @@ struct RegexOptions {
     is_literal: bool,
 }
 
-pub fn regexp_matches(arguments: &[Argument]) -> Bound {
+pub fn regexp_matches(arguments: &[Argument]) -> Resolution {
     if !arguments.iter().all(Argument::is_text) {
         return Ok(None);
     }
@@ -31,12 +41,12 @@ pub fn regexp_matches(arguments: &[Argument]) -> Bound {
         let kernel = move |operands: &mut Operands<'_>| match_each_pattern(operands, options);
         return Ok(Some(Signature::new(parameters, SqlType::Bool, kernel)));
     };
-    let regex = options.compile(pattern)?;
+    let CompiledRegex { regex, bytes } = options.compile(pattern, LEAST_REGEX_BYTES)?;
     let signature = Signature::new([SqlType::Text], SqlType::Bool, move |operands| {
         let texts = Texts::of(&operands.arrays[0]);
         operands.test(|row| regex.is_match(texts.at(row)))
     });
-    Ok(Some(signature.never_failing()))
+    Ok(Some(signature.never_failing().holding(bytes)))
 }
 
 /// Compiles a pattern whenever it differs from that of the row before.
@@ -44,12 +54,12 @@ fn match_each_pattern(operands: &mut Operands<'_>, options: RegexOptions) -> Out
     let texts = Texts::of(&operands.arrays[0]);
     let patterns = Texts::of(&operands.arrays[1]);
     let mut pattern = "";
-    let mut regex = options.compile(pattern)?;
+    let mut regex = options.compile(pattern, MOST_REGEX_BYTES)?.regex;
     let mut matches = operands.cx.vec(operands.rows)?;
     for row in 0..operands.rows {
         if operands.is_valid(row) && patterns.at(row) != pattern {
             pattern = patterns.at(row);
-            regex = options.compile(pattern)?;
+            regex = options.compile(pattern, MOST_REGEX_BYTES)?.regex;
         }
         matches.push(regex.is_match(texts.at(row)));
     }
@@ -84,7 +94,8 @@ impl RegexOptions {
         Ok(options)
     }
 
-    fn compile(self, pattern: &str) -> Result<Regex> {
+    /// The crate does not tell the size of an expression, so this tries growing limits, of which `bytes` is the first.
+    fn compile(self, pattern: &str, mut bytes: usize) -> Result<CompiledRegex> {
         let translated = if self.is_literal {
             regex::escape(pattern)
         } else {
@@ -93,21 +104,31 @@ impl RegexOptions {
         let mut builder = RegexBuilder::new(&translated);
         builder.case_insensitive(self.ignores_case);
         builder.dot_matches_new_line(self.dot_matches_line_break);
-        builder.build().map_err(|cause| {
-            // The lines before the last draw the translated pattern.
-            let cause = cause.to_string();
-            let reason = cause
-                .lines()
-                .last()
-                .unwrap_or_default()
-                .trim_start_matches("error: ");
-            error!(
-                Invalid,
-                "the regular expression {:?} is invalid: {reason}",
-                excerpt(pattern)
-            )
-        })
+        loop {
+            match builder.size_limit(bytes).build() {
+                Ok(regex) => return Ok(CompiledRegex { regex, bytes }),
+                Err(regex::Error::CompiledTooBig(_)) if bytes < MOST_REGEX_BYTES => {
+                    bytes = MOST_REGEX_BYTES.min(4 * bytes);
+                }
+                Err(cause) => return Err(invalid_regex(pattern, &cause)),
+            }
+        }
     }
+}
+
+fn invalid_regex(pattern: &str, cause: &regex::Error) -> Error {
+    // The lines before the last draw the translated pattern.
+    let cause = cause.to_string();
+    let reason = cause
+        .lines()
+        .last()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
+    error!(
+        Invalid,
+        "the regular expression {:?} is invalid: {reason}",
+        excerpt(pattern)
+    )
 }
 
 /// Rewrites what the `regex` crate would read differently.

@@ -8,7 +8,7 @@ use super::arithmetic::number_type;
 use crate::functions::base::argument::Argument;
 use crate::functions::base::common_type::most_digits;
 use crate::functions::base::operands::{Number, at};
-use crate::functions::base::signature::{Bound, Monotonicity, Signature};
+use crate::functions::base::signature::{Monotonicity, Resolution, Signature};
 use crate::functions::base::types::{Digits, NARROW_DIGITS, SqlType};
 use crate::functions::base::whole::{
     Divisor, EXACT_POWERS, Whole, with_decimal, with_float, with_whole,
@@ -22,16 +22,16 @@ enum Towards {
     Nearest,
 }
 
-pub fn floor(arguments: &[Argument]) -> Bound {
+pub fn floor(arguments: &[Argument]) -> Resolution {
     to_whole(&arguments[0], Towards::Down)
 }
 
-pub fn ceil(arguments: &[Argument]) -> Bound {
+pub fn ceil(arguments: &[Argument]) -> Resolution {
     to_whole(&arguments[0], Towards::Up)
 }
 
 /// As in DuckDB, an integer becomes a double.
-fn to_whole(argument: &Argument, towards: Towards) -> Bound {
+fn to_whole(argument: &Argument, towards: Towards) -> Resolution {
     Ok(number_type(argument)?.map(|number| match number {
         SqlType::Decimal(digits) => {
             with_decimal!(digits.is_wide(), T => whole_decimals::<T>(digits, towards))
@@ -67,7 +67,7 @@ fn whole_decimals<T: Whole>(digits: Digits, towards: Towards) -> Signature {
     signature.never_failing().increasing()
 }
 
-pub fn round(arguments: &[Argument]) -> Bound {
+pub fn round(arguments: &[Argument]) -> Resolution {
     let number = match number_type(&arguments[0])? {
         Some(SqlType::Integer(PType::U64)) => SqlType::Int128,
         Some(SqlType::Integer(ptype)) if !ptype.is_signed() => SqlType::I64,

@@ -6,16 +6,17 @@ use memchr::memmem;
 
 use crate::functions::base::argument::Argument;
 use crate::functions::base::operands::{Operands, Outcome, at};
-use crate::functions::base::signature::{Bound, Signature};
-use crate::functions::base::strings::{Letters, Texts, flip_case, joined, parts, written};
+use crate::functions::base::signature::{Resolution, Signature};
+use crate::functions::base::strings::{TargetCase, Texts, flip_case, joined, parts, written};
 use crate::functions::base::types::SqlType;
+use crate::like::Anchor;
 
 /// A kernel that never fails, if all arguments are text.
 fn of_texts(
     arguments: &[Argument],
     result: SqlType,
     kernel: impl Fn(&mut Operands<'_>) -> Outcome + Send + Sync + 'static,
-) -> Bound {
+) -> Resolution {
     if !arguments.iter().all(Argument::is_text) {
         return Ok(None);
     }
@@ -26,7 +27,7 @@ fn of_texts(
 }
 
 /// `||` joins bytes to bytes, and all else as text.
-pub fn concatenate(arguments: &[Argument]) -> Bound {
+pub fn concatenate(arguments: &[Argument]) -> Resolution {
     let common = match [arguments[0].own_type()?, arguments[1].own_type()?] {
         [left, right] if left.is_nested() || right.is_nested() => return Ok(None),
         [SqlType::Bytes, SqlType::Bytes | SqlType::Null] | [SqlType::Null, SqlType::Bytes] => {
@@ -40,35 +41,35 @@ pub fn concatenate(arguments: &[Argument]) -> Bound {
 }
 
 /// Gives `letters` the other case.
-pub fn change_case(arguments: &[Argument], letters: Letters) -> Bound {
+pub fn change_case(arguments: &[Argument], target: TargetCase) -> Resolution {
     of_texts(arguments, SqlType::Text, move |operands| {
         let texts = Texts::of(&operands.arrays[0]);
         if texts.is_dense() {
-            return flip_case(operands, letters, |text, out| {
-                write_other_case(out, text, letters)
+            return flip_case(operands, target, |text, out| {
+                write_other_case(out, text, target)
             });
         }
         written(operands, &mut |row, out| {
-            write_other_case(out, texts.at(row), letters);
+            write_other_case(out, texts.at(row), target);
             Some(())
         })
     })
 }
 
-fn write_other_case(out: &mut String, text: &str, letters: Letters) {
-    match letters {
-        Letters::Upper if text.is_ascii() => {
+fn write_other_case(out: &mut String, text: &str, target: TargetCase) {
+    match target {
+        TargetCase::Lower if text.is_ascii() => {
             out.push_str(text);
             out.make_ascii_lowercase();
         }
-        Letters::Lower if text.is_ascii() => {
+        TargetCase::Upper if text.is_ascii() => {
             out.push_str(text);
             out.make_ascii_uppercase();
         }
-        Letters::Upper => text
+        TargetCase::Lower => text
             .chars()
             .for_each(|character| out.push(lower(character))),
-        Letters::Lower => text
+        TargetCase::Upper => text
             .chars()
             .for_each(|character| out.push(upper(character))),
     }
@@ -96,7 +97,7 @@ fn upper(character: char) -> char {
     }
 }
 
-pub fn length(arguments: &[Argument]) -> Bound {
+pub fn length(arguments: &[Argument]) -> Resolution {
     of_texts(arguments, SqlType::I64, |operands| {
         let texts = Texts::of(&operands.arrays[0]);
         let lengths = if texts.is_plainly_ascii() {
@@ -126,7 +127,7 @@ pub enum Ends {
 }
 
 /// Removes spaces, or any of the characters of a second argument.
-pub fn trim(arguments: &[Argument], ends: Ends) -> Bound {
+pub fn trim(arguments: &[Argument], ends: Ends) -> Resolution {
     of_texts(arguments, SqlType::Text, move |operands| {
         match operands.arrays.get(1) {
             Some(unwanted) => {
@@ -164,16 +165,16 @@ fn trimmed(text: &str, ends: Ends, is_unwanted: impl Fn(char) -> bool) -> Range<
 }
 
 /// Position 1 is the first character, 0 lies before that, and -1 is the last. A negative count reaches backwards.
-pub fn substring(arguments: &[Argument]) -> Bound {
+pub fn substring(arguments: &[Argument]) -> Resolution {
     characters(arguments, i64::MAX)
 }
 
 /// `text[position]`
-pub fn character(arguments: &[Argument]) -> Bound {
+pub fn character(arguments: &[Argument]) -> Resolution {
     characters(arguments, 1)
 }
 
-fn characters(arguments: &[Argument], default_count: i64) -> Bound {
+fn characters(arguments: &[Argument], default_count: i64) -> Resolution {
     if !arguments[0].is_text() || !arguments[1..].iter().all(Argument::is_integer) {
         return Ok(None);
     }
@@ -224,30 +225,23 @@ fn byte_position(text: &str, character: usize) -> usize {
     }
 }
 
-/// Where a needle is looked for.
-#[derive(Clone, Copy)]
-pub enum Search {
-    Start,
-    End,
-    Anywhere,
-}
-
-pub fn search(arguments: &[Argument], place: Search) -> Bound {
+pub fn search(arguments: &[Argument], anchor: Anchor) -> Resolution {
     let finder = arguments[1]
         .text()
         .map(|needle| memmem::Finder::new(needle).into_owned());
-    of_texts(arguments, SqlType::Bool, move |operands| {
+    let signature = of_texts(arguments, SqlType::Bool, move |operands| {
         let texts = Texts::of(&operands.arrays[0]);
         let needles = Texts::of(&operands.arrays[1]);
-        match (place, &finder) {
-            (Search::Start, _) => operands.test(|row| texts.at(row).starts_with(needles.at(row))),
-            (Search::End, _) => operands.test(|row| texts.at(row).ends_with(needles.at(row))),
-            (Search::Anywhere, None) => {
+        match (anchor, &finder) {
+            (Anchor::Start, _) => operands.test(|row| texts.at(row).starts_with(needles.at(row))),
+            (Anchor::End, _) => operands.test(|row| texts.at(row).ends_with(needles.at(row))),
+            (Anchor::Anywhere, None) => {
                 operands.test(|row| texts.at(row).contains(needles.at(row)))
             }
-            (Search::Anywhere, Some(finder)) => {
+            (Anchor::Anywhere, Some(finder)) => {
                 operands.test(|row| finder.find(texts.at(row).as_bytes()).is_some())
             }
         }
-    })
+    })?;
+    Ok(signature.map(|signature| signature.seeking(anchor)))
 }

@@ -6,13 +6,13 @@ use super::fields::Part;
 use crate::calendar::{CivilDate, iso_year, iso_year_start, since_monday};
 use crate::functions::base::argument::Argument;
 use crate::functions::base::clock::Clock;
-use crate::functions::base::signature::{Bound, Signature};
+use crate::functions::base::signature::{Resolution, Signature};
 use crate::functions::base::types::{SqlType, finer, ticks_in};
 use crate::functions::base::whole::{Divisor, Whole};
 
 const UNIT: TimeUnit = TimeUnit::Microsecond;
 
-pub fn date_trunc(arguments: &[Argument]) -> Bound {
+pub fn date_trunc(arguments: &[Argument]) -> Resolution {
     let (own_unit, zone) = match arguments[1].own_type()? {
         SqlType::Timestamp(unit, zone) => (unit, zone),
         SqlType::Date(_) => (UNIT, None),

@@ -9,7 +9,7 @@ use vortex_codec::vectorized;
 use crate::functions::base::argument::Argument;
 use crate::functions::base::lists::ListOperand;
 use crate::functions::base::operands::{Number, OnFailure, Operands, Outcome, values_of};
-use crate::functions::base::signature::{Bound, Nulls, Signature};
+use crate::functions::base::signature::{Nulls, Resolution, Signature};
 use crate::functions::base::types::SqlType;
 use crate::functions::base::whole::with_float;
 
@@ -25,7 +25,7 @@ pub enum Measure {
     Cosine,
 }
 
-pub fn measure(arguments: &[Argument], measure: Measure) -> Bound {
+pub fn measure(arguments: &[Argument], measure: Measure) -> Resolution {
     let mut elements = Vec::new();
     let mut sizes = Vec::new();
     for argument in arguments {

@@ -100,6 +100,10 @@ impl<'a> Cursor<'a> {
 
     fn date(&mut self) -> Option<i32> {
         let is_negative = self.skip("-");
+        // ISO 8601 puts a plus before a year of more than four digits.
+        if !is_negative {
+            self.skip("+");
+        }
         let mut year = self.number(MOST_YEAR_DIGITS)? as i32;
         let separator = ["-", "/", " ", "\\"]
             .into_iter()
