@@ -272,12 +272,14 @@ FORMS = {
         "{decimal} // {exact}; -{float}; abs({float}); round({float}); round({float}, {places}); floor({float}); "
         "round({float}, {small}); ceil({float}); floor({int}); {cast}({number} AS {float_type}); epoch({moment}); "
         "{cast}({numeral} AS {float_type}); greatest({float}, {number}); epoch({time}); epoch({local} - {timestamp}); "
+        "sqrt({number}); ln({number}); pow({number}, {small}); "
         "epoch({duration} * {small}); epoch({duration} {sign} {duration}); {measure}({vector}, {vector}); "
         "{measure}({long_vector}, {long_vector}); {measure}({vector}, [1, 0.5, -2]::FLOAT[3]); {vector}[{small}]"
     ),
     "text": split(
         "{text} || {text}; {text} || {printable}; lower({text}); upper({text}); {trim}({text}); "
         "{trim}({text}, {text}); substring({text}, {small}); substring({text}, {small}, {small}); {text}[{small}]; "
+        "left({text}, {small}); right({text}, {small}); "
         "substring({text} FROM {small} FOR {small}); CAST({printable} AS VARCHAR); {texts}[{small}]"
     ),
     "numeral": split("CAST({number} AS VARCHAR)"),
@@ -288,10 +290,11 @@ FORMS = {
         "{int} {compare} {small}; {decimal} {compare} 1.5; {float} {compare} 2; {moment} {compare} '2024-03-10'; "
         "{date_field}({moment}) {compare} {small}; year({moment}) {compare} 2024; {uuid} {compare} {uuid}; "
         "{exact} BETWEEN {exact} AND {exact}; {int} IN ({int}, 1, 2); {text} NOT IN ('a', 'oslo', ''); "
+        "{zoned} {compare} {date}; date({zoned}) {compare} {date}; "
         "{bool} AND {bool}; {bool} OR {bool}; NOT {bool}; {printable} IS NULL; {text} IS NOT NULL; "
         "{text} LIKE {like}; {search}({text}, {text}); regexp_matches({text}, {pattern}); "
         "regexp_matches({text}, {pattern}, 'is'); list_contains({ints}, {exact}); list_contains({texts}, {text}); "
-        "contains({map}, {text}); {cast}({number} AS BOOLEAN); {cast}({numeral} AS BOOLEAN)"
+        "contains({map}, {text}); {cast}({number} AS BOOLEAN); {cast}({numeral} AS BOOLEAN); isnan({number})"
     ),
     "date": split("{date} {sign} {small}; {small} + {date}; {cast}({moment} AS DATE); {cast}({written} AS DATE)"),
     "timestamp": split(

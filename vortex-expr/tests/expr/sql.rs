@@ -245,7 +245,7 @@ fn conditions_used_as_values_grow_within_bounds() {
 
 #[test]
 fn distant_names_are_not_suggested() {
-    for text in ["sum(a) > 1", "now() > 1", "current_date > 1"] {
+    for text in ["sum(a) > 1", "random() > 1", "current_date > 1"] {
         let message = bound(text).unwrap_err().to_string();
         assert!(
             message.contains("there is no") && !message.contains("nearest"),

@@ -113,7 +113,7 @@ fn ensure_reachable(bytes: usize) -> Result<()> {
     Ok(())
 }
 
-/// The result in which the first operand's ASCII `letters` have the other case. The rows that have other characters are
+/// The result in which the first operand's ASCII letters have the `target` case. The rows that have other characters are
 /// instead what `rewrite` appends for them.
 pub fn flip_case(
     operands: &mut Operands<'_>,

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod choice;
+mod doubles;
 mod fields;
 mod intervals;
 mod lists;
@@ -27,7 +28,9 @@ use super::base::argument::Argument;
 use super::base::operands::OnFailure;
 use super::base::signature::{Resolution, Signature};
 use super::base::strings::TargetCase;
+use super::base::types::SqlType;
 use super::call::Call;
+use super::cast::conversion_of;
 use crate::like::Anchor;
 use crate::place::excerpt;
 
@@ -67,6 +70,10 @@ static FUNCTIONS: &[Function] = &[
     function(&["round"], 1..=2, &[rounding::round]),
     function(&["floor"], 1..=1, &[rounding::floor]),
     function(&["ceil", "ceiling"], 1..=1, &[rounding::ceil]),
+    function(&["sqrt"], 1..=1, &[doubles::sqrt]),
+    function(&["ln"], 1..=1, &[doubles::ln]),
+    function(&["pow", "power"], 2..=2, &[doubles::pow]),
+    function(&["isnan"], 1..=1, &[doubles::is_nan]),
 
     // Choices
     function(&["nullif"], 2..=2, &[choice::nullif]),
@@ -83,6 +90,8 @@ static FUNCTIONS: &[Function] = &[
     function(&["ltrim"], 1..=2, &[|args| text::trim(args, Ends::Start)]),
     function(&["rtrim"], 1..=2, &[|args| text::trim(args, Ends::End)]),
     function(&["substring", "substr"], 2..=3, &[text::substring]),
+    function(&["left"], 2..=2, &[text::left]),
+    function(&["right"], 2..=2, &[text::right]),
     function(&["starts_with", "prefix"], 2..=2, &[|args| text::search(args, Anchor::Start)]),
     function(&["ends_with", "suffix"], 2..=2, &[|args| text::search(args, Anchor::End)]),
     function(&["contains"], 2..=2, &[|args| text::search(args, Anchor::Anywhere), lists::contains, lists::has_key]),
@@ -90,6 +99,7 @@ static FUNCTIONS: &[Function] = &[
 
     // Time
     function(&["extract", "date_part", "datepart"], 2..=2, &[fields::extract]),
+    function(&["date"], 1..=1, &[|args| conversion_of(&args[0], &SqlType::DATE).map(Some)]),
     function(&["year"], 1..=1, &[|args| fields::field(args, Part::Year)]),
     function(&["quarter"], 1..=1, &[|args| fields::field(args, Part::Quarter)]),
     function(&["month"], 1..=1, &[|args| fields::field(args, Part::Month)]),

@@ -225,3 +225,18 @@ fn copy_through(last: char, rest: &mut &str, out: &mut String) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_expression_is_charged_by_its_compiled_size() {
+        let held_bytes = |pattern: &str| {
+            let arguments = ["text", pattern].map(|text| Argument::Literal(text.into()));
+            regexp_matches(&arguments).unwrap().unwrap().held_bytes
+        };
+        assert_eq!(held_bytes("^a.b"), LEAST_REGEX_BYTES);
+        assert!(held_bytes(r"\pL{20}") >= 16 * LEAST_REGEX_BYTES);
+    }
+}

@@ -40,7 +40,6 @@ pub fn concatenate(arguments: &[Argument]) -> Resolution {
     ))
 }
 
-/// Gives `letters` the other case.
 pub fn change_case(arguments: &[Argument], target: TargetCase) -> Resolution {
     of_texts(arguments, SqlType::Text, move |operands| {
         let texts = Texts::of(&operands.arrays[0]);
@@ -202,6 +201,37 @@ fn characters(arguments: &[Argument], default_count: i64) -> Resolution {
             start..start + byte_position(&text[start..], span.len())
         })
     });
+    Ok(Some(signature.never_failing()))
+}
+
+pub fn left(arguments: &[Argument]) -> Resolution {
+    at_one_end(arguments, |text, kept, _| 0..byte_position(text, kept))
+}
+
+pub fn right(arguments: &[Argument]) -> Resolution {
+    at_one_end(arguments, |text, kept, len| {
+        byte_position(text, len - kept)..text.len()
+    })
+}
+
+/// Keeps a count of characters, or all but so many if it is negative. `bytes` is told how many are kept, of how many.
+fn at_one_end(arguments: &[Argument], bytes: fn(&str, usize, usize) -> Range<usize>) -> Resolution {
+    if !arguments[0].is_text() || !arguments[1].is_integer() {
+        return Ok(None);
+    }
+    let signature = Signature::new(
+        [SqlType::Text, SqlType::I64],
+        SqlType::Text,
+        move |operands| {
+            let counts = operands.values::<i64>(1);
+            parts(operands, |row, text| {
+                let len = count_characters(text) as i64;
+                let count = at(&counts, row);
+                let kept = if count < 0 { len + count } else { count };
+                bytes(text, kept.clamp(0, len) as usize, len as usize)
+            })
+        },
+    );
     Ok(Some(signature.never_failing()))
 }
 
