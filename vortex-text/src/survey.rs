@@ -387,6 +387,10 @@ impl Survey {
                 )),
             }
         }
+        // Text has no marks or formats, so two plans that both say text must be equal.
+        if parser.data_type == DataType::Utf8 {
+            return Ok(ColumnParser::text(name));
+        }
         Ok(parser)
     }
 

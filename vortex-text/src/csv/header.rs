@@ -54,6 +54,12 @@ pub fn find(sample: &Sample, options: &ReadOptions, notes: &mut Notes) -> Result
              use --skip-rows {skip} if so, or else the number of lines above the header, \
              or another --delimiter for one column"
         );
+        ensure!(
+            !may_be_data(sample, header),
+            "line {line}: this may be a row of data, or a header under a title; \
+             use --skip-rows with the number of lines above the header, \
+             or another --delimiter for one column"
+        );
         notes.push(format!(
             "took line {line} for the header and skipped what is above it; see --skip-rows"
         ));
@@ -66,6 +72,22 @@ pub fn find(sample: &Sample, options: &ReadOptions, notes: &mut Notes) -> Result
         );
     }
     Ok(header)
+}
+
+/// Whether the row at `header`, which has others above it, may as well be data under one of those.
+fn may_be_data(sample: &Sample, header: usize) -> bool {
+    let row = &sample.rows()[header];
+    let below: Vec<&Row> = sample.rows()[header + 1..].iter().collect();
+    if sample.names_a_typed_column(row, &below) {
+        return false;
+    }
+    // With no types to go by, only a row of names under a blank row, a comment or a padded title is a header.
+    let above = &sample.rows()[header - 1];
+    let is_padded = above.cells.len() == row.cells.len();
+    let is_set_off =
+        is_padded || is_blank(sample, above) || sample.text(above.cells.start).starts_with('#');
+    let has_value = row.cells.clone().any(|cell| looks_typed(sample.text(cell)));
+    has_value || !is_set_off
 }
 
 /// Fails if the row at `header` is just like those below it: a number above each column of numbers, and so on.

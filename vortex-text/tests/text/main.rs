@@ -1,6 +1,7 @@
 //! Text read through the crate's public interface.
 
 mod forms;
+mod guesses;
 mod inputs;
 mod json;
 mod passes;
