@@ -96,6 +96,11 @@ fn to_file(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
     if args.compact && format != Format::Vortex {
         bail!(WrongUsage("--compact is for Vortex output".into()));
     }
+    if args.text.out_delimiter.is_some() && !matches!(format, Format::Csv | Format::Tsv) {
+        bail!(WrongUsage(
+            "--out-delimiter is for CSV and TSV output".into()
+        ));
+    }
     let export = Export {
         path: output,
         format,

@@ -1,6 +1,14 @@
 //! One file of a dataset, and what its folders say of it.
 
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, BooleanArray, StringArray, UInt32Array, new_null_array};
+use arrow_schema::{DataType, Field};
+use arrow_select::take::take;
+use arrow_select::zip::zip;
 use percent_encoding::percent_decode_str;
+use vortex_array::Result;
+use vortex_array::arrow::{Conform, conform};
 use vortex_file::FileEntry;
 
 /// What Hive calls the folder of the rows whose value is null.
@@ -47,6 +55,33 @@ impl DataFile {
         Self {
             entry,
             partition: partition_of(folders),
+        }
+    }
+
+    /// What its folders say of `field`, in each of `rows` rows, or else nulls.
+    pub fn partition_column(&self, field: &Field, rows: usize) -> Result<ArrayRef> {
+        let Some(text) = self.partition_value(field.name()).flatten() else {
+            return Ok(new_null_array(field.data_type(), rows));
+        };
+        let text: ArrayRef = Arc::new(StringArray::from(vec![text]));
+        let as_text = Field::new(field.name(), DataType::Utf8, true);
+        let value = conform(&text, &as_text, field, Conform::Lenient)?;
+        Ok(take(&value, &UInt32Array::from_value(0, rows), None)?)
+    }
+
+    /// `column`, with what its folders say of `field` in place of each null. It is for text files, which are read
+    /// together, so that one has nulls for a column that only another stores.
+    pub fn fill_from_partition(&self, field: &Field, column: ArrayRef) -> Result<ArrayRef> {
+        match column.logical_nulls() {
+            Some(nulls) if self.partition_value(field.name()).flatten().is_some() => {
+                let is_valid = BooleanArray::new(nulls.into_inner(), None);
+                Ok(zip(
+                    &is_valid,
+                    &column,
+                    &self.partition_column(field, column.len())?,
+                )?)
+            }
+            _ => Ok(column),
         }
     }
 

@@ -40,7 +40,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(dataset::is_one_file, module)?)?;
     module.add_function(wrap_pyfunction!(filter::metadata_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(table::evaluate, module)?)?;
-    module.add_function(wrap_pyfunction!(text::is_text_file, module)?)?;
     #[cfg(feature = "sql")]
     module.add_function(wrap_pyfunction!(provider::table_provider, module)?)?;
     Ok(())

@@ -3,15 +3,16 @@
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
 use arrow_pyarrow::PyArrowType;
-use arrow_schema::{DataType, Schema};
+use arrow_schema::{DataType, Schema, SchemaRef};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use vortex_file::ProcessBound;
+use vortex_dataset::{DataFile, FileFilter, FileSummary, Listing, is_one_file, merge_schemas};
+use vortex_file::{ProcessBound, Session};
 use vortex_text::{
     DecimalMark, Error, GivenType, ReadOptions, TextFormat, TextInput, parse_delimiter,
     parse_encoding,
@@ -89,10 +90,58 @@ fn text_error(error: Error) -> PyErr {
     }
 }
 
-/// Whether the extension of `path` names a format of text.
-#[pyfunction]
-pub fn is_text_file(path: PathBuf) -> bool {
-    TextFormat::of_path(&path).is_some()
+/// The files that paths, folders, globs and URLs stand for, as for a dataset.
+fn list(sources: &[PathBuf]) -> vortex_file::Result<Vec<DataFile>> {
+    let is_text: FileFilter = Arc::new(|name| TextFormat::of_path(name.as_ref()).is_some());
+    let mut listings = Vec::new();
+    for source in sources {
+        let listing = Listing::filtered(source, &is_text, &Session::default())?;
+        if listing.is_empty() {
+            let missing = io::Error::new(io::ErrorKind::NotFound, "no text files");
+            return Err(
+                vortex_file::Error::from(missing).context(vortex_file::display_name(source))
+            );
+        }
+        listings.push(listing);
+    }
+    Ok(Listing::into_files(listings))
+}
+
+/// Adds the columns that folders stand for.
+struct Partitions {
+    /// One for each input, unless none has any such folder.
+    files: Vec<DataFile>,
+    schema: SchemaRef,
+}
+
+impl Partitions {
+    fn new(files: &[DataFile], schema: SchemaRef) -> vortex_file::Result<Self> {
+        if files.iter().all(|file| file.partition.is_empty()) {
+            return Ok(Self {
+                files: Vec::new(),
+                schema,
+            });
+        }
+        let summaries = vec![FileSummary::of_schema(schema); files.len()];
+        Ok(Self {
+            schema: merge_schemas(&mut files.to_vec(), &summaries)?.into(),
+            files: files.to_vec(),
+        })
+    }
+
+    fn add_to(&self, batch: RecordBatch, input: usize) -> vortex_file::Result<RecordBatch> {
+        let Some(file) = self.files.get(input) else {
+            return Ok(batch);
+        };
+        let mut columns = Vec::new();
+        for field in self.schema.fields() {
+            columns.push(match batch.column_by_name(field.name()) {
+                Some(own) => file.fill_from_partition(field, own.clone())?,
+                None => file.partition_column(field, batch.num_rows())?,
+            });
+        }
+        Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
+    }
 }
 
 /// The input at `path`, or with that name if its `content` is given.
@@ -124,7 +173,10 @@ fn input(
 }
 
 #[pyclass(frozen, module = "vtx._native")]
-pub struct TextTable(vortex_text::TextTable);
+pub struct TextTable {
+    table: vortex_text::TextTable,
+    files: Vec<DataFile>,
+}
 
 #[pymethods]
 impl TextTable {
@@ -137,12 +189,24 @@ impl TextTable {
     ) -> PyResult<Self> {
         let options = keywords.into_options().map_err(text_error)?;
         let mut inputs = Vec::new();
+        let mut paths = Vec::new();
         for (path, content) in sources {
-            let content = content.as_ref().map(|content| content.as_bytes());
-            inputs.push(input(py, path, content, format)?);
+            match content {
+                Some(content) => inputs.push(input(py, path, Some(content.as_bytes()), format)?),
+                None => paths.push(path),
+            }
+        }
+        let files = py.detach(|| list(&paths)).map_err(raised)?;
+        // A file that the caller has named keeps that name in messages.
+        let are_named = files.len() == paths.len() && paths.iter().all(|path| is_one_file(path));
+        if !are_named {
+            paths = files.iter().map(|file| file.entry.path().into()).collect();
+        }
+        for path in paths {
+            inputs.push(input(py, path, None, format)?);
         }
         let table = vortex_text::TextTable::new(inputs, options).map_err(text_error)?;
-        Ok(Self(table))
+        Ok(Self { table, files })
     }
 
     /// Checks every value, which Ctrl-C can stop.
@@ -153,31 +217,44 @@ impl TextTable {
             }
             Ok(())
         };
-        let schema = interrupt::run(py, || Ok(self.0.schema_with_progress(stop_if_signalled)))?;
-        Ok(PyArrowType(schema.map_err(text_error)?.as_ref().clone()))
+        let schema = interrupt::run(py, || {
+            Ok(self.table.schema_with_progress(stop_if_signalled))
+        })?;
+        let partitions =
+            Partitions::new(&self.files, schema.map_err(text_error)?).map_err(raised)?;
+        Ok(PyArrowType(partitions.schema.as_ref().clone()))
     }
 
     fn take_notes(&self) -> Vec<String> {
-        self.0.take_notes()
+        self.table.take_notes()
     }
 
     fn read(&self, py: Python<'_>) -> PyResult<TextBatches> {
-        let batches = py.detach(|| self.0.read()).map_err(text_error)?;
-        Ok(TextBatches(ProcessBound::new(Mutex::new(batches))))
+        let batches = py.detach(|| self.table.read()).map_err(text_error)?;
+        Ok(TextBatches {
+            partitions: Partitions::new(&self.files, batches.schema()).map_err(raised)?,
+            batches: ProcessBound::new(Mutex::new(batches)),
+        })
     }
 }
 
 /// A forked child has none of the threads that read ahead, and must not wait for them.
 #[pyclass(frozen, module = "vtx._native")]
-pub struct TextBatches(ProcessBound<Mutex<vortex_text::Batches>>);
+pub struct TextBatches {
+    batches: ProcessBound<Mutex<vortex_text::Batches>>,
+    partitions: Partitions,
+}
 
 #[pymethods]
 impl TextBatches {
     fn next(&self, py: Python<'_>) -> PyResult<Option<PyArrowType<RecordBatch>>> {
-        let batches = self.0.get().map_err(raised)?;
+        let batches = self.batches.get().map_err(raised)?;
         let next = interrupt::run(py, || {
             let mut batches = batches.lock().unwrap_or_else(PoisonError::into_inner);
-            Ok(batches.next())
+            match batches.next() {
+                Some(Ok(batch)) => Ok(Some(Ok(self.partitions.add_to(batch, batches.input())?))),
+                other => Ok(other),
+            }
         })?;
         Ok(next.transpose().map_err(text_error)?.map(PyArrowType))
     }

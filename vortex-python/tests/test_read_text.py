@@ -87,4 +87,4 @@ def test_messages_name_keywords():
     with pytest.warns(UserWarning, match="see skip_rows"):
         vtx.read_text(io.BytesIO(b"Title\n\na,b\n1,x\n"), format="csv")
     with pytest.raises(ValueError, match="format="):
-        vtx.read_text("data.bin")
+        vtx.read_text(__file__)

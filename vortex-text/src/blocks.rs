@@ -38,6 +38,10 @@ pub struct RawBlock {
 }
 
 impl RawBlock {
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub fn check(&self, origin: Origin) -> Result<Block<'_>> {
         let text = simdutf8::compat::from_utf8(&self.bytes).map_err(|error| {
             let line = self.first_line + line_breaks(&self.bytes[..error.valid_up_to()]);

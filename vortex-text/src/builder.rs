@@ -215,6 +215,11 @@ impl<'a> ColumnBuilder<'a> {
         self.length += 1;
     }
 
+    /// For a column that is given a type other than text.
+    pub fn survey_every_value(&mut self) {
+        self.survey.never_give_up();
+    }
+
     pub fn push_nulls(&mut self, count: usize) {
         for _ in 0..count {
             self.push_null();

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
+use crate::decoder::Decoded;
 use crate::error::{Result, bail, ensure};
 use crate::format::TextFormat;
 
@@ -220,11 +220,12 @@ fn decoded(mut stream: ByteStream, given: Option<&'static Encoding>) -> Result<B
         (None, None, _) => UTF_8,
     };
     let stream = Cursor::new(magic).chain(stream);
-    // The decoder would replace bad UTF-8 without a word.
+    // Blocks are checked to be UTF-8 on the threads that read them.
     if encoding == UTF_8 {
         return Ok(Box::new(stream));
     }
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    decoder.encoding(Some(encoding)).bom_sniffing(false);
-    Ok(Box::new(decoder.build(stream)))
+    Ok(Box::new(Decoded::new(
+        std::io::BufReader::new(stream),
+        encoding,
+    )))
 }

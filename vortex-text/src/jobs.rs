@@ -28,6 +28,8 @@ struct BlockJob<S: Syntax> {
 /// A block that a thread has read. Its notes count even if that failed.
 pub struct DoneBlock<S: Syntax> {
     pub result: Result<BlockResult<S::Findings>>,
+    /// Its size as text.
+    pub bytes: usize,
     /// That of its input.
     pub position: usize,
     pub notes: Notes,
@@ -53,33 +55,37 @@ impl Inputs {
     }
 
     fn read_block<S: Syntax>(&self, job: BlockJob<S>, plan: Option<&S::Plan>) -> DoneBlock<S> {
+        let bytes = job.block.len();
         let block = job.block.check(self.origin(job.position));
         let result =
             block.and_then(|block| S::read_block(&block, &job.layout, plan, &self.options));
         DoneBlock {
             result: result.map_err(|error| self.locate(error, job.position)),
+            bytes,
             position: job.position,
             notes: job.notes,
         }
     }
 
     /// Surveys the first block, on this thread, and makes it no longer than about `bytes`.
-    pub fn survey_start<S: Syntax>(self: &Arc<Self>, bytes: usize) -> Result<S::Findings> {
+    pub fn survey_start<S: Syntax>(self: &Arc<Self>, bytes: usize) -> Result<DoneBlock<S>> {
         let mut jobs = BlockJobs::<S>::new(self, bytes.min(self.block_bytes()));
         let job = jobs.next().expect("each input has a block")?;
-        Ok(self.read_block(job, None).result?.findings)
+        Ok(self.read_block(job, None))
     }
 
-    /// Reads every block in parallel, each by the plan that `plan` gives at that time.
+    /// Reads every block in parallel, each by the plan that `plan` gives at that time. A block has about
+    /// `most_bytes` at most.
     pub fn read_blocks<S: Syntax>(
         self: &Arc<Self>,
+        most_bytes: usize,
         plan: impl Fn() -> Option<Arc<S::Plan>> + Send + Sync + 'static,
     ) -> Result<Sequence<Result<DoneBlock<S>>>> {
         let threads = match self.options.threads {
             Some(threads) => threads,
             None => std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
         };
-        let jobs = BlockJobs::new(self, self.block_bytes());
+        let jobs = BlockJobs::new(self, self.block_bytes().min(most_bytes));
         let inputs = self.clone();
         let read = move |job: Result<BlockJob<S>>| Ok(inputs.read_block(job?, plan().as_deref()));
         Ok(map_ordered(jobs, threads.get(), read)?)

@@ -13,6 +13,7 @@ mod builder;
 mod column;
 mod csv;
 mod dates;
+mod decoder;
 mod error;
 mod format;
 mod input;

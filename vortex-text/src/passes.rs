@@ -20,6 +20,8 @@ const GUESS_BYTES: usize = 128 << 10;
 const HELD_BLOCKS: usize = 8;
 /// Each correction reads those blocks again.
 const MOST_CORRECTIONS: usize = 3;
+/// Rows of a few among many keys take far more room as columns than as text, so blocks are cut to about this many cells.
+const MOST_CELLS_IN_BLOCK: u64 = 4 << 20;
 
 /// What a table can do, whatever its syntax.
 pub trait Passes: Send + Sync {
@@ -42,22 +44,33 @@ pub struct TableState<S: Syntax> {
 struct Settled<S: Syntax> {
     plan: Arc<S::Plan>,
     rows: u64,
+    block_bytes: usize,
 }
 
 /// What the blocks of a pass add up to.
 struct Tally<S: Syntax> {
     findings: S::Findings,
-    blocks: usize,
     rows: u64,
+    bytes: u64,
 }
 
 impl<S: Syntax> Tally<S> {
     fn new() -> Self {
         Self {
             findings: S::Findings::default(),
-            blocks: 0,
             rows: 0,
+            bytes: 0,
         }
+    }
+
+    /// The most text that a block should have, if it is like this and is read by `plan`.
+    fn block_bytes_for(&self, plan: &S::Plan) -> usize {
+        let columns = S::schema(plan).flattened_fields().len().max(1) as u64;
+        let bytes_per_row = self.bytes.div_ceil(self.rows.max(1)).max(1);
+        let bytes = (MOST_CELLS_IN_BLOCK / columns)
+            .max(1)
+            .saturating_mul(bytes_per_row);
+        bytes.try_into().unwrap_or(usize::MAX)
     }
 
     /// Takes in the next block, and hands back its batch.
@@ -68,7 +81,7 @@ impl<S: Syntax> Tally<S> {
     ) -> Result<Option<Result<RecordBatch>>> {
         table.add_notes(done.notes);
         let block = done.result?;
-        self.blocks += 1;
+        self.bytes += done.bytes as u64;
         self.rows += block.rows as u64;
         S::merge(&mut self.findings, block.findings)
             .map_err(|error| table.inputs.locate(error, done.position))?;
@@ -107,7 +120,11 @@ impl<S: Syntax> TableState<S> {
             Err(error) => return Err(error),
         };
         let rows = tally.rows;
-        Ok(self.settled.get_or_init(|| Settled { plan, rows }))
+        Ok(self.settled.get_or_init(|| Settled {
+            block_bytes: tally.block_bytes_for(&plan),
+            plan,
+            rows,
+        }))
     }
 
     fn survey(&self, after_block: &mut dyn FnMut() -> Result<()>) -> Result<&Settled<S>> {
@@ -115,7 +132,7 @@ impl<S: Syntax> TableState<S> {
             return Ok(settled);
         }
         let mut tally = Tally::new();
-        for done in self.inputs.read_blocks::<S>(|| None)? {
+        for done in self.inputs.read_blocks::<S>(usize::MAX, || None)? {
             tally.add(self, done?)?;
             after_block()?;
         }
@@ -123,8 +140,13 @@ impl<S: Syntax> TableState<S> {
     }
 
     /// `None` if the start of the table is broken or leaves a question open. A survey then reports that in full.
-    fn first_guess(&self) -> Option<S::Plan> {
-        self.tentative_plan(&self.inputs.survey_start::<S>(GUESS_BYTES).ok()?)
+    fn first_guess(&self) -> Option<(S::Plan, Tally<S>)> {
+        let mut start = self.inputs.survey_start::<S>(GUESS_BYTES).ok()?;
+        // The pass that follows makes them again.
+        start.notes.clear();
+        let mut tally = Tally::new();
+        tally.add(self, start).ok()?;
+        Some((self.tentative_plan(&tally.findings)?, tally))
     }
 }
 
@@ -137,7 +159,7 @@ impl<S: Syntax> Passes for TableState<S> {
         let settled = self.survey(&mut || Ok(()))?;
         let plan = settled.plan.clone();
         let inputs = self.inputs.clone();
-        let blocks = inputs.read_blocks::<S>(move || Some(plan.clone()))?;
+        let blocks = inputs.read_blocks::<S>(settled.block_bytes, move || Some(plan.clone()))?;
         let batches = blocks.map(move |done| {
             let done = done?;
             let batch = done.result?.batch.expect("a plan gives a batch");
@@ -156,16 +178,18 @@ impl<S: Syntax> Passes for TableState<S> {
         if self.settled.get().is_some() {
             return self.read();
         }
-        let Some(plan) = self.first_guess() else {
+        let Some((plan, start)) = self.first_guess() else {
             return self.read();
         };
-        let mut pass = GuessingPass::start(&self, plan, 0)?;
+        let block_bytes = start.block_bytes_for(&plan);
+        let mut pass = GuessingPass::start(&self, plan, 0, block_bytes)?;
         let mut held = pass.first_batches()?;
         for _ in 0..MOST_CORRECTIONS {
             let Some(better) = pass.correction() else {
                 break;
             };
-            pass = GuessingPass::start(&self, better, pass.tally.blocks)?;
+            let block_bytes = pass.tally.block_bytes_for(&better);
+            pass = GuessingPass::start(&self, better, pass.tally.bytes, block_bytes)?;
             held = pass.first_batches()?;
         }
         if pass.guess.is_wrong.load(Relaxed) {
@@ -208,13 +232,18 @@ struct GuessingPass<S: Syntax> {
     table: Arc<TableState<S>>,
     blocks: Sequence<Result<DoneBlock<S>>>,
     guess: Arc<Guess<S::Plan>>,
-    /// How many blocks the guess was made from. Fewer than those may well call for narrower types.
-    known_blocks: usize,
+    /// How much text the guess was made from. Less than that may well call for narrower types.
+    known_bytes: u64,
     tally: Tally<S>,
 }
 
 impl<S: Syntax> GuessingPass<S> {
-    fn start(table: &Arc<TableState<S>>, plan: S::Plan, known_blocks: usize) -> Result<Self> {
+    fn start(
+        table: &Arc<TableState<S>>,
+        plan: S::Plan,
+        known_bytes: u64,
+        block_bytes: usize,
+    ) -> Result<Self> {
         let guess = Arc::new(Guess {
             plan: Arc::new(plan),
             is_wrong: AtomicBool::new(false),
@@ -222,9 +251,11 @@ impl<S: Syntax> GuessingPass<S> {
         let shared = guess.clone();
         Ok(Self {
             table: table.clone(),
-            blocks: table.inputs.read_blocks(move || shared.live_plan())?,
+            blocks: table
+                .inputs
+                .read_blocks(block_bytes, move || shared.live_plan())?,
             guess,
-            known_blocks,
+            known_bytes,
             tally: Tally::new(),
         })
     }
@@ -247,7 +278,7 @@ impl<S: Syntax> GuessingPass<S> {
 
     /// A value may fit a type and still call for another, as `1.0` does among integers.
     fn is_borne_out(&self) -> bool {
-        self.tally.blocks < self.known_blocks
+        self.tally.bytes < self.known_bytes
             || self.table.tentative_plan(&self.tally.findings).as_ref()
                 == Some(self.guess.plan.as_ref())
     }

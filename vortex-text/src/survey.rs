@@ -71,6 +71,8 @@ impl Example {
 #[derive(Clone, Default)]
 pub struct Survey {
     struck_out: Readings,
+    /// Whether strays do not end it. A column whose type is given is read as that type whatever they are.
+    is_tireless: bool,
     /// The number of values that fit a reading that was open.
     fitting: usize,
     first_fitting: Option<Example>,
@@ -185,6 +187,19 @@ impl Survey {
         ANY & !self.struck_out
     }
 
+    pub fn never_give_up(&mut self) {
+        self.is_tireless = true;
+    }
+
+    fn has_given_up(&self) -> bool {
+        self.strays > FEW_STRAYS && !self.is_tireless
+    }
+
+    /// The first value that is another number under each decimal mark, for a message.
+    pub fn two_way_number(&self, name: &str) -> Option<String> {
+        Some(self.two_way_number.as_ref()?.describe(name))
+    }
+
     fn demands(&self, mark: DecimalMark) -> Demands {
         match mark {
             DecimalMark::Point => self.with_point,
@@ -200,7 +215,7 @@ impl Survey {
     /// Takes in a value that may have the readings `allowed`.
     pub fn observe(&mut self, cell: Cell, allowed: Readings, options: &ReadOptions) {
         let text = cell.text.trim_ascii();
-        if self.strays > FEW_STRAYS || is_missing(text) {
+        if self.has_given_up() || is_missing(text) {
             return;
         }
         let fits = self.try_readings(text, self.open() & allowed, options);
@@ -227,7 +242,7 @@ impl Survey {
     /// The values that would change nothing here but the count.
     pub fn shortcut(&self, options: &ReadOptions) -> Shortcut {
         let open = self.open();
-        if self.strays > FEW_STRAYS {
+        if self.has_given_up() {
             Shortcut::Text
         } else if open == BOOLEAN {
             Shortcut::Boolean
@@ -432,7 +447,7 @@ impl Survey {
     }
 
     /// The column's decimal mark, or `None` if its values are more likely lists or addresses than numbers.
-    fn mark(
+    pub fn mark(
         &self,
         name: &str,
         locale: Locale,

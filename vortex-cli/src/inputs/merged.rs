@@ -6,11 +6,8 @@ use std::iter::Peekable;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, ensure};
-use arrow_array::{
-    Array, ArrayRef, RecordBatch, RecordBatchOptions, StringArray, UInt32Array, new_null_array,
-};
-use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
-use arrow_select::take::take;
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
 use rayon::prelude::*;
 use vortex_dataset::{DataFile, FileSummary, merge_schemas};
 use vortex_file::StringForm;
@@ -42,8 +39,6 @@ struct TextGroup {
 /// The table's schema, and what each file gives to it.
 struct Merge {
     schema: SchemaRef,
-    /// The files, without the partition keys that they store as columns.
-    files: Vec<DataFile>,
     summaries: Vec<FileSummary>,
 }
 
@@ -101,17 +96,36 @@ impl MergedFiles {
 
     /// `text_schemas` has one for each group of text files.
     fn merge(&self, text_schemas: Vec<SchemaRef>) -> Result<Merge> {
+        let mut of_texts: Vec<_> = text_schemas
+            .into_iter()
+            .map(FileSummary::of_schema)
+            .collect();
+        if let Ok(merge) = self.merge_with(&of_texts) {
+            return Ok(merge);
+        }
+        // A column without values is text only for want of a better type. Finding those takes another pass.
+        for (summary, text) in of_texts.iter_mut().zip(&self.texts) {
+            summary.null_columns = (0..summary.schema.fields().len()).collect();
+            for next in text.reader.read(Typing::Settled)? {
+                let batch = next?.batch;
+                let is_null =
+                    |&column: &usize| batch.column(column).logical_null_count() == batch.num_rows();
+                summary.null_columns.retain(is_null);
+            }
+        }
+        self.merge_with(&of_texts)
+    }
+
+    fn merge_with(&self, of_texts: &[FileSummary]) -> Result<Merge> {
         let mut summaries = self.binary_summaries()?.to_vec();
-        for (text, schema) in self.texts.iter().zip(text_schemas) {
+        for (text, summary) in self.texts.iter().zip(of_texts) {
             for &member in &text.members {
-                summaries[member] = Some(FileSummary::of_schema(schema.clone()));
+                summaries[member] = Some(summary.clone());
             }
         }
         let summaries: Vec<_> = summaries.into_iter().flatten().collect();
-        let mut files = self.files.clone();
         Ok(Merge {
-            schema: Arc::new(merge_schemas(&mut files, &summaries)?),
-            files,
+            schema: Arc::new(merge_schemas(&mut self.files.clone(), &summaries)?),
             summaries,
         })
     }
@@ -245,14 +259,24 @@ impl MergedBatches {
 
     fn conformed(&self, batch: &RecordBatch) -> Result<RecordBatch> {
         let rows = batch.num_rows();
-        let file = &self.merge.files[self.position];
+        let file = &self.files.files[self.position];
+        let is_text = self.files.members[self.position]
+            .format
+            .text_format()
+            .is_some();
         let mut columns = Vec::with_capacity(self.schema.fields().len());
         for (position, field) in self.schema.fields().iter().enumerate() {
-            let column = match find(batch.schema_ref(), field, position) {
-                Some(index) => stored(batch.column(index), batch.schema_ref().field(index), field),
-                None => repeated(file.partition_value(field.name()).flatten(), rows, field),
+            let column = || -> Result<ArrayRef> {
+                let Some(index) = find(batch.schema_ref(), field, position) else {
+                    return Ok(file.partition_column(field, rows)?);
+                };
+                let own = stored(batch.column(index), batch.schema_ref().field(index), field)?;
+                if is_text {
+                    return Ok(file.fill_from_partition(field, own)?);
+                }
+                Ok(own)
             };
-            columns.push(column.with_context(|| format!("column {:?}", field.name()))?);
+            columns.push(column().with_context(|| format!("column {:?}", field.name()))?);
         }
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let schema = self.schema.clone();
@@ -276,15 +300,4 @@ fn stored(column: &ArrayRef, own: &Field, field: &FieldRef) -> Result<ArrayRef> 
         return Ok(new_null_array(field.data_type(), column.len()));
     }
     Ok(conform(column, own, field, Conform::Lenient)?)
-}
-
-/// A partition's value in every row, or else null.
-fn repeated(text: Option<&str>, rows: usize, field: &FieldRef) -> Result<ArrayRef> {
-    let Some(text) = text else {
-        return Ok(new_null_array(field.data_type(), rows));
-    };
-    let text: ArrayRef = Arc::new(StringArray::from(vec![text]));
-    let as_text = Field::new(field.name(), DataType::Utf8, true);
-    let value = conform(&text, &as_text, field, Conform::Lenient)?;
-    Ok(take(&value, &UInt32Array::from_value(0, rows), None)?)
 }

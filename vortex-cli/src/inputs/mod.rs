@@ -57,7 +57,15 @@ impl Reading {
 impl Inputs {
     /// The inputs of `vtx convert`. `from` is the format of all, if they are not to go by their extensions.
     pub fn list(paths: &[PathBuf], from: Option<Format>, text: &TextOptions) -> Result<Self> {
-        let inputs = Self::new(Listed::of(paths, from)?, text)?;
+        let listed = Listed::of(paths, from)?;
+        let formats = match &listed {
+            Listed::One { format, .. } => std::slice::from_ref(format),
+            Listed::Many { formats, .. } => formats,
+        };
+        text.check_serve(&Vec::from_iter(
+            formats.iter().map(|format| format.text_format()),
+        ))?;
+        let inputs = Self::new(listed, text)?;
         #[cfg(target_os = "linux")]
         inputs.limit_huge_pages();
         Ok(inputs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import warnings
@@ -54,7 +53,8 @@ def read_text(
     """The rows of a text file, a folder, a glob, a URL, a list of those, or a binary file object.
 
     Every value is checked before this returns, so each column has a type that holds them all. Several files are one
-    table, whose columns match by name. What the command prints as a note is a `UserWarning` here.
+    table, whose columns match by name, and folders such as `year=2026` add theirs. What the
+    command prints as a note is a `UserWarning` here.
 
     >>> vtx.write(vtx.read_text("sales.csv.gz", types={"zip": "text"}), "sales.vortex")
     """
@@ -73,13 +73,16 @@ def read_text(
         "formula_guard": formula_guard,
         "json_key": json_key,
     }
+    table = None
     try:
         table = _native.TextTable(_inputs(source), format, keywords)
         schema = table.schema()
     except ValueError as error:
         raise _reworded(error) from None
-    for note in table.take_notes():
-        warnings.warn(_in_keywords(note), stacklevel=2)
+    finally:
+        # They may explain an error.
+        for note in table.take_notes() if table else []:
+            warnings.warn(_in_keywords(note), stacklevel=2)
     batches = table.read()
 
     def next_batch() -> pa.RecordBatch | None:
@@ -104,23 +107,9 @@ def _inputs(source: Path | BinaryIO | Sequence[Path]) -> list[tuple[str, bytes |
     if isinstance(source, str | os.PathLike):
         source = [source]
     if isinstance(source, Sequence):
-        return [(file, None) for path in source for file in _files(os.fspath(path))]
+        return [(os.fspath(path), None) for path in source]
     content = source.read()
     if not isinstance(content, bytes):
         raise TypeError("a file object has to be opened in binary mode")
     name = getattr(source, "name", None)
     return [(name if isinstance(name, str) and name else "the file object", content)]
-
-
-def _files(path: str) -> list[str]:
-    if os.path.isdir(path):
-        found = glob.glob(os.path.join(glob.escape(path), "**", "[!_]*"), recursive=True)
-        found = [file for file in found if _native.is_text_file(file)]
-    elif "://" in path or os.path.exists(path) or glob.escape(path) == path:
-        return [path]
-    else:
-        found = glob.glob(path, recursive=True)
-    files = sorted(file for file in found if not os.path.isdir(file))
-    if not files:
-        raise FileNotFoundError(f"{path}: no text files")
-    return files

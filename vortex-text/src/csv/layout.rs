@@ -25,6 +25,8 @@ pub struct CsvLayout {
     pub quotes_needlessly: bool,
     /// So has every cell of the first rows.
     pub quotes_everything: bool,
+    /// Lines end in CR CR LF, as when Python writes CSV as text on Windows. That reads as a blank line after each.
+    pub has_doubled_line_ends: bool,
 }
 
 impl CsvLayout {
@@ -40,6 +42,8 @@ impl CsvLayout {
             !block.text.is_empty(),
             "there is no header row: the input is empty"
         );
+        let first_line = block.text.split_inclusive('\n').next();
+        let has_doubled_line_ends = first_line.is_some_and(|line| line.ends_with("\r\r\n"));
         let delimiter = delimiter::detect(&mut block, usual_delimiter, options, notes)?;
         let mut dialect = Dialect::standard(delimiter);
         dialect.escape = dialect::escape(&block, dialect);
@@ -58,6 +62,7 @@ impl CsvLayout {
 
         if options.no_header {
             return Ok(Self {
+                has_doubled_line_ends,
                 dialect,
                 names: unique_names(&vec![""; header.cells.len()], notes),
                 named: sample.extent(header).max(1),
@@ -82,6 +87,7 @@ impl CsvLayout {
             is_data && row.cells.clone().any(|cell| !sample.is_quoted(cell))
         };
         Ok(Self {
+            has_doubled_line_ends,
             dialect,
             names: unique_names(&names, notes),
             named: sample.extent(header).max(1),

@@ -5,6 +5,7 @@ mod dialect;
 pub mod formula;
 mod header;
 mod layout;
+mod marks;
 mod read;
 mod records;
 mod sample;

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 
 use super::formula;
 use super::layout::CsvLayout;
+use super::marks::{InputSurveys, MarksByInput};
 use super::records::{Records, Row};
 use super::scanner::Padding;
 use crate::blocks::{Block, Blocks, Boundary, Origin};
@@ -34,12 +35,15 @@ pub struct Csv;
 pub struct Findings {
     columns: IndexMap<Arc<str>, ColumnFindings>,
     delimiters: BTreeSet<u8>,
+    marks: MarksByInput,
     /// The inputs that seem from their start to quote every cell, but do not.
     partly_quoted: BTreeSet<usize>,
     /// The first row of bare delimiters that was left out.
     first_empty_row: Option<RowPlace>,
     /// The last row, if it is labelled as a row of totals.
     totals_row: Option<RowPlace>,
+    /// The first row that is just like the header, as where files were joined.
+    repeated_header: Option<RowPlace>,
     has_rows: bool,
 }
 
@@ -127,9 +131,13 @@ impl Syntax for Csv {
             column.is_kept |= later.is_kept;
         }
         findings.delimiters.extend(later.delimiters);
+        findings.marks.merge(later.marks);
         findings.partly_quoted.extend(later.partly_quoted);
         if findings.first_empty_row.is_none() {
             findings.first_empty_row = later.first_empty_row;
+        }
+        if findings.repeated_header.is_none() {
+            findings.repeated_header = later.repeated_header;
         }
         if later.has_rows {
             findings.totals_row = later.totals_row;
@@ -145,6 +153,12 @@ impl Syntax for Csv {
         if let Some(row) = &findings.first_empty_row {
             notes.push(format!(
                 "skipped rows of empty cells, the first on {}; see --keep-empty-rows",
+                row.describe()
+            ));
+        }
+        if let Some(row) = &findings.repeated_header {
+            notes.push(format!(
+                "{} repeats the header, and was kept; see --ignore-line",
                 row.describe()
             ));
         }
@@ -166,6 +180,11 @@ impl Syntax for Csv {
                 let parser = column.survey.parser(name, locale, options, notes)?;
                 parsers.insert(name.clone(), parser);
             }
+        }
+        if options.decimal.is_none() {
+            findings
+                .marks
+                .check(&parsers, findings.delimiters.len() == 1)?;
         }
         let fields: Fields = parsers.values().map(ColumnParser::field).collect();
         Ok(CsvPlan {
@@ -264,6 +283,12 @@ impl BlockReader<'_> {
         if count == 1 && width > 1 && END_MARKS.contains(&self.records.raw(row.cells.start)) {
             return Ok(false);
         }
+        if count == 1
+            && self.layout.has_doubled_line_ends
+            && self.records.raw(row.cells.start).is_empty()
+        {
+            return Ok(false);
+        }
         // In a table of one column, a blank line is the only way to write a null.
         if extent == 0 && width > 1 {
             let is_blank_line = count == 1;
@@ -308,6 +333,17 @@ impl BlockReader<'_> {
                 findings.partly_quoted.insert(self.block.origin.position);
             }
         }
+        let names = &self.layout.names[..self.layout.named];
+        let is_header = |row: &&Row| {
+            let mut cells = row.cells.clone().zip(names);
+            row.cells.len() >= names.len()
+                && cells.all(|(cell, name)| records.raw(cell).trim_matches('"') == &**name)
+        };
+        if !names.is_empty()
+            && let Some(row) = records.rows.iter().find(is_header)
+        {
+            findings.repeated_header = Some(RowPlace::new(self.block, row.line));
+        }
         if let Some(last) = records.rows.last() {
             findings.has_rows = true;
             let label = records.text(last.cells.start);
@@ -328,7 +364,15 @@ impl BlockReader<'_> {
         let mut builders = Vec::with_capacity(names.len());
         for name in names {
             let parser = plan.and_then(|plan| plan.parsers.get(name));
-            builders.push(ColumnBuilder::new(parser, self.options, rows));
+            let mut builder = ColumnBuilder::new(parser, self.options, rows);
+            if self
+                .options
+                .type_of(name)
+                .is_some_and(|given| given.is_numeric() || given.is_temporal())
+            {
+                builder.survey_every_value();
+            }
+            builders.push(builder);
         }
         // A program that quotes every cell has no other way to write a null than `""`.
         let quoted_empty_is_null = self.layout.quotes_everything
@@ -360,6 +404,17 @@ impl BlockReader<'_> {
                 }
                 None => None,
             };
+        }
+        let has_other_inputs = origin.name.is_some();
+        if has_other_inputs {
+            let columns = self.findings.columns.iter();
+            self.findings.marks = MarksByInput::of_block(InputSurveys {
+                position: origin.position,
+                delimiter: self.layout.dialect.delimiter,
+                columns: columns
+                    .map(|(name, column)| (name.clone(), column.survey.clone()))
+                    .collect(),
+            });
         }
         BlockResult {
             findings: self.findings,

@@ -56,6 +56,8 @@ pub struct TextWriter<W> {
     compression: Compression,
     job_bytes: usize,
     has_rows: bool,
+    /// It stays once a batch has shown one.
+    marked_column: Option<usize>,
     /// The rows of the next job, and about how much text they will make.
     gathered: Vec<Slice>,
     gathered_bytes: usize,
@@ -92,6 +94,7 @@ impl<W: Write> TextWriter<W> {
             has_rows: false,
             gathered: Vec::new(),
             gathered_bytes: 0,
+            marked_column: None,
             running: VecDeque::new(),
             spare: Vec::new(),
         })
@@ -110,13 +113,13 @@ impl<W: Write> TextWriter<W> {
         }
         let bytes_per_row = text_bytes(&StructArray::from(batch.clone()), 0..rows) / rows;
         let rows_per_job = self.job_bytes.div_ceil(bytes_per_row);
-        let marked_column = marked_column(batch);
+        self.marked_column = self.marked_column.or_else(|| marked_column(batch));
         for start in (0..rows).step_by(rows_per_job) {
             let length = rows_per_job.min(rows - start);
             self.gathered.push(Slice {
                 rows: batch.slice(start, length),
                 is_first: !self.has_rows,
-                marked_column,
+                marked_column: self.marked_column,
             });
             self.has_rows = true;
             self.gathered_bytes += length * bytes_per_row;
