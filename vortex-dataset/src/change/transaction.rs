@@ -143,7 +143,9 @@ impl Transaction {
     fn list(&mut self) -> Result<Vec<Journal>> {
         self.files.clear();
         // Only a partition that is about to be made can be missing.
-        if as_url(&self.folder).is_none() && !self.folder.exists() {
+        if as_url(&self.folder).is_none()
+            && !self.folder.try_exists().map_err(in_path(&self.folder))?
+        {
             return Ok(Vec::new());
         }
         let found = committed_files(&self.folder, &Pattern::new("")?, self.staging.session())?;
