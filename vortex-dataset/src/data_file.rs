@@ -48,6 +48,16 @@ pub fn partition_of<'a>(
     partition
 }
 
+/// One row with what `partition` says of `field`, or with a null if it says nothing.
+pub fn partition_scalar(partition: &[(String, Option<String>)], field: &Field) -> Result<ArrayRef> {
+    let Some((_, Some(text))) = partition.iter().find(|(key, _)| key == field.name()) else {
+        return Ok(new_null_array(field.data_type(), 1));
+    };
+    let text: ArrayRef = Arc::new(StringArray::from(vec![text.as_str()]));
+    let as_text = Field::new(field.name(), DataType::Utf8, true);
+    conform(&text, &as_text, field, Conform::Lenient)
+}
+
 impl DataFile {
     /// The file that lies in these `folders` of its table, the outermost first. Those named like `year=2026` give it
     /// its partition, and where two have one key, the inner one counts.
@@ -60,12 +70,10 @@ impl DataFile {
 
     /// What its folders say of `field`, in each of `rows` rows, or else nulls.
     pub fn partition_column(&self, field: &Field, rows: usize) -> Result<ArrayRef> {
-        let Some(text) = self.partition_value(field.name()).flatten() else {
+        if self.partition_value(field.name()).flatten().is_none() {
             return Ok(new_null_array(field.data_type(), rows));
-        };
-        let text: ArrayRef = Arc::new(StringArray::from(vec![text]));
-        let as_text = Field::new(field.name(), DataType::Utf8, true);
-        let value = conform(&text, &as_text, field, Conform::Lenient)?;
+        }
+        let value = partition_scalar(&self.partition, field)?;
         Ok(take(&value, &UInt32Array::from_value(0, rows), None)?)
     }
 

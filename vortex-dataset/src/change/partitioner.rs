@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, StringArray, UInt32Array, new_null_array};
+use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::{DataType, Field, Schema};
@@ -13,7 +13,7 @@ use vortex_array::arrow::{Conform, conform};
 use vortex_array::{Result, ensure, error};
 use vortex_file::Session;
 
-use crate::data_file::NULL_PARTITION;
+use crate::data_file::{NULL_PARTITION, partition_scalar};
 
 /// The name of null as a text, kept apart from null by an escape that it does not need.
 const TEXT_LIKE_NULL: &str = "%5F_HIVE_DEFAULT_PARTITION__";
@@ -257,13 +257,9 @@ impl Partitioner {
     /// Whether any row so far has had the values that some folders stand for. Another tool may have spelled
     /// them otherwise, as in `month=01`.
     pub fn has_partition(&self, values: &[(String, Option<String>)]) -> bool {
-        let as_text = Field::new("", DataType::Utf8, true);
         let mut columns = Vec::new();
         for key in &self.keys {
-            let pair = values.iter().find(|(name, _)| name == key.field.name());
-            let text = pair.and_then(|(_, text)| text.as_deref());
-            let text: ArrayRef = Arc::new(StringArray::from(vec![text]));
-            match conform(&text, &as_text, &key.field, Conform::Lenient) {
+            match partition_scalar(values, &key.field) {
                 Ok(value) => columns.push(value),
                 Err(_) => return false,
             }
