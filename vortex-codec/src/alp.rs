@@ -18,14 +18,15 @@ use std::ops::{Add, Mul, Sub};
 
 use bytemuck::Pod;
 
+use crate::bits::mark;
 use crate::sealed::Sealed;
 use crate::vectorized;
 use crate::word::Integer;
 
 /// Values are decoded this many at a time, so that they stay in registers between their check and their conversion.
 const DECODE_GROUP: usize = 32;
-/// Values are encoded this many at a time. One exception sends its whole group down the slow path.
-const ENCODE_GROUP: usize = 16;
+/// Values are encoded this many at a time.
+const ENCODE_GROUP: usize = 256;
 
 /// A float that ALP can encode: `f32` or `f64`.
 pub trait AlpFloat:
@@ -180,45 +181,45 @@ impl Exponents {
 
     /// Writes the integer of each value, and returns the positions of the values that have none.
     pub fn encode<F: AlpFloat>(self, values: &[F], out: &mut [F::Int]) -> Vec<u32> {
+        let zero = F::Int::truncate(0);
+        let mut exceptions = Vec::new();
+        let mut doubts = [zero; ENCODE_GROUP];
+        let groups = values
+            .chunks(ENCODE_GROUP)
+            .zip(out.chunks_mut(ENCODE_GROUP));
+        for (group, (values, out)) in groups.enumerate() {
+            vectorized!(self.encode_as_small(values, out, &mut doubts));
+            let mut marks = [0; ENCODE_GROUP / 64];
+            mark(&doubts[..values.len()], &mut marks, |doubt| doubt != zero);
+            for (word, mut rest) in marks.into_iter().enumerate() {
+                while rest != 0 {
+                    let slot = 64 * word + rest.trailing_zeros() as usize;
+                    rest &= rest - 1;
+                    match self.encode_one(values[slot]) {
+                        Some(int) => out[slot] = int,
+                        None => exceptions.push((ENCODE_GROUP * group + slot) as u32),
+                    }
+                }
+            }
+        }
+        exceptions
+    }
+
+    /// Encodes without a branch, as if all the integers were small and exact. One that is not leaves bits in `doubts`.
+    #[inline(always)]
+    fn encode_as_small<F: AlpFloat>(self, values: &[F], out: &mut [F::Int], doubts: &mut [F::Int]) {
         let up = F::UP[self.up];
         let down = F::DOWN[self.down];
         let back_up = F::UP[self.down];
         let back_down = F::DOWN[self.up];
-        let zero = F::Int::truncate(0);
         let minus_magic = F::Int::truncate(bits(F::MAGIC).widen().wrapping_neg());
         let too_large = F::Int::truncate(u64::MAX << (F::MAGIC_BITS + 1));
-
-        // Each group is first encoded without a branch, as if all its integers were small and exact. If any is not,
-        // that leaves bits in `doubt`, and the group is done again value by value.
-        let mut exceptions = Vec::new();
-        vectorized!(for (group, (values, out)) in values
-            .chunks(ENCODE_GROUP)
-            .zip(out.chunks_mut(ENCODE_GROUP))
-            .enumerate()
-        {
-            let mut doubt = zero;
-            for (&value, out) in values.iter().zip(&mut *out) {
-                let with_magic = value * up * down + F::MAGIC;
-                *out = wrapping_add(bits(with_magic), minus_magic);
-                let decoded = (with_magic - F::MAGIC) * back_up * back_down;
-                doubt = doubt | (bits(decoded) ^ bits(value)) | (biased::<F>(*out) & too_large);
-            }
-            if doubt != zero {
-                // Exceptions may be as frequent as not, so there is no branch here either. Every position is written,
-                // and that of a value with an integer is overwritten by the next.
-                let mut found = [0; ENCODE_GROUP];
-                let mut count = 0;
-                for (slot, (&value, out)) in values.iter().zip(out).enumerate() {
-                    *out = self.nearest(value);
-                    found[count % ENCODE_GROUP] = (ENCODE_GROUP * group + slot) as u32;
-                    count += usize::from(bits::<F>(self.decode_one(*out)) != bits(value));
-                }
-                let end = exceptions.len() + count;
-                exceptions.extend_from_slice(&found);
-                exceptions.truncate(end);
-            }
-        });
-        exceptions
+        for ((&value, out), doubt) in values.iter().zip(out).zip(doubts) {
+            let with_magic = value * up * down + F::MAGIC;
+            *out = wrapping_add(bits(with_magic), minus_magic);
+            let decoded = (with_magic - F::MAGIC) * back_up * back_down;
+            *doubt = (bits(decoded) ^ bits(value)) | (biased::<F>(*out) & too_large);
+        }
     }
 }
 

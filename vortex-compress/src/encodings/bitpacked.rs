@@ -50,6 +50,16 @@ struct Message {
 impl BitPacked {
     /// The low `width` bits of each value less `base`, as integers of `dtype`.
     pub fn of<V: Integer>(dtype: DType, values: &[V], base: V, width: usize) -> Result<Array> {
+        Self::of_any_base(dtype, values, base.widen(), width)
+    }
+
+    /// The same, with a base that need not fit the type of the values. The subtraction wraps.
+    pub(crate) fn of_any_base<V: Integer>(
+        dtype: DType,
+        values: &[V],
+        base: u64,
+        width: usize,
+    ) -> Result<Array> {
         let bytes = match dtype.ptype() {
             Some(ptype) if !ptype.is_float() => ptype.width(),
             _ => 0,
@@ -145,8 +155,8 @@ impl BitPacked {
 }
 
 /// Packs `values` as words of `T`, which may be narrower than they are.
-fn pack<V: Integer, T: Word>(values: &[V], base: V, width: usize, packed: &mut [u8]) {
-    let base = T::truncate(base.widen());
+fn pack<V: Integer, T: Word>(values: &[V], base: u64, width: usize, packed: &mut [u8]) {
+    let base = T::truncate(base);
     let mut scratch = Scratch::<T>::new(BLOCK);
     let block = &mut scratch.as_chunks_mut::<BLOCK>().0[0];
     // At width 0 there are no bytes, but a chunk may not be empty.

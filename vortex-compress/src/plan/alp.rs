@@ -1,30 +1,26 @@
 //! ALP, for floats that were decimals: the search for its exponents, and its exceptions as patches.
 
-use std::rc::Rc;
-
 use bytemuck::cast_slice;
 use itertools::Itertools;
 use vortex_array::PType;
-use vortex_codec::Integer;
 use vortex_codec::alp::{AlpFloat, Exponents};
+use vortex_codec::{Integer, min_max};
 
-use super::numbers::{Numbers, bits_of};
-use super::planner::{Candidate, Planner, width_of};
+use super::numbers::Numbers;
+use super::planner::{Candidate, Planner, Prospect, width_of};
 use crate::encodings::Alp;
 
 /// What an exception's position and its decoding cost.
 const POSITION_BITS: usize = 16;
 /// Every pair of exponents is tried on up to this many distinct values,
-const FIRST_ROUND_VALUES: usize = 24;
+const FIRST_ROUND_VALUES: usize = 16;
 /// and this many of the pairs on the whole sample.
-const FINALISTS: usize = 8;
-/// The search prices the digits as packed bits. Their own cascade may save this much more for each value.
-const CASCADE_SAVING_BITS: f64 = 16.0;
+const FINALISTS: usize = 6;
 /// The time to turn digits into a float.
 const VALUE_NANOSECONDS: f64 = 0.2;
 
-fn float_of<F: AlpFloat>(ptype: PType, key: i64) -> F {
-    bytemuck::cast(F::Int::truncate(bits_of(ptype, key) as u64))
+fn float_of<F: AlpFloat>(numbers: &Numbers, key: i64) -> F {
+    bytemuck::cast(numbers.cell::<F::Int>(key))
 }
 
 /// The bits that these values would take as packed digits and exceptions.
@@ -44,11 +40,29 @@ fn packed_bits<F: AlpFloat>(exponents: Exponents, values: &[F]) -> usize {
     values.len() * width_of(max.abs_diff(min)) + exceptions * (F::Int::BITS + POSITION_BITS)
 }
 
-/// The exponents that suit the sample best, and the bits that it takes with them. Higher exponents win a tie.
-pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> (Exponents, usize) {
-    let float = |&key: &i64| float_of::<F>(numbers.ptype, key);
+/// [`packed_bits`] for many values, by the kernel that is slower to start.
+fn packed_bits_of_many<F: AlpFloat>(exponents: Exponents, values: &[F]) -> usize {
+    let mut digits = vec![F::Int::truncate(0); values.len()];
+    let exceptions = exponents.encode(values, &mut digits);
+    let exception_bits = exceptions.len() * (F::Int::BITS + POSITION_BITS);
+    if exceptions.len() == values.len() {
+        return exception_bits;
+    }
+    fill_exceptions(&mut digits, &exceptions);
+    let (min, max) = min_max(&digits);
+    values.len() * width_of((max.widen() as i64).abs_diff(min.widen() as i64)) + exception_bits
+}
+
+/// The exponents that suit the sample best. Higher ones win a tie.
+pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> Exponents {
+    let float = |&key: &i64| float_of::<F>(numbers, key);
     let sample = numbers.sample().iter().map(float).collect_vec();
-    let distinct = numbers.sample().iter().copied().dedup().collect_vec();
+    let distinct = numbers
+        .sorted_sample()
+        .iter()
+        .copied()
+        .dedup()
+        .collect_vec();
     let stride = distinct.len().div_ceil(FIRST_ROUND_VALUES);
     let few = distinct.iter().step_by(stride).map(float).collect_vec();
 
@@ -64,17 +78,39 @@ pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> (Exponents, usiz
     let mut best = first_round[0].0;
     let mut best_bits = usize::MAX;
     for &(exponents, _) in &first_round[..FINALISTS] {
-        let bits = packed_bits(exponents, &sample);
+        let bits = packed_bits_of_many(exponents, &sample);
         if bits < best_bits {
             best = exponents;
             best_bits = bits;
         }
     }
-    (best, best_bits)
+    best
+}
+
+/// About the least bits that a value takes with these exponents. Neighbours that lie close make digits cheap, whichever
+/// encoding gains by it, and an exception is a patch on top of its row.
+fn least_value_bits<F: AlpFloat>(numbers: &Numbers, exponents: Exponents) -> f64 {
+    let digits_at = |row| exponents.encode_one(float_of::<F>(numbers, numbers.key(row)));
+    let mut exceptions = 0;
+    let mut pairs = 0;
+    let mut step_bits = 0;
+    for row in numbers.sample_rows() {
+        match (digits_at(row), digits_at(row.saturating_sub(1))) {
+            (Some(own), Some(before)) => {
+                pairs += 1;
+                step_bits += width_of((own.widen() as i64).abs_diff(before.widen() as i64));
+            }
+            (None, _) => exceptions += 1,
+            _ => {}
+        }
+    }
+    // An exception may shrink to half its bits.
+    let exception_bits = exceptions * (F::Int::BITS / 2 + POSITION_BITS);
+    step_bits as f64 / pairs.max(1) as f64 + exception_bits as f64 / numbers.sample().len() as f64
 }
 
 /// Gives each exception the digits of a neighbour, which widens no range. Some row must be no exception.
-fn fill_exceptions(digits: &mut [i64], exceptions: &[u32]) {
+fn fill_exceptions<T: Copy>(digits: &mut [T], exceptions: &[u32]) {
     let mut first_regular = 0;
     while exceptions.get(first_regular) == Some(&(first_regular as u32)) {
         first_regular += 1;
@@ -87,16 +123,14 @@ fn fill_exceptions(digits: &mut [i64], exceptions: &[u32]) {
 }
 
 impl Planner {
-    /// The cheapest of `plain`, ALP-RD and ALP.
-    pub(super) fn floats<F: AlpFloat>(self, numbers: &Rc<Numbers>, plain: Candidate) -> Candidate {
-        let best = plain.or_cheaper(self.alp_rd(numbers));
-        // ALP is priced by encoding every value, so the sample must promise something first.
-        let (exponents, sample_bits) = best_exponents::<F>(numbers);
-        let value_bits = sample_bits as f64 / numbers.sample().len() as f64;
-        if value_bits > best.cost / numbers.len() as f64 + CASCADE_SAVING_BITS {
-            return best;
-        }
-        best.or_cheaper(self.alp::<F>(numbers, exponents, numbers.len() / 2))
+    /// [`Planner::alp`] with the best exponents, which is priced by encoding every value.
+    pub(super) fn alp_prospect<F: AlpFloat>(self, numbers: &Numbers) -> Prospect<'_> {
+        let exponents = best_exponents::<F>(numbers);
+        let value_cost =
+            least_value_bits::<F>(numbers, exponents) + self.time_cost(VALUE_NANOSECONDS);
+        Prospect::new(value_cost * numbers.len() as f64, move |_| {
+            self.alp::<F>(numbers, exponents, numbers.len() / 2)
+        })
     }
 
     /// The floats as digits, unless more than `most_exceptions` have none. That limit is below their number.
@@ -113,12 +147,11 @@ impl Planner {
         if exceptions.len() > most_exceptions {
             return None;
         }
-        let mut keys = digits.iter().map(|own| own.widen() as i64).collect_vec();
-        fill_exceptions(&mut keys, &exceptions);
+        fill_exceptions(&mut digits, &exceptions);
 
         // Patches over a nullable ALP cannot be stored, so where there are any, their values are the nullable part.
         let nullable = numbers.nullable && exceptions.is_empty();
-        let digits = Numbers::new(PType::integer(size_of::<F>(), true), nullable, keys);
+        let digits = Numbers::new(PType::integer(size_of::<F>(), true), nullable, &digits);
         let time = self.time_cost(VALUE_NANOSECONDS * len as f64);
         let alp = Candidate::over([self.plan_leaf(digits)], time, move |[digits]| {
             Alp::of(digits, exponents)
@@ -126,8 +159,7 @@ impl Planner {
         if exceptions.is_empty() {
             return Some(alp);
         }
-        let rows = exceptions.iter().map(|&row| row as usize);
-        let values = self.plan_leaf(numbers.at(rows.clone()));
-        Some(self.patched(alp, Numbers::unsigned(len, rows), values))
+        let values = self.plan_leaf(numbers.at(&exceptions));
+        Some(self.patched(alp, Numbers::unsigned(len, &exceptions), values))
     }
 }

@@ -3,11 +3,13 @@
 
 use std::rc::Rc;
 
+use bytemuck::cast_slice;
 use itertools::Itertools;
 use vortex_array::{Array, BLOCK, DType, PType, Result};
-use vortex_codec::vectorized;
+use vortex_codec::{Word, vectorized};
 
-use super::numbers::{Numbers, bits_of, rows_where};
+use super::numbers::Numbers;
+use super::passes::{mapped, rows_where};
 use super::planner::{Candidate, NODE_BITS, PATCH_NANOSECONDS, Planner, width_of};
 use crate::encodings::{AlpRd, BitPacked};
 
@@ -33,10 +35,11 @@ struct Cut {
     bits_per_value: f64,
 }
 
-#[inline(always)]
-fn left_part(ptype: PType, key: i64, right_width: usize) -> u16 {
-    let own_bits = u64::MAX >> (64 - 8 * ptype.width());
-    ((bits_of(ptype, key) as u64 & own_bits) >> right_width) as u16
+/// A left part, and how many values of the sample have it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct CountedPart {
+    count: u16,
+    part: u16,
 }
 
 /// Gives `code` to each row whose left part is `part`.
@@ -48,72 +51,79 @@ fn set_code(lefts: &[u16], part: u16, code: u16, codes: &mut [u16]) {
     }
 }
 
-/// The sample's most frequent left parts, each after its count, from the most frequent down.
-fn frequent_left_parts(numbers: &Numbers, right_width: usize) -> Vec<(usize, u16)> {
-    // The sample is sorted, so equal parts are neighbours.
-    let mut counted = numbers
-        .sample()
-        .iter()
-        .map(|&key| left_part(numbers.ptype, key, right_width))
-        .dedup_with_count()
-        .collect_vec();
-    counted.sort_unstable_by(|a, b| b.cmp(a));
-    counted.truncate(MOST_LEFT_PARTS);
-    counted
+/// Adds up the counts of equal parts, which are neighbours.
+fn merge_equal(parts: &mut Vec<CountedPart>) {
+    parts.dedup_by(|later, kept| {
+        let is_equal = later.part == kept.part;
+        if is_equal {
+            kept.count += later.count;
+        }
+        is_equal
+    });
 }
 
 impl Planner {
-    pub(super) fn alp_rd(self, numbers: &Rc<Numbers>) -> Candidate {
+    /// For floats whose bits are a `W`.
+    pub(super) fn alp_rd<W: Word>(self, numbers: &Rc<Numbers>) -> Candidate {
         let len = numbers.len();
-        let cut = self.best_cut(numbers);
+        let cut = self.best_cut::<W>(numbers);
         let cost = cut.bits_per_value * len.next_multiple_of(BLOCK) as f64
             + OVERHEAD_BITS
             + self.time_cost(VALUE_NANOSECONDS * len as f64);
         let numbers = numbers.clone();
-        Candidate::new(cost, move || self.build_alp_rd(&numbers, &cut))
+        Candidate::new(cost, move || self.build_alp_rd::<W>(&numbers, &cut))
     }
 
     /// Tries every place to cut, with every size of dictionary, on the sample.
-    fn best_cut(self, numbers: &Numbers) -> Cut {
+    fn best_cut<W: Word>(self, numbers: &Numbers) -> Cut {
         let patch_cost = PATCH_BITS + self.time_cost(PATCH_NANOSECONDS);
         let mut best = Cut {
             right_width: 0,
             dictionary: Vec::new(),
             bits_per_value: f64::INFINITY,
         };
-        for right_width in numbers.type_bits() - MOST_LEFT_BITS..numbers.type_bits() {
-            let frequent = frequent_left_parts(numbers, right_width);
+        let narrowest_right = W::BITS - MOST_LEFT_BITS;
+        let widest_left = |&key: &i64| CountedPart {
+            count: 1,
+            part: (numbers.cell::<W>(key) >> narrowest_right).widen() as u16,
+        };
+        let mut parts = numbers
+            .sorted_sample()
+            .iter()
+            .map(widest_left)
+            .collect_vec();
+        for right_width in narrowest_right..W::BITS {
+            merge_equal(&mut parts);
+            let frequent = parts.iter().k_largest(MOST_LEFT_PARTS).collect_vec();
             for code_bits in 0..=MOST_CODE_BITS {
                 let kept = &frequent[..frequent.len().min(1 << code_bits)];
-                let covered: usize = kept.iter().map(|&(count, _)| count).sum();
-                let missed_share = 1.0 - covered as f64 / numbers.sample().len() as f64;
+                let covered: u16 = kept.iter().map(|own| own.count).sum();
+                let missed_share = 1.0 - f64::from(covered) / numbers.sample().len() as f64;
                 let bits_per_value = (right_width + code_bits) as f64 + missed_share * patch_cost;
                 if bits_per_value < best.bits_per_value {
                     best = Cut {
                         right_width,
-                        dictionary: kept.iter().map(|&(_, part)| part).collect(),
+                        dictionary: kept.iter().map(|own| own.part).collect(),
                         bits_per_value,
                     };
                 }
+            }
+            for own in &mut parts {
+                own.part >>= 1;
             }
         }
         best
     }
 
-    fn build_alp_rd(self, numbers: &Numbers, cut: &Cut) -> Result<Array> {
-        let ptype = numbers.ptype;
-        let keys = &numbers.keys;
+    fn build_alp_rd<W: Word>(self, numbers: &Numbers, cut: &Cut) -> Result<Array> {
         let right_width = cut.right_width;
-        let bits: Vec<i64> = vectorized!(keys.iter().map(|&key| bits_of(ptype, key)).collect());
-        let lefts: Vec<u16> = vectorized!(
-            keys.iter()
-                .map(|&key| left_part(ptype, key, right_width))
-                .collect()
-        );
+        let cells = numbers.cells()?;
+        let cells: &[W] = cast_slice(&cells);
+        let lefts = mapped(cells, move |cell| (cell >> right_width).widen() as u16);
         let left = self.coded_left_parts(&lefts, &cut.dictionary, numbers.nullable)?;
         // Packing keeps only the low bits.
-        let unsigned = PType::integer(ptype.width(), false);
-        let right = BitPacked::of(unsigned.into(), &bits, 0, right_width)?;
+        let unsigned = PType::integer(size_of::<W>(), false);
+        let right = BitPacked::of(unsigned.into(), cells, W::zero(), right_width)?;
         AlpRd::of(left, right, right_width)
     }
 
@@ -121,8 +131,10 @@ impl Planner {
     fn coded_left_parts(self, lefts: &[u16], dictionary: &[u16], nullable: bool) -> Result<Array> {
         // A pass for each entry vectorizes, and a search for each row does not.
         let mut codes = vec![MISSING; lefts.len()];
-        for (code, &part) in dictionary.iter().enumerate() {
-            vectorized!(set_code(lefts, part, code as u16, &mut codes));
+        for (lefts, codes) in lefts.chunks(BLOCK).zip(codes.chunks_mut(BLOCK)) {
+            vectorized!(for (code, &part) in dictionary.iter().enumerate() {
+                set_code(lefts, part, code as u16, codes);
+            });
         }
         let missed = rows_where(&codes, |code| code == MISSING);
 
@@ -134,9 +146,9 @@ impl Planner {
         if missed.is_empty() {
             return Ok(left);
         }
-        let values = missed.iter().map(|&row| lefts[row].into()).collect();
-        let values = self.plan_leaf(Numbers::new(PType::U16, nullable, values));
-        let positions = self.plan_leaf(Numbers::unsigned(lefts.len(), missed.into_iter()));
+        let values = mapped(&missed, |row| lefts[row as usize]);
+        let values = self.plan_leaf(Numbers::new(PType::U16, nullable, &values));
+        let positions = self.plan_leaf(Numbers::unsigned(lefts.len(), &missed));
         left.patched(positions.build()?, values.build()?)
     }
 }

@@ -67,7 +67,8 @@ impl Planner {
     /// The rows that are not `usual`, as patches over a constant.
     fn sparse_bools(self, bits: &BooleanBuffer, dtype: &DType, usual: bool) -> Candidate {
         let is_rare = if usual { !bits } else { bits.clone() };
-        let positions = Numbers::unsigned(bits.len(), is_rare.set_indices());
+        let rows: Vec<_> = is_rare.set_indices().map(|row| row as u64).collect();
+        let positions = Numbers::unsigned(bits.len(), &rows);
         let values = constant(dtype, !usual, positions.len());
         self.patched(constant(dtype, usual, bits.len()), positions, values)
     }
@@ -75,7 +76,8 @@ impl Planner {
     fn bool_runs(self, bits: &BooleanBuffer, dtype: &DType, changes: &BooleanBuffer) -> Candidate {
         let len = bits.len();
         let ends = changes.set_indices().map(|row| row + 1).chain([len]);
-        let ends = Numbers::unsigned(len, ends);
+        let ends: Vec<_> = ends.map(|end| end as u64).collect();
+        let ends = Numbers::unsigned(len, &ends);
         let runs = ends.len();
         // The values of the runs alternate.
         let values = BooleanBuffer::collect_bool(runs, |run| (run % 2 == 0) == bits.value(0));

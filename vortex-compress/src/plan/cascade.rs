@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use arrow_buffer::NullBuffer;
-use vortex_array::{Array, DType, PType, Value};
+use vortex_array::{Array, PType, Value};
 
 use super::numbers::Numbers;
 use super::planner::{Allowed, Candidate, NODE_BITS, PATCH_NANOSECONDS, Planner};
@@ -35,74 +35,77 @@ impl Planner {
         if let Some(sequence) = numbers.sequence() {
             return sequence;
         }
-        let mut best = numbers.plain();
-        if best.cost < TOO_SMALL_BITS {
-            return best;
+        let plain = numbers.plain();
+        if plain.cost < TOO_SMALL_BITS {
+            return plain;
         }
 
         // These are priced from the statistics and the sample.
-        best = match numbers.ptype {
-            PType::F16 => best,
-            PType::F32 => self.floats::<f32>(&numbers, best),
-            PType::F64 => self.floats::<f64>(&numbers, best),
-            _ => best
+        let best = match numbers.ptype {
+            PType::F16 => plain,
+            PType::F32 => plain.or_cheaper(self.alp_rd::<u32>(&numbers)),
+            PType::F64 => plain.or_cheaper(self.alp_rd::<u64>(&numbers)),
+            _ => plain
                 .or_cheaper(self.packed(&numbers))
                 .or_cheaper(self.stretches(&numbers)),
         };
-        best = best.or_cheaper(self.try_pco(&numbers));
 
-        // These take a pass over all rows, so each first asks the sample whether it could win.
+        let mut prospects = Vec::new();
+        match numbers.ptype {
+            PType::F32 => prospects.push(self.alp_prospect::<f32>(&numbers)),
+            PType::F64 => prospects.push(self.alp_prospect::<f64>(&numbers)),
+            _ => {}
+        }
+        prospects.extend(self.pco_prospect(&numbers));
         if allowed.repeats {
-            let sparse = self.try_sparse(&numbers, allowed, best.cost);
-            best = best.or_cheaper(sparse);
-            let runs = self.try_runs(&numbers, allowed, best.cost);
-            best = best.or_cheaper(runs);
+            prospects.extend(self.sparse_prospect(&numbers, allowed));
+            prospects.extend(self.runs_prospect(&numbers, allowed));
         }
         if allowed.dict {
-            let dict = self.try_dict(&numbers, best.cost);
-            best = best.or_cheaper(dict);
-            let block_dicts = self.try_block_dicts(&numbers, best.cost);
-            best = best.or_cheaper(block_dicts);
+            prospects.extend(self.dict_prospect(&numbers));
+            prospects.extend(self.block_dicts_prospect(&numbers));
         }
-        best
+        best.or_cheapest(prospects)
     }
 
-    /// The cheapest cascade for keys with nulls, of which not all are null. The keys under nulls are filled.
+    /// The cheapest cascade for `numbers` under `nulls`, of which not all are null. Where there are nulls, the numbers
+    /// are not nullable themselves, and have been filled in.
     pub(super) fn plan_nullable(
         self,
-        dtype: &DType,
-        keys: Vec<i64>,
+        numbers: Rc<Numbers>,
         nulls: Option<&NullBuffer>,
     ) -> Candidate {
-        let ptype = dtype.ptype().unwrap_or(PType::I64);
         let Some(nulls) = nulls else {
-            return self.plan(Numbers::new(ptype, dtype.is_nullable(), keys));
+            return self.plan(numbers);
         };
         if self.forces("sparse") {
-            return self.valid_rows_only(dtype, &keys, nulls);
+            return self.valid_rows_only(&numbers, nulls);
         }
-        let mut sparse = None;
-        if nulls.null_count() * ROWS_PER_NULL > keys.len() && !self.forces("masked") {
-            sparse = Some(self.valid_rows_only(dtype, &keys, nulls));
+        let children = [self.plan(numbers.clone()), self.validity(nulls)];
+        let masked = Candidate::over(children, 0.0, |[values, validity]| values.masked(validity));
+        if nulls.null_count() * ROWS_PER_NULL <= nulls.len() || self.forces("masked") {
+            return masked;
         }
-        let values = self.plan(Numbers::new(ptype, false, keys));
-        let validity = self.validity(nulls);
-        let masked = Candidate::over([values, validity], 0.0, |[values, validity]| {
-            values.masked(validity)
-        });
-        masked.or_cheaper(sparse)
+        let valid_rows = (nulls.len() - nulls.null_count()) as f64;
+        if valid_rows * self.least_patch_cost() > masked.cost {
+            return masked;
+        }
+        masked.or_cheaper(self.valid_rows_only(&numbers, nulls))
     }
 
     /// The valid rows as patches over nulls.
-    fn valid_rows_only(self, dtype: &DType, keys: &[i64], nulls: &NullBuffer) -> Candidate {
-        let ptype = dtype.ptype().unwrap_or(PType::I64);
-        let len = keys.len();
-        let valid_keys = nulls.valid_indices().map(|row| keys[row]).collect();
-        let values = self.plan(Numbers::new(ptype, false, valid_keys));
-        let dtype = dtype.clone();
+    fn valid_rows_only(self, numbers: &Numbers, nulls: &NullBuffer) -> Candidate {
+        let len = numbers.len();
+        let rows: Vec<u32> = nulls.inner().set_indices_u32().collect();
+        let values = self.plan(numbers.at(&rows));
+        let dtype = numbers.dtype().with_nullable(true);
         let all_null = Candidate::new(0.0, move || Array::constant(dtype, Value::Null, len));
-        let positions = Numbers::unsigned(len, nulls.valid_indices());
-        self.patched(all_null, positions, values)
+        self.patched(all_null, Numbers::unsigned(len, &rows), values)
+    }
+
+    /// What a patch costs without its value.
+    pub(super) fn least_patch_cost(self) -> f64 {
+        self.least_position_bits() + self.time_cost(PATCH_NANOSECONDS)
     }
 
     /// `base` with the rows at `positions` replaced.

@@ -226,10 +226,8 @@ impl Compressor {
         let elements = self.compress(&elements, cx)?;
         // Other readers add in the type of the offsets, so it must hold the number of elements.
         let ptype = PType::holding(elements.len() as u64).max_width(2);
-        let compress_bounds = |values: &[i32]| {
-            let numbers = Numbers::of(ptype, values.iter().map(|&value| value.into()));
-            self.planner.plan(numbers).build()
-        };
+        let compress_bounds =
+            |values: &[i32]| self.planner.plan(Numbers::of(ptype, values)).build();
         let array = match bounds {
             ListBounds::Offsets => List::of(dtype, elements, compress_bounds(&offsets)?)?,
             ListBounds::StartsAndSizes => {

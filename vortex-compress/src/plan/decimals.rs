@@ -1,12 +1,14 @@
 //! Decimals: planned as integers where they all fit 64 bits, and otherwise stored as they are.
 
-use arrow_buffer::i256;
-use vortex_array::encodings::{Decimal, check_digits};
-use vortex_array::{Array, Canonical, DType, Error, PType, Result, Value};
-use vortex_codec::{min_max, vectorized};
+use std::rc::Rc;
 
-use super::fixed::fit_i32;
-use super::numbers::fill_nulls;
+use arrow_buffer::NullBuffer;
+use vortex_array::encodings::{Decimal, check_digits};
+use vortex_array::{Array, Canonical, Error, PType, Result, Value};
+use vortex_codec::vectorized;
+
+use super::numbers::Numbers;
+use super::passes::{fill_nulls, mapped};
 use super::planner::Planner;
 use crate::encodings::DecimalParts;
 
@@ -31,46 +33,48 @@ fn fit_lowest_word(words: &[i64], per_value: usize) -> bool {
     words.chunks(per_value).all(fits)
 }
 
-fn valid_rows_fit_i64(decoded: &Canonical) -> bool {
+/// The lowest word of each value, if the valid ones all fit that.
+fn lowest_words(decoded: &Canonical) -> Option<Vec<i64>> {
     let words = decoded.fixed_unchecked::<i64>();
     let per_value = words_per_value(decoded);
-    match decoded.nulls() {
-        Some(nulls) => nulls.valid_slices().all(|(start, end)| {
+    let valid_rows_fit = |nulls: &NullBuffer| {
+        nulls.valid_slices().all(|(start, end)| {
             fit_lowest_word(&words[start * per_value..end * per_value], per_value)
-        }),
-        None => fit_lowest_word(words, per_value),
+        })
+    };
+    // One pass over all rows is faster, and what lies under nulls nearly always fits too.
+    if !fit_lowest_word(words, per_value) && !decoded.nulls().is_some_and(valid_rows_fit) {
+        return None;
     }
+    Some(match per_value {
+        2 => mapped(words.as_chunks().0, |[low, _]| low),
+        _ => words.iter().copied().step_by(per_value).collect(),
+    })
 }
 
 impl Planner {
     /// Compresses decimals. A value with too many digits for its type is an error, since it could not be read back.
     pub(super) fn decimals(self, decoded: &Canonical) -> Result<Array> {
-        if valid_rows_fit_i64(decoded) && !self.forces("decimal") {
-            self.narrow_decimals(decoded)
-        } else {
-            self.wide_decimals(decoded)
+        match lowest_words(decoded) {
+            Some(integers) if !self.forces("decimal") => self.narrow_decimals(decoded, integers),
+            _ => self.wide_decimals(decoded),
         }
     }
 
-    fn narrow_decimals(self, decoded: &Canonical) -> Result<Array> {
+    fn narrow_decimals(self, decoded: &Canonical, mut integers: Vec<i64>) -> Result<Array> {
         let dtype = decoded.dtype();
-        let values = decoded
-            .fixed_unchecked::<i64>()
-            .chunks_exact(words_per_value(decoded));
-        let mut keys: Vec<i64> = values.map(|words| words[0]).collect();
-        if let Some(nulls) = decoded.nulls() {
-            fill_nulls(&mut keys, nulls);
+        let nulls = decoded.nulls();
+        if let Some(nulls) = nulls {
+            fill_nulls(&mut integers, nulls);
         }
-        let (min, max) = min_max(&keys);
-        check_digits(dtype, i256::from(min), i256::from(max)).map_err(Error::into_invalid)?;
-
-        let ptype = if fit_i32(min, max) {
-            PType::I32
-        } else {
-            PType::I64
-        };
-        let integers_dtype = DType::primitive(ptype, dtype.is_nullable());
-        let integers = self.plan_nullable(&integers_dtype, keys, decoded.nulls());
+        let nullable = dtype.is_nullable() && nulls.is_none();
+        let mut numbers = Numbers::over(PType::I64, nullable, 0, &integers);
+        drop(integers);
+        check_digits(dtype, numbers.min.into(), numbers.max.into()).map_err(Error::into_invalid)?;
+        if i32::try_from(numbers.min).is_ok() && i32::try_from(numbers.max).is_ok() {
+            numbers.ptype = PType::I32;
+        }
+        let integers = self.plan_nullable(Rc::new(numbers), nulls);
         DecimalParts::of(dtype.clone(), integers.build()?)
     }
 

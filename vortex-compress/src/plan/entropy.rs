@@ -7,7 +7,7 @@ use pco::{DeltaSpec, ModeSpec};
 use vortex_array::BLOCK;
 
 use super::numbers::Numbers;
-use super::planner::{Candidate, Goal, NODE_BITS, Planner, log2};
+use super::planner::{Candidate, Goal, NODE_BITS, Planner, Prospect, log2};
 use crate::encodings::{PcoSettings, compress_pco};
 
 /// What a page's description and starting state take.
@@ -59,7 +59,7 @@ fn next_bin_len(rest: &[i64], total: usize) -> usize {
 }
 
 /// The greatest number that divides the distances between the integers of the sample.
-fn common_step(numbers: &Numbers) -> u64 {
+pub(super) fn common_step(numbers: &Numbers) -> u64 {
     if numbers.ptype.is_float() {
         return 1;
     }
@@ -75,10 +75,13 @@ fn common_step(numbers: &Numbers) -> u64 {
 
 /// The difference between each row of the sample and the row before it, sorted.
 fn sample_differences(numbers: &Numbers) -> Vec<i64> {
-    let keys = &numbers.keys;
     let mut differences: Vec<_> = numbers
         .sample_rows()
-        .map(|row| keys[row].wrapping_sub(keys[row.saturating_sub(1)]))
+        .map(|row| {
+            numbers
+                .key(row)
+                .wrapping_sub(numbers.key(row.saturating_sub(1)))
+        })
         .collect();
     differences.sort_unstable();
     differences
@@ -107,21 +110,21 @@ impl Planner {
         self.time_cost(TABLE_NANOSECONDS + VALUE_NANOSECONDS * len as f64)
     }
 
-    /// [`Planner::pco`], unless its time alone costs more than packed bits would.
-    pub(super) fn try_pco(self, numbers: &Rc<Numbers>) -> Option<Candidate> {
-        let packed_bits = numbers.len().next_multiple_of(BLOCK) * numbers.width();
+    /// [`Planner::pco`], which costs its time at least.
+    pub(super) fn pco_prospect(self, numbers: &Rc<Numbers>) -> Option<Prospect<'_>> {
         // Other readers refuse pco of 8-bit types.
-        if numbers.ptype.width() == 1 || self.pco_time(numbers.len()) > packed_bits as f64 {
+        if numbers.ptype.width() == 1 {
             return None;
         }
-        Some(self.pco(numbers))
+        let time = self.pco_time(numbers.len());
+        Some(Prospect::new(time, move |_| Some(self.pco(numbers))))
     }
 
     /// The numbers, which are wider than a byte, or their differences, entropy coded.
     pub(super) fn pco(self, numbers: &Rc<Numbers>) -> Candidate {
         let len = numbers.len();
         let step = common_step(numbers);
-        let plain_bits = bits_per_value(numbers.sample(), step);
+        let plain_bits = bits_per_value(numbers.sorted_sample(), step);
         let difference_bits = bits_per_value(&sample_differences(numbers), step);
         // Where runs are too long for the sample to meet their ends, each still costs something.
         let run_ends = numbers.runs * numbers.width().min(MOST_RUN_END_WIDTH);

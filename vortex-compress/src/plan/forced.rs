@@ -5,9 +5,9 @@ use std::rc::Rc;
 use vortex_array::PType;
 
 use super::alp::best_exponents;
-use super::dict::Tally;
 use super::numbers::Numbers;
 use super::planner::{Allowed, Candidate, Planner};
+use super::tally::Tally;
 use crate::encodings::FrameOfReference;
 
 /// Every encoding that the planner picks among, by its id without the prefix.
@@ -49,15 +49,16 @@ impl Planner {
             ("pco", _) if ptype.width() > 1 => usual.pco(numbers),
             ("sparse", _) => usual.sparse(numbers, Allowed::ALL)?,
             ("runend", _) => usual.runs(numbers, Allowed::ALL),
-            ("dict", _) => usual.dict(numbers, Tally::of(numbers, 0)),
+            ("dict", _) => usual.dict(numbers, &Tally::of(numbers, numbers.len())?),
             ("rle", _) => usual.block_dicts(numbers),
             ("alp", PType::F32) => {
-                usual.alp::<f32>(numbers, best_exponents::<f32>(numbers).0, numbers.len() - 1)?
+                usual.alp::<f32>(numbers, best_exponents::<f32>(numbers), numbers.len() - 1)?
             }
             ("alp", PType::F64) => {
-                usual.alp::<f64>(numbers, best_exponents::<f64>(numbers).0, numbers.len() - 1)?
+                usual.alp::<f64>(numbers, best_exponents::<f64>(numbers), numbers.len() - 1)?
             }
-            ("alprd", PType::F32 | PType::F64) => usual.alp_rd(numbers),
+            ("alprd", PType::F32) => usual.alp_rd::<u32>(numbers),
+            ("alprd", PType::F64) => usual.alp_rd::<u64>(numbers),
             _ if ptype.is_float() => return None,
             ("bitpacked", _) => usual.packed_over(numbers, numbers.zero()),
             ("for", _) if numbers.min == numbers.zero() => {

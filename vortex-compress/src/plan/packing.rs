@@ -1,11 +1,13 @@
 //! Bit-packing, over a base or zigzagged, for the whole array or stretch by stretch.
 
+use std::ops::Range;
 use std::rc::Rc;
 
-use vortex_array::{Array, BLOCK, PType, Result};
-use vortex_codec::bits;
+use vortex_array::{Array, BLOCK, PType, Result, with_word};
+use vortex_codec::{Integer, Word, bits};
 
-use super::numbers::{KeyBounds, Numbers, key_of, marked_rows};
+use super::numbers::{KeyBounds, Numbers, with_distances};
+use super::passes::marked_rows;
 use super::planner::{Candidate, NODE_BITS, PATCH_NANOSECONDS, Planner, width_of};
 use crate::encodings::{BitPacked, FrameOfReference, ZigZag};
 
@@ -48,14 +50,31 @@ impl Numbers {
         }
     }
 
-    /// The rows whose distance from `base` takes more than `width` bits.
-    fn rows_wider_than(&self, base: i64, width: usize) -> Vec<usize> {
-        let is_wide = move |key: i64| key.wrapping_sub(base) as u64 >> width != 0;
+    /// The low `width` bits of how far `rows` are above the key `base`.
+    fn bit_packed(&self, rows: Range<usize>, base: i64, width: usize) -> Result<Array> {
+        let base_distance = base.wrapping_sub(self.min) as u64;
+        with_distances!(self, distances => {
+            BitPacked::of_any_base(self.dtype(), &distances[rows], base_distance, width)
+        })
+    }
+
+    /// The rows that are below the key `base`, or more than `width` bits above it. Some row is neither.
+    fn rows_wider_than(&self, base: i64, width: usize) -> Vec<u32> {
+        let fitting = KeyBounds {
+            min: base.max(self.min),
+            max: base.saturating_add_unsigned((1 << width) - 1).min(self.max),
+        };
+        with_distances!(self, distances => self.rows_outside(distances, fitting))
+    }
+
+    fn rows_outside<W: Word>(&self, distances: &[W], fitting: KeyBounds) -> Vec<u32> {
+        let low = W::truncate(fitting.min.abs_diff(self.min));
+        let span = W::truncate(fitting.max.abs_diff(fitting.min));
         let mut marks = vec![0; self.len().div_ceil(64)];
-        let blocks = self.keys.chunks(BLOCK).zip(&self.blocks);
-        for ((keys, bounds), marks) in blocks.zip(marks.chunks_mut(BLOCK / 64)) {
-            if is_wide(bounds.min) || is_wide(bounds.max) {
-                bits::mark(keys, marks, is_wide);
+        let blocks = distances.chunks(BLOCK).zip(&self.blocks);
+        for ((distances, bounds), marks) in blocks.zip(marks.chunks_mut(BLOCK / 64)) {
+            if bounds.min < fitting.min || bounds.max > fitting.max {
+                bits::mark(distances, marks, move |own| own.wrapping_sub(&low) > span);
             }
         }
         marked_rows(&marks)
@@ -64,13 +83,14 @@ impl Numbers {
     /// Stretches of `blocks` blocks, each packed over its own least number.
     fn in_stretches(&self, blocks: usize) -> Result<Array> {
         let mut chunks = Vec::with_capacity(self.blocks.len().div_ceil(blocks));
-        let stretches = self.keys.chunks(blocks * BLOCK);
-        for (keys, block_bounds) in stretches.zip(self.blocks.chunks(blocks)) {
+        for (index, block_bounds) in self.blocks.chunks(blocks).enumerate() {
+            let start = index * blocks * BLOCK;
+            let rows = start..self.len().min(start + blocks * BLOCK);
             let bounds = KeyBounds::around(block_bounds);
             if bounds.width() == 0 {
-                chunks.push(self.constant(bounds.min, keys.len()).build()?);
+                chunks.push(self.constant(bounds.min, rows.len()).build()?);
             } else {
-                let packed = BitPacked::of(self.dtype(), keys, bounds.min, bounds.width())?;
+                let packed = self.bit_packed(rows, bounds.min, bounds.width())?;
                 chunks.push(self.over_base(packed, bounds.min)?);
             }
         }
@@ -118,9 +138,10 @@ impl Planner {
         let numbers = numbers.clone();
         Candidate::new(packing.cost + NODE_BITS + time, move || {
             let unsigned = PType::integer(numbers.ptype.width(), false);
-            let to_unsigned = |&key: &i64| key_of(unsigned, zigzag(key) as i64);
-            let keys = numbers.keys.iter().map(to_unsigned).collect();
-            let child = Numbers::new(unsigned, numbers.nullable, keys);
+            let child = with_word!(unsigned.width(), T => {
+                let values = numbers.map_keys(|key| T::truncate(zigzag(key)));
+                Numbers::new(unsigned, numbers.nullable, &values)
+            });
             ZigZag::of(self.pack(&child, child.zero(), packing.width)?)
         })
     }
@@ -162,12 +183,11 @@ impl Planner {
 
     /// Packs the distances from `base` in `width` bits, with the wider ones as patches.
     fn pack(self, numbers: &Numbers, base: i64, width: usize) -> Result<Array> {
-        let mut distances = BitPacked::of(numbers.dtype(), &numbers.keys, base, width)?;
+        let mut distances = numbers.bit_packed(0..numbers.len(), base, width)?;
         let rows = numbers.rows_wider_than(base, width);
         if !rows.is_empty() {
-            let values = rows.iter().map(|&row| numbers.keys[row].wrapping_sub(base));
-            let values = self.patch_values(Numbers::of(numbers.ptype, values));
-            let positions = self.plan_leaf(Numbers::unsigned(numbers.len(), rows.into_iter()));
+            let values = self.patch_values(numbers.above(base, &rows));
+            let positions = self.plan_leaf(Numbers::unsigned(numbers.len(), &rows));
             distances = distances.patched(positions.build()?, values.build()?)?;
         }
         numbers.over_base(distances, base)
@@ -179,9 +199,10 @@ impl Planner {
         if values.len() < BLOCK || width >= values.usable_bits() || width == 0 {
             return self.plan_leaf(values);
         }
-        let pco = self.try_pco(&values);
         let bits = (values.len().next_multiple_of(BLOCK) * width) as f64;
-        Candidate::new(bits, move || self.pack(&values, values.min, width)).or_cheaper(pco)
+        let own = values.clone();
+        let packed = Candidate::new(bits, move || self.pack(&own, own.min, width));
+        packed.or_cheapest(Vec::from_iter(self.pco_prospect(&values)))
     }
 
     /// A base and a width for each stretch, which suits numbers that drift.

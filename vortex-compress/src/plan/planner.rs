@@ -34,6 +34,15 @@ impl Planner {
         nanoseconds * bits_per_nanosecond
     }
 
+    /// About the least that one of many ascending positions costs. A block of them spans more than a block of rows, so
+    /// they take that many bits when they are packed. Entropy coding costs as much in time.
+    pub fn least_position_bits(self) -> f64 {
+        match self.goal {
+            Goal::Fast => 10.0,
+            Goal::Compact => 3.0,
+        }
+    }
+
     pub fn forces(self, encoding: &str) -> bool {
         self.forced == Some(encoding)
     }
@@ -118,8 +127,38 @@ impl Candidate {
         }
     }
 
+    /// The cheapest of this and `prospects`. The most promising is priced first, since it may rule out the others.
+    pub fn or_cheapest(self, mut prospects: Vec<Prospect<'_>>) -> Self {
+        prospects.sort_by(|left, right| left.least_cost.total_cmp(&right.least_cost));
+        let mut best = self;
+        for prospect in prospects {
+            if prospect.least_cost < best.cost {
+                let priced = (prospect.price)(best.cost);
+                best = best.or_cheaper(priced);
+            }
+        }
+        best
+    }
+
     pub fn build(self) -> Result<Array> {
         (self.build)()
+    }
+}
+
+/// A candidate that takes a pass over all rows to price.
+pub(super) struct Prospect<'a> {
+    /// What it costs at best, as far as the statistics and the sample tell.
+    least_cost: f64,
+    price: Box<dyn FnOnce(f64) -> Option<Candidate> + 'a>,
+}
+
+impl<'a> Prospect<'a> {
+    /// `price` is given the cost to beat, and may give up once it sees that it will not.
+    pub fn new(least_cost: f64, price: impl FnOnce(f64) -> Option<Candidate> + 'a) -> Self {
+        Self {
+            least_cost,
+            price: Box::new(price),
+        }
     }
 }
 

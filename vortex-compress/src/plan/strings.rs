@@ -7,7 +7,6 @@ use vortex_array::{Array, Context, DType, Error, PType, Result, Strings, Value};
 use vortex_codec::min_max;
 use vortex_codec::tokens::{self, Coded, fsst, onpair};
 
-use super::dict::renumbered;
 use super::distinct::DistinctStrings;
 use super::numbers::Numbers;
 use super::planner::{Allowed, Goal, NODE_BITS, Planner, log2, width_of};
@@ -129,8 +128,7 @@ impl Planner {
         let order = self.dictionary_order(&sorted, |code| distinct.uses[code]);
         let rows = order.iter().map(|&code| distinct.first_rows[code]);
         let values = self.dict_values(dtype, column, &rows.collect_vec(), distinct_bytes, cx)?;
-        let codes = renumbered(&distinct.codes, &order);
-        let codes = self.codes(order.len(), codes, Allowed::NO_DICT);
+        let codes = self.renumbered_codes(&distinct.codes, &order, Allowed::NO_DICT);
         Array::dict(codes.build()?, values)
     }
 
@@ -249,7 +247,7 @@ impl Planner {
     /// Compresses offsets, which never decrease.
     fn offsets(self, offsets: &[u32]) -> Result<Array> {
         let ptype = PType::holding(offsets[offsets.len() - 1].into());
-        let numbers = Numbers::of(ptype, offsets.iter().map(|&offset| offset.into()));
+        let numbers = Numbers::of(ptype, offsets);
         self.plan_with(numbers, Allowed::NO_DICT).build()
     }
 
@@ -257,10 +255,10 @@ impl Planner {
     fn lengths(self, offsets: &[u32]) -> Result<Array> {
         let lengths = offsets
             .windows(2)
-            .map(|ends| i64::from(ends[1] - ends[0]))
+            .map(|ends| ends[1] - ends[0])
             .collect_vec();
         let (_, longest) = min_max(&lengths);
-        self.codes(longest as usize + 1, lengths, Allowed::ALL)
+        self.codes(longest as usize + 1, &lengths, Allowed::ALL)
             .build()
     }
 }
