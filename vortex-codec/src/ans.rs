@@ -6,7 +6,12 @@
 //! A page has its first value if it stores differences, then the four first states, and then batches. A batch has the
 //! bits of its bins, and then those of its offsets.
 //!
-//! The `pco` crate decodes all other pages, but picks no instruction set at run time.
+//! The `pco` crate writes and reads all other pages, but picks no instruction set at run time.
+
+mod bins;
+mod encode;
+
+pub use encode::{Chunk, Stream, encode};
 
 use crate::vectorized;
 use crate::word::Word;

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | [`bitpack`] | Integers in a few bits each |
 //! | [`alp`] | Floats as decimal digits |
-//! | [`ans`] | Entropy decoding of pco's pages |
+//! | [`ans`] | Entropy coding of pco's pages |
 //! | [`tokens`] | Strings as codes into a table: FSST and OnPair |
 //! | [`gather`] | Dictionary lookup and run expansion |
 //! | [`bits`] | Bitmaps from comparisons |
@@ -20,9 +20,13 @@ pub mod bitpack;
 pub mod bits;
 pub mod cpu;
 pub mod gather;
+mod logarithm;
+mod map;
 mod sealed;
 pub mod tokens;
 pub mod views;
 mod word;
 
+pub use logarithm::log2;
+pub use map::{map_into, mapped};
 pub use word::{Integer, Word, min_max};

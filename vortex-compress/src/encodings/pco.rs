@@ -1,6 +1,6 @@
 //! Pcodec's wrapped format: chunks, each with a description that its pages share.
 //!
-//! The `pco` crate compresses. Our own decoder reads the simple chunks of integers, and the crate the others.
+//! Our own codec writes and reads the simple chunks of integers, and the `pco` crate the others.
 
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -12,7 +12,8 @@ use pco::metadata::{ChunkMeta, DeltaEncoding, DynBins, DynLatent, Mode};
 use pco::wrapped::{ChunkDecompressor, FileCompressor, FileDecompressor};
 use pco::{ChunkConfig, DeltaSpec, ModeSpec, PagingSpec};
 use vortex_array::{
-    Array, Buffer, DType, Error, Native, PType, Result, Stored, Wire, ensure, error, with_word,
+    Array, Buffer, DType, Error, Native, PType, Result, Stored, Wire, ensure, error, with_integer,
+    with_word,
 };
 use vortex_codec::ans;
 
@@ -21,6 +22,8 @@ use super::spread::over_valid_rows;
 
 /// Other readers refuse a longer chunk.
 const CHUNK_VALUES: usize = 1 << 18;
+/// Up to this level the crate has no more bins than our own encoder, which is faster.
+const MOST_OWN_LEVEL: usize = 4;
 /// The codec's own limit.
 const MOST_PAGE_VALUES: u32 = 1 << 24;
 
@@ -95,6 +98,60 @@ pub(crate) fn compress(dtype: DType, values: &[u8], settings: &PcoSettings) -> R
     with_number!(dtype.ptype(), T => Pco::<T>::compress(dtype, cast_slice(values), settings))
 }
 
+struct CompressedChunk {
+    description: Buffer,
+    pages: Vec<Buffer>,
+}
+
+/// The numbers in `cells` by our own encoder, if it can do what `settings` ask for.
+fn own_chunk(ptype: PType, cells: &[u8], settings: &PcoSettings) -> Option<CompressedChunk> {
+    let stream = match (&settings.mode, &settings.delta) {
+        (ModeSpec::Classic, DeltaSpec::NoOp) => ans::Stream::Values,
+        (ModeSpec::Classic, DeltaSpec::TryConsecutive(1)) => ans::Stream::Differences,
+        _ => return None,
+    };
+    if ptype.is_float() || settings.level > MOST_OWN_LEVEL {
+        return None;
+    }
+    let chunk = with_integer!(ptype, T => ans::encode::<T>(cast_slice(cells), stream, settings.page_values))?;
+    let bytes = arrow_buffer::Buffer::from_vec(chunk.pages);
+    let mut pages = Vec::with_capacity(chunk.page_ends.len());
+    let mut start = 0;
+    for end in chunk.page_ends {
+        pages.push(bytes.slice_with_length(start, end - start).into());
+        start = end;
+    }
+    Some(CompressedChunk {
+        description: chunk.description.into(),
+        pages,
+    })
+}
+
+fn crate_chunk<T: Number>(
+    file: &FileCompressor,
+    values: &[T],
+    settings: &PcoSettings,
+) -> Result<CompressedChunk> {
+    let page_lengths: Vec<_> = values
+        .chunks(settings.page_values)
+        .map(<[T]>::len)
+        .collect();
+    let page_count = page_lengths.len();
+    let config = ChunkConfig::default()
+        .with_compression_level(settings.level)
+        .with_mode_spec(settings.mode.clone())
+        .with_delta_spec(settings.delta.clone())
+        .with_paging_spec(PagingSpec::Exact(page_lengths));
+    let mut chunk = file.chunk_compressor(values, &config).map_err(fault)?;
+    let description = chunk.write_meta(Vec::new()).map_err(fault)?.into();
+    let mut pages = Vec::with_capacity(page_count);
+    for page in 0..page_count {
+        let room = Vec::with_capacity(chunk.page_size_hint(page));
+        pages.push(chunk.write_page(page, room).map_err(fault)?.into());
+    }
+    Ok(CompressedChunk { description, pages })
+}
+
 pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
     let buffers = (0..node.buffer_count())
         .map(|index| node.buffer(index))
@@ -138,25 +195,18 @@ impl<T: Number + Native> Pco<T> {
         let mut descriptions = Vec::<Buffer>::new();
         let mut page_buffers = Vec::new();
         for values in values.chunks(CHUNK_VALUES) {
-            let page_lengths: Vec<_> = values
-                .chunks(settings.page_values)
-                .map(<[T]>::len)
-                .collect();
-            let config = ChunkConfig::default()
-                .with_compression_level(settings.level)
-                .with_mode_spec(settings.mode.clone())
-                .with_delta_spec(settings.delta.clone())
-                .with_paging_spec(PagingSpec::Exact(page_lengths.clone()));
-            let mut chunk = file.chunk_compressor(values, &config).map_err(fault)?;
-            descriptions.push(chunk.write_meta(Vec::new()).map_err(fault)?.into());
-
-            let mut pages = Vec::with_capacity(page_lengths.len());
-            for (page, &len) in page_lengths.iter().enumerate() {
-                let room = Vec::with_capacity(chunk.page_size_hint(page));
-                page_buffers.push(chunk.write_page(page, room).map_err(fault)?.into());
-                pages.push(PageMessage { values: len as u32 });
-            }
-            message.chunks.push(ChunkMessage { pages });
+            let mut chunk = match own_chunk(T::PTYPE, cast_slice(values), settings) {
+                Some(chunk) => chunk,
+                None => crate_chunk(&file, values, settings)?,
+            };
+            descriptions.push(chunk.description);
+            page_buffers.append(&mut chunk.pages);
+            let pages = values.chunks(settings.page_values).map(|page| PageMessage {
+                values: page.len() as u32,
+            });
+            message.chunks.push(ChunkMessage {
+                pages: pages.collect(),
+            });
         }
         let mut buffers = descriptions;
         buffers.append(&mut page_buffers);
@@ -323,11 +373,12 @@ mod tests {
 
     use super::*;
 
-    /// What the crate writes, we must read: whole pages, and the starts of pages. Returns whether our own decoder did.
+    /// What either encoder writes, we and the crate must read: whole pages, and the starts of pages. Returns whether
+    /// our own decoder did.
     fn check<T: Number + Native>(random: &mut StdRng, from_bits: fn(u64) -> T) -> bool {
         let len = random.random_range(1..5000);
         let bits = random.random_range(0..64);
-        let step = random.random_range(1..4);
+        let step = [1, 1, 2, 3][random.random_range(0..4)];
         let drifts = random.random();
         let mut sum = random.random::<u64>();
         let mut value = || {
@@ -363,23 +414,66 @@ mod tests {
         assert_eq!(bytes(array.clone()), values, "{settings:?}");
 
         let header = FileCompressor::default().write_header(Vec::new()).unwrap();
-        let (description, _) = array.wire(cx).unwrap().buffers.remove(0);
+        let mut pages = array.wire(cx).unwrap().buffers;
+        let (description, _) = pages.remove(0);
         let (file, _) = FileDecompressor::new(&header[..]).unwrap();
-        let (chunk, _) = file
+        let (mut chunk, _) = file
             .chunk_decompressor::<T, _>(&description.whole().unwrap()[..])
             .unwrap();
+        for ((page, _), expected) in pages.iter().zip(values.chunks(settings.page_values)) {
+            let page = page.whole().unwrap();
+            let mut decoded = vec![from_bits(0); expected.len()];
+            let mut reader = chunk.page_decompressor(&page[..], expected.len()).unwrap();
+            assert!(reader.read(&mut decoded).unwrap().finished);
+            assert_eq!(decoded, expected, "{settings:?}");
+        }
         ans_decoder(chunk.meta(), T::PTYPE).is_some()
     }
 
     #[test]
-    fn our_decoder_reads_what_the_crate_writes() {
+    fn our_codec_and_the_crate_read_each_other() {
         let random = &mut StdRng::seed_from_u64(1);
         let mut ours = 0;
-        for _ in 0..100 {
+        for _ in 0..200 {
             ours += usize::from(check(random, |bits| bits as i16));
             ours += usize::from(check(random, |bits| bits as u32));
             ours += usize::from(check(random, |bits| bits as i64));
         }
-        assert!(ours > 100, "only {ours} chunks were ours to decode");
+        assert!(ours > 200, "only {ours} chunks were ours to decode");
+    }
+
+    #[test]
+    fn our_encoder_is_about_as_good_as_the_crate() {
+        let random = &mut StdRng::seed_from_u64(2);
+        let steps: [fn(&mut StdRng) -> u64; 4] = [
+            |random| random.random_range(0..1000),
+            |random| random.random::<u64>() >> random.random_range(30..64),
+            |random| 256 << random.random_range(0..6),
+            |random| {
+                if random.random_bool(0.9) {
+                    1
+                } else {
+                    random.random_range(10..30)
+                }
+            },
+        ];
+        let settings = PcoSettings {
+            level: MOST_OWN_LEVEL,
+            mode: ModeSpec::Classic,
+            delta: DeltaSpec::TryConsecutive(1),
+            page_values: 1024,
+        };
+        let size = |chunk: CompressedChunk| {
+            chunk.description.len() + chunk.pages.iter().map(Buffer::len).sum::<usize>()
+        };
+        for step in steps {
+            let mut values = vec![0];
+            for row in 0..20_000 {
+                values.push(values[row] + step(random));
+            }
+            let ours = size(own_chunk(PType::U64, cast_slice(&values), &settings).unwrap());
+            let theirs = size(crate_chunk(&FileCompressor::default(), &values, &settings).unwrap());
+            assert!(ours < theirs + theirs / 20, "{ours} and {theirs} bytes");
+        }
     }
 }

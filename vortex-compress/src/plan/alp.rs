@@ -53,10 +53,9 @@ fn packed_bits_of_many<F: AlpFloat>(exponents: Exponents, values: &[F]) -> usize
     values.len() * width_of((max.widen() as i64).abs_diff(min.widen() as i64)) + exception_bits
 }
 
-/// The exponents that suit the sample best. Higher ones win a tie.
-pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> Exponents {
+/// The exponents that suit the sample best, unless no pair saves anything on a few values. Higher ones win a tie.
+pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> Option<Exponents> {
     let float = |&key: &i64| float_of::<F>(numbers, key);
-    let sample = numbers.sample().iter().map(float).collect_vec();
     let distinct = numbers
         .sorted_sample()
         .iter()
@@ -64,7 +63,9 @@ pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> Exponents {
         .dedup()
         .collect_vec();
     let stride = distinct.len().div_ceil(FIRST_ROUND_VALUES);
-    let few = distinct.iter().step_by(stride).map(float).collect_vec();
+    // Starting half a stride in leaves out the extremes, which may be outliers.
+    let few = distinct[stride / 2..].iter().step_by(stride);
+    let few = few.map(float).collect_vec();
 
     let mut first_round = Vec::with_capacity(F::UP.len() * (F::UP.len() + 1) / 2);
     for up in (0..F::UP.len()).rev() {
@@ -75,7 +76,11 @@ pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> Exponents {
     }
     first_round.sort_by_key(|&(_, bits)| bits);
 
-    let mut best = first_round[0].0;
+    let (mut best, first_bits) = first_round[0];
+    if first_bits >= few.len() * F::Int::BITS {
+        return None;
+    }
+    let sample = numbers.sample().iter().map(float).collect_vec();
     let mut best_bits = usize::MAX;
     for &(exponents, _) in &first_round[..FINALISTS] {
         let bits = packed_bits_of_many(exponents, &sample);
@@ -84,7 +89,7 @@ pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> Exponents {
             best_bits = bits;
         }
     }
-    best
+    Some(best)
 }
 
 /// About the least bits that a value takes with these exponents. Neighbours that lie close make digits cheap, whichever
@@ -124,13 +129,14 @@ fn fill_exceptions<T: Copy>(digits: &mut [T], exceptions: &[u32]) {
 
 impl Planner {
     /// [`Planner::alp`] with the best exponents, which is priced by encoding every value.
-    pub(super) fn alp_prospect<F: AlpFloat>(self, numbers: &Numbers) -> Prospect<'_> {
-        let exponents = best_exponents::<F>(numbers);
+    pub(super) fn alp_prospect<F: AlpFloat>(self, numbers: &Numbers) -> Option<Prospect<'_>> {
+        let exponents = best_exponents::<F>(numbers)?;
         let value_cost =
             least_value_bits::<F>(numbers, exponents) + self.time_cost(VALUE_NANOSECONDS);
-        Prospect::new(value_cost * numbers.len() as f64, move |_| {
-            self.alp::<F>(numbers, exponents, numbers.len() / 2)
-        })
+        Some(Prospect::new(
+            value_cost * numbers.len() as f64,
+            move |_| self.alp::<F>(numbers, exponents, numbers.len() / 2),
+        ))
     }
 
     /// The floats as digits, unless more than `most_exceptions` have none. That limit is below their number.

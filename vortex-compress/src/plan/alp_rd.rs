@@ -6,10 +6,10 @@ use std::rc::Rc;
 use bytemuck::cast_slice;
 use itertools::Itertools;
 use vortex_array::{Array, BLOCK, DType, PType, Result};
-use vortex_codec::{Word, vectorized};
+use vortex_codec::{Word, mapped, vectorized};
 
 use super::numbers::Numbers;
-use super::passes::{mapped, rows_where};
+use super::passes::rows_where;
 use super::planner::{Candidate, NODE_BITS, PATCH_NANOSECONDS, Planner, width_of};
 use crate::encodings::{AlpRd, BitPacked};
 

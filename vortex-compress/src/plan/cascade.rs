@@ -52,8 +52,8 @@ impl Planner {
 
         let mut prospects = Vec::new();
         match numbers.ptype {
-            PType::F32 => prospects.push(self.alp_prospect::<f32>(&numbers)),
-            PType::F64 => prospects.push(self.alp_prospect::<f64>(&numbers)),
+            PType::F32 => prospects.extend(self.alp_prospect::<f32>(&numbers)),
+            PType::F64 => prospects.extend(self.alp_prospect::<f64>(&numbers)),
             _ => {}
         }
         prospects.extend(self.pco_prospect(&numbers));

@@ -1,15 +1,18 @@
-//! Decimals: planned as integers where they all fit 64 bits, and otherwise stored as they are.
+//! Decimals: planned as integers where they all fit 64 bits, and otherwise stored as they are or in a dictionary.
 
+use std::hash::Hash;
 use std::rc::Rc;
 
 use arrow_buffer::NullBuffer;
+use bytemuck::{Pod, bytes_of, cast_slice, pod_collect_to_vec};
+use foldhash::HashMap;
 use vortex_array::encodings::{Decimal, check_digits};
-use vortex_array::{Array, Canonical, Error, PType, Result, Value};
-use vortex_codec::vectorized;
+use vortex_array::{Array, Canonical, DType, Error, PType, Result, Value};
+use vortex_codec::{mapped, vectorized};
 
 use super::numbers::Numbers;
-use super::passes::{fill_nulls, mapped};
-use super::planner::Planner;
+use super::passes::fill_nulls;
+use super::planner::{Allowed, Planner};
 use crate::encodings::DecimalParts;
 
 /// The 64-bit words in a decoded value.
@@ -52,12 +55,52 @@ fn lowest_words(decoded: &Canonical) -> Option<Vec<i64>> {
     })
 }
 
+/// Wide values as a dictionary.
+struct Repeated<Cell> {
+    values: Vec<Cell>,
+    codes: Vec<u32>,
+}
+
+impl<Cell: Copy + Eq + Hash> Repeated<Cell> {
+    /// There is none unless the values come twice each, on average.
+    fn among(cells: &[Cell]) -> Option<Self> {
+        let mut code_of = HashMap::default();
+        let mut values = Vec::new();
+        let mut codes = Vec::with_capacity(cells.len());
+        for &cell in cells {
+            codes.push(*code_of.entry(cell).or_insert_with(|| {
+                values.push(cell);
+                values.len() as u32 - 1
+            }));
+            if values.len() > cells.len() / 2 {
+                return None;
+            }
+        }
+        Some(Self { values, codes })
+    }
+}
+
+fn checked_decimals<Cell: Pod>(
+    dtype: &DType,
+    cells: &[Cell],
+    validity: Option<Array>,
+) -> Result<Array> {
+    for cell in cells {
+        let value = Value::from_cell(dtype, bytes_of(cell));
+        let value = value.key().unwrap_or_default();
+        check_digits(dtype, value, value).map_err(Error::into_invalid)?;
+    }
+    let bytes = cast_slice::<Cell, u8>(cells).to_vec();
+    Decimal::from_cells(dtype.clone(), bytes.into(), size_of::<Cell>(), validity)
+}
+
 impl Planner {
     /// Compresses decimals. A value with too many digits for its type is an error, since it could not be read back.
     pub(super) fn decimals(self, decoded: &Canonical) -> Result<Array> {
         match lowest_words(decoded) {
             Some(integers) if !self.forces("decimal") => self.narrow_decimals(decoded, integers),
-            _ => self.wide_decimals(decoded),
+            _ if words_per_value(decoded) == 2 => self.wide_decimals::<u128>(decoded),
+            _ => self.wide_decimals::<[u128; 2]>(decoded),
         }
     }
 
@@ -78,22 +121,29 @@ impl Planner {
         DecimalParts::of(dtype.clone(), integers.build()?)
     }
 
-    fn wide_decimals(self, decoded: &Canonical) -> Result<Array> {
+    /// `Cell` has the width of a value.
+    fn wide_decimals<Cell: Pod + Eq + Hash>(self, decoded: &Canonical) -> Result<Array> {
         let dtype = decoded.dtype();
         let nulls = decoded.nulls();
-        let width = 8 * words_per_value(decoded);
-        let mut cells = decoded.fixed_unchecked::<u8>().to_vec();
-        for (row, cell) in cells.chunks_mut(width).enumerate() {
-            if nulls.is_some_and(|nulls| nulls.is_null(row)) {
-                cell.fill(0);
-            }
-            let value = Value::from_cell(dtype, cell).key().unwrap_or_default();
-            check_digits(dtype, value, value).map_err(Error::into_invalid)?;
+        let mut cells: Vec<Cell> = pod_collect_to_vec(decoded.fixed_unchecked::<u8>());
+        if let Some(nulls) = nulls {
+            fill_nulls(&mut cells, nulls);
         }
         let validity = match nulls {
             Some(nulls) => Some(self.validity(nulls).build()?),
             None => None,
         };
-        Decimal::from_cells(dtype.clone(), cells.into(), width, validity)
+        if !self.forces("decimal")
+            && let Some(Repeated { values, codes }) = Repeated::among(&cells)
+        {
+            let codes = self.codes(values.len(), &codes, Allowed::NO_DICT).build()?;
+            let dtype = dtype.with_nullable(dtype.is_nullable() && nulls.is_none());
+            let all = Array::dict(codes, checked_decimals(&dtype, &values, None)?)?;
+            return match validity {
+                Some(validity) => all.masked(validity),
+                None => Ok(all),
+            };
+        }
+        checked_decimals(dtype, &cells, validity)
     }
 }

@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 use vortex_array::{Array, PType, with_word};
-use vortex_codec::Integer;
+use vortex_codec::{Integer, mapped};
 
 use super::numbers::{Numbers, with_distances};
-use super::passes::mapped;
 use super::planner::{
     Allowed, Candidate, Goal, PATCH_NANOSECONDS, Planner, Prospect, log2, width_of,
 };
@@ -32,7 +31,10 @@ const MIN_ENTROPY_SAVING_BITS: f64 = 0.3;
 /// What the sample says of a dictionary.
 struct DictEstimate {
     distinct: f64,
+    /// The entropy of a code.
     code_bits: f64,
+    /// For each value of the sample, the share of the rows that have it.
+    shares: Vec<f64>,
 }
 
 impl DictEstimate {
@@ -66,7 +68,22 @@ impl DictEstimate {
         Self {
             distinct,
             code_bits,
+            shares: counts.iter().map(|count| count / sample_len).collect(),
         }
+    }
+
+    /// What a code costs at best when the frequent ones are packed, and the others are patches.
+    fn packed_code_cost(&mut self, patch_cost: f64) -> f64 {
+        let full_width = width_of(self.shares.len() as u64 - 1);
+        let mut best = full_width as f64;
+        let mut patched_share = 0.0;
+        self.shares
+            .sort_unstable_by(|left, right| right.total_cmp(left));
+        for width in (0..full_width).rev() {
+            patched_share += self.shares.drain(1 << width..).sum::<f64>();
+            best = best.min(width as f64 + patched_share * patch_cost);
+        }
+        best
     }
 }
 
@@ -179,9 +196,14 @@ impl Planner {
     /// [`Planner::dict`], if first the sample and then a full count say that it could win.
     pub(super) fn dict_prospect(self, numbers: &Numbers) -> Option<Prospect<'_>> {
         let len = numbers.len() as f64;
-        let estimate = DictEstimate::of(numbers);
+        let mut estimate = DictEstimate::of(numbers);
         if estimate.distinct > MOST_DISTINCT_SHARE * len {
             return None;
+        }
+        if self.goal == Goal::Fast {
+            // Entropy coding takes too long to pay for codes, so they are packed.
+            let packed = estimate.packed_code_cost(self.least_patch_cost());
+            estimate.code_bits = estimate.code_bits.max(packed - CODE_OVERHEAD_BITS);
         }
         let codes_cost = estimate.code_bits * len + self.time_cost(LOOKUP_NANOSECONDS * len);
         // Sorted values may shrink to half their width.

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use vortex_array::{Array, Canonical, Context, PType, Result, Value, with_integer};
-use vortex_codec::Integer;
+use vortex_codec::{Integer, mapped};
 
 use super::numbers::{Numbers, flip_if_negative};
-use super::passes::{fill_nulls, mapped};
+use super::passes::fill_nulls;
 use super::planner::Planner;
 
 /// The distances, and what the candidates make of them.

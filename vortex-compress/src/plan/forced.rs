@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use vortex_array::PType;
+use vortex_codec::alp::{AlpFloat, Exponents};
 
 use super::alp::best_exponents;
 use super::numbers::Numbers;
@@ -51,12 +52,8 @@ impl Planner {
             ("runend", _) => usual.runs(numbers, Allowed::ALL),
             ("dict", _) => usual.dict(numbers, &Tally::of(numbers, numbers.len())?),
             ("rle", _) => usual.block_dicts(numbers),
-            ("alp", PType::F32) => {
-                usual.alp::<f32>(numbers, best_exponents::<f32>(numbers), numbers.len() - 1)?
-            }
-            ("alp", PType::F64) => {
-                usual.alp::<f64>(numbers, best_exponents::<f64>(numbers), numbers.len() - 1)?
-            }
+            ("alp", PType::F32) => usual.forced_alp::<f32>(numbers)?,
+            ("alp", PType::F64) => usual.forced_alp::<f64>(numbers)?,
             ("alprd", PType::F32) => usual.alp_rd::<u32>(numbers),
             ("alprd", PType::F64) => usual.alp_rd::<u64>(numbers),
             _ if ptype.is_float() => return None,
@@ -73,5 +70,10 @@ impl Planner {
         };
         // Packing costs infinity where no width suits.
         candidate.cost.is_finite().then_some(candidate)
+    }
+
+    fn forced_alp<F: AlpFloat>(self, numbers: &Numbers) -> Option<Candidate> {
+        let exponents = best_exponents::<F>(numbers).unwrap_or(Exponents { up: 0, down: 0 });
+        self.alp::<F>(numbers, exponents, numbers.len() - 1)
     }
 }

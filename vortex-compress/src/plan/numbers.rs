@@ -9,9 +9,9 @@ use std::rc::Rc;
 use vortex_array::encodings::Primitive;
 use vortex_array::{Array, BLOCK, DType, PType, Result, Value, with_word};
 use vortex_buffer::BufferMut;
-use vortex_codec::{Integer, Word, min_max};
+use vortex_codec::{Integer, Word, map_into, mapped, min_max};
 
-use super::passes::{count_changes, map_into, mapped};
+use super::passes::count_changes;
 use super::planner::{Candidate, width_of};
 
 /// The sample has one row in this many, within the two limits.

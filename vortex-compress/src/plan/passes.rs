@@ -8,24 +8,6 @@ use vortex_codec::{Word, bits, vectorized};
 /// The positions of set bits are written this many at a time.
 const POSITIONS_AT_ONCE: usize = 8;
 
-/// Writes what `convert` makes of each value.
-pub(super) fn map_into<A: Copy, B>(values: &[A], out: &mut [B], convert: impl Fn(A) -> B) {
-    #[inline(always)]
-    fn run<A: Copy, B>(values: &[A], out: &mut [B], convert: impl Fn(A) -> B) {
-        for (out, &value) in out.iter_mut().zip(values) {
-            *out = convert(value);
-        }
-    }
-    vectorized!(run(values, out, convert));
-}
-
-/// What `convert` makes of each value. `collect` would not be inlined, and so would run on the portable path.
-pub(super) fn mapped<A: Copy, B: Pod>(values: &[A], convert: impl Fn(A) -> B) -> Vec<B> {
-    let mut out = vec![B::zeroed(); values.len()];
-    map_into(values, &mut out, convert);
-    out
-}
-
 /// Gives null rows the value of a neighbour, which widens no range and breaks no run.
 pub(super) fn fill_nulls<T: Pod>(values: &mut [T], nulls: &NullBuffer) {
     let mut neighbour = match nulls.valid_indices().next() {
@@ -39,6 +21,33 @@ pub(super) fn fill_nulls<T: Pod>(values: &mut [T], nulls: &NullBuffer) {
         done = end;
     }
     values[done..].fill(neighbour);
+}
+
+/// For each number below `limit`, how many of `values` are that.
+pub(super) fn count_uses<W: Word>(values: &[W], limit: usize) -> Vec<u32> {
+    /// Adding to a counter waits for the last addition to it, so rows take turns among this many counters.
+    const TURNS: usize = 4;
+    /// More counters would not fit the nearest cache, and each is then seldom met twice in a row.
+    const MOST_WITH_TURNS: usize = 2048;
+
+    if limit > MOST_WITH_TURNS {
+        let mut uses = vec![0; limit];
+        for value in values {
+            uses[value.widen() as usize] += 1;
+        }
+        return uses;
+    }
+    let mut uses = vec![[0; TURNS]; limit];
+    let (rounds, rest) = values.as_chunks::<TURNS>();
+    for round in rounds {
+        for (turn, value) in round.iter().enumerate() {
+            uses[value.widen() as usize][turn] += 1;
+        }
+    }
+    for value in rest {
+        uses[value.widen() as usize][0] += 1;
+    }
+    uses.iter().map(|own| own.iter().sum()).collect()
 }
 
 /// The rows whose value passes, found without a branch for each.

@@ -1,6 +1,7 @@
 //! What every candidate is priced with, and the candidate itself.
 
 use vortex_array::{Array, Result};
+pub(super) use vortex_codec::log2;
 
 /// What a node's description takes.
 pub(super) const NODE_BITS: f64 = 8.0 * 44.0;
@@ -165,17 +166,4 @@ impl<'a> Prospect<'a> {
 /// The bits that `value` takes.
 pub(super) fn width_of(value: u64) -> usize {
     (u64::BITS - value.leading_zeros()) as usize
-}
-
-/// Close to the logarithm. It uses no library, whose last bit may depend on the CPU.
-pub(super) fn log2(value: f64) -> f64 {
-    const FRACTION_BITS: u64 = 52;
-    const EXPONENT_BIAS: u64 = 1023;
-    /// Between two powers of two, the logarithm is nearly a parabola that bulges this much.
-    const BULGE: f64 = 0.344;
-
-    let exponent = value.to_bits() >> FRACTION_BITS;
-    let fraction_bits = value.to_bits() & ((1 << FRACTION_BITS) - 1);
-    let fraction = f64::from_bits(fraction_bits | EXPONENT_BIAS << FRACTION_BITS) - 1.0;
-    exponent as f64 - EXPONENT_BIAS as f64 + fraction + BULGE * fraction * (1.0 - fraction)
 }

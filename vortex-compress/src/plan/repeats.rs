@@ -1,10 +1,10 @@
 //! Numbers that are mostly one value, or that come in runs.
 
 use vortex_array::Array;
-use vortex_codec::Word;
+use vortex_codec::{Word, mapped};
 
 use super::numbers::{Numbers, with_distances};
-use super::passes::{mapped, rows_before_change, rows_where};
+use super::passes::{rows_before_change, rows_where};
 use super::planner::{Allowed, Candidate, Planner, Prospect};
 
 /// The greatest share of rows that may differ from the usual value.

@@ -3,10 +3,10 @@
 use std::hash::BuildHasher;
 
 use foldhash::fast::RandomState;
-use vortex_codec::Word;
+use vortex_codec::{Word, mapped};
 
 use super::numbers::{Numbers, with_distances};
-use super::passes::{mapped, rows_where};
+use super::passes::{count_uses, rows_where};
 
 /// Distances index an array if that then has fewer than this many cells for each row.
 const MOST_CELLS_PER_ROW: u64 = 4;
@@ -33,10 +33,7 @@ impl Tally {
     }
 
     fn by_distance<W: Word>(distances: &[W], span: usize) -> Self {
-        let mut uses_of = vec![0u32; span + 1];
-        for distance in distances {
-            uses_of[distance.widen() as usize] += 1;
-        }
+        let uses_of = count_uses(distances, span + 1);
         let slots = rows_where(&uses_of, |uses| uses > 0);
         Self {
             values: mapped(&slots, u64::from),
@@ -52,10 +49,7 @@ impl Tally {
         for (&distance, slot) in distances.iter().zip(&mut row_slots) {
             *slot = numbering.number_of(distance)?;
         }
-        let mut uses_of = vec![0u32; numbering.values.len()];
-        for &slot in &row_slots {
-            uses_of[slot as usize] += 1;
-        }
+        let uses_of = count_uses(&row_slots, numbering.values.len());
         // Sorting bare words and looking them up again is faster than sorting pairs.
         let mut sorted = numbering.values.clone();
         sorted.sort_unstable();

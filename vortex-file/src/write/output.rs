@@ -11,6 +11,8 @@ use crate::footer::MAGIC;
 
 /// Small pieces are gathered into writes of this size.
 const STAGED_BYTES: usize = 256 << 10;
+/// Copying a larger piece takes longer than a write of its own.
+const MOST_STAGED_PIECE: usize = 64 << 10;
 /// The code for a segment that is not compressed, or not encrypted, as a whole.
 const PLAIN: u8 = 0;
 /// Their list then takes 1.6 GB, and a flatbuffer must stay under 2 GiB.
@@ -35,11 +37,12 @@ struct Staged<S> {
 impl<S: Sink> Staged<S> {
     fn put(&mut self, bytes: &[u8]) -> Result<()> {
         self.position += bytes.len() as u64;
-        if self.staged.len() + bytes.len() > STAGED_BYTES {
+        let is_large = bytes.len() > MOST_STAGED_PIECE;
+        if is_large || self.staged.len() + bytes.len() > STAGED_BYTES {
             self.sink.write_all(&self.staged)?;
             self.staged.clear();
         }
-        if bytes.len() > STAGED_BYTES {
+        if is_large {
             self.sink.write_all(bytes)?;
         } else {
             self.staged.extend_from_slice(bytes);

@@ -1,5 +1,7 @@
 //! Where a table is cut.
 
+use vortex_array::{DType, Form};
+
 use crate::zone_map::ZONE_ROWS;
 
 /// Wide tables get larger stripes, so that a segment outweighs its description.
@@ -9,6 +11,10 @@ const MOST_WIDE_STRIPE_BYTES: usize = 256 << 20;
 /// rows reads a remote segment whole, and a larger one would make that slow.
 const MOST_STRIPES_PER_CHUNK: usize = 16;
 const MOST_JOBS_PER_CHUNK: usize = 4;
+
+/// Lists of numbers are planned a few at a time anyway, so smaller jobs cost them no size. More of those keep all threads
+/// busy while the first results are written, and leave less to parse for one row.
+const NUMBER_LIST_JOBS_PER_JOB: usize = 4;
 
 /// The sizes of a file's parts. Tests make them small, so that a small table crosses every edge.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +40,16 @@ impl Sizes {
     pub fn stripe_bytes_for(&self, columns: usize) -> usize {
         let for_columns = (columns * STRIPE_BYTES_PER_COLUMN).min(MOST_WIDE_STRIPE_BYTES);
         self.stripe_bytes.max(for_columns)
+    }
+
+    /// About the most bytes of values in a job for a column of this type.
+    pub(super) fn job_bytes_for(&self, dtype: &DType) -> usize {
+        match dtype.form() {
+            Form::List(element) | Form::FixedList(element, _) if element.width().is_some() => {
+                self.job_bytes.div_ceil(NUMBER_LIST_JOBS_PER_JOB)
+            }
+            _ => self.job_bytes,
+        }
     }
 
     /// The most rows in a chunk that keeps its encodings.

@@ -339,7 +339,7 @@ impl Stripe {
     pub fn into_jobs(self) -> Result<Vec<Job>> {
         let mut jobs = Vec::with_capacity(self.columns.len());
         for (index, column) in self.columns.into_iter().enumerate() {
-            let step = rows_per_job(self.rows, column.bytes, &self.sizes);
+            let step = rows_per_job(self.rows, &column, &self.sizes);
             for start in (0..self.rows).step_by(step) {
                 let pieces = pieces_in(&column.pieces, start..self.rows.min(start + step))?;
                 let array = Array::chunked(column.dtype.clone(), pieces)?;
@@ -359,8 +359,11 @@ impl Stripe {
 }
 
 /// Jobs are of even size, and end with a zone or at least with a block where they are that long.
-fn rows_per_job(rows: usize, bytes: usize, sizes: &Sizes) -> usize {
-    let jobs = bytes.div_ceil(sizes.job_bytes).max(1);
+fn rows_per_job(rows: usize, column: &StripeColumn, sizes: &Sizes) -> usize {
+    let jobs = column
+        .bytes
+        .div_ceil(sizes.job_bytes_for(&column.dtype))
+        .max(1);
     let even = rows.div_ceil(jobs);
     if even >= sizes.zone_rows {
         even.next_multiple_of(sizes.zone_rows)
