@@ -22,6 +22,9 @@ const MOST_DISTINCT_SHARE: f64 = 0.6;
 /// What a stored code takes beyond its entropy.
 const CODE_OVERHEAD_BITS: f64 = 0.3;
 
+/// A sample may make packed codes seem this much wider than they are.
+const ESTIMATE_ERROR_BITS: f64 = 0.6;
+
 /// What the position of a rare code takes, where such codes are patches.
 const POSITION_BITS: usize = 12;
 /// Codes in the order of use must save this many bits each: when they are packed, and when they are entropy coded.
@@ -33,8 +36,8 @@ struct DictEstimate {
     distinct: f64,
     /// The entropy of a code.
     code_bits: f64,
-    /// For each value of the sample, the share of the rows that have it.
-    shares: Vec<f64>,
+    /// For each value that the sample has more than once, the share of the rows that have it, from the greatest down.
+    frequent: Vec<f64>,
 }
 
 impl DictEstimate {
@@ -65,23 +68,34 @@ impl DictEstimate {
         // The values that were seen once stand for the missed ones too, and so are rarer than they seem.
         let missed_bits = once / sample_len * log2(distinct / seen);
         let code_bits = (sample_bits / sample_len + missed_bits).min(log2(distinct));
+        let repeated = counts.iter().filter(|&&count| count > 1.0);
+        let mut frequent = repeated.map(|count| count / sample_len).collect_vec();
+        frequent.sort_unstable_by(|left, right| right.total_cmp(left));
         Self {
             distinct,
             code_bits,
-            shares: counts.iter().map(|count| count / sample_len).collect(),
+            frequent,
         }
     }
 
-    /// What a code costs at best when the frequent ones are packed, and the others are patches.
-    fn packed_code_cost(&mut self, patch_cost: f64) -> f64 {
-        let full_width = width_of(self.shares.len() as u64 - 1);
+    /// The share of the rows that the `kept` most frequent values have, if all the rare ones are equally likely.
+    fn share_of(&self, kept: usize) -> f64 {
+        let frequent_share: f64 = self.frequent.iter().take(kept).sum();
+        if kept <= self.frequent.len() {
+            return frequent_share;
+        }
+        let frequent = self.frequent.len() as f64;
+        let rare_kept = (kept as f64 - frequent) / (self.distinct - frequent);
+        frequent_share + (1.0 - frequent_share) * rare_kept
+    }
+
+    /// What a code costs when the frequent ones are packed, and the others are patches.
+    fn packed_code_cost(&self, least_patch_cost: f64) -> f64 {
+        let full_width = width_of(self.distinct as u64 - 1);
+        let patch_cost = least_patch_cost + full_width as f64;
         let mut best = full_width as f64;
-        let mut patched_share = 0.0;
-        self.shares
-            .sort_unstable_by(|left, right| right.total_cmp(left));
-        for width in (0..full_width).rev() {
-            patched_share += self.shares.drain(1 << width..).sum::<f64>();
-            best = best.min(width as f64 + patched_share * patch_cost);
+        for width in 0..full_width {
+            best = best.min(width as f64 + (1.0 - self.share_of(1 << width)) * patch_cost);
         }
         best
     }
@@ -203,7 +217,7 @@ impl Planner {
         if self.goal == Goal::Fast {
             // Entropy coding takes too long to pay for codes, so they are packed.
             let packed = estimate.packed_code_cost(self.least_patch_cost());
-            estimate.code_bits = estimate.code_bits.max(packed - CODE_OVERHEAD_BITS);
+            estimate.code_bits = estimate.code_bits.max(packed - ESTIMATE_ERROR_BITS);
         }
         let codes_cost = estimate.code_bits * len + self.time_cost(LOOKUP_NANOSECONDS * len);
         // Sorted values may shrink to half their width.

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use num_integer::gcd;
 use pco::{DeltaSpec, ModeSpec};
 use vortex_array::BLOCK;
+use vortex_codec::Integer;
 
-use super::numbers::Numbers;
+use super::numbers::{Numbers, with_distances};
 use super::planner::{Candidate, Goal, NODE_BITS, Planner, Prospect, log2};
 use crate::encodings::{PcoSettings, compress_pco};
 
@@ -73,6 +74,10 @@ pub(super) fn common_step(numbers: &Numbers) -> u64 {
     step.max(1)
 }
 
+fn divides_all(step: u64, numbers: &Numbers) -> bool {
+    with_distances!(numbers, distances => distances.iter().all(|own| own.widen().is_multiple_of(step)))
+}
+
 /// The difference between each row of the sample and the row before it, sorted.
 fn sample_differences(numbers: &Numbers) -> Vec<i64> {
     let mut differences: Vec<_> = numbers
@@ -123,7 +128,11 @@ impl Planner {
     /// The numbers, which are wider than a byte, or their differences, entropy coded.
     pub(super) fn pco(self, numbers: &Rc<Numbers>) -> Candidate {
         let len = numbers.len();
-        let step = common_step(numbers);
+        let mut step = common_step(numbers);
+        // Remainders would need a second stream, and only chunks with one decode fast.
+        if self.goal == Goal::Fast && step > 1 && !divides_all(step, numbers) {
+            step = 1;
+        }
         let plain_bits = bits_per_value(numbers.sorted_sample(), step);
         let difference_bits = bits_per_value(&sample_differences(numbers), step);
         // Where runs are too long for the sample to meet their ends, each still costs something.

@@ -9,6 +9,8 @@ use super::planner::{Allowed, Candidate, Planner, Prospect};
 
 /// The greatest share of rows that may differ from the usual value.
 const MOST_PATCHED_SHARE: f64 = 0.4;
+/// The value of a run is taken to need this many bits. Where much fewer would do, a dictionary is about as cheap.
+const LEAST_VALUE_BITS: usize = 6;
 /// The time to expand one run.
 const RUN_NANOSECONDS: f64 = 1.5;
 
@@ -66,11 +68,12 @@ impl Planner {
         if numbers.runs * 3 > numbers.len() * 2 {
             return None;
         }
-        let mut least_cost = self.runs_time(numbers);
+        let mut run_bits = numbers.width().min(LEAST_VALUE_BITS) as f64;
         // The ends of runs that all have one length are a sequence, which costs nothing.
         if !numbers.len().is_multiple_of(numbers.runs) {
-            least_cost += self.least_position_bits() * numbers.runs as f64;
+            run_bits += self.least_position_bits();
         }
+        let least_cost = run_bits * numbers.runs as f64 + self.runs_time(numbers);
         Some(Prospect::new(least_cost, move |_| {
             Some(self.runs(numbers, allowed))
         }))
