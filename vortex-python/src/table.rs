@@ -99,7 +99,7 @@ impl Table {
     fn schema(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         let schema = self.schema.get_or_try_init(py, || {
             let schema = Scan::new(self.table.clone()).schema().map_err(raised)?;
-            schema.to_pyarrow(py).map(Bound::unbind)
+            arrow::pyarrow_schema(py, &schema)
         })?;
         Ok(schema.clone_ref(py))
     }
@@ -162,7 +162,7 @@ impl Table {
         let schema = if has_own_schema {
             self.schema(py)?
         } else {
-            batches.schema().to_pyarrow(py)?.unbind()
+            arrow::pyarrow_schema(py, &batches.schema())?
         };
         Ok(Batches::new(batches, schema))
     }

@@ -4,6 +4,7 @@
 //! field's metadata, an [`Importer`] writes down as *hints*, from which [`Shapes`] restores the Arrow type.
 //! [`conform`] brings Arrow data from one type to another where no value changes.
 
+mod c_data;
 mod categories;
 mod conform;
 mod describe;
@@ -22,6 +23,7 @@ pub mod types;
 mod unchecked;
 
 use arrow_array::ArrayRef;
+pub use c_data::{from_c_array, to_c_schema};
 pub use conform::{Conform, conform};
 pub use dtypes::is_uuid;
 pub(crate) use export::check_times;
