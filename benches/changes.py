@@ -1,16 +1,10 @@
-"""Partitioned writes, deletes and upserts of TPC-H's `lineitem`, beside the peers.
+"""Partitioned writes, deletes and upserts of TPC-H's `lineitem`, beside the peers. The files are on disk."""
 
-pip install . deltalake duckdb polars pylance tpchgen-cli
-tpchgen-cli parquet -s 1 --tables lineitem --output-dir data
-python benches/changes.py data/lineitem.parquet
-"""
-
-import argparse
+import functools
 import os
 import shutil
 import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,18 +17,19 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
-import pyarrow.parquet as pq
 
+import tables
 import vtx
+from racing import Outcome, milliseconds, print_header, print_row, ratio, seconds
 
 KEYS = ["l_orderkey", "l_linenumber"]
 # Each works on the folder that it is given.
-Job = Callable[[str], object]
+FolderJob = Callable[[str], object]
 
 
 @dataclass
 class Contender:
-    job: Job
+    job: FolderJob
     # The quantities in the folder, which show whether the job was done right.
     quantities: Callable[[str], pa.ChunkedArray]
     # The folder that the job starts from, if it changes one.
@@ -42,7 +37,7 @@ class Contender:
 
 
 @dataclass
-class Race:
+class Change:
     name: str
     expected: pa.Table
     contenders: dict[str, Contender]
@@ -64,7 +59,7 @@ def in_lance(folder: str) -> pa.ChunkedArray:
     return lance.dataset(folder).to_table(["l_quantity"])[0]
 
 
-def partitioned_write(table: pa.Table, key: str) -> Race:
+def partitioned_write(table: pa.Table, key: str) -> Change:
     frame = pl.DataFrame(table)
     engine = duckdb.connect()
     engine.register("source", table)
@@ -79,30 +74,30 @@ def partitioned_write(table: pa.Table, key: str) -> Race:
 
     contenders = {
         "vtx": Contender(lambda folder: vtx.write_dataset(table, folder, partition_by=key), in_vortex),
-        "pyarrow": Contender(with_pyarrow, in_parquet),
         "Polars": Contender(lambda folder: frame.write_parquet(folder, partition_by=key), in_parquet),
         "DuckDB": Contender(with_duckdb, in_parquet),
+        "pyarrow": Contender(with_pyarrow, in_parquet),
     }
-    return Race(f"write {partitions:,} partitions", table, contenders)
+    return Change(f"{partitions:,} partitions", table, contenders)
 
 
-def changes(table: pa.Table, scratch: Path) -> Iterator[Race]:
+def changes(table: pa.Table, scratch: Path) -> Iterator[Change]:
     vtx.write_dataset(table, scratch / "vtx")
     deltalake.write_deltalake(scratch / "delta", table)
     lance.write_dataset(table, scratch / "lance")
 
-    def race(name: str, expected: pa.Table, ours: Job, delta: Job, of_lance: Job) -> Race:
+    def change(name: str, expected: pa.Table, ours: FolderJob, delta: FolderJob, of_lance: FolderJob) -> Change:
         contenders = {
             "vtx": Contender(ours, in_vortex, scratch / "vtx"),
             "deltalake": Contender(delta, in_delta, scratch / "delta"),
             "Lance": Contender(of_lance, in_lance, scratch / "lance"),
         }
-        return Race(name, expected, contenders)
+        return Change(name, expected, contenders)
 
     order = table["l_orderkey"][len(table) // 3].as_py()
     where = f"l_orderkey = {order}"
-    yield race(
-        "delete one order",
+    yield change(
+        "Delete one order",
         table.filter(pc.field("l_orderkey") != order),
         lambda folder: vtx.dataset(folder).delete(where),
         lambda folder: deltalake.DeltaTable(folder).delete(where),
@@ -124,51 +119,58 @@ def changes(table: pa.Table, scratch: Path) -> Iterator[Race]:
         return merge.when_matched_update_all().when_not_matched_insert_all().execute(rows)
 
     expected = pa.concat_tables([table.filter(~is_chosen), rows])
-    yield race(
-        "upsert 1% at random", expected, lambda folder: vtx.dataset(folder).upsert(rows, KEYS), with_delta, with_lance
+    yield change(
+        "Upsert 1% of the rows, at random",
+        expected,
+        lambda folder: vtx.dataset(folder).upsert(rows, KEYS),
+        with_delta,
+        with_lance,
     )
 
 
-def run(race: Race, scratch: Path, rounds: int) -> None:
-    times: dict[str, list[float]] = {name: [] for name in race.contenders}
+def measure(change: Change, scratch: Path, rounds: int) -> Outcome:
+    """Unlike the jobs of other benchmarks, these cannot simply repeat: each turn needs a fresh folder."""
+    times: dict[str, list[float]] = {name: [] for name in change.contenders}
     folder = scratch / "work"
     for turn in range(rounds):
-        for name, contender in race.contenders.items():
+        for name, contender in change.contenders.items():
             if contender.original:
                 shutil.copytree(contender.original, folder, copy_function=os.link)
             # No one pays for writing out what another has left in the cache.
             os.sync()
-            started = time.perf_counter()
-            contender.job(str(folder))
-            times[name].append(time.perf_counter() - started)
+            times[name].append(seconds(functools.partial(contender.job, str(folder))))
             if turn == 0:
                 found = contender.quantities(str(folder))
-                if (len(found), pc.sum(found)) != (len(race.expected), pc.sum(race.expected["l_quantity"])):
-                    raise AssertionError(f"{name} gives a wrong table for: {race.name}")
+                if (len(found), pc.sum(found)) != (len(change.expected), pc.sum(change.expected["l_quantity"])):
+                    raise AssertionError(f"{name} gives a wrong table for: {change.name}")
             shutil.rmtree(folder)
-    medians = {name: statistics.median(seconds) for name, seconds in times.items()}
-    figures = [f"{name} {1000 * time:.0f} ms ({time / medians['vtx']:.2f})" for name, time in medians.items()]
-    print(f"{race.name}: {', '.join(figures)}", flush=True)
+    medians = {name: statistics.median(taken) for name, taken in times.items()}
+    return Outcome(medians.pop("vtx"), medians)
+
+
+def cells(outcome: Outcome) -> list[str]:
+    return [milliseconds(taken) for taken in (outcome.ours, *outcome.peers.values())]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("lineitem", type=Path)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser = tables.argument_parser(__doc__)
     parser.add_argument("--partition-by", nargs="*", default=["l_returnflag", "l_shipmode", "month"])
-    arguments = parser.parse_args()
-    table = pq.read_table(arguments.lineitem)
-    # pyarrow cannot partition views.
-    fields = [field.with_type(pa.string()) if field.type == pa.string_view() else field for field in table.schema]
-    table = table.cast(pa.schema(fields))
+    options = parser.parse_args()
+    table = tables.load("lineitem", options.cache)
     with tempfile.TemporaryDirectory() as scratch:
-        for key in arguments.partition_by:
+        print_header(["Write, in ms"], ["vtx", "Polars", "DuckDB", "pyarrow", "Fastest peer / vtx"])
+        for key in options.partition_by:
             keyed = table
             if key == "month":
                 keyed = table.append_column(key, pc.floor_temporal(table["l_shipdate"], unit="month"))
-            run(partitioned_write(keyed, key), Path(scratch), arguments.rounds)
-        for race in changes(table, Path(scratch)):
-            run(race, Path(scratch), arguments.rounds)
+            write = partitioned_write(keyed, key)
+            outcome = measure(write, Path(scratch), options.rounds)
+            print_row(write.name, *cells(outcome), ratio(outcome.ratio))
+
+        print_header(["Change, in ms"], ["vtx", "`deltalake`", "Lance", "`deltalake` / vtx"])
+        for change in changes(table, Path(scratch)):
+            outcome = measure(change, Path(scratch), options.rounds)
+            print_row(change.name, *cells(outcome), ratio(outcome.peers["deltalake"] / outcome.ours))
 
 
 if __name__ == "__main__":

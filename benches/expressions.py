@@ -1,15 +1,7 @@
-"""Computed filters and projections beside Polars and DuckDB on Parquet.
+"""Computed filters and projections beside Polars and DuckDB on Parquet."""
 
-The folders have TPC-H's lineitem.parquet, and flights, flights_3m, taxi, cities and embeddings as Parquet files.
-"""
-
-import argparse
 import math
-import os
 import random
-import statistics
-import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
@@ -18,13 +10,14 @@ from pathlib import Path
 import duckdb
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 from polars import col
 from polars.testing import assert_frame_equal
 
+import tables
 import vtx
+from racing import Outcome, mean_ratio, median_seconds, milliseconds, print_header, print_row, ratio, scratch_folder
 
-# A vector that is near some embeddings, and is the same in every run.
+# A vector that is near some of the table's, and is the same in every run.
 QUERY_VECTOR = [round(random.Random(seed).gauss(0, 1), 4) for seed in range(384)]
 QUERY_NORM = math.hypot(*QUERY_VECTOR)
 
@@ -126,12 +119,12 @@ QUERIES = [
         ),
     ),
     Query(
-        "evening trips by day",
-        "taxi",
-        {"day": "date_trunc('day', lpep_pickup_datetime)", "paid": "fare_amount + coalesce(tip_amount, 0)"},
-        "hour(lpep_pickup_datetime) >= 20",
-        lambda rows: rows.filter(col("lpep_pickup_datetime").dt.hour() >= 20).select(
-            day=col("lpep_pickup_datetime").dt.truncate("1d"), paid=col("fare_amount") + col("tip_amount").fill_null(0)
+        "evening flights by day",
+        "flights",
+        {"day": "date_trunc('day', time_hour)", "delays": "dep_delay + coalesce(arr_delay, 0)"},
+        "hour(time_hour) >= 20",
+        lambda rows: rows.filter(col("time_hour").dt.hour() >= 20).select(
+            day=col("time_hour").dt.truncate("1d"), delays=col("dep_delay") + col("arr_delay").fill_null(0)
         ),
     ),
     Query(
@@ -145,7 +138,7 @@ QUERIES = [
     ),
     Query(
         "similar vectors",
-        "embeddings",
+        "vectors",
         plain("token"),
         f"array_cosine_similarity(vector, {QUERY_VECTOR}::FLOAT[384]) > 0.1",
         lambda rows: rows.filter(similarity() > 0.1).select("token"),
@@ -153,12 +146,9 @@ QUERIES = [
 ]
 
 
-def write_table(name: str, folders: list[Path], scratch: Path) -> None:
+def write_table(name: str, cache: Path, scratch: Path) -> None:
     """Each format gets the table from its own writer, with the default settings. Parquet's are zstd."""
-    sources = [path for folder in folders if (path := folder / f"{name}.parquet").exists()]
-    if not sources:
-        raise SystemExit(f"no folder has {name}.parquet")
-    table = pq.read_table(sources[0])
+    table = tables.load(name, cache)
     vtx.write(table, scratch / f"{name}.vortex")
     pl.DataFrame(table).write_parquet(scratch / f"{name}.parquet")
 
@@ -167,6 +157,7 @@ def contenders(query: Query, scratch: Path) -> dict[str, Callable[[], pa.Table |
     """Each opens its file anew, and gives the whole answer in memory."""
     parquet = scratch / f"{query.table}.parquet"
     engine = duckdb.connect()
+    engine.execute("SET TimeZone = 'UTC'")
     # Parquet has no lists of a fixed size, so there DuckDB needs its function for lists.
     sql = query.sql(parquet).replace("array_cosine", "list_cosine")
     return {
@@ -176,42 +167,30 @@ def contenders(query: Query, scratch: Path) -> dict[str, Callable[[], pa.Table |
     }
 
 
-def measure(query: Query, scratch: Path, rounds: int) -> dict[str, float]:
-    """Median seconds of turns in shuffled order, after the answers have been found equal."""
+def measure(query: Query, scratch: Path, rounds: int) -> Outcome:
+    """The answers are first found equal, to within the rounding of floats."""
     runs = contenders(query, scratch)
     ours = pl.DataFrame(runs["vtx"]())
     assert len(ours), query.name
     for peer in ("Polars", "DuckDB"):
         assert_frame_equal(pl.DataFrame(runs[peer]()).cast(ours.schema), ours, rel_tol=1e-12, abs_tol=0)
-
-    times: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(rounds):
-        for name in random.sample(list(runs), len(runs)):
-            start = time.perf_counter()
-            runs[name]()
-            times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(taken) for name, taken in times.items()}
+    times = median_seconds(runs, rounds)
+    return Outcome(times.pop("vtx"), times)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--rounds", type=int, default=9)
-    options = parser.parse_args()
-
-    print("| Query | Table | vtx ms | Polars ms | DuckDB ms | Faster peer / vtx |")
-    print("|---|---|--:|--:|--:|--:|")
+    options = tables.argument_parser(__doc__).parse_args()
+    print_header(["Query", "Table"], ["vtx ms", "Polars ms", "DuckDB ms", "Faster peer / vtx"])
     ratios = []
-    # Where it can be, the folder is in memory, so that no disk is measured.
-    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.path.isdir("/dev/shm") else None) as scratch:
+    with scratch_folder() as scratch:
         for table in {query.table for query in QUERIES}:
-            write_table(table, options.folders, Path(scratch))
+            write_table(table, options.cache, scratch)
         for query in QUERIES:
-            seconds = measure(query, Path(scratch), options.rounds)
-            ratios.append(min(seconds["Polars"], seconds["DuckDB"]) / seconds["vtx"])
-            cells = " | ".join(f"{1000 * taken:.1f}" for taken in seconds.values())
-            print(f"| {query.name} | `{query.table}` | {cells} | {ratios[-1]:.2f} |")
-    print(f"| geometric mean | | | | | {statistics.geometric_mean(ratios):.2f} |")
+            outcome = measure(query, scratch, options.rounds)
+            ratios.append(outcome.ratio)
+            times = map(milliseconds, [outcome.ours, *outcome.peers.values()])
+            print_row(query.name, f"`{query.table}`", *times, ratio(outcome.ratio))
+    print_row("geometric mean", "", "", "", "", mean_ratio(ratios))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 Job = Callable[[], object]
+Errors = tuple[type[BaseException], ...]
 Name = TypeVar("Name", bound=Hashable)
 
 # One timing of a short job is mostly noise, so in each round a job repeats until it has had this many seconds.
@@ -61,13 +62,22 @@ class Outcome:
         return self.peers[self.fastest_peer] / self.ours
 
 
-def race(ours: Job, peers: Mapping[str, Job], rounds: int) -> Outcome:
-    """Each job returns its answer or a summary of it, and all must agree before any is timed."""
+def race(ours: Job, peers: Mapping[str, Job], rounds: int, excused: Errors = ()) -> Outcome:
+    """Each job returns its answer or a summary of it, and all must agree before any is timed.
+
+    A peer that raises one of the `excused` errors cannot do the job, and is left out.
+    """
     answer = ours()
+    jobs = {"vtx": ours}
     for peer, job in peers.items():
-        if (theirs := job()) != answer:
+        try:
+            theirs = job()
+        except excused:
+            continue
+        if theirs != answer:
             raise AssertionError(f"vtx gives {str(answer)[:200]}, and {peer} gives {str(theirs)[:200]}")
-    times = median_seconds({"vtx": ours, **peers}, rounds)
+        jobs[peer] = job
+    times = median_seconds(jobs, rounds)
     return Outcome(times.pop("vtx"), times)
 
 
@@ -97,3 +107,41 @@ def ratio(value: float) -> str:
 def mean_ratio(values: Iterable[float]) -> str:
     """The geometric mean, as a cell."""
     return ratio(statistics.geometric_mean(values))
+
+
+@dataclass
+class Race:
+    name: str
+    ours: Job
+    peers: Mapping[str, Job]
+
+
+class Scores:
+    """Runs the same races on several tables, and sums them up."""
+
+    def __init__(self, rounds: int, excused: Errors = ()) -> None:
+        self.rounds = rounds
+        self.excused = excused
+        # By the name of the race, and then of the table.
+        self.outcomes: dict[str, dict[str, Outcome]] = {}
+
+    def run(self, table: str, races: Iterable[Race]) -> None:
+        for entry in races:
+            outcome = race(entry.ours, entry.peers, self.rounds, self.excused)
+            if outcome.peers:
+                self.outcomes.setdefault(entry.name, {})[table] = outcome
+
+    def print_summary(self) -> None:
+        print_header(["Fastest peer / vtx"], ["tables", "geometric mean", "least"])
+        for name, outcomes in self.outcomes.items():
+            ratios = [outcome.ratio for outcome in outcomes.values()]
+            print_row(name, len(ratios), mean_ratio(ratios), ratio(min(ratios)))
+
+    def print_losses(self) -> None:
+        print_header(["Where we lose", "table", "peer"], ["vtx ms", "peer ms", "peer / vtx"])
+        for name, outcomes in self.outcomes.items():
+            for table, outcome in outcomes.items():
+                if outcome.ratio < 1:
+                    peer = outcome.fastest_peer
+                    times = map(milliseconds, [outcome.ours, outcome.peers[peer]])
+                    print_row(name, table, peer, *times, ratio(outcome.ratio))
