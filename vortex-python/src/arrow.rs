@@ -17,7 +17,7 @@ use vortex_file::array::arrow::{from_c_array, to_c_schema};
 
 use crate::errors::raised;
 
-fn invalid(error: ArrowError) -> PyErr {
+pub fn invalid(error: ArrowError) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 

@@ -9,7 +9,10 @@ use pyo3::prelude::*;
 use vortex_dataset::DatasetOptions;
 use vortex_file::{OpenOptions, block_on};
 
+use crate::bounds::ColumnBounds;
 use crate::errors::raised;
+use crate::filter;
+use crate::frames::Frames;
 use crate::table::Table;
 
 #[pyclass(frozen, extends = Table, module = "vtx._native")]
@@ -62,6 +65,30 @@ impl Dataset {
             .detach(|| block_on(self.0.open_files()))
             .map_err(raised)?;
         Ok(files.iter().map(|file| file.rows()).collect())
+    }
+
+    /// What the footers say of the column at this position.
+    fn bounds(&self, py: Python<'_>, column: usize) -> PyResult<ColumnBounds> {
+        py.detach(|| ColumnBounds::of(&self.0, column))
+            .map_err(raised)
+    }
+
+    /// A scan of these columns, for Polars.
+    fn frames(
+        &self,
+        py: Python<'_>,
+        columns: Vec<String>,
+        filter: Option<Bound<'_, PyAny>>,
+        rows: Option<(usize, usize)>,
+    ) -> PyResult<Frames> {
+        let mut scan = self.0.scan().columns(columns);
+        if let Some(tree) = filter {
+            scan = scan.filter(filter::expression(&tree, 0)?);
+        }
+        if let Some((start, stop)) = rows {
+            scan = scan.range(start..stop);
+        }
+        py.detach(|| Frames::of(scan)).map_err(raised)
     }
 
     #[getter]

@@ -1,33 +1,38 @@
 //! The native part of the `vtx` Python module. `python/vtx` has the public interface.
 
+mod allocator;
 mod array;
 mod arrow;
 mod batches;
+mod bounds;
 mod change;
 mod dataset;
 mod errors;
 mod file;
 mod filter;
+mod frames;
 mod interrupt;
 #[cfg(feature = "sql")]
 mod provider;
+mod rows;
 mod table;
 mod text;
 mod write;
 
 use pyo3::prelude::*;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    allocator::configure();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<array::Array>()?;
     module.add_class::<batches::Batches>()?;
+    module.add_class::<bounds::ColumnBounds>()?;
     module.add_class::<change::Changed>()?;
     module.add_class::<dataset::Dataset>()?;
     module.add_class::<file::File>()?;
+    module.add_class::<frames::Frame>()?;
+    module.add_class::<frames::Frames>()?;
     module.add_class::<table::Table>()?;
     module.add_class::<text::TextBatches>()?;
     module.add_class::<text::TextTable>()?;
@@ -39,6 +44,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(change::write_dataset, module)?)?;
     module.add_function(wrap_pyfunction!(dataset::is_one_file, module)?)?;
     module.add_function(wrap_pyfunction!(filter::metadata_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(rows::cast_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(rows::filter_rows, module)?)?;
     module.add_function(wrap_pyfunction!(table::evaluate, module)?)?;
     #[cfg(feature = "sql")]
     module.add_function(wrap_pyfunction!(provider::table_provider, module)?)?;

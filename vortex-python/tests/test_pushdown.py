@@ -218,13 +218,13 @@ class PolarsFilters(RandomFilters):
 def polars_trees(monkeypatch):
     """The trees that Polars' filters become."""
     trees = []
-    from_polars = _filters.from_polars
 
     def spy(*arguments):
-        trees.append(from_polars(*arguments))
-        return trees[-1]
+        tree, is_exact = _filters.from_polars(*arguments)
+        trees.append(tree)
+        return tree, is_exact
 
-    monkeypatch.setattr(_filters, "from_polars", spy)
+    monkeypatch.setattr("vtx._polars.provider.from_polars", spy)
     return trees
 
 

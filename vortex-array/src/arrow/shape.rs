@@ -30,6 +30,8 @@ pub enum StringForm {
     AsWritten,
     /// Views, which spare a copy of each repeated string.
     Views,
+    /// Views, also inside lists, maps and structs.
+    NestedViews,
     /// Dictionaries of views with 32-bit keys, which pass on a stored dictionary as it is.
     Dictionaries,
 }
@@ -298,7 +300,7 @@ impl Shape {
         }
     }
 
-    /// The same in another form, if it is a plain column of text or bytes.
+    /// The same with its text and bytes in another form. Extension types and dictionaries keep theirs.
     pub fn with_strings(&self, form: StringForm) -> Self {
         if form == StringForm::AsWritten || self.field.extension_type_name().is_some() {
             return self.clone();
@@ -306,16 +308,42 @@ impl Shape {
         let views = match self.field.data_type() {
             DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => DataType::Utf8View,
             DataType::Binary | DataType::LargeBinary | DataType::BinaryView => DataType::BinaryView,
+            _ if form == StringForm::NestedViews => return self.with_views_in_children(),
             _ => return self.clone(),
         };
         let plain = self.with_field(|field| field.with_data_type(views.clone()));
-        if form == StringForm::Views {
+        if form != StringForm::Dictionaries {
             return plain;
         }
         let keyed = DataType::Dictionary(DataType::UInt32.into(), views.into());
         Self {
             children: [plain].into(),
             ..self.with_field(|field| field.with_data_type(keyed))
+        }
+    }
+
+    fn with_views_in_children(&self) -> Self {
+        let children: Arc<[Self]> = self
+            .children
+            .iter()
+            .map(|child| child.with_strings(StringForm::NestedViews))
+            .collect();
+        let element = || children[0].field.clone();
+        let data_type = match *self.field.data_type() {
+            DataType::List(_) => DataType::List(element()),
+            DataType::LargeList(_) => DataType::LargeList(element()),
+            DataType::ListView(_) => DataType::ListView(element()),
+            DataType::LargeListView(_) => DataType::LargeListView(element()),
+            DataType::FixedSizeList(_, size) => DataType::FixedSizeList(element(), size),
+            DataType::Map(_, is_sorted) => DataType::Map(element(), is_sorted),
+            DataType::Struct(_) => {
+                DataType::Struct(children.iter().map(|child| child.field.clone()).collect())
+            }
+            _ => return self.clone(),
+        };
+        Self {
+            children,
+            ..self.with_field(|field| field.with_data_type(data_type))
         }
     }
 }

@@ -9,10 +9,12 @@ from typing import Any
 import pyarrow as pa
 
 from . import _filters, _native
+from ._extensions import restored
 from ._input import names, storable_batches
+from ._layouts import plain_schema
 from ._native import Changed
 from ._native import Dataset as NativeDataset
-from ._pyarrow_base import PyArrowBase
+from ._pyarrow_base import PyArrowBase, is_asked_by_duckdb
 from ._table import Columns, Table
 
 # Options of pyarrow's scanner that say how to work, and not what to give. Engines pass them.
@@ -62,8 +64,17 @@ class Dataset(Table, PyArrowBase):
 
     def _show(self, native: NativeDataset) -> None:
         self._native = native
-        self.__dict__.pop("schema", None)
-        super().__init__(self.schema)
+        self._schema = restored(native.schema)
+        super().__init__(self._schema)
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The columns, and their types."""
+        # DuckDB pushes no filter into a dataset that declares a layout which pyarrow cannot filter, as we can. It takes
+        # each scan's layouts from the scan itself, so that nothing has to be converted for it.
+        if is_asked_by_duckdb():
+            return plain_schema(self._schema)
+        return self._schema
 
     @property
     def files(self) -> list[str]:
@@ -163,21 +174,10 @@ class Dataset(Table, PyArrowBase):
         return self.scanner([], filter, **options).count_rows()
 
     def to_polars(self) -> Any:
-        """A lazy frame, whose projections and filters reach the files."""
-        import polars as pl
-        from polars.io.plugins import register_io_source
+        """A lazy frame, whose projections, filters and slices reach the files."""
+        from ._polars.scan import lazy_frame
 
-        def source(columns: list[str] | None, predicate: Any, limit: int | None, _: int | None) -> Iterator[Any]:
-            columns = self.schema.names if columns is None else columns
-            needed = columns + ([] if predicate is None else predicate.meta.root_names())
-            # Polars means the limit to come before the filter.
-            tree = None if predicate is None or limit is not None else _filters.from_polars(predicate, self.schema)
-            batches = self._native.scan(list(dict.fromkeys(needed)), filter=tree, limit=limit)
-            for batch in batches:
-                frame = pl.DataFrame(batch)
-                yield (frame if predicate is None else frame.filter(predicate))[columns]
-
-        return register_io_source(source, schema=pl.Schema(self._native.schema))
+        return lazy_frame(self)
 
     def __datafusion_table_provider__(self, session: object) -> object:
         if not hasattr(_native, "table_provider"):

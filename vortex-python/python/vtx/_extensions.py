@@ -56,10 +56,10 @@ def _map_fields(field: pa.Field, change: Callable[[pa.Field], pa.Field]) -> pa.F
     if isinstance(kind, pa.BaseExtensionType) or kind.num_fields == 0:
         return change(field)
     children = [_map_fields(kind.field(index), change) for index in range(kind.num_fields)]
-    return change(field.with_type(_with_children(kind, children)))
+    return change(field.with_type(with_children(kind, children)))
 
 
-def _with_children(kind: pa.DataType, children: list[pa.Field]) -> pa.DataType:
+def with_children(kind: pa.DataType, children: list[pa.Field]) -> pa.DataType:
     if pa.types.is_struct(kind):
         return pa.struct(children)
     if pa.types.is_union(kind):

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from . import _extensions, _pandas, _polars
+from . import _extensions, _pandas
+from ._polars import export as _polars
 
 
 class Input(NamedTuple):
@@ -47,7 +48,7 @@ def batches_of(data: Any) -> Input:
     if is_instance(data, "polars", "DataFrame"):
         return batches_of(_polars.to_table(data))
     if is_instance(data, "polars", "LazyFrame"):
-        return batches_of(data.collect())
+        return _pieces(_polars.pieces(data))
     if is_instance(data, "polars", "Series"):
         return batches_of(data.to_frame("value"))
     if _is_column(data):

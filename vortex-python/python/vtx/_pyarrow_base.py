@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import io
+import sys
 from typing import Any, NoReturn
 
 import pyarrow as pa
 import pyarrow.dataset as ds
 
 _REFUSAL = "pyarrow's own scanner cannot read a vtx.Dataset; use dataset.scan(where=...), which is a RecordBatchReader"
+
+
+def is_asked_by_duckdb() -> bool:
+    """Whether the function that calls this was itself called by DuckDB's adapter for pyarrow's datasets."""
+    asker = sys._getframe(1).f_back
+    return asker is not None and str(asker.f_globals.get("__name__")).startswith("duckdb._sources.")
 
 
 class _RefusingFile(io.BytesIO):

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from .values import Inexact, T, Tree, Value, derived, family, literal, require
+from .patterns import escaped
+from .values import Inexact, T, Tree, Value, derived, family, literal, require, unordered
 
 # Every whole number below this is a float32, and so means the same at every width of float.
 _EXACT_IN_FLOAT32 = 2**24
@@ -51,6 +52,9 @@ def check_comparable(left: Value, right: Value) -> None:
 
 
 def compare(op: str, left: Value, right: Value) -> Value:
+    if op in ("=", "<>"):
+        left = unordered(left)
+        right = unordered(right)
     if right.is_literal:
         right = literal(as_dates(right.tree[1], left.type))
     check_comparable(left, right)
@@ -93,8 +97,11 @@ def is_valid(subject: Value) -> Value:
     return logic("not", [is_null(subject)])
 
 
+def like(text: Value, pattern: str) -> Value:
+    require(family(text.type) == "text" and not text.is_literal)
+    return condition(("like", text.tree, pattern), [text])
+
+
 def search(name: str, text: Value, sought: str) -> Value:
     """`starts_with`, `ends_with` or `contains`."""
-    require(family(text.type) == "text" and not text.is_literal)
-    escaped = "".join("\\" + letter for letter in sought)
-    return condition(("like", text.tree, _PATTERNS[name].format(escaped)), [text])
+    return like(text, _PATTERNS[name].format(escaped(sought)))

@@ -9,6 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from .. import _native
+from .._extensions import relabel
+from .._layouts import plain_column, plain_schema
 from . import conditions, functions, numbers, times
 from .values import (
     MAX_DEPTH,
@@ -23,6 +25,7 @@ from .values import (
     literal,
     pushed,
     require,
+    unordered,
 )
 
 # The `null_matching_behavior`s MATCH and SKIP. With no null among the values, both make a null row false.
@@ -122,7 +125,7 @@ def _result_type(call: _Call, inputs: list[Value]) -> pa.DataType:
         if value.is_literal:
             arguments.append(pc.scalar(value.tree[1][0]))
         else:
-            fields.append(without_views(pa.field(str(position), value.type)))
+            fields.append(plain_column(pa.field(str(position), value.type)))
             arguments.append(pc.field(str(position)))
     try:
         result = pc.Expression._call(call.name, arguments)
@@ -147,7 +150,8 @@ def _condition(call: _Call, inputs: list[Value]) -> Value | None:
     if call.name == "is_nan" and family(subject.type) == "float":
         return conditions.condition(("not", ("<=", subject.tree, constant(float("inf")))), [subject])
     # pyarrow looks floats up by their bits.
-    if call.name == "is_in" and family(subject.type) != "float" and not subject.is_literal:
+    if call.name == "is_in" and family(unordered(subject).type) != "float" and not subject.is_literal:
+        subject = unordered(subject)
         values = conditions.as_dates(call.options["value_set"].values, subject.type)
         require(values.null_count == 0 and call.option("null_matching_behavior") in _NULL_IS_NOT_IN)
         require(family(values.type) == family(subject.type))
@@ -281,16 +285,13 @@ def from_pyarrow(expression: Any, schema: pa.Schema) -> tuple[Tree | None, bool,
     return tree, is_exact, columns
 
 
-def without_views(stored: pa.Field) -> pa.Field:
-    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
-    return stored.with_type(plain.get(stored.type, stored.type))
-
-
 def apply(expression: Any, batch: pa.RecordBatch, columns: list[str]) -> pa.RecordBatch:
-    """The rows that pyarrow keeps. It has few kernels for views, so those are copied."""
+    """The rows that pyarrow keeps. It sees the `columns` that the expression names, in layouts that it can test."""
     import pyarrow.dataset as ds
 
-    copied = batch.cast(pa.schema(map(without_views, batch.schema))) if len(batch.schema) else batch
-    keep = ds.dataset(copied.select(columns)).to_table(columns={"keep": expression}, use_threads=False)["keep"]
-    kept = copied.filter(keep.combine_chunks())
-    return kept if kept.schema.equals(batch.schema) else kept.cast(batch.schema)
+    tested = batch.select(columns)
+    plain = plain_schema(tested.schema)
+    if not plain.equals(tested.schema):
+        tested = _native.cast_rows(tested, plain)
+    keep = ds.dataset(tested).to_table(columns={"keep": expression}, use_threads=False)["keep"].combine_chunks()
+    return relabel(_native.filter_rows(batch, keep), batch.schema)

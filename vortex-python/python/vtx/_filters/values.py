@@ -7,7 +7,7 @@ A tree is a tuple whose first item says what the others are: `("column", path)`,
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -42,6 +42,8 @@ class Value:
     at_most: Tree | None = None
     # At least the levels of `tree` that lie around tests of columns.
     depth: int = 0
+    # For an Enum of Polars: its categories, in their order.
+    categories: tuple[str, ...] | None = None
 
     @property
     def is_literal(self) -> bool:
@@ -57,9 +59,16 @@ class Value:
 
 def decoded(kind: pa.DataType) -> pa.DataType:
     """An ordered dictionary compares by its own order, so it stays as it is."""
-    if T.is_dictionary(kind) and not kind.ordered:
+    if (T.is_dictionary(kind) and not kind.ordered) or T.is_run_end_encoded(kind):
         return kind.value_type
     return kind
+
+
+def unordered(value: Value) -> Value:
+    """The value where the order of a dictionary does not matter."""
+    if T.is_dictionary(value.type):
+        return replace(value, type=value.type.value_type, categories=None)
+    return value
 
 
 def family(kind: pa.DataType) -> object:

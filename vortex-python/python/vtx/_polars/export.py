@@ -1,7 +1,8 @@
-"""Polars frames as Arrow tables, for the dtypes that Arrow lacks."""
+"""Polars' queries as frames, and its frames as Arrow tables, also for the dtypes that Arrow lacks."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -65,16 +66,41 @@ def _with_wide_decimals(field: pa.Field, dtype: Any) -> pa.Field:
     return field.with_type(pa.large_list(children[0]))
 
 
+def _with_wide_integers(schema: pl.Schema) -> dict[str, Any]:
+    """The columns that hold 128-bit integers. It refuses those that hold Python objects."""
+    found = {}
+    for name, dtype in schema.items():
+        if not _contains(dtype, "Object", "Int128", "UInt128"):
+            continue
+        if _contains(dtype, "Object"):
+            raise TypeError(f"column {name!r} holds Python objects, which Polars would give as memory addresses")
+        found[name] = dtype
+    return found
+
+
+def pieces(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """The result of a query, while Polars computes it. There is at least one piece."""
+    import polars as pl
+
+    schema = query.collect_schema()
+    # The type for 128-bit integers depends on all their values. Older versions of Polars cannot stream.
+    if _with_wide_integers(schema) or not hasattr(query, "collect_batches"):
+        yield query.collect()
+        return
+    is_empty = True
+    for frame in query.collect_batches():
+        is_empty = False
+        yield frame
+    if is_empty:
+        yield pl.DataFrame(schema=schema)
+
+
 def to_table(frame: pl.DataFrame) -> pa.Table:
     """128-bit integers become decimals: of the size that Polars reads, unless a value is too large for it."""
     import polars as pl
 
     too_large = {}
-    for name, dtype in frame.schema.items():
-        if _contains(dtype, "Object"):
-            raise TypeError(f"column {name!r} holds Python objects, which Polars would give as memory addresses")
-        if not _contains(dtype, "Int128", "UInt128"):
-            continue
+    for name, dtype in _with_wide_integers(frame.schema).items():
         try:
             column = frame[name].cast(_replace_wide_integers(dtype, pl.Decimal(_POLARS_DIGITS, 0)))
         except pl.exceptions.InvalidOperationError:

@@ -1,0 +1,1 @@
+"""Polars, in and out. `export` is for writing, and imports Polars only when it is called."""

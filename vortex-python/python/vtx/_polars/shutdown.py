@@ -1,0 +1,52 @@
+"""Lets the interpreter exit while Polars still has one of our readers.
+
+Polars winds a reader up only after its query has returned, and never if the query waits for someone to take its next
+batch. A thread of Polars that runs Python while the interpreter ends aborts the process, and one that waits hangs it.
+"""
+
+from __future__ import annotations
+
+import atexit
+import concurrent.futures.thread
+import threading
+import time
+
+# A reader that is still open after this long belongs to a query that waits, and will not run again.
+_MOST_SECONDS_TO_WAIT = 0.5
+# After it has closed a reader, Polars still drops its objects. Nothing tells when that is over.
+_SECONDS_TO_SETTLE = 0.02
+
+
+class _OpenReaders:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._readers: set[int] = set()
+        self._settled_at = 0.0
+
+    def add(self, reader: object) -> None:
+        with self._changed:
+            self._readers.add(id(reader))
+
+    def remove(self, reader: object) -> None:
+        with self._changed:
+            self._readers.discard(id(reader))
+            self._settled_at = time.monotonic() + _SECONDS_TO_SETTLE
+            self._changed.notify_all()
+
+    def wait(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._readers, _MOST_SECONDS_TO_WAIT)
+        time.sleep(max(self._settled_at - time.monotonic(), 0))
+
+
+open_readers = _OpenReaders()
+atexit.register(open_readers.wait)
+
+
+def do_not_wait_for_this_thread() -> None:
+    """Polars takes our frames on a daemon thread of an executor, and Python joins even those when it exits.
+
+    An executor lists a thread only after it has started it, so this is for just before the thread may have to wait.
+    """
+    joined_at_exit = getattr(concurrent.futures.thread, "_threads_queues", {})
+    joined_at_exit.pop(threading.current_thread(), None)

@@ -1,0 +1,58 @@
+"""A dataset's schema and rows, as each of Polars' interfaces takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+import polars as pl
+import pyarrow as pa
+
+from .. import _native
+from .._filters import Tree
+
+# Polars panics at some of the types that it lacks.
+_REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+# Polars reads from new threads in each query. Memory is recycled by thread, so scans run on these, which last.
+_SCAN_THREADS = ThreadPoolExecutor(pl.thread_pool_size(), "vtx-polars")
+
+
+class Holder(Protocol):
+    """A `vtx.Dataset`. Unlike its native half it pickles, and it shows the changes that are made through it."""
+
+    _native: _native.Dataset
+
+
+def polars_schema(schema: pa.Schema) -> pl.Schema:
+    try:
+        return pl.Schema(schema)
+    except _REFUSALS:
+        for field in schema:
+            _check_type(field)
+        raise
+
+
+def _check_type(field: pa.Field) -> None:
+    try:
+        pl.Schema(pa.schema([field]))
+    except _REFUSALS as refusal:
+        raise TypeError(f"column {field.name!r} is {field.type}, which Polars cannot read") from refusal
+
+
+def frames(
+    dataset: _native.Dataset, columns: Sequence[str], span: tuple[int, int | None] | None, condition: Tree | None
+) -> Iterator[pl.DataFrame]:
+    """The rows that meet `condition`. `span` has the first row to look at, and the most rows from there."""
+    rows = None if span is None else _within(dataset.count(None), *span)
+    batches = dataset.frames(columns, condition, rows)
+    coming = _SCAN_THREADS.submit(next, batches, None)
+    while (batch := coming.result()) is not None:
+        coming = _SCAN_THREADS.submit(next, batches, None)
+        yield pl.DataFrame(batch)
+
+
+def _within(rows: int, start: int, count: int | None) -> tuple[int, int]:
+    """A slice as a range. To Polars, one that reaches past the end is no error."""
+    stop = rows if count is None else min(start + count, rows)
+    return min(start, rows), stop
