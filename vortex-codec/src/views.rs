@@ -21,7 +21,7 @@ pub const INLINE: usize = 12;
 pub const SLACK: usize = 32;
 
 /// The bytes of a view before its text.
-const LENGTH_BYTES: usize = 4;
+pub const LENGTH_BYTES: usize = 4;
 
 /// For each length up to [`INLINE`], and then for any longer one, the bits of a view that hold bytes of the string.
 static TEXT_BITS: [u128; INLINE + 2] = {

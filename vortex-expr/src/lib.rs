@@ -23,6 +23,7 @@ mod literal;
 mod moment_text;
 mod mosaic;
 mod names;
+mod needle;
 mod number;
 mod operators;
 mod place;

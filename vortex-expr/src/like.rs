@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use arrow_buffer::BooleanBuffer;
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use bytes::Bytes;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
+use vortex_array::Strings;
 use vortex_array::filter::{Check, IntervalSet, Pattern};
-use vortex_array::{Context, Strings};
 use vortex_buffer::{Result, error};
-use vortex_codec::views::INLINE;
+
+use crate::needle::{Hit, Needle};
 
 /// Estimates of the memory that a regular expression takes, with its caches: at the least, and for each symbol.
 const REGEX_BYTES: usize = 16 << 10;
@@ -35,6 +36,12 @@ enum Symbol {
     AnyLetter,
     /// `%`
     AnyText,
+}
+
+impl Symbol {
+    fn is_letter(&self) -> bool {
+        matches!(self, Self::Letter(_))
+    }
 }
 
 impl LikeOptions {
@@ -111,7 +118,8 @@ impl ParsedLike {
     pub fn matcher_bytes(&self) -> usize {
         if self.needs_regex() {
             let symbols = REGEX_SYMBOL_BYTES.saturating_mul(self.symbols.len());
-            return symbols.saturating_add(REGEX_BYTES);
+            // One for the whole pattern, and perhaps one for its needle.
+            return symbols.saturating_add(REGEX_BYTES).saturating_mul(2);
         }
         let inner_stretches = self.stretches().count().saturating_sub(2);
         inner_stretches.saturating_mul(2 * size_of::<Finder<'_>>())
@@ -144,7 +152,46 @@ impl ParsedLike {
                 suffix: suffix.clone(),
             },
         };
-        Ok(Check::Pattern(Box::new(LikePattern { matcher, wanted })))
+        let pattern = LikePattern {
+            needle: self.needle(&matcher)?,
+            is_only_needle: self.is_only_needle(),
+            matcher,
+            wanted,
+        };
+        Ok(Check::Pattern(Box::new(pattern)))
+    }
+
+    /// Whether it is `%letters%`.
+    fn is_only_needle(&self) -> bool {
+        match &self.symbols[..] {
+            [Symbol::AnyText, letters @ .., Symbol::AnyText] => {
+                letters.iter().all(Symbol::is_letter)
+            }
+            _ => false,
+        }
+    }
+
+    /// The longest run of letters between two wildcards, if there is one. `matcher` is that of this pattern.
+    fn needle(&self, matcher: &Matcher) -> Result<Option<Needle>> {
+        if self.is_only_needle()
+            && let Matcher::Regex(regex) = matcher
+        {
+            return Ok(Some(Needle::AnyCase(regex.clone())));
+        }
+        // A row's start or end is quicker to test than any search is, so those letters are left out.
+        let runs: Vec<_> = self.symbols.split(|symbol| !symbol.is_letter()).collect();
+        let inner_runs = runs.get(1..runs.len() - 1).unwrap_or_default();
+        let longest = inner_runs.iter().max_by_key(|run| run.len());
+        let Some(letters) = longest.filter(|run| !run.is_empty()) else {
+            return Ok(None);
+        };
+        let needle = match self.case {
+            Case::Sensitive => {
+                Needle::Exact(Box::new(Finder::new(&leading_text(letters)).into_owned()))
+            }
+            Case::Insensitive => Needle::AnyCase(self.compile(&regex_source(letters))?),
+        };
+        Ok(Some(needle))
     }
 
     /// A range that holds every match, if they all start alike.
@@ -157,23 +204,40 @@ impl ParsedLike {
     }
 
     fn regex(&self) -> Result<Regex> {
-        let mut source = String::from("^");
-        for symbol in &self.symbols {
-            match symbol {
-                Symbol::Letter(letter) => source += &regex::escape(letter.encode_utf8(&mut [0; 4])),
-                Symbol::AnyLetter => source += ".",
-                // Any bytes, which is cheaper than any letters and means the same between whole letters.
-                Symbol::AnyText => source += "(?-u:.)*",
-            }
-        }
-        source += "$";
-        let regex = RegexBuilder::new(&source)
+        // A `%` at either end is left out with its anchor, so that the search may skip ahead, and stop at a match.
+        let (start, symbols) = match self.symbols.strip_prefix(&[Symbol::AnyText]) {
+            Some(rest) => ("", rest),
+            None => ("^", &self.symbols[..]),
+        };
+        let (symbols, end) = match symbols.strip_suffix(&[Symbol::AnyText]) {
+            Some(rest) => (rest, ""),
+            None => (symbols, "$"),
+        };
+        self.compile(&format!("{start}{}{end}", regex_source(symbols)))
+    }
+
+    fn compile(&self, source: &str) -> Result<Regex> {
+        let regex = RegexBuilder::new(source)
             .dot_matches_new_line(true)
             .case_insensitive(self.case == Case::Insensitive)
             .build();
         let len = self.symbols.len();
         regex.map_err(|_| error!(Limit, "a LIKE pattern of {len} characters is too long"))
     }
+}
+
+/// A regular expression for `symbols`, without anchors.
+fn regex_source(symbols: &[Symbol]) -> String {
+    let mut source = String::new();
+    for symbol in symbols {
+        match symbol {
+            Symbol::Letter(letter) => source += &regex::escape(letter.encode_utf8(&mut [0; 4])),
+            Symbol::AnyLetter => source += ".",
+            // Any bytes, which is cheaper than any letters and means the same between whole letters.
+            Symbol::AnyText => source += "(?-u:.)*",
+        }
+    }
+    source
 }
 
 /// The letters before the first wildcard.
@@ -235,14 +299,6 @@ impl Matcher {
             }
         }
     }
-
-    /// The longest text that a match must have somewhere inside.
-    fn longest_inner(&self) -> Option<&Finder<'static>> {
-        match self {
-            Self::Stretches { inner, .. } => inner.iter().max_by_key(|text| text.needle().len()),
-            Self::Regex(_) => None,
-        }
-    }
 }
 
 fn has_in_order(mut value: &[u8], texts: &[Finder<'_>]) -> bool {
@@ -259,6 +315,9 @@ fn has_in_order(mut value: &[u8], texts: &[Finder<'_>]) -> bool {
 #[derive(Debug)]
 struct LikePattern {
     matcher: Matcher,
+    needle: Option<Needle>,
+    /// Whether every string that has the needle matches.
+    is_only_needle: bool,
     wanted: bool,
 }
 
@@ -267,78 +326,97 @@ impl Pattern for LikePattern {
         self.matcher.matches(value) == self.wanted
     }
 
-    /// One search through all rows is much faster than one in each, and rules out the rows without a hit.
     fn passing(&self, strings: &Strings) -> BooleanBuffer {
-        let Some(needed) = self.matcher.longest_inner() else {
-            return self.passing_among(strings, |_| true);
+        let Some(needle) = &self.needle else {
+            return BooleanBuffer::collect_bool(strings.len(), |row| self.passes(strings.get(row)));
         };
-        if let Some((offsets, bytes)) = strings.as_packed() {
-            let bytes = &bytes[..offsets[strings.len()] as usize];
-            let mut search = Search::new(needed, bytes, offsets[0] as usize);
-            return self
-                .passing_among(strings, |row| search.hits_before(offsets[row + 1] as usize));
-        }
-        let Ok((views, _)) = strings.views(&mut Context::default()) else {
-            return self.passing_among(strings, |_| true);
-        };
-        // Short strings lie inside their views, which start with the length. The others are searched one by one.
-        let mut search = Search::new(needed, views.inner(), 0);
-        self.passing_among(strings, |row| {
-            let is_long = views[row] as u32 as usize > INLINE;
-            search.hits_before((row + 1) * size_of::<u128>()) || is_long
-        })
-    }
-}
-
-impl LikePattern {
-    /// `may_match` is asked about each row in turn.
-    fn passing_among(
-        &self,
-        strings: &Strings,
-        mut may_match: impl FnMut(usize) -> bool,
-    ) -> BooleanBuffer {
-        BooleanBuffer::collect_bool(strings.len(), |row| {
-            if may_match(row) {
-                self.passes(strings.get(row))
-            } else {
-                !self.wanted
+        let mut matching = BooleanBufferBuilder::new(strings.len());
+        matching.append_n(strings.len(), false);
+        needle.find_rows(strings, &mut |row, hit| {
+            let is_settled = self.is_only_needle && hit == Hit::Certain;
+            if is_settled || self.matcher.matches(strings.get(row)) {
+                matching.set_bit(row, true);
             }
-        })
+        });
+        let matching = matching.finish();
+        if self.wanted { matching } else { !&matching }
     }
 }
 
-/// A search that moves through the bytes of many rows.
-struct Search<'a> {
-    needed: &'a Finder<'a>,
-    bytes: &'a [u8],
-    next_hit: usize,
-}
+#[cfg(test)]
+mod tests {
+    use arrow_array::{StringArray, StringViewArray};
+    use rand::prelude::*;
+    use vortex_array::Context;
 
-impl<'a> Search<'a> {
-    fn new(needed: &'a Finder<'a>, bytes: &'a [u8], start: usize) -> Self {
-        let mut search = Self {
-            needed,
-            bytes,
-            next_hit: 0,
+    use super::*;
+
+    /// The Kelvin sign is a capital `k` of three bytes, and a view's length and padding look like the last two.
+    const LETTERS: [char; 8] = ['a', 'A', 'k', '\u{212A}', 'é', 'É', '\0', '\u{2}'];
+
+    fn obviously_matches(symbols: &[Symbol], text: &[char], case: Case) -> bool {
+        let Some((symbol, rest)) = symbols.split_first() else {
+            return text.is_empty();
         };
-        search.move_to(start);
-        search
-    }
-
-    fn move_to(&mut self, start: usize) {
-        self.next_hit = match self.needed.find(&self.bytes[start..]) {
-            Some(distance) => start + distance,
-            None => usize::MAX,
-        };
-    }
-
-    /// Whether a hit starts in the next row, which ends here.
-    #[inline]
-    fn hits_before(&mut self, row_end: usize) -> bool {
-        let hits = self.next_hit < row_end;
-        if hits {
-            self.move_to(row_end);
+        let rest_matches_from = |start: usize| obviously_matches(rest, &text[start..], case);
+        match (symbol, text.first()) {
+            (Symbol::AnyText, _) => (0..=text.len()).any(rest_matches_from),
+            (_, None) => false,
+            (Symbol::AnyLetter, _) => rest_matches_from(1),
+            (Symbol::Letter(wanted), Some(letter)) => {
+                let is_same = match case {
+                    Case::Sensitive => wanted == letter,
+                    Case::Insensitive => wanted.to_lowercase().eq(letter.to_lowercase()),
+                };
+                is_same && rest_matches_from(1)
+            }
         }
-        hits
+    }
+
+    fn random_text(rng: &mut StdRng, longest: usize, letters: &[char]) -> String {
+        let len = rng.random_range(0..=longest);
+        (0..len).map(|_| letters.choose(rng).unwrap()).collect()
+    }
+
+    /// The same rows end to end, as views in order, and as views out of order.
+    fn layouts(rng: &mut StdRng) -> [Strings; 3] {
+        let rows: Vec<_> = (0..80).map(|_| random_text(rng, 14, &LETTERS)).collect();
+        let packed = StringArray::from(rows.clone()).slice(3, 70);
+        let in_order = StringViewArray::from(rows);
+        let mut views = in_order.views().to_vec();
+        views.shuffle(rng);
+        let shuffled = StringViewArray::new(views.into(), in_order.data_buffers().to_vec(), None);
+        let arrays: [&dyn arrow_array::Array; 3] = [&packed, &in_order, &shuffled];
+        arrays.map(|array| Strings::from_arrow(array, &mut Context::default()).unwrap())
+    }
+
+    #[test]
+    fn a_search_through_many_rows_finds_those_that_match() {
+        let mut rng = StdRng::seed_from_u64(1);
+        let layouts = layouts(&mut rng);
+        let symbols = [&LETTERS[..], &['%', '%', '_']].concat();
+        for round in 0..600 {
+            let mut text = random_text(&mut rng, 4, &symbols);
+            if round % 3 > 0 {
+                text = format!("%{text}%");
+            }
+            let case = *[Case::Sensitive, Case::Insensitive]
+                .choose(&mut rng)
+                .unwrap();
+            let wanted = rng.random();
+            let parsed = LikeOptions::with_backslash(case).parse(&text);
+            let Check::Pattern(pattern) = parsed.check(wanted).unwrap() else {
+                continue;
+            };
+            for strings in &layouts {
+                for (row, passes) in pattern.passing(strings).iter().enumerate() {
+                    let value = str::from_utf8(strings.get(row)).unwrap();
+                    let letters: Vec<_> = value.chars().collect();
+                    let expected = obviously_matches(&parsed.symbols, &letters, case) == wanted;
+                    assert_eq!(passes, expected, "{value:?} and {text:?}, {case:?}");
+                    assert_eq!(pattern.passes(value.as_bytes()), expected);
+                }
+            }
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
-use vortex_buffer::{Error, Result, ensure, error};
+use vortex_buffer::{BufferMut, Error, Result, ensure, error};
 use vortex_codec::{vectorized, views};
 
 use super::{Layout, Strings, VIEW_BYTES};
@@ -66,6 +66,58 @@ impl Strings {
         }
         Ok(Self {
             layout: Layout::Views(checked.into_values(), buffers),
+            utf8,
+        })
+    }
+
+    /// Checks that `bytes` is just `len` strings, each after its length as a little-endian `u32`, and with `utf8` that
+    /// they are text. The result has views of them.
+    pub fn after_lengths(
+        mut bytes: BufferMut<u8>,
+        len: usize,
+        utf8: bool,
+        cx: &mut Context,
+    ) -> Result<Self> {
+        const LENGTH_BYTES: usize = size_of::<u32>();
+        let mismatch = || {
+            error!(
+                Corrupt,
+                "the lengths of {len} strings do not add up to their bytes"
+            )
+        };
+        let text = &mut bytes[..];
+        ensure!(
+            text.len() <= Self::MAX_PACKED_BYTES,
+            Limit,
+            "{} bytes of strings do not fit 32-bit offsets",
+            text.len()
+        );
+        if len > text.len() / LENGTH_BYTES {
+            return Err(mismatch());
+        }
+        let mut views = cx.allocate::<u128>(len)?;
+        let mut end = 0;
+        for view in views.iter_mut() {
+            let Some(length) = text[end..].first_chunk_mut::<LENGTH_BYTES>() else {
+                return Err(mismatch());
+            };
+            // With zeros between the strings, the whole buffer is text exactly if each of them is.
+            let string_len = u32::from_le_bytes(std::mem::take(length)) as usize;
+            let start = end + LENGTH_BYTES;
+            if string_len > text.len() - start {
+                return Err(mismatch());
+            }
+            end = start + string_len;
+            *view = views::view(text, start, string_len, 0);
+        }
+        if end != text.len() {
+            return Err(mismatch());
+        }
+        if utf8 && !is_utf8(text) {
+            return Err(not_utf8());
+        }
+        Ok(Self {
+            layout: Layout::Views(views.into_values(), [bytes.freeze()].into()),
             utf8,
         })
     }

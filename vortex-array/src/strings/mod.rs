@@ -133,8 +133,9 @@ impl Strings {
                 vectorized!(views.iter().fold(0, |most, &view| most.max(len_of(view)))) as usize
             }
             Layout::Packed(offsets, _) => {
-                let bounds = offsets[rows.start..=rows.end].windows(2);
-                bounds.fold(0, |most, ends| most.max(ends[1] - ends[0])) as usize
+                let starts = &offsets[rows.clone()];
+                let bounds = starts.iter().zip(&offsets[rows.start + 1..=rows.end]);
+                vectorized!(bounds.fold(0, |most, (start, end)| most.max(end - start))) as usize
             }
         }
     }
@@ -154,8 +155,8 @@ impl Strings {
         }
     }
 
-    /// The strings in `rows`, as views of the same bytes.
-    pub(crate) fn pick(&self, rows: Selection<'_>, cx: &mut Context) -> Result<Self> {
+    /// The strings in `rows`, as views of the same bytes. It panics if they are out of bounds.
+    pub fn pick(&self, rows: Selection<'_>, cx: &mut Context) -> Result<Self> {
         let mut picked = cx.allocate::<u128>(rows.len())?;
         match &self.layout {
             Layout::Views(views, _) => rows.copy(views, &mut picked),
@@ -168,6 +169,15 @@ impl Strings {
             }
         }
         Ok(self.with_views_unchecked(picked.into_values()))
+    }
+
+    /// The same strings, which keep no other bytes in memory if they are views of larger buffers.
+    pub fn compacted(&self, cx: &mut Context) -> Result<Self> {
+        let (offsets, bytes) = self.end_to_end(None, cx)?;
+        Ok(Self {
+            layout: Layout::Packed(offsets, bytes),
+            utf8: self.utf8,
+        })
     }
 
     /// Other rows over the same bytes. Each of `views` is assumed to be empty, or one that [`Strings::views`] gives.

@@ -25,7 +25,7 @@ struct Searches {
 ///
 /// # Safety
 ///
-/// `lanes` must have been made for `block`, which must be under 2 GiB.
+/// `lanes` must have been made for `block`.
 #[target_feature(enable = "avx2")]
 pub(super) unsafe fn advance(matcher: &Matcher, block: &mut Block, lanes: &mut Lanes) {
     let zero = _mm256_setzero_si256();
@@ -99,7 +99,7 @@ fn splat(value: u32) -> __m256i {
 ///
 /// # Safety
 ///
-/// No position may be past the end of the block, which must be under 2 GiB.
+/// No position may be past the end of the block.
 #[inline]
 #[target_feature(enable = "avx2")]
 unsafe fn start(block: &Block, positions: &[u32; WIDTH]) -> Searches {
@@ -110,9 +110,11 @@ unsafe fn start(block: &Block, positions: &[u32; WIDTH]) -> Searches {
         let pair = |lane: usize| _mm256_loadu2_m128i(window(lane + 4), window(lane));
         [pair(0), pair(1), pair(2), pair(3)]
     };
-    let indices = bytemuck::cast(*positions);
-    // SAFETY: `room` is padded for 4 bytes at the end of the block, and the positions fit a signed index.
-    let room = unsafe { _mm256_i32gather_epi32::<1>(block.room().as_ptr().cast(), indices) };
+    // The positions are at hand one by one, and so single loads beat a gather.
+    let rooms = block.room().as_ptr();
+    // SAFETY: `room` is padded for 4 bytes at the end of the block.
+    let room_at = |at: u32| unsafe { rooms.add(at as usize).cast::<u32>().read_unaligned() };
+    let room = bytemuck::cast(positions.map(room_at));
     let room = _mm256_and_si256(room, splat(0xFF));
 
     let [word0, word1, word2, word3] = transpose(windows);
@@ -178,10 +180,20 @@ fn extend<const LEVEL: u32>(matcher: &Matcher, search: &mut Searches) {
     // SAFETY: the slot is masked to the size of a level.
     let is_equal = unsafe {
         if LEVEL == 0 {
-            let keys = matcher.long_keys.as_ptr().cast::<i32>();
-            let is_low = _mm256_cmpeq_epi32(_mm256_i32gather_epi32::<8>(keys, slot), low);
-            let is_high = _mm256_cmpeq_epi32(_mm256_i32gather_epi32::<8>(keys.add(1), slot), high);
-            _mm256_and_si256(is_low, is_high)
+            // A gather costs by the element, so both words of a key are fetched as one. The shuffles work within each
+            // half of a vector, and the slots are ordered to make up for that.
+            let keys = matcher.long_keys.as_ptr().cast();
+            let slots = _mm256_permute4x64_epi64::<0b11_01_10_00>(slot);
+            let first = _mm256_i32gather_epi64::<8>(keys, _mm256_castsi256_si128(slots));
+            let second = _mm256_i32gather_epi64::<8>(keys, _mm256_extracti128_si256::<1>(slots));
+            let first = _mm256_castsi256_ps(first);
+            let second = _mm256_castsi256_ps(second);
+            let lows = _mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(first, second));
+            let highs = _mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(first, second));
+            _mm256_and_si256(
+                _mm256_cmpeq_epi32(lows, low),
+                _mm256_cmpeq_epi32(highs, high),
+            )
         } else {
             let keys = matcher.keys[LEVEL as usize - 1].as_ptr().cast();
             _mm256_cmpeq_epi32(_mm256_i32gather_epi32::<4>(keys, slot), low)

@@ -40,7 +40,9 @@ mod tests;
 mod token;
 
 use grow::Candidates;
+use prune::Choice;
 use rows::ByteRows;
+pub use sample::looks_random;
 
 /// Spare bytes that decoding needs after its output.
 pub const SLACK: usize = token::MAX_LEN;
@@ -51,6 +53,9 @@ const MIN_BYTES: usize = 256;
 /// A codec must save a tenth of the bytes to be worth decoding.
 const MAX_SIZE_PERCENT: usize = 90;
 
+/// Where OnPair has a use for more tokens than this, FSST's 255 symbols are too few.
+const MOST_TOKENS_TO_TRY_FSST: usize = 1024;
+
 /// A column in the codec that suits it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Coded {
@@ -60,26 +65,56 @@ pub enum Coded {
     OnPair(onpair::Encoded),
 }
 
-/// Encodes the rows `bytes[offsets[i]..offsets[i + 1]]` with the codec that promises the smaller result, or returns
-/// `None` if neither pays.
-///
-/// # Panics
-///
-/// If `offsets` doesn't start at 0, decreases or points past `bytes`.
-pub fn compress(bytes: &[u8], offsets: &[u32]) -> Option<Coded> {
-    let rows = ByteRows::new(bytes, offsets);
-    let plain_size = rows.bytes().len();
-    if plain_size < MIN_BYTES || sample::looks_random(rows.bytes()) {
-        return None;
+/// The table of whichever codec promises the smaller result for a column, which is not encoded yet.
+pub struct Trained<'a> {
+    rows: ByteRows<'a>,
+    codec: Codec,
+    choice: Choice,
+}
+
+enum Codec {
+    Fsst,
+    OnPair,
+}
+
+impl<'a> Trained<'a> {
+    /// Trains on the rows `bytes[offsets[i]..offsets[i + 1]]`, or returns `None` if neither codec pays.
+    ///
+    /// # Panics
+    ///
+    /// If `offsets` doesn't start at 0, decreases or points past `bytes`.
+    pub fn on(bytes: &'a [u8], offsets: &'a [u32]) -> Option<Self> {
+        let rows = ByteRows::new(bytes, offsets);
+        let plain_size = rows.bytes().len();
+        if plain_size < MIN_BYTES || looks_random(rows.bytes()) {
+            return None;
+        }
+        let candidates = Candidates::grow(rows);
+        let mut best = Self {
+            rows,
+            codec: Codec::OnPair,
+            choice: onpair::choose(&candidates),
+        };
+        if best.choice.tokens.len() <= MOST_TOKENS_TO_TRY_FSST {
+            let for_fsst = fsst::choose(&candidates);
+            if for_fsst.size <= best.size() {
+                best.codec = Codec::Fsst;
+                best.choice = for_fsst;
+            }
+        }
+        (best.size() <= plain_size / 100 * MAX_SIZE_PERCENT).then_some(best)
     }
-    let candidates = Candidates::grow(rows);
-    let for_onpair = onpair::choose(&candidates);
-    let for_fsst = fsst::choose(&candidates);
-    if for_onpair.size.min(for_fsst.size) > plain_size / 100 * MAX_SIZE_PERCENT {
-        None
-    } else if for_fsst.size <= for_onpair.size {
-        Some(Coded::Fsst(fsst::encode_with(for_fsst, rows)))
-    } else {
-        Some(Coded::OnPair(onpair::encode_with(for_onpair, rows)))
+
+    /// The bytes that the table and the codes are estimated to take.
+    pub fn size(&self) -> usize {
+        self.choice.size
+    }
+
+    /// Encodes the rows.
+    pub fn encode(self) -> Coded {
+        match self.codec {
+            Codec::Fsst => Coded::Fsst(fsst::encode_with(self.choice, self.rows)),
+            Codec::OnPair => Coded::OnPair(onpair::encode_with(self.choice, self.rows)),
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::vectorized;
 const MIN_VECTOR_LANES: usize = 6;
 
 /// Bytes that are parsed at a time, so that the buffers stay in cache.
-pub(super) const BLOCK_BYTES: usize = 40_000;
+pub(super) const BLOCK_BYTES: usize = 80_000;
 /// Long rows make a block larger than that, so that every lane has work.
 const MIN_BLOCK_ROWS: usize = 2 * LANES;
 
@@ -43,10 +43,7 @@ impl Parser {
     /// Takes tokens in every live lane until one of them is finished.
     fn advance(&mut self, matcher: &Matcher, lanes: &mut Lanes) {
         #[cfg(target_arch = "x86_64")]
-        if lanes.live >= MIN_VECTOR_LANES
-            && self.block.text.len() <= i32::MAX as usize
-            && crate::cpu::has_avx2()
-        {
+        if lanes.live >= MIN_VECTOR_LANES && crate::cpu::has_avx2() {
             // SAFETY: the CPU has AVX2, and `parse` made the block and the lanes from the same checked rows.
             return unsafe { super::avx2::advance(matcher, &mut self.block, lanes) };
         }

@@ -92,8 +92,8 @@ impl<'a> Sampler<'a> {
     }
 }
 
-/// Whether the bytes are spread so evenly, and repeat so little, that training would be wasted.
-pub(super) fn looks_random(bytes: &[u8]) -> bool {
+/// Whether the bytes are spread so evenly, and repeat so little, that compressing them would be wasted.
+pub fn looks_random(bytes: &[u8]) -> bool {
     /// It looks at up to this many places, and at this many bytes in each.
     const WINDOWS: usize = 32;
     const WINDOW_BYTES: usize = 128;

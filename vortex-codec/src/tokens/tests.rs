@@ -6,7 +6,11 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use super::{Coded, SLACK, compress, fsst, onpair};
+use super::{Coded, SLACK, Trained, fsst, onpair};
+
+fn compress(bytes: &[u8], offsets: &[u32]) -> Option<Coded> {
+    Trained::on(bytes, offsets).map(Trained::encode)
+}
 
 fn flatten(rows: &[Vec<u8>]) -> (Vec<u8>, Vec<u32>) {
     let mut offsets = vec![0];

@@ -30,7 +30,7 @@ pub use zigzag::ZigZag;
 
 pub(crate) use self::datetime::SECONDS_PER_DAY;
 pub(crate) use self::pco::{PcoSettings, compress as compress_pco};
-pub(crate) use self::zstd::compress_strings as compress_zstd_strings;
+pub(crate) use self::zstd::{ZstdAttempt, ZstdSettings};
 
 pub(crate) fn register(registry: &mut Registry) {
     let loaders: [(&str, Load); _] = [

@@ -20,6 +20,7 @@ mod dict;
 mod distinct;
 mod entropy;
 mod fixed;
+mod flat_strings;
 mod forced;
 mod numbers;
 mod packing;

@@ -2,6 +2,7 @@
 
 mod forced;
 mod stored_again;
+mod strings;
 
 use vortex_array::serde::Loaders;
 use vortex_array::{Array, Context, Value};

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use vortex_array::{
-    Array, Context, MAX_DECODED_BYTES, MemoryBudget, MemoryLimit, Result, Rows, error,
+    Array, Canonical, Context, Form, MAX_DECODED_BYTES, MemoryBudget, MemoryLimit, Result, Rows,
+    Values, error,
 };
 use vortex_expr::FieldPath;
 
@@ -14,6 +15,9 @@ use crate::segments::{Segments, fetched, read_all};
 
 /// A batch that would take more than this is halved, down to one row.
 const MOST_BATCH_BYTES: usize = 256 << 20;
+
+/// Strings that a filter has decoded are copied if it passes fewer than one in this many.
+const SPARSE_RATIO: usize = 4;
 
 pub(super) struct Inputs {
     pub plan: Arc<Plan>,
@@ -56,6 +60,15 @@ impl MemoryBudget for BatchBudget {
     }
 }
 
+/// A copy of an array of strings, which does not keep the bytes of other rows in memory.
+fn with_own_bytes(array: &Array, cx: &mut Context) -> Result<Array> {
+    let (nulls, mut values) = array.execute(cx)?.into_parts();
+    if let Values::Strings(strings) = &mut values {
+        *strings = strings.compacted(cx)?;
+    }
+    Ok(Canonical::new(array.dtype().clone(), array.len(), nulls, values)?.into())
+}
+
 impl Inputs {
     /// For a batch of at most this many rows.
     pub fn new(plan: Arc<Plan>, rows: usize) -> Self {
@@ -90,7 +103,12 @@ impl Inputs {
         match self.decoded.iter().find(|field| field.path == path) {
             Some(field) => {
                 let inside = rows.within(field.rows.clone());
-                Ok(Poll::Ready(field.array.select(&inside)?))
+                let picked = field.array.select(&inside)?;
+                let is_sparse = inside.len() * SPARSE_RATIO < field.rows.len();
+                if is_sparse && picked.dtype().form() == Form::Strings {
+                    return Ok(Poll::Ready(with_own_bytes(&picked, cx)?));
+                }
+                Ok(Poll::Ready(picked))
             }
             None => self.plan.table.read(path, rows, segments, cx),
         }

@@ -1,7 +1,6 @@
 //! Tests on decoded blocks and strings: what is left when no encoding knows better.
 
 use arrow_buffer::{BooleanBuffer, i256};
-use bytes::Bytes;
 use vortex_buffer::{Mask, Result, Scratch, Selection, Valid, ensure};
 use vortex_codec::{Integer, bits, min_max, vectorized};
 
@@ -16,7 +15,6 @@ use crate::context::Context;
 use crate::dtype::{DType, Form, PType};
 use crate::scalar::Value;
 use crate::scalar::order::{Order, float_key};
-use crate::strings::Strings;
 use crate::with_integer;
 
 /// The edges of [`ValuePredicate::FEW_INTERVALS`].
@@ -81,7 +79,9 @@ impl Encoding for Matches {
         };
         frame.cx.charge(decoded.len() / 8)?;
         let verdicts = match (self.0.check(), decoded.values()) {
-            (Check::Bytes(set), Values::Strings(strings)) => strings_in(set, strings),
+            (Check::Bytes(set), Values::Strings(strings)) => {
+                self.0.string_search(set).passing(set, strings)
+            }
             (Check::Pattern(pattern), Values::Strings(strings)) => pattern.passing(strings),
             // Only nulls fail, and they are passed on.
             _ => BooleanBuffer::new_set(decoded.len()),
@@ -134,18 +134,6 @@ impl Encoding for Matches {
             }
             Ok((keys_in(set, keys, order), valid))
         })
-    }
-}
-
-fn strings_in(set: &IntervalSet<Bytes>, strings: &Strings) -> BooleanBuffer {
-    match set.edges() {
-        // One string: the lengths settle most rows.
-        [only, next] if next.split_last() == Some((&0, only)) => {
-            BooleanBuffer::collect_bool(strings.len(), |row| {
-                (strings.get(row) == *only) != set.starts_inside()
-            })
-        }
-        _ => BooleanBuffer::collect_bool(strings.len(), |row| set.contains(strings.get(row))),
     }
 }
 

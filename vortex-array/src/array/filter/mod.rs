@@ -6,6 +6,7 @@
 mod intervals;
 mod matches;
 mod predicate;
+mod strings;
 
 pub use intervals::IntervalSet;
 pub use predicate::{Check, Pattern, ValuePredicate};

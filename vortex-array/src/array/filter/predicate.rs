@@ -1,13 +1,14 @@
 //! Conditions on single values.
 
 use std::fmt::Debug;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use arrow_buffer::{BooleanBuffer, i256};
 use bytes::Bytes;
 use vortex_buffer::Result;
 
 use super::intervals::IntervalSet;
+use super::strings::StringSearch;
 use crate::array::Array;
 use crate::context::Context;
 use crate::dtype::{DType, Form};
@@ -77,6 +78,8 @@ pub struct ValuePredicate(Arc<SharedPredicate>);
 #[derive(Debug)]
 struct SharedPredicate {
     check: Check,
+    /// For a set of strings, once decoded ones are tested.
+    string_search: OnceLock<StringSearch>,
     /// The latest comes first.
     dictionaries: Mutex<Vec<TestedDictionary>>,
 }
@@ -91,6 +94,7 @@ impl From<Check> for ValuePredicate {
     fn from(check: Check) -> Self {
         Self(Arc::new(SharedPredicate {
             check,
+            string_search: OnceLock::new(),
             dictionaries: Mutex::default(),
         }))
     }
@@ -126,6 +130,11 @@ impl ValuePredicate {
     /// The verdicts on an array that is known to have no null, if that alone settles them.
     pub fn verdicts_without_nulls(&self, array: &Array) -> Option<Array> {
         matches!(self.check(), Check::Valid).then(|| Array::all(true, array.len()))
+    }
+
+    /// The quickest way to search `set`, which is that of this predicate.
+    pub(super) fn string_search(&self, set: &IntervalSet<Bytes>) -> &StringSearch {
+        self.0.string_search.get_or_init(|| StringSearch::of(set))
     }
 
     /// Which of a dictionary's values pass. The answers for the last few dictionaries are remembered.
