@@ -18,6 +18,7 @@ const MOST_ROWS: usize = 20_000;
 const MOST_BYTES: usize = 64 << 20;
 const MOST_BATCHES: usize = 4;
 const MOST_COLUMNS: usize = 8;
+const MOST_KEYS: usize = 10;
 
 /// Scans, takes from, filters and copies whatever these bytes are.
 pub fn any_file(bytes: &[u8]) {
@@ -44,12 +45,33 @@ pub fn any_file(bytes: &[u8]) {
             && let Ok(literal) = first_value(batch.column(0), cx)
         {
             validate_scan(scan.clone().filter(subject().eq(literal.clone())));
+            let keys = batch.column(0).slice(0, batch.num_rows().min(MOST_KEYS));
+            validate_scan(scan.clone().lookup([(&field.name, keys)]));
             validate_scan(scan.clone().filter(subject().lt(literal)));
         }
     }
     if file.rows() <= MOST_ROWS && fields.len() <= MOST_COLUMNS {
         let _ = copy_behind_one_row(&file);
+        // Verifying has no budget, and only files with indexes have more to verify than was read above.
+        if !file.indexed_columns().is_empty() && is_small(&file) {
+            let _ = file.verify();
+        }
     }
+}
+
+fn is_small(file: &File) -> bool {
+    let scan = file
+        .scan()
+        .batch_rows(MOST_ROWS)
+        .budget(MemoryLimit::new(MOST_BYTES));
+    let Ok(mut batches) = scan.batches() else {
+        return false;
+    };
+    batches
+        .by_ref()
+        .take(MOST_BATCHES)
+        .all(|batch| batch.is_ok())
+        && batches.next().is_none()
 }
 
 /// The second copy starts inside a zone, and its statistics are worked out from those that the file claims.
@@ -57,6 +79,7 @@ fn copy_behind_one_row(file: &File) -> Result<Vec<u8>> {
     let mut options = WriteOptions {
         threads: 1,
         budget: Some(MemoryLimit::new(MOST_BYTES)),
+        index: file.indexed_columns(),
         ..WriteOptions::default()
     };
     // The whole file is then too large to be decoded and merged.

@@ -20,4 +20,4 @@ pub use modes::{CountingBudget, Mode, SlowSource, session};
 pub use properties::{arrays_agree_with_arrow, for_seeds};
 pub use scans::{files_agree_in_mode, files_agree_with_arrow, scans_agree_with_arrow};
 pub use tables::{batch, random_array, random_batch, random_type};
-pub use writing::file_bytes;
+pub use writing::{file_bytes, index_all_columns};

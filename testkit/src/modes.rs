@@ -11,8 +11,8 @@ use futures::future::BoxFuture;
 use rand::prelude::*;
 use vortex_file::arrow_buffer::Buffer;
 use vortex_file::{
-    ByteSource, Compressor, Cost, MemoryBudget, MemoryLimit, Result, Session, SessionOptions,
-    Sizes, Threads, Tuning,
+    ByteSource, Compressor, Cost, IndexShape, MemoryBudget, MemoryLimit, Result, Session,
+    SessionOptions, Sizes, Threads, Tuning,
 };
 
 /// A session with eight threads, however many cores there are.
@@ -35,6 +35,8 @@ pub struct Mode {
     pub compressor: Compressor,
     /// Where the file is cut.
     pub sizes: Sizes,
+    /// Whether each column that can have an index gets one.
+    pub has_indexes: bool,
     /// The most rows in a batch.
     pub batch_rows: Option<usize>,
     /// The grain of pruning, and whether there is any.
@@ -71,11 +73,24 @@ impl Mode {
                 Compressor::default()
             },
             sizes,
+            has_indexes: false,
             batch_rows,
             tuning,
             has_tight_budget: false,
             has_latency: false,
         }
+    }
+
+    /// The same with indexes, most often of several parts, and with fingerprints so short that many keys collide.
+    pub fn with_indexes(mut self, rng: &mut impl Rng) -> Self {
+        let usual = IndexShape::USUAL;
+        self.has_indexes = true;
+        self.sizes.index = IndexShape {
+            part_rows: *[333, 2048, usual.part_rows].choose(rng).unwrap(),
+            granule_bits: *[0, 2, usual.granule_bits].choose(rng).unwrap(),
+            field_bits: *[0, 12, usual.field_bits, 28].choose(rng).unwrap(),
+        };
+        self
     }
 }
 

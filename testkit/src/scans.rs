@@ -14,13 +14,16 @@ use crate::filters::random_condition;
 use crate::modes::{CountingBudget, Mode, SlowSource, session};
 use crate::properties::{assert_same, cuts, indices};
 use crate::tables::random_batch;
-use crate::writing::file_bytes;
+use crate::writing::{file_bytes, index_all_columns};
 
 const CONDITIONS_PER_TABLE: usize = 5;
 
 /// [`files_agree_in_mode`] on one thread, in a random mode.
 pub fn files_agree_with_arrow(rng: &mut impl Rng) {
-    let mode = Mode::random(rng);
+    let mut mode = Mode::random(rng);
+    if rng.random() {
+        mode = mode.with_indexes(rng);
+    }
     files_agree_in_mode(rng, &mode);
 }
 
@@ -34,7 +37,7 @@ pub fn files_agree_in_mode(rng: &mut impl Rng, mode: &Mode) -> [usize; 2] {
         .map(|rows| table.slice(rows.start, rows.len()))
         .collect();
     let write = |batches: &[RecordBatch], threads, budget: Option<Arc<CountingBudget>>| {
-        let options = WriteOptions {
+        let mut options = WriteOptions {
             compressor: mode.compressor.clone(),
             session: session(),
             threads,
@@ -42,6 +45,9 @@ pub fn files_agree_in_mode(rng: &mut impl Rng, mode: &Mode) -> [usize; 2] {
             sizes: mode.sizes,
             ..WriteOptions::default()
         };
+        if mode.has_indexes {
+            index_all_columns(&mut options, table.schema_ref()).unwrap();
+        }
         file_bytes(batches, options)
     };
 

@@ -28,6 +28,7 @@ pub struct DeleteArgs {
 #[command(after_help = "\
 Examples:
   vtx optimize flights/
+  vtx optimize flights/ --index tailnum
   vtx optimize flights/ --sort-by 'carrier,dep_delay desc'")]
 pub struct OptimizeArgs {
     /// A folder of Vortex files, local or at a URL
@@ -35,6 +36,9 @@ pub struct OptimizeArgs {
     /// Sort each partition by these columns, each of which `desc` may follow
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     sort_by: Vec<String>,
+    /// Index these columns too, in every file
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    index: Vec<String>,
     /// Make the rewritten files as small as can be, which takes longer to read
     #[arg(long)]
     compact: bool,
@@ -96,6 +100,7 @@ pub fn delete(args: &DeleteArgs) -> Result<()> {
 pub fn optimize(args: &OptimizeArgs) -> Result<()> {
     run(&args.folder, |mut options, table| {
         options.writing.sort_by = args.sort_by.iter().cloned().map(SortKey::from).collect();
+        options.writing.index.clone_from(&args.index);
         if args.compact {
             options.writing.compressor = Compressor::compact();
         }

@@ -12,7 +12,7 @@ use vortex_file::{Compressor, SortKey, StringForm, as_url};
 use crate::batches::{Source, Typing};
 use crate::change;
 use crate::export::Export;
-use crate::formats::{Format, SinkOptions};
+use crate::formats::{Format, IndexChoice, SinkOptions};
 use crate::input::is_standard_stream;
 use crate::inputs::{Inputs, Reading};
 use crate::output::can_be_abandoned;
@@ -23,7 +23,7 @@ const EXAMPLES: &str = "\
 Examples:
   vtx convert flights.parquet flights.vortex
   vtx convert flights.vortex s3://bucket/flights.vortex --compact
-  vtx convert 'logs/*.jsonl.gz' old.parquet logs.vortex --sort-by time
+  vtx convert 'logs/*.jsonl.gz' old.parquet logs.vortex --sort-by time --index user_id
   vtx convert flights.csv flights/ --partition-by year,month --mode append
   vtx convert sales.csv sales.arrow --date-format %d/%m/%Y --type zip=text --null -";
 
@@ -52,6 +52,9 @@ pub struct Args {
     /// Sort the rows by these columns, each of which `desc` may follow
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     sort_by: Vec<String>,
+    /// Index these columns, so that a few of their values are found without a scan. Vortex input keeps its indexes
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    index: Vec<String>,
     /// In a folder: make a folder for each value of these columns
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     partition_by: Vec<String>,
@@ -96,11 +99,15 @@ fn to_file(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
     if args.compact && format != Format::Vortex {
         bail!(WrongUsage("--compact is for Vortex output".into()));
     }
+    if !args.index.is_empty() && format != Format::Vortex {
+        bail!(WrongUsage("--index is for Vortex output".into()));
+    }
     if args.text.out_delimiter.is_some() && !matches!(format, Format::Csv | Format::Tsv) {
         bail!(WrongUsage(
             "--out-delimiter is for CSV and TSV output".into()
         ));
     }
+    let inputs = Inputs::list(inputs, args.from, &args.text)?;
     let export = Export {
         path: output,
         format,
@@ -108,10 +115,10 @@ fn to_file(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
         sort_by: &args.sort_keys(),
         options: SinkOptions {
             compact: args.compact,
+            indexes: &args.indexes(&inputs)?,
             text: &args.text,
         },
     };
-    let inputs = Inputs::list(inputs, args.from, &args.text)?;
     let write = |typing| export.run(|strings| inputs.read(&Reading::all(strings, typing)));
     let written = if can_be_abandoned(output) {
         guessing_first(write)?
@@ -144,13 +151,15 @@ fn to_folder(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
         ));
     }
     let inputs = Inputs::list(inputs, args.from, &args.text)?;
+    let indexes = args.indexes(&inputs)?;
     let write = |typing| {
         let bar = report::progress();
         let source = inputs.read(&Reading::all(StringForm::Views, typing))?;
         if let Some(rows) = source.rows {
             report::expect_rows(&bar, rows);
         }
-        let options = args.dataset_options(&source, change::options(&bar));
+        let mut options = args.dataset_options(&source, change::options(&bar));
+        indexes.apply(&mut options.changing.writing, &source.schema)?;
         let mut writer = match options.create(output, source.schema.clone()) {
             Ok(writer) => writer,
             Err(refusal) => return Err(source.blame_guess_or(refusal.into())),
@@ -176,6 +185,13 @@ fn guessing_first<T>(write: impl Fn(Typing) -> Result<T>) -> Result<T> {
 impl Args {
     fn sort_keys(&self) -> Vec<SortKey> {
         self.sort_by.iter().cloned().map(SortKey::from).collect()
+    }
+
+    fn indexes(&self, inputs: &Inputs) -> Result<IndexChoice> {
+        Ok(IndexChoice {
+            asked: self.index.clone(),
+            inherited: inputs.indexed_columns()?,
+        })
     }
 
     fn dataset_options(&self, source: &Source, mut changing: ChangeOptions) -> DatasetWriteOptions {

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 use vortex_file::{SortKey, Sorter, StringForm, WriteOptions};
 
 use crate::batches::{Batches, Source};
-use crate::formats::{Format, SinkOptions};
+use crate::formats::{Format, IndexChoice, SinkOptions};
 use crate::input::{is_standard_stream, name_of};
 use crate::output::Output;
 use crate::report::{self, WrongUsage};
@@ -44,6 +44,7 @@ impl ResultArgs {
             sort_by: &[],
             options: SinkOptions {
                 compact: false,
+                indexes: &IndexChoice::default(),
                 text: &TextOptions::default(),
             },
         };

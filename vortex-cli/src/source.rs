@@ -44,6 +44,13 @@ impl VortexSource {
         }
     }
 
+    pub fn indexed_columns(&self) -> Result<Vec<String>> {
+        match self {
+            Self::File(file) => Ok(file.indexed_columns()),
+            Self::Dataset(dataset) => Ok(dataset.indexed_columns()?),
+        }
+    }
+
     /// The writer's own pairs. Each file has its own, so many files have none.
     pub fn metadata(&self) -> BTreeMap<String, String> {
         match self {

@@ -21,7 +21,7 @@ use crate::sink::VortexSink;
 use crate::source::VortexSource;
 use crate::statistics::Footers;
 
-/// The file format, which is also its own factory. Its one option is `compact`, for writing.
+/// The file format, which is also its own factory. Its options, `compact` and `index`, are for writing.
 ///
 /// In a `ListingTable` it merges and reads files as a dataset does, but DataFusion finds them and their partitions. A
 /// [`VortexTable`](crate::VortexTable) leaves that to the dataset too.
@@ -50,6 +50,7 @@ use crate::statistics::Footers;
 #[derive(Clone, Debug, Default)]
 pub struct VortexFormat {
     compact: bool,
+    index: Vec<String>,
 }
 
 impl GetExt for VortexFormat {
@@ -82,6 +83,7 @@ impl VortexFormat {
         VortexSink {
             config,
             compact: self.compact,
+            index: self.index.clone(),
             is_insert,
         }
     }
@@ -93,9 +95,13 @@ impl VortexFormat {
             let name = key.trim_start_matches("format.");
             match value.to_lowercase().parse() {
                 Ok(compact) if name == "compact" => format.compact = compact,
+                _ if name == "index" => {
+                    format.index = value.split(',').map(|name| name.trim().into()).collect();
+                }
                 _ => {
                     return plan_err!(
-                        "Vortex has one option, compact, which is true or false; found {key} {value}"
+                        "Vortex has two options: compact, which is true or false, and index, which names \
+                         columns; found {key} {value}"
                     );
                 }
             }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
-use arrow_schema::{Field, FieldRef, Schema};
+use arrow_buffer::i256;
+use arrow_schema::{DataType, Field, FieldRef, Schema};
+use vortex_array::arrow::types::{is_bytes, value_type};
 use vortex_array::arrow::{Conform, Importer, Shape, conform};
 use vortex_array::{Array, Context, DType, Registry, Result, Value};
 use vortex_expr::Bounds;
@@ -48,6 +50,18 @@ impl ByArrow {
     }
 }
 
+/// Whether both count from the same origin, each in a unit of its own.
+fn differ_only_in_unit(stored: &DataType, target: &DataType) -> bool {
+    use DataType::*;
+    match (stored, target) {
+        (Timestamp(_, stored_zone), Timestamp(_, zone)) => stored_zone.is_some() == zone.is_some(),
+        (Date32 | Date64, Date32 | Date64 | Timestamp(_, None))
+        | (Time32(_) | Time64(_), Time32(_) | Time64(_))
+        | (Duration(_), Duration(_)) => true,
+        _ => stored.is_integer() && target.is_numeric() && !target.is_floating(),
+    }
+}
+
 impl Conversion for ByArrow {
     fn convert(&self, array: &Array, cx: &mut Context) -> Result<Array> {
         let exported = self.stored.export(array, cx)?;
@@ -76,5 +90,23 @@ impl Conversion for ByArrow {
             nulls: stored.nulls,
             nans: if had_floats { stored.nans } else { Some(0) },
         }
+    }
+
+    fn factor(&self) -> Option<i128> {
+        let field = self.stored.field();
+        let stored = value_type(field.data_type());
+        let target = value_type(self.target.data_type());
+        if stored.is_string() && target.is_string() || is_bytes(stored) && is_bytes(target) {
+            // An extension type, such as that of UUIDs, may be parsed from other bytes.
+            let extension = self.target.extension_type_name();
+            return (extension.is_none() || extension == field.extension_type_name()).then_some(1);
+        }
+        if !differ_only_in_unit(stored, target) {
+            return None;
+        }
+        // If the table's unit is the coarser one, this fails.
+        let one = Value::from_key(&self.stored_dtype, i256::ONE);
+        let factor = self.convert_value(&one).ok()?.key()?.to_i128()?;
+        (factor > 0).then_some(factor)
     }
 }

@@ -1,5 +1,6 @@
 //! The table that many files make.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -46,6 +47,12 @@ struct Contents {
     /// Each of `files`, once it has been needed.
     opened: Vec<OnceBox<File>>,
     all_files: OnceBox<Arc<FileSet>>,
+}
+
+/// The names of the columns that have an index in any of `files`, sorted.
+pub(crate) fn indexed_columns_of<'a>(files: impl IntoIterator<Item = &'a File>) -> Vec<String> {
+    let names: BTreeSet<_> = files.into_iter().flat_map(File::indexed_columns).collect();
+    names.into_iter().collect()
 }
 
 impl Dataset {
@@ -132,6 +139,11 @@ impl Dataset {
     /// The number of rows.
     pub fn rows(&self) -> Result<usize> {
         Ok(self.files(None)?.rows())
+    }
+
+    /// The names of the columns that have an index in any of its files. New files get those indexes too.
+    pub fn indexed_columns(&self) -> Result<Vec<String>> {
+        Ok(indexed_columns_of(block_on(self.open_files())?))
     }
 
     /// Starts a query for all rows and columns, which the builder then narrows.

@@ -46,7 +46,7 @@ const KEY_PART_BYTES: usize = 128;
 /// # Ok::<(), vortex_array::Error>(())
 /// ```
 pub struct Keys {
-    tests: Vec<Option<ValuePredicate>>,
+    tests: Vec<ValuePredicate>,
     table: KeyTable,
     /// In order.
     occurrences: Vec<Occurrence>,
@@ -119,17 +119,16 @@ impl Keys {
             });
         }
         occurrences.sort_unstable();
-        let test_of = |(part, dtype): (KeyPart<'_>, _)| (!is_uuid(dtype)).then(|| part.into_test());
         Ok(Self {
-            tests: parts.into_iter().zip(dtypes).map(test_of).collect(),
+            tests: parts.into_iter().map(KeyPart::into_test).collect(),
             table,
             occurrences,
         })
     }
 
-    /// For each column, a test that the rows with a key pass. It prunes zones and probes dictionaries. UUIDs have
-    /// none.
-    pub fn tests(&self) -> &[Option<ValuePredicate>] {
+    /// For each column, a test that the rows with a key pass. It prunes zones and probes dictionaries. That of UUIDs
+    /// is for their bytes, as [`Predicate::test`](crate::Predicate::test) takes it.
+    pub fn tests(&self) -> &[ValuePredicate] {
         &self.tests
     }
 

@@ -6,7 +6,7 @@
 //! alone. [`Keys`] do the same job for a lookup.
 
 // From the bottom up: literals and the `functions` that take them; the `tree` as it is written, with `build` and `sql`;
-// the `typed` tree, with `evaluate` and `prune`; and `bind`, which leads from the one to the other.
+// the `typed` tree, with `evaluate`, `prune` and `listed`; and `bind`, which leads from the one to the other.
 mod arrow;
 mod bind;
 mod bounds;
@@ -19,6 +19,7 @@ mod family;
 pub mod functions;
 mod keys;
 mod like;
+mod listed;
 mod literal;
 mod moment_text;
 mod mosaic;
@@ -40,6 +41,7 @@ pub use bounds::{Bounds, Verdict};
 pub use build::{call, case, column, nested};
 pub use evaluate::{ColumnSource, is_row_failure};
 pub use keys::Keys;
+pub use listed::ListedValue;
 pub use literal::Literal;
 pub use names::{FieldPath, dtype_at, resolve};
 pub use operators::{Floats, Op};

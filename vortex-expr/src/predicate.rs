@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use itertools::Itertools;
+use vortex_array::arrow::is_uuid;
 use vortex_array::filter::{Check, IntervalSet, ValuePredicate};
+use vortex_array::{DType, Kind};
 
 use crate::compare::Comparison;
 use crate::operators::Connective;
-use crate::typed::{BoundExpr, ComparedSides, Predicate, PredicateKind};
+use crate::typed::{BoundExpr, BoundKind, ComparedSides, Predicate, PredicateKind};
 
 impl Predicate {
     /// Every row passes, or none.
@@ -21,8 +23,12 @@ impl Predicate {
         Self::new(PredicateKind::Junction(connective, Arc::default()))
     }
 
-    /// The rows in which `subject` passes `test`.
-    pub fn test(subject: BoundExpr, test: ValuePredicate) -> Self {
+    /// The rows in which `subject` passes `test`. UUIDs pass a set of strings by their bytes.
+    pub fn test(mut subject: BoundExpr, test: ValuePredicate) -> Self {
+        if is_uuid(subject.dtype()) && matches!(test.check(), Check::Bytes(_)) {
+            let bytes = DType::new(Kind::Binary, true);
+            subject = BoundExpr::new(BoundKind::UuidBytes(subject), bytes);
+        }
         Self::new(PredicateKind::Values(subject, test))
     }
 

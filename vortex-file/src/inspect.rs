@@ -78,7 +78,8 @@ impl File {
         Ok(zones)
     }
 
-    /// Decodes every value and, where the file [has checksums](File::has_checksums), checks every byte.
+    /// Decodes every value and, where the file [has checksums](File::has_checksums), checks every byte, and that
+    /// the indexes are those of the values.
     pub fn verify(&self) -> Result<()> {
         for batch in self.scan().batches()? {
             batch?;
@@ -86,6 +87,7 @@ impl File {
         if let Some(data_end) = self.0.footer.data_end {
             self.verify_other_segments().map_err(self.0.named())?;
             self.verify_header(data_end).map_err(self.0.named())?;
+            self.verify_indexes().map_err(self.0.named())?;
         }
         Ok(())
     }

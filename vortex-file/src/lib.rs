@@ -26,6 +26,7 @@ mod entry;
 mod file;
 mod footer;
 mod handle;
+mod indexes;
 mod inspect;
 pub mod ipc;
 mod names;
@@ -58,10 +59,11 @@ pub use vortex_array::arrow::StringForm;
 pub use vortex_array::{self as array, Error, ErrorKind, MemoryBudget, MemoryLimit, Result};
 pub use vortex_compress::{self as compress, Compressor};
 pub use vortex_expr::{self as expr, Expr, column};
+pub use vortex_layout::index::can_index;
 pub use vortex_layout::scan::Metrics;
 pub use vortex_layout::{ColumnOrigin, ColumnStatistics, Conversion, Purpose, ZONE_ROWS};
 #[doc(hidden)]
-pub use vortex_layout::{scan::Tuning, write::Sizes};
+pub use vortex_layout::{index::IndexShape, scan::Tuning, write::Sizes};
 #[doc(hidden)]
 pub use write::{Allocations, allocations_of};
 pub use write::{

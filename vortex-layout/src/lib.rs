@@ -5,6 +5,7 @@
 //! yet to fetch something. [`write`](mod@write) goes the other way.
 
 mod bounds;
+pub mod index;
 mod layout;
 mod parallel;
 mod reader;

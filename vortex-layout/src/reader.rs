@@ -13,6 +13,8 @@ use crate::zone_map::{ZoneMap, ZoneTable};
 
 /// Once more than one row in this many is wanted, the whole segment counts as read.
 const DENSE_ONE_IN: usize = 8;
+/// Neighbouring rows, such as an index gives, are one place. Of more rows than this, it is not worth counting those.
+const MOST_ROWS_IN_COUNTED_RUNS: usize = 4096;
 const EVERYWHERE: usize = usize::MAX;
 
 /// The type of the field at `path`. It is nullable if any struct around it is.
@@ -81,6 +83,7 @@ impl<'a> LayoutReader<'a> {
             Some(place_count) => place_count,
             None if rows.len() * DENSE_ONE_IN > self.layout.rows => EVERYWHERE,
             None if rows.selection().as_range().is_some() => rows.len().div_ceil(BLOCK),
+            None if rows.len() <= MOST_ROWS_IN_COUNTED_RUNS => rows.selection().clusters(1).count(),
             None => rows.len(),
         };
         let array = fetched!(self.segments.get(SegmentRequest {

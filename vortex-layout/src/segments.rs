@@ -1,8 +1,10 @@
 //! How a scan asks for stored arrays.
 
+use std::ops::Range;
 use std::task::Poll;
 
-use vortex_array::{Array, DType, Result};
+use arrow_buffer::Buffer;
+use vortex_array::{Array, DType, Result, error};
 
 /// A segment that a read needs.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +29,11 @@ pub trait Segments: Sync {
     ///
     /// A scan asks for all that it can before it gives up its step, so that the requests can be merged.
     fn get(&self, request: SegmentRequest<'_>) -> Result<Poll<Array>>;
+
+    /// The verified bytes in `range` of a segment that holds no array, or `Pending`. Only an index needs them.
+    fn bytes(&self, _file: usize, _segment: u32, _range: Range<usize>) -> Result<Poll<Buffer>> {
+        Err(error!(Unsupported, "search of an index"))
+    }
 }
 
 /// Unwraps a `Poll` in a function that returns `Result<Poll<_>>`.

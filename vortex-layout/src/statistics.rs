@@ -1,11 +1,14 @@
 //! What a file's footer says of each whole column.
 
+use std::sync::Arc;
+
 use flatbuffers::FlatBufferBuilder;
 use vortex_array::compute::Order;
 use vortex_array::{DType, Field, Form, PType, Value, flat};
 use vortex_expr::Bounds;
 
 use crate::bounds::has_bounds;
+use crate::index::KeyIndex;
 
 /// The stored codes of [`ColumnFacts::order`]. Zero says that the order is not known.
 const SORTED: u32 = 1;
@@ -26,6 +29,8 @@ pub struct ColumnStatistics {
     pub longest: Option<usize>,
     /// About how many bytes the values take uncompressed.
     pub plain_bytes: Option<u64>,
+    /// Where its index is, if it has one.
+    pub index: Option<Arc<KeyIndex>>,
 }
 
 /// The statistics that the format has no place for, which our files keep among their additions.
@@ -35,6 +40,8 @@ pub struct ColumnFacts {
     order: u32,
     #[prost(uint64, optional, tag = "2")]
     longest: Option<u64>,
+    #[prost(bytes = "vec", optional, tag = "3")]
+    pub(crate) index: Option<Vec<u8>>,
 }
 
 impl ColumnStatistics {
@@ -55,6 +62,7 @@ impl ColumnStatistics {
                 .map(|count| count as usize)
                 .filter(|&count| count <= rows)
         };
+        let index = facts.and_then(|facts| facts.index.as_deref());
         let min = value(entry.min());
         let max = if believed { value(entry.max()) } else { None };
         Self {
@@ -74,6 +82,7 @@ impl ColumnStatistics {
             },
             plain_bytes: entry.uncompressed_size(),
             longest: facts.and_then(|facts| Some(facts.longest? as usize)),
+            index: index.map(|bytes| Arc::new(KeyIndex::from_bytes_unchecked(bytes, rows))),
         }
     }
 
@@ -87,6 +96,7 @@ impl ColumnStatistics {
         ColumnFacts {
             order,
             longest: self.longest.map(|longest| longest as u64),
+            index: self.index.as_ref().map(|index| index.to_bytes()),
         }
     }
 

@@ -78,6 +78,12 @@ impl StoredTable {
         })
     }
 
+    /// Whether any column has an index.
+    pub fn has_indexes(&self) -> bool {
+        let mut facts = self.facts.iter().flatten();
+        facts.any(|column| column.index.is_some())
+    }
+
     fn parse_statistics(&self) -> Option<Vec<ColumnStatistics>> {
         let bytes = self.stored_statistics.as_ref()?;
         let entries = flat::parse::<flat::FileStatistics>(bytes, "statistics")

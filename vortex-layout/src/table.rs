@@ -10,6 +10,7 @@ use vortex_array::{Array, Context, DType, Error, Result, Rows, Value, ensure};
 use vortex_expr::Bounds;
 
 use crate::bounds;
+use crate::index::KeyIndex;
 use crate::reader::{field_at, projected_dtype};
 use crate::segment_uses::SegmentUse;
 use crate::segments::{Segments, fetched, read_all};
@@ -22,6 +23,12 @@ pub trait Conversion: Send + Sync {
 
     /// What bounds on the stored values say of the converted ones.
     fn convert_bounds(&self, stored: Bounds) -> Bounds;
+
+    /// The positive number by which it multiplies each stored integer, if that is all that it does, or 1 if it leaves
+    /// strings as they are. Only then can an index of the stored values be used.
+    fn factor(&self) -> Option<i128> {
+        None
+    }
 }
 
 /// Where one file has a column of the table.
@@ -60,6 +67,14 @@ enum FieldOrigin<'a> {
     /// The stored column, and the path within it once it is converted.
     Converted(usize, &'a dyn Conversion, &'a [usize]),
     Constant(&'a Value),
+}
+
+/// A column of the table that one file has an index for.
+pub(crate) struct IndexedColumn<'a> {
+    pub index: &'a Arc<KeyIndex>,
+    /// See [`Conversion::factor`].
+    pub factor: i128,
+    pub is_sorted: bool,
 }
 
 impl TableFile {
@@ -123,6 +138,23 @@ impl TableFile {
             FieldOrigin::Stored(path) if path.len() == 1 => self.stored.statistics()[path[0]].order,
             _ => None,
         }
+    }
+
+    /// The index of the field at `path`, if it has one that can be searched.
+    pub(crate) fn index(&self, path: &[usize]) -> Option<IndexedColumn<'_>> {
+        let (column, conversion) = match self.origin(path) {
+            FieldOrigin::Stored(path) if path.len() == 1 => (path[0], None),
+            FieldOrigin::Converted(column, to, []) => (column, Some(to)),
+            _ => return None,
+        };
+        let statistics = &self.stored.statistics()[column];
+        let index = statistics.index.as_ref()?;
+        index.check(&self.stored.fields()[column].dtype).ok()?;
+        Some(IndexedColumn {
+            index,
+            factor: conversion.map_or(Some(1), Conversion::factor)?,
+            is_sorted: statistics.order.is_some(),
+        })
     }
 
     /// Calls `visit` for each segment that the field at `path` needs for `rows` of this file.

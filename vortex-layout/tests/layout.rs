@@ -13,6 +13,7 @@ use vortex_array::serde::Loaders;
 use vortex_array::{Array, Context, DType, Result, Value};
 use vortex_compress::Compressor;
 use vortex_expr::{Expr, Predicate};
+use vortex_layout::index::IndexShape;
 use vortex_layout::scan::{
     FieldSource, Output, Plan, ProjectedField, Query, Splits, StepOptions, Tuning, Wanted,
 };
@@ -23,6 +24,7 @@ use vortex_layout::{
 };
 
 const SIZES: Sizes = Sizes {
+    index: IndexShape::USUAL,
     queued_bytes: usize::MAX,
     stripe_rows: 1000,
     stripe_bytes: 1 << 20,

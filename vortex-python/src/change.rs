@@ -45,9 +45,10 @@ impl From<vortex_dataset::Changed> for Changed {
     }
 }
 
-fn change_options(compact: bool, sort_by: Vec<String>) -> ChangeOptions {
+fn change_options(compact: bool, sort_by: Vec<String>, index: Vec<String>) -> ChangeOptions {
     let writing = WriteOptions {
         sort_by: sort_by.into_iter().map(SortKey::from).collect(),
+        index,
         interrupt: interrupt::for_writes(),
         ..WriteOptions::compact(compact)
     };
@@ -81,9 +82,10 @@ pub fn write_dataset(
     compact: bool,
     metadata: BTreeMap<String, String>,
     sort_by: Vec<String>,
+    index: Vec<String>,
 ) -> PyResult<Changed> {
     let options = DatasetWriteOptions {
-        changing: change_options(compact, sort_by),
+        changing: change_options(compact, sort_by, index),
         mode: mode.parse().map_err(raised)?,
         partition_by,
         metadata,
@@ -117,7 +119,7 @@ pub fn delete(
     condition: &Bound<'_, PyAny>,
 ) -> PyResult<(Py<Dataset>, Changed)> {
     let condition = filter::expression(condition, 0)?;
-    let options = change_options(false, Vec::new());
+    let options = change_options(false, Vec::new(), Vec::new());
     changed_by(py, table, |table| options.delete(table, condition))
 }
 
@@ -132,7 +134,7 @@ pub fn upsert(
     let batches = std::iter::from_fn(|| next_batch(&batches).transpose());
     let batches = batches.map(|next| Ok(next?.0));
     let rows = RecordBatchIterator::new(batches, schema.0.into());
-    let options = change_options(false, Vec::new());
+    let options = change_options(false, Vec::new(), Vec::new());
     changed_by(py, table, |table| options.upsert(table, rows, &on))
 }
 
@@ -142,7 +144,8 @@ pub fn optimize(
     table: &Dataset,
     compact: bool,
     sort_by: Vec<String>,
+    index: Vec<String>,
 ) -> PyResult<(Py<Dataset>, Changed)> {
-    let options = change_options(compact, sort_by);
+    let options = change_options(compact, sort_by, index);
     changed_by(py, table, |table| options.optimize(table))
 }

@@ -63,9 +63,11 @@ impl Writer {
         schema: PyArrowType<Schema>,
         compact: bool,
         sort_by: Vec<String>,
+        index: Vec<String>,
     ) -> PyResult<Self> {
         let options = WriteOptions {
             sort_by: sort_by.into_iter().map(SortKey::from).collect(),
+            index,
             interrupt: interrupt::for_writes(),
             ..WriteOptions::compact(compact)
         };

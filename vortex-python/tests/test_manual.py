@@ -32,17 +32,19 @@ def folder(tmp_path, monkeypatch):
     run("convert", "examples/trips.csv", "trips.vortex")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/changes.md", "docs/toolkit.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/changes.md", "docs/indexes.md", "docs/toolkit.md"]
+)
 def test_python(page):
     exec("\n".join(blocks(page, "python")), {})
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/sql.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/sql.md", "docs/indexes.md"])
 def test_sql(page):
     run("sql", "\n".join(blocks(page, "sql")))
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "docs/indexes.md"])
 def test_commands(page):
     commands = re.findall(r"^vtx (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
     assert commands

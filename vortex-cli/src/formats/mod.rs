@@ -18,7 +18,7 @@ use vortex_text::{Compression, TextFormat};
 
 pub use self::ipc::open as open_ipc;
 pub use self::parquet::ParquetFile;
-pub use self::vortex::read_scan;
+pub use self::vortex::{IndexChoice, read_scan};
 use crate::batches::{Sink, Source};
 use crate::output::Output;
 use crate::report::WrongUsage;
@@ -44,6 +44,7 @@ pub enum Format {
 /// The options of a table that is written. Each format heeds its own.
 pub struct SinkOptions<'a> {
     pub compact: bool,
+    pub indexes: &'a IndexChoice,
     pub text: &'a TextOptions,
 }
 
@@ -130,7 +131,7 @@ impl Format {
             );
         }
         Ok(match self {
-            Self::Vortex => vortex::sink(output, source, options.compact)?,
+            Self::Vortex => vortex::sink(output, source, options.compact, options.indexes)?,
             Self::Parquet => Box::new(parquet::ParquetSink::new(output, schema)?),
             Self::Arrow => Box::new(ipc::IpcSink::new(output, schema)?),
             _ => Box::new(table::TableSink::new(output, schema.clone())),

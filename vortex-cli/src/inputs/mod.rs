@@ -125,6 +125,14 @@ impl Inputs {
         self.bytes
     }
 
+    /// The columns that have an index, if all the files are Vortex.
+    pub fn indexed_columns(&self) -> Result<Vec<String>> {
+        match &self.contents {
+            Contents::Vortex(source) => source.indexed_columns(),
+            _ => Ok(Vec::new()),
+        }
+    }
+
     /// The table's columns. For text, that takes a pass over all of it.
     pub fn schema(&self) -> Result<SchemaRef> {
         match &self.contents {

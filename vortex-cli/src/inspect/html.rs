@@ -203,11 +203,20 @@ pub fn page(summary: &Summary, file: &File) -> Result<Markup> {
             h2 { "The file from its first byte to its last" }
             (byte_map(summary, file)?)
             p {
-                "Each colour is a column. Grey is zone maps, checksums and the footer. "
+                "Each colour is a column. Grey is indexes, zone maps, checksums and the footer. "
                 "Point at a part to see what it is."
             }
             h2 { "Columns" }
             div.scroll { (column_table(summary, file)?) }
+            @let indexes = summary.indexes();
+            @if !indexes.is_empty() {
+                h2 { "Indexes" }
+                table {
+                    @for (name, description) in indexes {
+                        tr { td { (name) } td.cascade { (description) } }
+                    }
+                }
+            }
             h2 { "Encodings" }
             (encoding_table(summary))
             @if summary.all_metadata().next().is_some() {

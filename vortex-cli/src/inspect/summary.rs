@@ -44,8 +44,17 @@ pub struct ColumnSummary {
     max: Option<String>,
     /// This is known only of one file.
     sorted: bool,
+    pub index: Option<IndexSummary>,
     /// The bytes in each cascade, most first.
     pub encodings: IndexMap<String, u64>,
+}
+
+/// A column's index, in all the files that have it.
+#[derive(Default, Serialize)]
+pub struct IndexSummary {
+    bytes: u64,
+    files: usize,
+    rows: usize,
 }
 
 fn count<S: Serializer>(files: &[File], serializer: S) -> Result<S::Ok, S::Error> {
@@ -75,6 +84,7 @@ struct Storage {
     encodings: IndexMap<String, u64>,
     plain_bytes: Option<u64>,
     is_sorted: bool,
+    index: Option<IndexSummary>,
 }
 
 impl Storage {
@@ -91,6 +101,12 @@ impl Storage {
             _ => None,
         };
         self.is_sorted = statistics.order.is_some();
+        if let Some(bytes) = file.index_bytes(index) {
+            let summary = self.index.get_or_insert_default();
+            summary.bytes += bytes;
+            summary.files += 1;
+            summary.rows += file.rows();
+        }
         Ok(())
     }
 }
@@ -102,6 +118,7 @@ fn storage_of(fields: &[Field], files: &[File]) -> Result<Vec<Storage>> {
         encodings: IndexMap::new(),
         plain_bytes: Some(0),
         is_sorted: false,
+        index: None,
     };
     let mut columns: Vec<_> = fields.iter().map(nothing_yet).collect();
     for file in files {
@@ -152,6 +169,7 @@ impl Summary {
                 min: shown(bounds.min.as_ref(), dtype),
                 max: shown(bounds.max.as_ref(), dtype),
                 sorted: storage.is_sorted && files.len() == 1,
+                index: storage.index,
                 encodings: storage.encodings,
             });
         }
@@ -188,9 +206,38 @@ impl Summary {
         format!("{rows} rows, {columns} columns, {size}{files}, {checksums} checksums")
     }
 
+    /// The name of each column that has an index, and what there is to say of that.
+    pub fn indexes(&self) -> Vec<(&str, String)> {
+        let mut indexes = Vec::new();
+        for column in &self.columns {
+            if let Some(index) = &column.index {
+                indexes.push((&*column.name, index.describe(self.files.len())));
+            }
+        }
+        indexes
+    }
+
     /// The writer's pairs, and then those of the Arrow schema.
     pub fn all_metadata(&self) -> impl Iterator<Item = (&String, &String)> {
         self.metadata.iter().chain(&self.schema_metadata)
+    }
+}
+
+impl IndexSummary {
+    fn describe(&self, all_files: usize) -> String {
+        let bytes_per_row = self.bytes as f64 / self.rows.max(1) as f64;
+        let size = format!(
+            "{}, {bytes_per_row:.1} bytes a row",
+            DecimalBytes(self.bytes)
+        );
+        if self.files == all_files {
+            return size;
+        }
+        let files = HumanCount(self.files as u64);
+        format!(
+            "{size}, in {files} of {} files",
+            HumanCount(all_files as u64)
+        )
     }
 }
 

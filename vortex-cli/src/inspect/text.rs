@@ -56,6 +56,16 @@ pub fn print(summary: &Summary) -> Result<()> {
         writeln!(out, "{}", cells.join("  ").trim_end())?;
     }
 
+    let indexes = summary.indexes();
+    if !indexes.is_empty() {
+        writeln!(out, "\nindexes")?;
+    }
+    for (name, description) in indexes {
+        let name = fit(name, CELL_WIDTH);
+        let name = pad_str(&name, widths[0], Alignment::Left, None);
+        writeln!(out, "{name}  {description}")?;
+    }
+
     writeln!(out, "\nencodings, by share of each column's bytes")?;
     for (column, row) in summary.columns.iter().zip(&rows[1..]) {
         for (at, (cascade, bytes)) in column.encodings.iter().take(MOST_CASCADES).enumerate() {

@@ -35,6 +35,7 @@ const QUEUED_BATCHES: usize = 8;
 pub struct VortexSink {
     pub config: FileSinkConfig,
     pub compact: bool,
+    pub index: Vec<String>,
     /// Whether the rows go into a named table, which reads its files through its own schema.
     pub is_insert: bool,
 }
@@ -72,6 +73,7 @@ impl VortexSink {
         let execution = &context.session_config().options().execution;
         let writing = WriteOptions {
             interrupt,
+            index: self.index.clone(),
             session: open_options(&runtime).session,
             budget: Some(budget("VortexSink", context.memory_pool())),
             ..WriteOptions::compact(self.compact)

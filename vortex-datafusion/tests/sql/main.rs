@@ -4,6 +4,7 @@ mod casts;
 mod computed;
 mod dense;
 mod files;
+mod indexes;
 mod narrow;
 mod pitfalls;
 mod pushdown;

@@ -289,7 +289,7 @@ async fn an_external_table_keeps_what_it_declares() {
 
     for (clause, complaint) in [
         ("PARTITIONED BY (other)", "cannot partition by \"other\""),
-        ("OPTIONS (level 3)", "one option"),
+        ("OPTIONS (level 3)", "two options"),
         ("WITH ORDER (other)", "other"),
     ] {
         let sql = format!("CREATE EXTERNAL TABLE u STORED AS VORTEX LOCATION '{place}' {clause}");

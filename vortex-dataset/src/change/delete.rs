@@ -13,6 +13,7 @@ impl ChangeOptions {
     /// [`Dataset::delete`] with these options.
     pub fn delete(self, table: &mut Dataset, condition: Expr) -> Result<Changed> {
         let folder = TableFolder::of(table)?;
+        self.writing.check_index(&*table.schema()?)?;
         let mut rewrites = Rewrites::default();
         let mut keeper = SchemaKeeper::new(folder.options.schema.clone());
         let mut needs_search = true;

@@ -1,11 +1,11 @@
-//! Merging small files, and sorting partitions.
+//! Merging small files, sorting partitions, and adding indexes.
 
 use std::collections::BTreeMap;
 
 use arrow_schema::SchemaRef;
 use foldhash::HashMap;
 use vortex_array::Result;
-use vortex_file::{File, SortKey, Sorter, block_on};
+use vortex_file::{File, SortKey, Sorter, block_on, can_index};
 
 use super::home::TableFolder;
 use super::options::{ChangeOptions, Changed};
@@ -66,6 +66,7 @@ impl MergeJob {
                 .iter()
                 .flat_map(|file| file.metadata().clone())
                 .collect(),
+            indexed: table.indexed_columns()?,
             replaces: self.members.iter().map(|file| file.key.clone()).collect(),
         };
         let new = if now.staging.options.writing.sort_by.is_empty() {
@@ -128,7 +129,19 @@ impl MergeJob {
     }
 }
 
-/// Neighbours that fit one file together. Only neighbours are merged, so that the rows keep their order.
+/// Whether `file` has a column that `options` ask an index for, and no such index.
+fn lacks_an_index(file: &File, options: &ChangeOptions) -> bool {
+    let indexed = file.indexed_columns();
+    let fields = file.dtype().fields().unwrap_or_default();
+    let is_lacking =
+        |name: &String| options.writing.index.contains(name) && !indexed.contains(name);
+    fields
+        .iter()
+        .any(|field| can_index(&field.dtype) && is_lacking(&field.name))
+}
+
+/// Neighbours that fit one file together, and other files that lack an index. Only neighbours are merged, so that the
+/// rows keep their order.
 fn small_neighbours(folder: &[(&TableFile, &File)], options: &ChangeOptions) -> Vec<MergeJob> {
     let mut jobs = Vec::new();
     let mut rest = folder;
@@ -141,7 +154,7 @@ fn small_neighbours(folder: &[(&TableFile, &File)], options: &ChangeOptions) -> 
             bytes <= options.file_bytes && rows <= options.file_rows
         });
         let (members, later) = rest.split_at(fitting.count().max(1));
-        if members.len() > 1 {
+        if members.len() > 1 || lacks_an_index(members[0].1, options) {
             jobs.push(MergeJob::new(members));
         }
         rest = later;
@@ -239,11 +252,13 @@ impl Optimizer {
 }
 
 impl ChangeOptions {
-    /// [`Dataset::optimize`] with these options, whose `writing` has the keys to sort by.
+    /// [`Dataset::optimize`] with these options, whose `writing` has the keys to sort by, and the columns to index.
+    /// A file that lacks one of those indexes is rewritten, however large it is.
     pub fn optimize(self, table: &mut Dataset) -> Result<Changed> {
         let folder = TableFolder::of(table)?;
         // It says what is wrong with a key.
         Sorter::new(table.schema()?, &self.writing.sort_by, &self.writing)?;
+        self.writing.check_index(&*table.schema()?)?;
         let mut optimizer = Optimizer {
             folders: HashMap::default(),
             needs_search: true,

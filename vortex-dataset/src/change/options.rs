@@ -11,7 +11,8 @@ pub type Progress = Arc<dyn Fn(usize) + Send + Sync>;
 /// How to write the files of a change.
 #[derive(Clone)]
 pub struct ChangeOptions {
-    /// For each file. Its `sort_by` sorts the new rows of each partition, and its `interrupt` can stop the change.
+    /// For each file. Its `sort_by` sorts the new rows of each partition, its `index` adds to the indexes that the
+    /// table has, and its `interrupt` can stop the change.
     pub writing: WriteOptions,
     /// A file of about this size is followed by a new one. The default is 128 MiB, which is quick to rewrite.
     pub file_bytes: u64,

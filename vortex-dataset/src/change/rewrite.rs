@@ -136,6 +136,7 @@ fn rewrite(transaction: &Transaction, hits: &Hits) -> Result<Replacement> {
         let description = Description {
             schema: file.schema()?,
             metadata: file.metadata().clone(),
+            indexed: file.indexed_columns(),
             replaces: vec![hits.old.key.clone()],
         };
         let writing = staging.writing_for(file.rows());

@@ -96,6 +96,7 @@ fn write_schema_file(now: &Transaction, table: &Dataset) -> Result<NewFile> {
     let description = Description {
         schema: table.schema()?,
         metadata: agreed_metadata(table)?,
+        indexed: table.indexed_columns()?,
         replaces: Vec::new(),
     };
     // Beside the first file, which decides the order of the columns.

@@ -13,6 +13,9 @@ use super::staging::{Description, FileWriter, NewFile, Staging};
 
 /// A file's size is looked at, and progress is told, after at most this many rows.
 const ROWS_BETWEEN_CHECKS: usize = 1 << 16;
+/// What the rows of an index's unfinished part take in memory. Many streams at once get smaller parts, up to a point.
+const INDEX_BYTES_PER_ROW: usize = 8;
+const LEAST_INDEX_PART_ROWS: usize = 1 << 17;
 const MOST_UNUSED_VALUES: usize = 1024;
 
 /// Starts the series of one write.
@@ -64,6 +67,8 @@ impl FileStarter {
         if bytes < sizes.stripe_bytes {
             sizes.stripe_bytes = bytes;
             sizes.queued_bytes = bytes / 2;
+            let index_rows = (bytes / INDEX_BYTES_PER_ROW).max(LEAST_INDEX_PART_ROWS);
+            sizes.index.part_rows = sizes.index.part_rows.min(index_rows);
         }
         let kept = sizes.stripe_bytes_for(self.description.schema.fields().len());
         let series = FileSeries::new(&self.staging, folder, &self.description, writing);

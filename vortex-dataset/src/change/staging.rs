@@ -153,8 +153,11 @@ impl Staging {
         self: &Arc<Self>,
         place: &str,
         description: &Description,
-        writing: WriteOptions,
+        mut writing: WriteOptions,
     ) -> Result<FileWriter> {
+        // A column of the table may be only in this file's folder, or in other files.
+        writing.index.extend_from_slice(&description.indexed);
+        writing.fit_index_to(&description.schema)?;
         let key = self.reserve_key(place);
         let sink = self.storage.start_file(&key, &description.replaces)?;
         let mut writer = writing.writer(sink, description.schema.clone())?;
@@ -239,6 +242,8 @@ impl Staging {
 pub struct Description {
     pub schema: SchemaRef,
     pub metadata: BTreeMap<String, String>,
+    /// The columns that get an index because its rows, or the table that they join, had one.
+    pub indexed: Vec<String>,
     /// The keys of the files whose rows it takes over. No one may read it who could not read all of those.
     pub replaces: Vec<String>,
 }

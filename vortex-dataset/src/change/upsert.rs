@@ -141,11 +141,14 @@ impl ChangeOptions {
         } = transaction.with_current_files(|now| now.opener.whole(&now.files, declared))?;
 
         let schema = before.schema()?;
+        let writing = &transaction.staging.options.writing;
+        writing.check_index(&schema).map_err(named)?;
         let key_columns = on.iter().map(|name| KeyColumn::new(&before, name.as_ref()));
         let mut key_columns: Vec<_> = key_columns.collect::<Result<_>>().map_err(named)?;
         let description = Description {
             schema: schema.clone(),
             metadata: agreed_metadata(&before)?,
+            indexed: before.indexed_columns()?,
             replaces: Vec::new(),
         };
         let partitioner = Partitioner::new(&schema, &partition_keys(&transaction.files))?;

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use vortex_array::{Error, ErrorKind, Result, ensure, error};
-use vortex_file::{OpenOptions, ProcessBound};
+use vortex_file::{File, OpenOptions, ProcessBound};
 
 use super::compatibility::{Confinement, IncompatibleColumns, MergeCheck, wide_enough_for_folders};
 use super::options::{ChangeOptions, Changed};
@@ -18,6 +18,7 @@ use super::series::FileStarter;
 use super::staging::{Description, NewFile};
 use super::table_files::{TableFile, partition_keys};
 use super::transaction::{Edit, Transaction};
+use crate::dataset::indexed_columns_of;
 
 /// What becomes of the rows that a folder has already.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -145,7 +146,12 @@ impl DatasetWriteOptions {
             schema = wide_enough_for_folders(&schema, &table)?;
         }
 
+        let mut indexed = Vec::new();
+        if joins_a_table {
+            indexed = indexed_columns_of(&readable_files(&transaction, &transaction.files));
+        }
         let description = Description {
+            indexed,
             schema: schema.clone(),
             metadata: self.metadata.clone(),
             replaces: Vec::new(),
@@ -275,17 +281,14 @@ impl Writing {
                 added,
                 removed: replaced.iter().map(TableFile::stored).collect(),
                 rows_added: self.rows,
-                rows_removed: count_rows(now, &replaced),
+                rows_removed: readable_files(now, &replaced).iter().map(File::rows).sum(),
             })
         })
     }
 }
 
-/// A damaged file has no rows to count, and must not keep a table from being overwritten.
-fn count_rows(transaction: &Transaction, files: &[TableFile]) -> usize {
-    let rows_in = |files: &[TableFile]| {
-        let opened = transaction.opener.files(files).ok()?;
-        Some(opened.iter().map(|file| file.rows()).sum::<usize>())
-    };
-    rows_in(files).unwrap_or_else(|| files.chunks(1).filter_map(rows_in).sum())
+/// Those of `files` that open. A damaged one must not keep a table from being overwritten.
+fn readable_files(transaction: &Transaction, files: &[TableFile]) -> Vec<File> {
+    let open = |files: &[TableFile]| transaction.opener.files(files).ok();
+    open(files).unwrap_or_else(|| files.chunks(1).filter_map(open).flatten().collect())
 }

@@ -239,16 +239,14 @@ impl Scan {
         }
         let mut lookup = None;
         if let Some(keys) = &self.keys {
-            // Each key column is first tested on its own, which can skip files and zones.
+            // Each key column is first tested on its own, which can use an index, or skip files and zones.
             let bound = self.bind_lookup(keys)?;
             for (path, test) in bound.columns.iter().zip(bound.keys.tests()) {
-                if let Some(test) = test {
-                    let column = BoundExpr::field(self.table.dtype(), path.clone())?;
-                    terms.push(Predicate::test(column, test.clone()));
-                }
+                let column = BoundExpr::field(self.table.dtype(), path.clone())?;
+                terms.push(Predicate::test(column, test.clone()));
             }
             // With one key column, its test finds exactly the rows.
-            if self.tells_keys || !matches!(bound.keys.tests(), [Some(_)]) {
+            if self.tells_keys || bound.columns.len() > 1 {
                 lookup = Some(bound);
             }
         }

@@ -1,8 +1,10 @@
 //! From a request for a segment to its array, which is loaded once for all who share it.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
+use arrow_buffer::Buffer;
 use foldhash::HashMap;
 use vortex_array::{Array, Context, MAX_DECODED_BYTES, Result};
 use vortex_layout::scan::{Plan, Stretch};
@@ -10,7 +12,7 @@ use vortex_layout::{SegmentRequest, Segments, ZONE_ROWS};
 
 use super::fetch::{Fetched, FileRange, HeldRequests};
 use super::scannable::FileSet;
-use super::verified::{paged_bytes, verified, whole_bytes};
+use super::verified::{paged_bytes, verified, verified_range, whole_bytes};
 use crate::footer::SegmentPlace;
 use crate::handle::Handle;
 use crate::runtime::process::lock;
@@ -122,6 +124,12 @@ impl TaskSegments<'_> {
         (paged < place.len).then_some(paged)
     }
 
+    /// These bytes of a file with latency, if they are here. Otherwise it notes that they are lacking.
+    fn fetched_bytes(&self, file: usize, bytes: Range<u64>) -> Option<Buffer> {
+        let in_tail = self.files.handles[file].bytes.in_tail(&bytes);
+        in_tail.or_else(|| self.fetched.get(FileRange { file, bytes }))
+    }
+
     fn load(
         &self,
         request: &SegmentRequest<'_>,
@@ -145,11 +153,7 @@ impl TaskSegments<'_> {
         } else if !file.bytes.cost.has_latency {
             whole_bytes(&file.bytes, place, Some(&query.metrics))?
         } else {
-            let get = |bytes| {
-                let in_tail = file.bytes.in_tail(&bytes);
-                let file = request.file;
-                in_tail.or_else(|| self.fetched.get(FileRange { file, bytes }))
-            };
+            let get = |bytes| self.fetched_bytes(request.file, bytes);
             match (get(place.covered_range()), get(place.checksums.clone())) {
                 (Some(covered), Some(checksums)) => verified(place, &covered, &checksums)?,
                 _ => return Ok(None),
@@ -180,6 +184,17 @@ impl Segments for TaskSegments<'_> {
         Ok(match &*loaded {
             Some(loaded) => Poll::Ready(loaded.array.clone()),
             None => Poll::Pending,
+        })
+    }
+
+    fn bytes(&self, file: usize, segment: u32, range: Range<usize>) -> Result<Poll<Buffer>> {
+        let handle = &self.files.handles[file];
+        verified_range(handle.footer.place(segment)?, range, |range| {
+            if handle.bytes.cost.has_latency {
+                return Ok(self.fetched_bytes(file, range));
+            }
+            let metrics = &self.plan.query().metrics;
+            handle.bytes.read(range, Some(metrics)).map(Some)
         })
     }
 }

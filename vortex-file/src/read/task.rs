@@ -14,6 +14,9 @@ use super::segments::{StretchSegments, TaskSegments, reads_every_row};
 use crate::runtime::block_on::block_on;
 use crate::runtime::threads::Pool;
 
+/// A guess at what a task fetches that searches an index. It is little, so that many files are searched at once.
+const INDEX_SEARCH_BYTES: usize = 2 << 20;
+
 /// What all the tasks of one scan share.
 pub(super) struct RunningScan {
     pub plan: Arc<Plan>,
@@ -114,6 +117,7 @@ impl Iterator for Tasks {
     fn next(&mut self) -> Option<Task> {
         let (split, stretch) = self.splits.next()?;
         let (segments, new_bytes) = stretch.map(|stretch| self.enter(stretch)).unzip();
+        let new_bytes = new_bytes.or(split.starts_with_an_index().then_some(INDEX_SEARCH_BYTES));
         if self.is_done() {
             self.stretch = None;
         }

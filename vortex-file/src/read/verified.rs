@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 
 use arrow_buffer::Buffer;
 use vortex_array::{Result, ensure};
@@ -44,6 +45,32 @@ pub(super) fn verified(
         checksums::verify(covered, checksums, place.offset)?;
     }
     Ok(covered.slice_with_length(0, place.len).into())
+}
+
+/// A range of the segment at `place`, which has checksums. `read` gives bytes of the file, unless they are lacking.
+pub(super) fn verified_range(
+    place: &SegmentPlace,
+    range: Range<usize>,
+    read: impl Fn(Range<u64>) -> Result<Option<Buffer>>,
+) -> Result<Poll<Buffer>> {
+    let len = place.len;
+    ensure!(
+        range.end <= len,
+        Corrupt,
+        "bytes {range:?} of a segment of {len}"
+    );
+    let blocks = checksums::blocks_around(range.clone(), place.covered);
+    let checksum_at = |byte: usize| place.checksums.start + checksums::table_bytes(byte as u64);
+    let offset = place.offset + blocks.start as u64;
+    let table = read(checksum_at(blocks.start)..checksum_at(blocks.end))?;
+    let (Some(table), Some(bytes)) = (table, read(offset..offset + blocks.len() as u64)?) else {
+        return Ok(Poll::Pending);
+    };
+    checksums::verify(&bytes, &table, offset)?;
+    Ok(Poll::Ready(bytes.slice_with_length(
+        range.start - blocks.start,
+        range.len(),
+    )))
 }
 
 /// Reads and verifies the whole segment at `place`.

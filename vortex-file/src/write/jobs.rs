@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use vortex_array::{Context, DType, Error, Result};
 use vortex_compress::Compressor;
+use vortex_layout::index::{HashedRows, IndexShape};
 use vortex_layout::write::{Assembler, Compressed, Job, Sizes, Stripe};
 
+use super::indexes::Indexes;
 use super::output::FileOutput;
 use super::sink::Sink;
 use crate::checksums::of_leading_blocks;
@@ -21,7 +23,7 @@ const BYTES_WORTH_A_THREAD: usize = 64 << 10;
 const JOB_OVERHEAD_BYTES: usize = 4 << 10;
 
 pub struct JobQueue<S> {
-    running: Ordered<Result<Compressed>>,
+    running: Ordered<Result<JobResult>>,
     /// The job of each result that is still to come.
     submitted: VecDeque<Submitted>,
     /// The size of those jobs, and the most that it may be. With none allowed, each job runs alone.
@@ -31,6 +33,7 @@ pub struct JobQueue<S> {
     dtype: DType,
     cx: Context,
     pub assembler: Assembler,
+    pub indexes: Indexes,
     pub output: FileOutput<S>,
 }
 
@@ -38,6 +41,27 @@ struct Submitted {
     job: Arc<Job>,
     /// For its input, while that waits behind other jobs.
     _charge: Context,
+}
+
+struct JobResult {
+    compressed: Compressed,
+    /// The same rows for the index of their column, if it gets one.
+    hashed: Vec<HashedRows>,
+}
+
+fn run(
+    job: &Job,
+    compressor: &Compressor,
+    index: Option<IndexShape>,
+    cx: Context,
+) -> Result<JobResult> {
+    Ok(JobResult {
+        hashed: match index {
+            Some(shape) => job.hash(&shape, &cx)?,
+            None => Vec::new(),
+        },
+        compressed: job.run(compressor, of_leading_blocks, cx)?,
+    })
 }
 
 fn size_of_job(job: &Job) -> usize {
@@ -48,6 +72,7 @@ fn size_of_job(job: &Job) -> usize {
 pub struct JobSetup {
     pub dtype: DType,
     pub compressor: Compressor,
+    pub indexes: Indexes,
     pub pool: Pool,
     pub threads: usize,
     pub sizes: Sizes,
@@ -66,6 +91,7 @@ impl<S: Sink> JobQueue<S> {
             },
             compressor: Arc::new(setup.compressor),
             assembler: Assembler::new(&setup.dtype, setup.sizes.zone_rows),
+            indexes: setup.indexes,
             dtype: setup.dtype,
             cx: setup.cx,
             output: FileOutput::new(sink),
@@ -94,8 +120,9 @@ impl<S: Sink> JobQueue<S> {
         });
         let compressor = self.compressor.clone();
         let cx = self.cx.sibling();
+        let index = self.indexes.shape_for(job.column());
         self.running
-            .push(async move { job.run(&compressor, of_leading_blocks, cx) });
+            .push(async move { run(&job, &compressor, index, cx) });
         if self.submitted.len() > 1 && self.bytes > BYTES_WORTH_A_THREAD {
             self.running.call_helpers();
         }
@@ -146,16 +173,19 @@ impl<S: Sink> JobQueue<S> {
         self.bytes = 0;
         let jobs: Vec<_> = self.submitted.drain(..).map(|own| own.job).collect();
         for job in jobs {
-            let result = job.run(&self.compressor, of_leading_blocks, self.cx.sibling());
+            let index = self.indexes.shape_for(job.column());
+            let result = run(&job, &self.compressor, index, self.cx.sibling());
             self.commit(&job, result)?;
         }
         Ok(())
     }
 
-    fn commit(&mut self, job: &Job, result: Result<Compressed>) -> Result<()> {
+    fn commit(&mut self, job: &Job, result: Result<JobResult>) -> Result<()> {
         let name = &self.dtype.fields().unwrap_or_default()[job.column()].name;
-        let compressed = result.map_err(|error| error.context(format_args!("column {name:?}")))?;
+        let result = result.map_err(|error| error.context(format_args!("column {name:?}")))?;
         self.assembler
-            .commit(compressed, &mut |segment| self.output.store(segment))
+            .commit(result.compressed, &mut |segment| self.output.store(segment))?;
+        self.indexes
+            .push(job.column(), result.hashed, &mut self.output)
     }
 }

@@ -4,6 +4,7 @@ mod arrays;
 mod copying;
 mod destination;
 mod export;
+mod indexes;
 mod inputs;
 mod jobs;
 mod options;

@@ -12,13 +12,15 @@ use super::sort_key::SortKey;
 use crate::registry::default_registry;
 use crate::session::Session;
 
-/// How to write a file. Only the compressor, the registry and the sort keys change its bytes.
+/// How to write a file. Only the compressor, the registry, the sort keys and the indexes change its bytes.
 #[derive(Clone, Debug)]
 pub struct WriteOptions {
     /// [`Compressor::compact`] gives the smallest file.
     pub compressor: Compressor,
     /// The order of the file's rows, as a [`Sorter`](crate::Sorter) gives it. Without keys they stay as they come.
     pub sort_by: Vec<SortKey>,
+    /// The columns that get an [index](crate::File::indexed_columns): integers, strings, binaries, UUIDs or times.
+    pub index: Vec<String>,
     /// The extension types that get a dtype of their own.
     pub registry: Arc<Registry>,
     /// Whose threads, budget and clients the writer uses.
@@ -39,6 +41,7 @@ impl Default for WriteOptions {
         Self {
             compressor: Compressor::default(),
             sort_by: Vec::new(),
+            index: Vec::new(),
             registry: default_registry(),
             session: Session::default(),
             threads: usize::MAX,

@@ -81,13 +81,11 @@ impl<S: Sink> FileOutput<S> {
 
     /// Writes the next segment, and returns its number.
     pub fn store(&mut self, segment: &EncodedSegment) -> Result<u32> {
-        let number = self.segments.len();
-        check_segment_count(number + 1)?;
         let alignment = segment.array.alignment();
         let offset = self.out.position.next_multiple_of(alignment as u64);
         let padding = vec![0; (offset - self.out.position) as usize];
         // Padding is checked with the segment before it.
-        if number > 0 {
+        if !self.segments.is_empty() {
             self.checksums.update(&padding);
         }
         self.out.put(&padding)?;
@@ -97,6 +95,24 @@ impl<S: Sink> FileOutput<S> {
             self.checksums.update(bytes);
             self.out.put(bytes)
         })?;
+        self.end_segment(offset, alignment)
+    }
+
+    /// Writes these pieces end to end as the next segment, which then holds no array, and returns its number.
+    pub fn store_bytes(&mut self, pieces: &[&[u8]]) -> Result<u32> {
+        let offset = self.out.position;
+        self.checksums.start_segment(&[]);
+        for piece in pieces {
+            self.checksums.update(piece);
+            self.out.put(piece)?;
+        }
+        self.end_segment(offset, 1)
+    }
+
+    /// Lists the segment that runs from `offset` to here.
+    fn end_segment(&mut self, offset: u64, alignment: usize) -> Result<u32> {
+        let number = self.segments.len();
+        check_segment_count(number + 1)?;
         let len = (self.out.position - offset) as u32;
         let exponent = alignment.ilog2() as u8;
         let spec = flat::SegmentSpec::new(offset, len, exponent, PLAIN, PLAIN as u16);

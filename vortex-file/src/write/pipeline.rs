@@ -9,6 +9,7 @@ use vortex_array::arrow::Importer;
 use vortex_array::{Array, Context, DType, Result};
 use vortex_layout::write::{EncodedStripe, ShouldCopy, Stripes};
 
+use super::indexes::Indexes;
 use super::inputs::{InputTracker, SMALL_BATCH_ROWS, parts_of};
 use super::jobs::{JobQueue, JobSetup};
 use super::options::WriteOptions;
@@ -52,6 +53,7 @@ impl<S: Sink> Pipeline<S> {
             jobs: JobQueue::new(
                 sink,
                 JobSetup {
+                    indexes: Indexes::new(&dtype, &options)?,
                     dtype,
                     compressor: options.compressor.clone(),
                     pool: options.session.pool().clone(),
@@ -234,12 +236,13 @@ impl<S: Sink> Pipeline<S> {
         self.end_stripe()?;
         self.jobs.drain()?;
         let mut output = self.jobs.output;
-        let (layout, statistics) = self.jobs.assembler.finish(
+        let (layout, mut statistics) = self.jobs.assembler.finish(
             self.stripes.rows(),
             &mut |segment| output.store(segment),
             &|count, work| self.options.parallel_for(count, work),
             &self.waiting_charge,
         )?;
+        self.jobs.indexes.finish(&mut statistics, &mut output)?;
         let draft = FooterDraft {
             checksums: output.store_checksums()?,
             dtype: self.importer.dtype(),

@@ -105,7 +105,8 @@ impl<S: Sink> Writer<S> {
     }
 
     /// Adds the rows of `file`, but for those whose ascending numbers are in `without`. Its columns match as those of a
-    /// batch do. Its [metadata](File::metadata) is not taken over.
+    /// batch do. Its [metadata](File::metadata) is not taken over, and the rows get the writer's own
+    /// [indexes](WriteOptions::index).
     ///
     /// If it is one of our files and has just the writer's fields, the chunks that lose no row are verified and
     /// copied in the encodings that they have. All other rows are compressed anew, and so are small stripes that can

@@ -7,6 +7,7 @@ mod damage;
 mod expressions;
 mod filters;
 mod fixtures;
+mod indexes;
 mod kernels;
 mod memory;
 mod modes;

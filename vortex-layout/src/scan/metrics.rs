@@ -12,7 +12,7 @@ pub struct Metrics {
     pub reads: AtomicU64,
     /// Zones that their statistics ruled out.
     pub zones_pruned: AtomicU64,
-    /// Rows that the statistics of their zone or of their file ruled out.
+    /// Rows that the statistics of their zone or of their file, or an index, ruled out.
     pub rows_pruned: AtomicU64,
     /// Rows that were looked at and did not pass.
     pub rows_filtered: AtomicU64,

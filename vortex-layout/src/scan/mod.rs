@@ -1,4 +1,4 @@
-//! The scan. It rules out rows by the statistics of files and then of zones, runs the filter's conjuncts in order of
+//! The scan. It rules out rows by the statistics of files, and then by an index or by those of zones, runs the filter's conjuncts in order of
 //! their measured worth, and last decodes the surviving rows of the projected columns.
 //!
 //! A [`Query`] becomes a [`Plan`], which [`Splits`] cuts into independent [`Split`]s. Each gives [`Batch`]es.
@@ -17,6 +17,7 @@ mod inputs;
 mod metrics;
 mod pending;
 mod plan;
+mod probe;
 mod query;
 mod split;
 mod splits;

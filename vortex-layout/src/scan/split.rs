@@ -12,6 +12,7 @@ use super::conjunct::Conjunct;
 use super::metrics::count;
 use super::pending::PendingBatch;
 use super::plan::Plan;
+use super::probe::Probe;
 use super::wanted::{RowOrder, Wanted};
 use crate::parallel::ParallelFor;
 use crate::segments::{Segments, fetched};
@@ -40,6 +41,10 @@ pub struct Split {
     window: usize,
     /// The terms of the filter, dynamic ones too, that the statistics of its files leave open.
     conjuncts: Option<Vec<Arc<Conjunct>>>,
+    /// An index that has yet to say which of the rows may pass.
+    pub(super) probe: Option<Arc<Probe>>,
+    /// Whether one has. Zone maps would then cost more than they can save.
+    has_only_candidates: bool,
     /// A batch that waits for bytes.
     pending: Option<PendingBatch>,
 }
@@ -52,13 +57,24 @@ impl Split {
             todo,
             number,
             conjuncts: None,
+            probe: None,
+            has_only_candidates: false,
             pending: None,
         }
     }
 
     /// A split for the rows that this one has yet to look at.
     pub fn rest(&self) -> Self {
-        Self::new(self.plan.clone(), self.todo.clone(), self.number)
+        Self {
+            probe: self.probe.clone(),
+            has_only_candidates: self.has_only_candidates,
+            ..Self::new(self.plan.clone(), self.todo.clone(), self.number)
+        }
+    }
+
+    /// Whether it will first search an index, and so perhaps read nothing else.
+    pub fn starts_with_an_index(&self) -> bool {
+        self.probe.is_some()
     }
 
     /// The number of rows that it has yet to look at.
@@ -167,7 +183,9 @@ impl Split {
     /// Picks the rows of the next batch, which are then the first of `todo`.
     fn start_batch(&mut self, segments: &dyn Segments) -> Result<Poll<PendingBatch>> {
         let mut conjuncts = self.open_conjuncts()?;
-        let prunes = !conjuncts.is_empty() && self.plan.query.tuning.shortcuts;
+        fetched!(self.search_index(segments)?);
+        let prunes =
+            !conjuncts.is_empty() && self.plan.query.tuning.shortcuts && !self.has_only_candidates;
         let len = match self.todo.0.clone() {
             RowOrder::Ascending(rows) if prunes => {
                 fetched!(self.skip_zones(&rows, &mut conjuncts, segments)?)
@@ -180,6 +198,22 @@ impl Split {
             wanted,
             conjuncts,
         )))
+    }
+
+    /// Drops the rows that the index rules out, the first time that it is called.
+    fn search_index(&mut self, segments: &dyn Segments) -> Result<Poll<()>> {
+        if let Some(probe) = &self.probe
+            && self.todo.len() > 0
+            && let Some(rows) =
+                fetched!(probe.candidates(&self.plan, self.todo.span(), segments)?)
+        {
+            let metrics = &self.plan.query.metrics;
+            count(&metrics.rows_pruned, self.todo.len() - rows.len());
+            self.todo = Wanted::ascending(rows);
+            self.has_only_candidates = true;
+        }
+        self.probe = None;
+        Ok(Poll::Ready(()))
     }
 
     /// Drops the zones at the start of `rows` in which no row can pass. Then it counts the rows up to the next such

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::plan::Plan;
+use super::probe::{IndexChooser, Probe};
 use super::split::Split;
 use super::wanted::Wanted;
 use crate::segment_uses::{Purpose, SegmentUse};
@@ -18,7 +19,8 @@ pub struct Stretch {
     end: usize,
 }
 
-/// The splits of a plan, in order. Each comes with its stretch, unless the plan's rows are scattered.
+/// The splits of a plan, in order. Each comes with its stretch, unless its rows are scattered or an index will
+/// leave few of them.
 pub struct Splits {
     plan: Arc<Plan>,
     /// The position among the plan's parts, and the rows of that part that are given out.
@@ -26,6 +28,9 @@ pub struct Splits {
     done: usize,
     given: usize,
     stretch: Option<Arc<Stretch>>,
+    indexes: IndexChooser,
+    /// For the file of the current part.
+    probe: Option<Arc<Probe>>,
 }
 
 impl Splits {
@@ -37,6 +42,8 @@ impl Splits {
             done: 0,
             given: 0,
             stretch: None,
+            indexes: IndexChooser::default(),
+            probe: None,
         }
     }
 
@@ -103,15 +110,25 @@ impl Iterator for Splits {
 
     fn next(&mut self) -> Option<Self::Item> {
         let part = self.plan.parts.get(self.part)?;
-        let mut len = self.plan.window.min(part.len() - self.done);
+        let rows_left = part.len() - self.done;
+        let mut len = self.plan.window.min(rows_left);
         let mut stretch = None;
         if !self.plan.is_scattered() {
             let start = part.span().start + self.done;
-            let current = self.stretch_at(start);
-            len = len.min(current.end - start);
-            stretch = Some(current);
+            if self.done == 0 {
+                let file = self.plan.table.file_of(start);
+                self.probe = self.indexes.probe_for(&self.plan, file);
+            }
+            if let Some(rows) = self.probe.as_deref().and_then(Probe::split_rows) {
+                len = rows.min(rows_left);
+            } else {
+                let current = self.stretch_at(start);
+                len = len.min(current.end - start);
+                stretch = Some(current);
+            }
         }
-        let split = Split::new(self.plan.clone(), self.take(len), self.given);
+        let mut split = Split::new(self.plan.clone(), self.take(len), self.given);
+        split.probe = self.probe.clone();
         self.given += 1;
         Some((split, stretch))
     }

@@ -186,6 +186,7 @@ impl ColumnSoFar {
             order: self.sorted.as_ref().map(|run| run.order),
             longest: self.longest_string,
             plain_bytes: Some(self.plain_bytes),
+            index: None,
         }
     }
 

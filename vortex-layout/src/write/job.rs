@@ -14,6 +14,7 @@ use super::sizes::Sizes;
 use super::values::weigh;
 use super::zone_table::bounds_of;
 use crate::bounds::has_bounds;
+use crate::index::{HashedRows, IndexShape};
 use crate::layout::DictMessage;
 
 /// Gives the checksums of as much of an array as is fixed before it has its place in the file.
@@ -101,6 +102,11 @@ impl Job {
     /// The index of its column.
     pub fn column(&self) -> usize {
         self.column
+    }
+
+    /// Its rows as an index of this shape takes them.
+    pub fn hash(&self, shape: &IndexShape, cx: &Context) -> Result<Vec<HashedRows>> {
+        HashedRows::of(&self.array, self.first_row, shape, cx)
     }
 
     /// Does the work. The result stays charged to `cx`.

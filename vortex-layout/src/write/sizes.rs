@@ -2,6 +2,7 @@
 
 use vortex_array::{DType, Form};
 
+use crate::index::IndexShape;
 use crate::zone_map::ZONE_ROWS;
 
 /// Wide tables get larger stripes, so that a segment outweighs its description.
@@ -29,6 +30,8 @@ pub struct Sizes {
     pub zone_rows: usize,
     /// From this many rows on, a dictionary gets a segment of its own, which later chunks may share.
     pub least_dict_layout_rows: usize,
+    /// How indexes are cut.
+    pub index: IndexShape,
     /// The most bytes of values that a sort keeps in memory. It does not change the file.
     pub sort_bytes: usize,
     /// The most bytes of values in jobs that have not ended, however many threads there are. Nor does this.
@@ -71,6 +74,7 @@ impl Default for Sizes {
             job_bytes: 4 << 20,
             zone_rows: ZONE_ROWS,
             least_dict_layout_rows: 1 << 16,
+            index: IndexShape::USUAL,
             queued_bytes: usize::MAX,
             sort_bytes: 1 << 30,
         }

@@ -117,12 +117,19 @@ class Dataset(Table, PyArrowBase):
         self._show(native)
         return changed
 
-    def optimize(self, sort_by: str | Iterable[str] | None = None, *, compact: bool = False) -> Changed:
+    def optimize(
+        self,
+        sort_by: str | Iterable[str] | None = None,
+        index: str | Iterable[str] | None = None,
+        *,
+        compact: bool = False,
+    ) -> Changed:
         """Merges the small files of each partition. With `sort_by`, as in `vtx.write`, it sorts each partition.
 
+        `index` names columns that every file is to have an index for, beside those that it has.
         `compact` makes the rewritten files as small as can be.
         """
-        native, changed = _native.optimize(self._native, compact, names(sort_by, "sort_by"))
+        native, changed = _native.optimize(self._native, compact, names(sort_by, "sort_by"), names(index, "index"))
         self._show(native)
         return changed
 

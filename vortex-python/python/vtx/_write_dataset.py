@@ -22,6 +22,7 @@ def write_dataset(
     compact: bool = False,
     metadata: Mapping[str, str] | None = None,
     sort_by: str | Iterable[str] | None = None,
+    index: str | Iterable[str] | None = None,
 ) -> Changed:
     """Writes anything that `vtx.write` takes into a folder, local or at a URL, whole or not at all.
 
@@ -29,9 +30,12 @@ def write_dataset(
 
     `mode` says what becomes of a table that is there: it is an `"error"`, the rows `"append"` to it, they
     `"replace_partitions"` that they are in, or they `"overwrite"` all of it. Rows that join a table follow its
-    partitions. `sort_by` sorts the new rows of each partition.
+    partitions, and get its indexes beside those of `index`. `sort_by` sorts the new rows of each partition.
     """
     keys = names(partition_by, "partition_by")
     order = names(sort_by, "sort_by")
+    indexed = names(index, "index")
     schema, batches = storable_batches(data)
-    return _native.write_dataset(folder, schema, iter(batches), keys, mode, compact, dict(metadata or {}), order)
+    return _native.write_dataset(
+        folder, schema, iter(batches), keys, mode, compact, dict(metadata or {}), order, indexed
+    )

@@ -37,7 +37,7 @@ class Writer:
     ...     writer.metadata["source"] = "sensor 4"
 
     Without a schema, that of the first piece is used. Pieces are matched to it by name, and cast where no value
-    changes. With `sort_by`, as in `vtx.write`, the rows of all pieces are sorted together.
+    changes. With `sort_by`, as in `vtx.write`, the rows of all pieces are sorted together. `index` is as there too.
     """
 
     metadata: dict[str, str]
@@ -51,12 +51,14 @@ class Writer:
         compact: bool = False,
         metadata: Mapping[str, str] | None = None,
         sort_by: str | Iterable[str] | None = None,
+        index: str | Iterable[str] | None = None,
     ) -> None:
         self.metadata = dict(metadata or {})
         self._path = os.fspath(path)
         _check_extension(self._path)
         self._compact = compact
         self._sort_by = names(sort_by, "sort_by")
+        self._index = names(index, "index")
         self._state: Literal["open", "closed", "abandoned"] = "open"
         self._rows = 0
         self._stores_schema_as_is = False
@@ -68,7 +70,7 @@ class Writer:
 
     def _start(self, schema: pa.Schema) -> _native.Writer:
         stored = _extensions.storable(schema)
-        self._native = _native.Writer(self._path, stored, self._compact, self._sort_by)
+        self._native = _native.Writer(self._path, stored, self._compact, self._sort_by, self._index)
         self._schema = schema
         self._stores_schema_as_is = stored is schema
         return self._native
@@ -129,6 +131,7 @@ def write(
     compact: bool = False,
     metadata: Mapping[str, str] | None = None,
     sort_by: str | Iterable[str] | None = None,
+    index: str | Iterable[str] | None = None,
 ) -> None:
     """Writes a file or an object, whole or not at all. An old one is replaced.
 
@@ -137,7 +140,10 @@ def write(
 
     `sort_by` is a column's name or a list of them, each of which `desc` may follow. Nulls come last, and equal rows
     keep their order. The table may be larger than memory.
+
+    `index` is a column's name or a list of them. Lookups and filters then find a few of their values without a scan.
+    Integers, strings, binaries, UUIDs and times can be indexed.
     """
     # Not `writer.write`, which takes a pandas frame for one piece of many.
-    with Writer(path, compact=compact, metadata=metadata, sort_by=sort_by) as writer:
+    with Writer(path, compact=compact, metadata=metadata, sort_by=sort_by, index=index) as writer:
         writer._write_batches(batches_of(data))
