@@ -283,7 +283,7 @@ impl Decoder {
     fn read_numbers<T>(
         &self,
         window: &Window,
-        mut position: usize,
+        position: usize,
         batch: &[u32],
         out: &mut [T],
         mut convert: impl FnMut(u64) -> T,
@@ -291,18 +291,43 @@ impl Decoder {
         let mask = self.steps.len() - 1;
         let steps = &self.steps[..=mask];
         let lowers = &self.lowers[..=mask];
-        if self.most_offset_bits == 0 {
-            for (out, &state) in out.iter_mut().zip(batch) {
-                *out = convert(lowers[state as usize & mask]);
+        match (lowers, self.most_offset_bits) {
+            (_, 0) => {
+                for (out, &state) in out.iter_mut().zip(batch) {
+                    *out = convert(lowers[state as usize & mask]);
+                }
+                position
             }
-            return position;
+            // With one bin there is nothing to look up, and no offset waits for the length of another.
+            (&[lower], bits) => {
+                let bin_of = |_| (lower, bits);
+                self.read_offsets(window, position, batch, out, bin_of, convert)
+            }
+            _ => {
+                let bin_of = |state: u32| {
+                    let bits = (steps[state as usize & mask] >> OFFSET_BITS_SHIFT) as u8;
+                    (lowers[state as usize & mask], u32::from(bits))
+                };
+                self.read_offsets(window, position, batch, out, bin_of, convert)
+            }
         }
+    }
 
+    /// [`Decoder::read_numbers`], given the least number of a state's bin and the bits in its offsets.
+    #[inline(always)]
+    fn read_offsets<T>(
+        &self,
+        window: &Window,
+        mut position: usize,
+        batch: &[u32],
+        out: &mut [T],
+        bin_of: impl Fn(u32) -> (u64, u32),
+        mut convert: impl FnMut(u64) -> T,
+    ) -> usize {
         // The value whose offset starts `word`, and the bits in that offset.
         let mut read = |state: u32, word: u64| {
-            let bits = u32::from((steps[state as usize & mask] >> OFFSET_BITS_SHIFT) as u8);
-            let number = lowers[state as usize & mask].wrapping_add(low_bits(word, bits));
-            (convert(number), bits)
+            let (lower, bits) = bin_of(state);
+            (convert(lower.wrapping_add(low_bits(word, bits))), bits)
         };
         // One load serves four offsets where they are short.
         let in_fours = if 4 * self.most_offset_bits <= LOAD_BITS {

@@ -132,7 +132,7 @@ fn low_bits<T: Integer>(width: usize) -> T {
 }
 
 /// The value at `position` of a block, without unpacking the rest.
-#[inline]
+#[inline(always)]
 pub fn unpack_one<T: Word>(packed: &[u8], width: usize, position: usize) -> T {
     if width == 0 {
         return T::zero();

@@ -1,5 +1,5 @@
-//! Compression kernels over plain slices. Each is written once, and compiled both for the portable baseline and for
-//! AVX2, which is picked at run time.
+//! Compression kernels over plain slices. Each is written once, and compiled for the portable baseline, for AVX2 and
+//! for AVX-512, of which one is picked at run time.
 //!
 //! | Module | Its kernels |
 //! |---|---|
