@@ -62,17 +62,16 @@ impl Context {
     /// length comes from stored data, and whose results are kept.
     #[inline]
     pub fn as_one_call<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let is_outermost = !self.in_call;
-        if is_outermost {
-            self.in_call = true;
-            self.memory.reset_limit();
-            self.memory.release_freed();
+        // Most calls are inner ones, and returning their result at once spares a copy of it.
+        if self.in_call {
+            return work(self);
         }
+        self.in_call = true;
+        self.memory.reset_limit();
+        self.memory.release_freed();
         let result = work(self);
-        if is_outermost {
-            self.in_call = false;
-            self.memory.reset_limit();
-        }
+        self.in_call = false;
+        self.memory.reset_limit();
         result
     }
 

@@ -18,6 +18,8 @@ const MOST_IDLE_BYTES: usize = 96 << 20;
 const MOST_SEARCHED: usize = 32;
 /// The allocator's own free lists serve smaller sizes as well as a pool would.
 const LEAST_POOLED_LINES: usize = 64;
+/// From 32 KiB on, clearing a new buffer takes longer than looking through all the shards for one.
+const LEAST_STOLEN_LINES: usize = 512;
 /// About one for each core of a large machine.
 const SHARDS: usize = 64;
 
@@ -90,6 +92,11 @@ impl IdleBuffers {
         }
     }
 
+    /// The buffer of the class that is least likely to be in any cache.
+    fn take_oldest_of(&mut self, class: SizeClass) -> Option<IdleBuffer> {
+        self.0.get_mut(class.index)?.pop_front()
+    }
+
     fn take_oldest(&mut self) -> Option<IdleBuffer> {
         let class = self.0.iter_mut().min_by_key(|class| oldest_in(class))?;
         class.pop_front()
@@ -139,9 +146,25 @@ impl Pool {
     }
 
     fn take(&self, class: SizeClass, owner: Owner) -> Option<Vec<Line>> {
-        let shard = &self.shards[owner.shard()];
+        let own = self.take_from(&self.shards[owner.shard()], |idle| idle.take(class, owner));
+        if own.is_some() || class.lines < LEAST_STOLEN_LINES {
+            return own;
+        }
+        // The buffers of a thread that has ended would else lie idle until they are evicted.
+        let mut in_use = self
+            .shards
+            .iter()
+            .filter(|shard| shard.oldest.load(Relaxed) != NEVER);
+        in_use.find_map(|shard| self.take_from(shard, |idle| idle.take_oldest_of(class)))
+    }
+
+    fn take_from(
+        &self,
+        shard: &Shard,
+        choose: impl FnOnce(&mut IdleBuffers) -> Option<IdleBuffer>,
+    ) -> Option<Vec<Line>> {
         let mut buffers = shard.buffers.try_lock().ok()?;
-        let taken = buffers.take(class, owner)?;
+        let taken = choose(&mut buffers)?;
         if taken.since == shard.oldest.load(Relaxed) {
             shard.oldest.store(buffers.oldest(), Relaxed);
         }
@@ -279,6 +302,16 @@ mod tests {
         let kept: Vec<_> = (0..6).filter(|&owner| take(&pool, owner)).collect();
         assert_eq!(kept, [2, 3, 4, 5]);
         assert_eq!(pool.idle_bytes.load(Relaxed), 0);
+    }
+
+    #[test]
+    fn only_large_buffers_are_taken_from_other_threads() {
+        let pool = Pool::new(MOST_IDLE_BYTES);
+        for lines in [LEAST_POOLED_LINES, LEAST_STOLEN_LINES] {
+            pool.give_back(bytemuck::zeroed_vec(lines), Owner(1));
+            let taken = pool.take(SizeClass::holding(lines), Owner(2));
+            assert_eq!(taken.is_some(), lines == LEAST_STOLEN_LINES);
+        }
     }
 
     #[test]

@@ -83,8 +83,8 @@ impl Rows {
             return (Self::from_sorted_unchecked(indices.to_vec()), None);
         }
         let mut rows_and_places: Vec<(usize, usize)> = indices.iter().copied().zip(0..).collect();
-        rows_and_places.sort_unstable();
-        let mut distinct = Vec::new();
+        rows_and_places.sort_unstable_by_key(|&(row, _)| row);
+        let mut distinct = Vec::with_capacity(indices.len());
         let mut slots = vec![0; indices.len()];
         for (row, place) in rows_and_places {
             if distinct.last() != Some(&row) {

@@ -164,6 +164,8 @@ impl<'a> Selection<'a> {
     #[inline]
     pub fn count_below(self, row: usize) -> usize {
         match self.list {
+            // Often all are, as when rows are cut at the end of the only chunk that they lie in.
+            Some([.., last]) if last.wrapping_add(self.shift) < row => self.len,
             Some(list) => list.partition_point(|entry| entry.wrapping_add(self.shift) < row),
             None => row.saturating_sub(self.shift).min(self.len),
         }
@@ -196,7 +198,8 @@ impl<'a> Selection<'a> {
                 return rest.len;
             }
             let first_left_out = rest.get(BLOCK);
-            rest.count_below(first_left_out / BLOCK * BLOCK)
+            rest.slice(0..BLOCK)
+                .count_below(first_left_out / BLOCK * BLOCK)
         })
     }
 

@@ -145,6 +145,11 @@ impl Array {
         if indices.is_sorted_by(|a, b| a < b) {
             return self.select(&Rows::from_sorted_unchecked(indices));
         }
+        // Decoded values can be looked up in any order, so their indices need no sorting.
+        if self.encoded_as::<Canonical>().is_some() {
+            let codes: Vec<u64> = bytemuck::cast_vec(indices);
+            return Self::dict(Self::from_values(codes), self.clone());
+        }
         cx.charge(rows * BYTES_PER_INDEX)?;
         self.take(&indices)
     }

@@ -31,7 +31,7 @@ impl Array {
     fn check_block(&self, rows: Selection<'_>, bytes: usize) -> Result<()> {
         let fills = |width: usize| width * rows.len() == bytes;
         ensure!(
-            rows.len() <= BLOCK && self.dtype().width().is_some_and(fills),
+            rows.len() <= BLOCK && self.width().is_some_and(fills),
             Invalid,
             "{} rows of {} do not make a block of {bytes} bytes",
             rows.len(),
@@ -72,11 +72,16 @@ impl Array {
         for (block, slots, wanted) in rows.by_stored_block() {
             let span = wanted.span();
             let wanted = wanted.counted_from(span.start);
-            let mut cells = Scratch::<u8>::new(span.len() * width);
             let span = Selection::from(span).shifted(block * BLOCK);
-            let span_valid = self.encoding().read(self, span, &mut cells, cx)?;
-
             let out = &mut out[slots.start * width..slots.end * width];
+            if wanted.len() == span.len() {
+                if let Some(span_valid) = self.encoding().read(self, span, out, cx)? {
+                    valid.get_or_insert(Mask::ALL).put(slots, &span_valid);
+                }
+                continue;
+            }
+            let mut cells = Scratch::<u8>::new(span.len() * width);
+            let span_valid = self.encoding().read(self, span, &mut cells, cx)?;
             with_cell!(width, Cell => wanted.copy::<Cell>(cast_slice(&cells), cast_slice_mut(out)));
             if let Some(span_valid) = span_valid {
                 let wanted_valid = Mask::from_bitmap(span_valid.bytes(), wanted);

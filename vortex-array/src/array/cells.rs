@@ -1,5 +1,7 @@
 //! The values of a dictionary, decoded for lookup by code.
 
+use std::sync::atomic::Ordering;
+
 use arrow_buffer::{Buffer, NullBuffer};
 use bytemuck::{cast_slice, cast_slice_mut};
 use vortex_buffer::{BLOCK, BufferMut, Mask, Result, Scratch, Selection, Valid, ensure};
@@ -38,9 +40,26 @@ impl Array {
         Ok(self.0.cells.get_or_init(|| Box::new(cells)))
     }
 
-    /// Whether [`Array::cells`] costs nothing.
-    pub(super) fn has_cells(&self) -> bool {
-        self.0.cells.get().is_some()
+    /// Whether `lookups` values are best found in [`Array::cells`], and not each decoded on its own. A no counts towards
+    /// later calls, so a dictionary that stays in use is decoded in the end.
+    pub(super) fn is_worth_decoding_for(&self, lookups: usize) -> bool {
+        /// What decoding some values on their own costs, in values that are decoded with all the others.
+        const COST_PER_VALUE: usize = 8;
+        const COST_PER_CALL: usize = 512;
+
+        if self.len() <= BLOCK || self.0.cells.get().is_some() {
+            return true;
+        }
+        let spent = &self.0.spent_on_lookups;
+        let cost = lookups.saturating_mul(COST_PER_VALUE);
+        if spent.load(Ordering::Relaxed).saturating_add(cost) >= self.len() {
+            return true;
+        }
+        // Nested values are not kept once they are decoded, so later calls would gain nothing.
+        if !self.0.is_nested {
+            spent.fetch_add(cost + COST_PER_CALL, Ordering::Relaxed);
+        }
+        false
     }
 }
 

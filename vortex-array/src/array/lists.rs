@@ -146,6 +146,12 @@ impl Lists {
     }
 
     fn has_elements_under(&self, nulls: &NullBuffer) -> bool {
+        if let Ranges::Offsets(offsets) = &self.ranges {
+            // Lists that lie end to end have none if the valid ones have them all.
+            let elements_in = |(start, end): (usize, usize)| offsets[end] - offsets[start];
+            let in_valid_rows: i32 = nulls.valid_slices().map(elements_in).sum();
+            return in_valid_rows < elements_in((0, nulls.len()));
+        }
         let is_null = !nulls.inner();
         let mut null_rows = is_null.set_indices();
         null_rows.any(|row| !self.ranges.get(row).is_empty())

@@ -27,7 +27,7 @@ pub(crate) mod wire;
 
 use std::any::Any;
 use std::fmt;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow_buffer::{BooleanBuffer, NullBuffer};
@@ -71,10 +71,14 @@ struct ArrayNode<E: ?Sized> {
     depth: u32,
     /// Whether the dtype is nested, which every parent asks of each child.
     is_nested: bool,
+    /// The [width](DType::width) of the dtype, which every block that is read asks for.
+    width: Option<u8>,
     /// The code of what is known of the values' [`Order`].
     order: AtomicU8,
     /// See [`Array::cells`].
     cells: OnceLock<Box<Cells>>,
+    /// See [`Array::is_worth_decoding_for`].
+    spent_on_lookups: AtomicUsize,
     encoding: E,
 }
 
@@ -113,12 +117,14 @@ impl Array {
         let depth = children.iter().map(Self::depth_as_child).max().unwrap_or(0);
         Self(Arc::new(ArrayNode {
             is_nested: dtype.is_nested(),
+            width: dtype.width().map(|width| width as u8),
             dtype,
             len,
             children: Children(children),
             depth,
             order: AtomicU8::new(0),
             cells: OnceLock::new(),
+            spent_on_lookups: AtomicUsize::new(0),
             encoding,
         }))
     }
@@ -140,6 +146,12 @@ impl Array {
     #[inline]
     pub fn dtype(&self) -> &DType {
         &self.0.dtype
+    }
+
+    /// [`DType::width`], but quicker.
+    #[inline]
+    pub(crate) fn width(&self) -> Option<usize> {
+        self.0.width.map(usize::from)
     }
 
     /// The number of rows.

@@ -22,12 +22,14 @@ use crate::array::Array;
 use crate::array::canonical::{Canonical, Values};
 use crate::array::execute::{Executed, Target};
 use crate::context::Context;
-use crate::dtype::{Kind, Temporal, TimeUnit};
+use crate::dtype::{Form, Kind, Temporal, TimeUnit};
 use crate::scalar::sign_extended;
 use crate::strings::Strings;
 
 /// What is charged for each row while its value is numbered: the code is held in up to four forms of 8 bytes.
 const NUMBERING_BYTES_PER_ROW: usize = 32;
+/// Up to this many numbers take less time to decode than the execution loop takes to set up.
+const FEW_NUMBERS: usize = 128;
 
 impl Shape {
     /// Decodes `array`, which has the dtype that this shape was made for. Nothing is copied where the layouts agree.
@@ -45,6 +47,7 @@ impl Shape {
         let decoded = match data_type {
             Dictionary(keys, _) => return self.dictionary(array, keys, cx),
             RunEndEncoded(ends, _) => return self.runs(array, ends, cx),
+            _ if self.are_few_numbers(array) => return few_numbers(data_type, array, cx),
             _ => array.execute(cx)?,
         };
         if !self.was_arrow {
@@ -96,6 +99,14 @@ impl Shape {
                 ));
             }
         })
+    }
+
+    /// Whether [`few_numbers`] can export `array`.
+    fn are_few_numbers(&self, array: &Array) -> bool {
+        let needs_no_check = self.was_arrow || array.dtype().temporal().is_none();
+        let is_numbers =
+            self.field.data_type().is_primitive() && matches!(array.dtype().form(), Form::Fixed(_));
+        (1..=FEW_NUMBERS).contains(&array.len()) && is_numbers && needs_no_check
     }
 
     fn structs(
@@ -291,6 +302,20 @@ fn padded(strings: &Strings, size: usize, cx: &mut Context) -> Result<Buffer> {
         }
     }
     Ok(bytes.freeze())
+}
+
+/// Reads the numbers as one block, which spares the execution loop and its builder.
+fn few_numbers(data_type: &DataType, array: &Array, cx: &mut Context) -> Result<ArrayRef> {
+    let len = array.len();
+    let mut bytes = cx.allocate::<u8>(len * array.width().unwrap_or(1))?;
+    let nulls = match array.read((0..len).into(), &mut bytes, cx)? {
+        Some(valid) if valid.count(len) < len => {
+            let bits = Buffer::from(&valid.bytes()[..len.div_ceil(8)]);
+            Some(NullBuffer::new(BooleanBuffer::new(bits, 0, len)))
+        }
+        _ => None,
+    };
+    numbers(data_type, bytes.freeze(), len, nulls, cx)
 }
 
 fn numbers(

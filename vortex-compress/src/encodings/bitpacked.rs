@@ -1,8 +1,9 @@
 //! Bit-packing, where most cascades of numbers end. Wider values are patches over this node.
 
+use arrow_buffer::i256;
 use bytemuck::cast_slice_mut;
 use vortex_array::encodings::PatchesMessage;
-use vortex_array::filter::ValuePredicate;
+use vortex_array::filter::{Check, ValuePredicate};
 use vortex_array::{
     Array, BLOCK, Buffer, Context, DType, Encoding, Frame, Result, Selection, Step, Stored, Valid,
     Wire, ensure, with_word,
@@ -83,6 +84,26 @@ impl BitPacked {
     /// The greatest value that the bits can hold.
     pub(super) fn bound(&self) -> u64 {
         u64::MAX.unbounded_shr(u64::BITS - self.width as u32)
+    }
+
+    /// The verdicts on `array` plus `base`, if they are the same for all the values that the bits can hold.
+    pub(super) fn settled_verdicts(
+        &self,
+        array: &Array,
+        base: i128,
+        predicate: &ValuePredicate,
+    ) -> Result<Option<Array>> {
+        let Check::Numbers(set) = predicate.check() else {
+            return Ok(predicate.verdicts_without_nulls(array));
+        };
+        let greatest = base + i128::from(self.bound());
+        // Past the end of the type, values would wrap around to below the base.
+        if !array.integer_type()?.range().contains(&greatest) {
+            return Ok(None);
+        }
+        let [least, greatest] = [base, greatest].map(i256::from_i128);
+        let (passes, edges) = set.between(Some(&least), Some(&greatest));
+        Ok(edges.is_empty().then(|| Array::all(passes, array.len())))
     }
 
     pub(super) fn load(node: &Stored<'_>) -> Result<Array> {
@@ -196,7 +217,7 @@ impl Encoding for BitPacked {
         predicate: &ValuePredicate,
         _: &mut Context,
     ) -> Result<Option<Array>> {
-        Ok(predicate.verdicts_without_nulls(array))
+        self.settled_verdicts(array, 0, predicate)
     }
 
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {

@@ -123,8 +123,12 @@ impl Encoding for FrameOfReference {
         predicate: &ValuePredicate,
         cx: &mut Context,
     ) -> Result<Option<Array>> {
+        let distances = array.child(0);
+        if let Some(packed) = distances.encoded_as::<BitPacked>() {
+            return packed.settled_verdicts(distances, self.0, predicate);
+        }
         match predicate.check() {
-            Check::Valid => Ok(Some(array.child(0).matches(predicate, cx)?)),
+            Check::Valid => Ok(Some(distances.matches(predicate, cx)?)),
             _ => Ok(None),
         }
     }

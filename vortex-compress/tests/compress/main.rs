@@ -1,6 +1,7 @@
 //! Builds, compresses and stores arrays through the public interface.
 
 mod forced;
+mod packed_bounds;
 mod stored_again;
 mod strings;
 

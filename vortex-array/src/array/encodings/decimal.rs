@@ -45,6 +45,20 @@ pub fn check_digits(dtype: &DType, min: i256, max: i256) -> Result<()> {
     Ok(())
 }
 
+/// Clears the values that are null, and checks the digits of the others.
+fn check_128_bits(dtype: &DType, values: &mut [i128], has_value: Mask) -> Result<()> {
+    for slot in (!has_value).ones(values.len()) {
+        values[slot] = 0;
+    }
+    let mut min = 0;
+    let mut max = 0;
+    for &value in &*values {
+        min = value.min(min);
+        max = value.max(max);
+    }
+    check_digits(dtype, i256::from_i128(min), i256::from_i128(max))
+}
+
 impl Decimal {
     /// Decoded decimals as they are.
     pub fn of(decoded: &Canonical) -> Result<Array> {
@@ -127,12 +141,16 @@ impl Encoding for Decimal {
             Some(validity) => Some(validity.read_bits(rows, cx)?.0),
             None => None,
         };
-        let mut stored = Scratch::<u8>::new(rows.len() * self.width);
-        read_cells(&self.bytes, rows, &mut stored)?;
-
         // Null rows may hold anything, so they become zero before the digits are checked.
         let has_value = valid.unwrap_or(Mask::ALL);
         let width = out.len() / rows.len();
+        if self.width == width && width == size_of::<i128>() {
+            read_cells(&self.bytes, rows, out)?;
+            check_128_bits(array.dtype(), bytemuck::cast_slice_mut(out), has_value)?;
+            return Ok(valid);
+        }
+        let mut stored = Scratch::<u8>::new(rows.len() * self.width);
+        read_cells(&self.bytes, rows, &mut stored)?;
         let mut min = i256::ZERO;
         let mut max = i256::ZERO;
         let cells = out

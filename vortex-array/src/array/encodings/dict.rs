@@ -1,7 +1,7 @@
 //! Dictionaries. Takes in any order are these too.
 
 use arrow_buffer::{BooleanBuffer, i256};
-use vortex_buffer::{BLOCK, Result, Rows, Selection, Valid, ensure};
+use vortex_buffer::{Result, Rows, Selection, Valid, ensure};
 
 use crate::array::Array;
 use crate::array::canonical::{Canonical, Values};
@@ -20,8 +20,8 @@ pub struct Dict;
 const CODES: usize = 0;
 const VALUES: usize = 1;
 
-/// With more values than this for each wanted row, only the values that those rows use are decoded.
-const MANY_VALUES_PER_ROW: usize = 8;
+/// A block of more rows than this is likely one of many, which together use most of the values.
+const FEW_ROWS: usize = 128;
 /// A dictionary with as many values as 16-bit codes name is tested whole, however few its rows: other chunks share it.
 const MOST_SHARED_VALUES: usize = 1 << 16;
 
@@ -99,13 +99,13 @@ impl Encoding for Dict {
         let codes = frame.array.child(CODES);
         let values = frame.array.child(VALUES);
         let rows = frame.rows;
-        let most_are_unused =
-            values.len() > BLOCK.max(rows.len().saturating_mul(MANY_VALUES_PER_ROW));
-        if most_are_unused && !values.has_cells() {
+        if !values.is_worth_decoding_for(rows.len()) {
             let narrowed = Self::narrowed(codes, values, rows, frame.cx)?;
             return Ok(Step::Become(narrowed, (0..rows.len()).into()));
         }
         if values.dtype().width().is_some() {
+            // This settles it for the blocks too, however short they are.
+            values.cells(frame.cx)?;
             return frame.append_blocks();
         }
         let (nulls, taken) = if values.dtype().is_nested() {
@@ -129,8 +129,13 @@ impl Encoding for Dict {
         out: &mut [u8],
         cx: &mut Context,
     ) -> Result<Valid> {
-        let cells = array.child(VALUES).cells(cx)?;
-        cells.look_up(array.child(CODES), rows, out, cx)
+        let codes = array.child(CODES);
+        let values = array.child(VALUES);
+        if rows.len() <= FEW_ROWS && !values.is_worth_decoding_for(rows.len()) {
+            let narrowed = Self::narrowed(codes, values, &rows.to_rows(), &mut cx.sibling())?;
+            return narrowed.read((0..rows.len()).into(), out, cx);
+        }
+        values.cells(cx)?.look_up(codes, rows, out, cx)
     }
 
     fn matches(

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use prost::Message;
-use vortex_buffer::{Mask, Result, Scratch, Selection, Valid, ensure};
+use vortex_buffer::{BLOCK, Mask, Result, Scratch, Selection, Valid, ensure};
+use vortex_codec::vectorized;
 
 use super::Constant;
 use super::indices::checked_indices;
@@ -42,6 +43,22 @@ enum NullRows {
     StayNull,
     /// It replaces the row, like any other.
     AreReplaced,
+}
+
+/// The patches among one block of rows.
+struct BlockPatches {
+    count: usize,
+    /// The first `count` are the slots that they replace.
+    slots: Scratch<u16>,
+    values: Scratch<u8>,
+    valid: Valid,
+}
+
+impl BlockPatches {
+    #[inline]
+    fn slots(&self) -> &[u16] {
+        &self.slots[..self.count]
+    }
 }
 
 /// The description of patches inside a stored node's metadata.
@@ -223,15 +240,11 @@ impl Patched {
     ) -> Result<Range<usize>> {
         let all = self.positions.all(array.child(POSITIONS), cx)?;
         let first = all.partition_point(|&position| position < range.start as u64);
-        let mut count = 0;
-        for (slot, &position) in slots.iter_mut().zip(&all[first..]) {
-            if position >= range.end as u64 {
-                break;
-            }
-            *slot = (position as usize - range.start) as u16;
-            count += 1;
-        }
-        Ok(first..first + count)
+        // Each patch has a row of its own, which bounds the search for the last.
+        let near = &all[first..all.len().min(first + range.len())];
+        let near = &near[..near.partition_point(|&position| position < range.end as u64)];
+        vectorized!(distances_from(range.start as u64, near, slots));
+        Ok(first..first + near.len())
     }
 
     /// The number of patches whose positions are among `targets`. The slot of each is written to `slots`, and its
@@ -257,6 +270,48 @@ impl Patched {
         Ok(count)
     }
 
+    /// The patches of one block of rows, if it has any. Their values have `width` bytes.
+    #[inline]
+    fn patches_among(
+        &self,
+        array: &Array,
+        rows: Selection<'_>,
+        width: usize,
+        cx: &mut Context,
+    ) -> Result<Option<BlockPatches>> {
+        let targets = rows.shifted(self.offset);
+        let mut slots = Scratch::<u16>::new(rows.len());
+        let mut indices;
+        let patches = if let Some(range) = targets.as_range()
+            && !self.positions.are_few(array.child(POSITIONS), rows)
+        {
+            Selection::from(self.patches_in(array, range, &mut slots, cx)?)
+        } else {
+            indices = Scratch::<usize>::new(rows.len());
+            let count = self.patches_at(array, targets, &mut slots, &mut indices, cx)?;
+            Selection::from_sorted_unchecked(&indices[..count])
+        };
+        if patches.is_empty() {
+            return Ok(None);
+        }
+
+        let stored = array.child(VALUES);
+        let mut values = Scratch::<u8>::new(patches.len() * width);
+        // A whole block is most likely one of many, which would each decode a few values, and that slowly.
+        let valid = if rows.len() == BLOCK && targets.as_range().is_some() {
+            let decoded = stored.cells(cx)?.canonical();
+            decoded.read(stored, patches, &mut values, cx)?
+        } else {
+            stored.read(patches, &mut values, cx)?
+        };
+        Ok(Some(BlockPatches {
+            count: patches.len(),
+            slots,
+            values,
+            valid,
+        }))
+    }
+
     /// The validity of a block after the patches in `slots`.
     fn patch_validity(&self, base_valid: Valid, slots: &[u16], patches_valid: Valid) -> Valid {
         let replaces_nulls = self.null_rows == NullRows::AreReplaced;
@@ -274,6 +329,13 @@ impl Patched {
             );
         }
         Some(valid)
+    }
+}
+
+#[inline(always)]
+fn distances_from(start: u64, positions: &[u64], distances: &mut [u16]) {
+    for (distance, position) in distances.iter_mut().zip(positions) {
+        *distance = (position - start) as u16;
     }
 }
 
@@ -323,33 +385,36 @@ impl Encoding for Patched {
         cx: &mut Context,
     ) -> Result<Valid> {
         let base_valid = array.child(BASE).read(rows, out, cx)?;
-
-        let targets = rows.shifted(self.offset);
-        let mut slots = Scratch::<u16>::new(rows.len());
-        let mut indices = Scratch::<usize>::new(rows.len());
-        let patches = if let Some(range) = targets.as_range()
-            && !self.positions.are_few(array.child(POSITIONS), rows)
-        {
-            Selection::from(self.patches_in(array, range, &mut slots, cx)?)
-        } else {
-            let count = self.patches_at(array, targets, &mut slots, &mut indices, cx)?;
-            Selection::from_sorted_unchecked(&indices[..count])
-        };
-        if patches.is_empty() {
-            return Ok(base_valid);
-        }
-
-        let slots = &slots[..patches.len()];
         let width = out.len() / rows.len();
-        let mut values = Scratch::<u8>::new(patches.len() * width);
-        let patches_valid = array.child(VALUES).read(patches, &mut values, cx)?;
+        let Some(patches) = self.patches_among(array, rows, width, cx)? else {
+            return Ok(base_valid);
+        };
         with_cell!(width, Cell => {
             let out = cast_slice_mut::<_, Cell>(out);
-            for (&slot, &value) in slots.iter().zip(cast_slice(&values)) {
+            for (&slot, &value) in patches.slots().iter().zip(cast_slice(&patches.values)) {
                 out[usize::from(slot)] = value;
             }
         });
-        Ok(self.patch_validity(base_valid, slots, patches_valid))
+        Ok(self.patch_validity(base_valid, patches.slots(), patches.valid))
+    }
+
+    fn read_bits(
+        &self,
+        array: &Array,
+        rows: Selection<'_>,
+        cx: &mut Context,
+    ) -> Result<(Mask, Valid)> {
+        let (mut bits, base_valid) = array.child(BASE).read_bits(rows, cx)?;
+        let Some(patches) = self.patches_among(array, rows, size_of::<bool>(), cx)? else {
+            return Ok((bits, base_valid));
+        };
+        for (&slot, &value) in patches.slots().iter().zip(&*patches.values) {
+            bits.set(usize::from(slot), value != 0);
+        }
+        Ok((
+            bits,
+            self.patch_validity(base_valid, patches.slots(), patches.valid),
+        ))
     }
 
     fn matches(

@@ -1,6 +1,7 @@
 //! Searching a strictly increasing child: the ends of runs, or the rows of patches.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use arrow_buffer::ScalarBuffer;
 use vortex_buffer::{BLOCK, Error, Result, Scratch, Selection, error};
@@ -9,16 +10,26 @@ use vortex_codec::vectorized;
 use crate::array::Array;
 use crate::context::Context;
 
-/// This many positions are compared with a target at once.
-const NEAR: usize = 16;
+/// This many targets are searched for side by side.
+const TARGETS_AT_ONCE: usize = 16;
 /// A search of the encoded child usually reads no more blocks than this.
 const BLOCKS_PER_SEARCH: usize = 2;
+/// Each search so far is taken as a sign of this many more.
+const SEARCHES_TO_COME: usize = 3;
 /// After this many guesses from the values, every other guess is the middle.
 const TRUSTED_GUESSES: usize = 3;
 
-/// The child decoded and checked, once something has needed all of it.
+/// What has been learnt of the child. An array shares it with the verdicts that a filter makes of it.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Positions(OnceLock<ScalarBuffer<u64>>);
+pub(super) struct Positions(Arc<Known>);
+
+#[derive(Debug, Default)]
+struct Known {
+    /// The child decoded and checked, once something has needed all of it.
+    all: OnceLock<ScalarBuffer<u64>>,
+    /// How many blocks of the encoded child have been searched.
+    blocks_searched: AtomicUsize,
+}
 
 /// The first position that is not below some target.
 #[derive(Clone, Copy)]
@@ -31,29 +42,44 @@ fn out_of_order() -> Error {
     error!(Corrupt, "run ends or patch positions out of order")
 }
 
+fn check_increasing(positions: &[u64]) -> Result<()> {
+    let pairs = positions.iter().zip(positions.get(1..).unwrap_or_default());
+    // Without an early exit the comparisons vectorise.
+    if vectorized!(pairs.fold(true, |so_far, (a, b)| so_far & (a < b))) {
+        Ok(())
+    } else {
+        Err(out_of_order())
+    }
+}
+
+/// About how many blocks of the encoded child it takes to find `targets`.
+fn blocks_to_search(targets: Selection<'_>) -> usize {
+    // Neighbours, such as the elements of one list, are found together. A whole block is likely one of very many.
+    if targets.as_range().is_some() && (2..BLOCK).contains(&targets.len()) {
+        return BLOCKS_PER_SEARCH + 1;
+    }
+    targets.len() * BLOCKS_PER_SEARCH
+}
+
 impl Positions {
     pub(super) fn all(&self, child: &Array, cx: &mut Context) -> Result<&[u64]> {
-        if let Some(all) = self.0.get() {
+        if let Some(all) = self.0.all.get() {
             return Ok(all);
         }
         let all = child.integers::<u64>((0..child.len()).into(), cx)?;
         let all = all.into_values();
-        let later = all.get(1..).unwrap_or_default();
-        // Without an early exit the comparisons vectorise.
-        let increasing = vectorized!(
-            all.iter()
-                .zip(later)
-                .fold(true, |so_far, (a, b)| so_far & (a < b))
-        );
-        if !increasing {
-            return Err(out_of_order());
-        }
-        Ok(self.0.get_or_init(|| all))
+        check_increasing(&all)?;
+        Ok(self.0.all.get_or_init(|| all))
     }
 
-    /// Whether these rows are so few that searching the encoded child for each beats decoding it.
+    /// Whether these rows are so few that searching the encoded child for each beats decoding it. Earlier searches
+    /// count too, so an array that stays in use is decoded in the end.
     pub(super) fn are_few(&self, child: &Array, rows: Selection<'_>) -> bool {
-        self.0.get().is_none() && rows.len() * BLOCKS_PER_SEARCH * BLOCK < child.len()
+        if self.0.all.get().is_some() {
+            return false;
+        }
+        let to_come = SEARCHES_TO_COME * self.0.blocks_searched.load(Ordering::Relaxed);
+        (to_come + blocks_to_search(rows)) * BLOCK < child.len()
     }
 
     /// Calls `visit` for each target with its slot, and the first position that is not below it. It stops at the first
@@ -70,6 +96,11 @@ impl Positions {
             seek_decoded(self.all(child, cx)?, targets, visit);
             return Ok(());
         }
+        let blocks = blocks_to_search(targets);
+        self.0.blocks_searched.fetch_add(blocks, Ordering::Relaxed);
+        if targets.len() > 1 && targets.as_range().is_some() {
+            return seek_neighbours(child, targets, greatest, cx, visit);
+        }
         let mut least_index = 0;
         for (slot, target) in targets.iter().enumerate() {
             let Some(found) = search(child, target as u64, greatest as u64, cx)? else {
@@ -85,25 +116,93 @@ impl Positions {
     }
 }
 
+/// [`Positions::seek`] in the encoded child, for up to a block of targets without gaps.
+fn seek_neighbours(
+    child: &Array,
+    targets: Selection<'_>,
+    greatest: usize,
+    cx: &mut Context,
+    mut visit: impl FnMut(usize, Found),
+) -> Result<()> {
+    let Some(first) = search(child, targets.get(0) as u64, greatest as u64, cx)? else {
+        return Ok(());
+    };
+    // Each further target is at most one position further on.
+    let indices = first.index..child.len().min(first.index + targets.len());
+    let mut near = Scratch::<u64>::new(indices.len());
+    child.read_as(indices.into(), &mut near, cx)?;
+    check_increasing(&near)?;
+    seek_decoded(&near, targets, |slot, mut found| {
+        found.index += first.index;
+        visit(slot, found);
+    });
+    Ok(())
+}
+
 /// [`Positions::seek`] in one pass over `all` the positions.
+///
+/// Each step of a binary search waits for the one before. So a group of targets take their steps together, among the
+/// positions that lie between the last group and their own last target.
 #[inline]
 fn seek_decoded(all: &[u64], targets: Selection<'_>, mut visit: impl FnMut(usize, Found)) {
-    let mut index = 0;
-    vectorized!(for (slot, target) in targets.iter().enumerate() {
-        let is_below = |&position: &u64| position < target as u64;
-        let rest = &all[index..];
-        index += match rest.first_chunk::<NEAR>() {
-            // Neighbouring targets are usually close, and counting has no branch to mispredict.
-            Some(near) if !is_below(&near[NEAR - 1]) => {
-                near.iter().filter(|position| is_below(position)).count()
+    // A few targets are not worth a group.
+    if targets.len() < TARGETS_AT_ONCE / 4 {
+        for (slot, target) in targets.iter().enumerate() {
+            let index = all.partition_point(|&position| position < target as u64);
+            if let Some(&position) = all.get(index) {
+                visit(slot, Found { index, position });
             }
-            _ => rest.partition_point(is_below),
-        };
-        let Some(&position) = all.get(index) else {
-            break;
-        };
-        visit(slot, Found { index, position });
-    });
+        }
+        return;
+    }
+    let mut passed = 0;
+    for (slots, group) in targets.groups(|_| TARGETS_AT_ONCE) {
+        // A short group repeats its last target.
+        let group: [u64; TARGETS_AT_ONCE] =
+            std::array::from_fn(|slot| group.get(slot.min(group.len() - 1)) as u64);
+        let near = up_to_first_reaching(&all[passed..], group[TARGETS_AT_ONCE - 1]);
+        let counts = count_below_each(near, &group);
+        for (slot, below) in slots.zip(counts) {
+            let index = passed + below;
+            let Some(&position) = all.get(index) else {
+                return;
+            };
+            visit(slot, Found { index, position });
+        }
+        passed += counts[TARGETS_AT_ONCE - 1];
+    }
+}
+
+/// A start of `positions` that has all those below `target`, and not many more.
+#[inline]
+fn up_to_first_reaching(positions: &[u64], target: u64) -> &[u64] {
+    /// Growing fast takes fewer mispredicted branches, and costs the search only one step more.
+    const GROWTH: usize = 4;
+    let mut len = TARGETS_AT_ONCE;
+    while len < positions.len() && positions[len] < target {
+        len *= GROWTH;
+    }
+    &positions[..len.min(positions.len())]
+}
+
+/// For each target, the number of positions below it.
+#[inline]
+fn count_below_each(
+    positions: &[u64],
+    targets: &[u64; TARGETS_AT_ONCE],
+) -> [usize; TARGETS_AT_ONCE] {
+    let mut counts = [0; TARGETS_AT_ONCE];
+    // Each answer is from its count so far up to `open` more.
+    let mut open = positions.len();
+    while open > 0 {
+        let step = open.div_ceil(2);
+        for (count, &target) in counts.iter_mut().zip(targets) {
+            let is_below = positions[*count + step - 1] < target;
+            *count = std::hint::select_unpredictable(is_below, *count + step, *count);
+        }
+        open -= step;
+    }
+    counts
 }
 
 /// Searches the encoded `child`, a block at a time. Guessing from the values usually finds `target` in the first or
