@@ -1,12 +1,15 @@
 //! What a file and a dataset both answer.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
+use arrow_array::{Array, downcast_integer_array};
 use arrow_pyarrow::ToPyArrow;
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyInt, PyMapping};
+use pyo3::types::{PyInt, PyList, PyMapping};
+use vortex_file::arrow_buffer::ArrowNativeType;
 use vortex_file::{Expr, Scan, Scannable, StringForm};
 
 use crate::batches::Batches;
@@ -41,11 +44,29 @@ fn row_number(index: &Bound<'_, PyAny>) -> PyResult<usize> {
     }
     match index.extract() {
         Ok(row) => Ok(row),
-        Err(_) if index.hasattr("__index__")? => Err(PyIndexError::new_err(format!(
-            "row {index} is out of bounds"
-        ))),
+        Err(_) if index.hasattr("__index__")? => Err(out_of_bounds(index)),
         Err(not_an_integer) => Err(not_an_integer),
     }
+}
+
+fn out_of_bounds(row: impl Display) -> PyErr {
+    PyIndexError::new_err(format!("row {row} is out of bounds"))
+}
+
+/// `indices` is a list, or an Arrow array of integers without nulls.
+fn row_numbers(indices: &Bound<'_, PyAny>) -> PyResult<Vec<usize>> {
+    if let Ok(list) = indices.cast::<PyList>() {
+        return list.iter().map(|index| row_number(&index)).collect();
+    }
+    let array = arrow::array(indices)?;
+    let array = array.as_ref();
+    downcast_integer_array!(
+        array => {
+            let rows = array.values().iter();
+            rows.map(|&row| row.to_usize().ok_or_else(|| out_of_bounds(row))).collect()
+        }
+        other => Err(PyTypeError::new_err(format!("take needs row numbers, not {other}")))
+    )
 }
 
 /// `columns` is a sequence of names, or a dict from names to SQL expressions.
@@ -126,7 +147,7 @@ impl Table {
         limit: Option<usize>,
         strings: Option<&str>,
         rows: Option<(usize, usize)>,
-        indices: Option<Vec<Bound<'_, PyAny>>>,
+        indices: Option<Bound<'_, PyAny>>,
         keys: Option<Vec<(String, Bound<'_, PyAny>)>>,
         batch_rows: Option<usize>,
     ) -> PyResult<Batches> {
@@ -142,12 +163,7 @@ impl Table {
             scan = scan.range(start..stop);
         }
         if let Some(indices) = indices {
-            scan = scan.take(
-                &indices
-                    .iter()
-                    .map(row_number)
-                    .collect::<PyResult<Vec<_>>>()?,
-            );
+            scan = scan.take(&row_numbers(&indices)?);
         }
         if let Some(keys) = keys {
             let arrays = keys

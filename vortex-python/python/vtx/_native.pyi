@@ -81,7 +81,7 @@ class Table:
         limit: int | None = None,
         strings: str | None = None,
         rows: tuple[int, int] | None = None,
-        indices: Sequence[int] | None = None,
+        indices: list[int] | pa.Array | None = None,
         keys: Sequence[tuple[str, pa.Array]] | None = None,
         batch_rows: int | None = None,
     ) -> Batches: ...

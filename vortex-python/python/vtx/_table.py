@@ -91,7 +91,10 @@ class Table:
     def take(self, indices: Any, columns: Columns = None) -> pa.Table:
         """The rows at `indices`, a list or an array of row numbers, in that order. Indices may repeat."""
         if not isinstance(indices, list):
-            indices = _array(indices).to_pylist()
+            indices = _array(indices)
+            # What is no row number gets the same error as in a list.
+            if indices.null_count or not pa.types.is_integer(indices.type):
+                indices = indices.to_pylist()
         return self._collect(self._native.scan(columns, indices=indices), columns)
 
     def lookup(self, column: str | Sequence[str], keys: Any, columns: Columns = None) -> pa.Table:
