@@ -112,6 +112,8 @@ pub struct Handle {
     /// Without one, it uses the session's.
     own_cache: Option<Cache>,
     has_cached_segments: AtomicBool,
+    /// For each segment. See [`Handle::is_first_request`].
+    was_requested: Vec<AtomicBool>,
 }
 
 impl Handle {
@@ -125,12 +127,24 @@ impl Handle {
         Self {
             name,
             bytes: Arc::new(bytes),
+            was_requested: footer
+                .segments
+                .iter()
+                .map(|_| AtomicBool::new(false))
+                .collect(),
             footer,
             session,
             id: unique_id(),
             own_cache,
             has_cached_segments: AtomicBool::new(false),
         }
+    }
+
+    /// Whether this is the first call for a segment that the footer lists.
+    pub fn is_first_request(&self, segment: u32) -> bool {
+        let was_requested = &self.was_requested[segment as usize];
+        // Only reading the flag leaves it in every core's cache.
+        !was_requested.load(Ordering::Relaxed) && !was_requested.swap(true, Ordering::Relaxed)
     }
 
     /// Puts the file's name in front of an error.

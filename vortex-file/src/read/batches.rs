@@ -160,12 +160,12 @@ impl Runner {
 
     fn turn(&self, mut task: Task) -> impl Future<Output = Turn> + use<> {
         let query = self.plan().query();
-        let is_last = self.tasks.is_done() && self.put_back.is_empty();
-        let is_alone = self.running.len() == 0 && (is_last || self.ahead == 1);
+        if query.threads > 1 {
+            task.helpers = Some(self.running.idle_threads());
+        }
         // A refusal of memory may be due to the other tasks, and then it is those that have to give way.
         let shares_budget = query.budget.is_some() && self.most_ahead > 1;
         let allowance = Allowance {
-            threads: if is_alone { query.threads } else { 1 },
             rows: self.rows_left,
             may_shrink: !shares_budget,
         };

@@ -1,6 +1,7 @@
 //! From a request for a segment to its array, which is loaded once for all who share it.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
@@ -16,6 +17,7 @@ use super::verified::{paged_bytes, verified, verified_range, whole_bytes};
 use crate::footer::SegmentPlace;
 use crate::handle::Handle;
 use crate::runtime::process::lock;
+use crate::runtime::spin::lock_awake;
 
 /// An array also keeps what it decodes once for all rows: dictionaries, run ends and recent pages. In the cache it
 /// counts as this many times its stored size, and some more.
@@ -28,6 +30,9 @@ struct Slot {
     layout_id: usize,
     /// Locked while it is being loaded, so that a second thread waits for the result and does not load it again.
     loaded: Mutex<Option<Loaded>>,
+    /// Whether the next request is likely the only one. Its array is then not kept, so that its memory serves the next
+    /// segment while that is still in the CPU's cache.
+    expects_one_use: AtomicBool,
 }
 
 struct Loaded {
@@ -42,6 +47,7 @@ impl Slot {
         Self {
             layout_id,
             loaded: Mutex::new(None),
+            expects_one_use: AtomicBool::new(false),
         }
     }
 }
@@ -61,7 +67,8 @@ impl StretchSegments {
             HashMap::with_capacity_and_hasher(stretch.segments.len(), Default::default());
         let mut new_bytes = 0;
         for found in &stretch.segments {
-            slots.entry(found.layout_id).or_insert_with(|| {
+            let is_first_use = !slots.contains_key(&found.layout_id);
+            let slot = slots.entry(found.layout_id).or_insert_with(|| {
                 if let Some(slot) = self.slots.get(&found.layout_id) {
                     return slot.clone();
                 }
@@ -71,6 +78,8 @@ impl StretchSegments {
                     .map_or(0, |place| place.len);
                 Arc::new(Slot::new(found.layout_id))
             });
+            let is_only_use = is_first_use && stretch.one_split_covers(found);
+            slot.expects_one_use.store(is_only_use, Ordering::Relaxed);
         }
         let requests = HeldRequests::default();
         (Self { slots, requests }, new_bytes)
@@ -109,6 +118,11 @@ impl TaskSegments<'_> {
         }
         let weight = CACHED_GROWTH * place.len + CACHED_OVERHEAD_BYTES;
         let file = &self.files.handles[request.file];
+        // Keeping all that a small take has read would make it a third slower, and many files see only one.
+        let is_quick_to_read = !file.bytes.cost.has_latency;
+        if self.plan.is_small_take() && is_quick_to_read && file.is_first_request(request.segment) {
+            return None;
+        }
         let slot = file.cached(request.segment, weight, || Slot::new(request.layout_id))?;
         (slot.layout_id == request.layout_id).then_some(slot)
     }
@@ -175,11 +189,19 @@ impl Segments for TaskSegments<'_> {
         let paged_cost = self.cost_of_paging(&request, place);
         let slot = self.slot(&request, place);
         let slot = slot.unwrap_or_else(|| Arc::new(Slot::new(request.layout_id)));
-        let mut loaded = lock(&slot.loaded);
+        let mut loaded = lock_awake(&slot.loaded);
         // A whole segment serves a few rows too, but a paged one would be slow for many.
         let will_do = |loaded: &Loaded| !loaded.is_paged || paged_cost.is_some();
         if !loaded.as_ref().is_some_and(will_do) {
             *loaded = self.load(&request, place, paged_cost)?;
+        }
+        // A budget is charged only while the slot has the array.
+        if slot.expects_one_use.swap(false, Ordering::Relaxed)
+            && self.plan.query().budget.is_none()
+            && !file.bytes.cost.has_latency
+            && let Some(loaded) = loaded.take()
+        {
+            return Ok(Poll::Ready(loaded.array));
         }
         Ok(match &*loaded {
             Some(loaded) => Poll::Ready(loaded.array.clone()),

@@ -12,6 +12,8 @@ use super::fetch::{Fetched, SharedRequests};
 use super::scannable::FileSet;
 use super::segments::{StretchSegments, TaskSegments, reads_every_row};
 use crate::runtime::block_on::block_on;
+use crate::runtime::ordered::IdleThreads;
+use crate::runtime::sharing::{Helpers, Sharing};
 use crate::runtime::threads::Pool;
 
 /// A guess at what a task fetches that searches an index. It is little, so that many files are searched at once.
@@ -45,13 +47,14 @@ pub struct Task {
     fetched: Fetched,
     /// The stored size of the segments that no earlier task needs, where that is known.
     pub(super) new_bytes: Option<usize>,
+    /// Who may take some of its columns. A host that runs tasks has other work for its threads.
+    pub(super) helpers: Option<IdleThreads>,
     has_failed: bool,
 }
 
 /// How much a task may use for one batch.
 #[derive(Clone, Copy)]
 pub(super) struct Allowance {
-    pub threads: usize,
     pub rows: usize,
     /// See [`StepOptions::may_shrink`].
     pub may_shrink: bool,
@@ -127,6 +130,7 @@ impl Iterator for Tasks {
             split,
             segments,
             new_bytes,
+            helpers: None,
             has_failed: false,
         })
     }
@@ -148,7 +152,6 @@ impl Task {
             return None;
         }
         let allowance = Allowance {
-            threads: 1,
             rows: self.scan.plan.query().limit,
             may_shrink: true,
         };
@@ -185,9 +188,17 @@ impl Task {
             fetched: &self.fetched,
             reads_every_row: scan.reads_every_row,
         };
+        let sharing = if scan.plan.is_large() {
+            Sharing::AtOnce
+        } else {
+            Sharing::IfSlow
+        };
         self.split.step(StepOptions {
             segments: &segments,
-            parallel_for: &|count, work| scan.pool.parallel_for(allowance.threads, count, work),
+            parallel_for: &|count, work| match &self.helpers {
+                Some(helpers) => helpers.parallel_for(sharing, count, work),
+                None => (0..count).for_each(work),
+            },
             limit: allowance.rows,
             may_shrink: allowance.may_shrink,
         })

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::Thread;
 use std::time::Duration;
 
-use super::threads::spin_until;
+use super::spin::spin_until;
 
 /// The work is polled this often even if nothing wakes it, so that it can notice Ctrl-C.
 const LONGEST_SLEEP: Duration = Duration::from_millis(50);

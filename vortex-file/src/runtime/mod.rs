@@ -4,4 +4,6 @@ pub mod block_on;
 pub mod cache;
 pub mod ordered;
 pub mod process;
+pub mod sharing;
+pub mod spin;
 pub mod threads;

@@ -2,13 +2,15 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 
 use async_task::{Runnable, Task};
+use vortex_buffer::Loan;
 
 use super::block_on::block_on;
 use super::process::lock;
+use super::sharing::Helpers;
 use super::threads::Pool;
 
 /// A queue of jobs. The thread that waits for a result runs jobs too, and others help only once they are asked to.
@@ -29,23 +31,80 @@ struct Scheduler {
 #[derive(Default)]
 struct SchedulerState {
     ready: VecDeque<Runnable>,
+    /// Loops of running jobs, once for each thread that may help. They are for threads that find no job to start.
+    invitations: VecDeque<Loan>,
     helpers: usize,
     /// The caller, while it has nothing to do.
     idle_caller: Option<Waker>,
 }
 
+/// What a thread can do for a queue.
+enum Chore {
+    Run(Runnable),
+    Help(Loan),
+}
+
+impl Chore {
+    fn run(self) {
+        match self {
+            Self::Run(job) => {
+                job.run();
+            }
+            Self::Help(loan) => loan.call(),
+        }
+    }
+}
+
+impl SchedulerState {
+    fn next_chore(&mut self) -> Option<Chore> {
+        match self.ready.pop_front() {
+            Some(job) => Some(Chore::Run(job)),
+            None => self.invitations.pop_front().map(Chore::Help),
+        }
+    }
+}
+
+/// The threads of a queue, its caller included, for whenever they have no job of their own.
+#[derive(Clone)]
+pub struct IdleThreads(Weak<Scheduler>);
+
+impl Helpers for IdleThreads {
+    fn invite(&self, loan: &Loan, count: usize) {
+        let Some(scheduler) = self.0.upgrade() else {
+            return;
+        };
+        let invitations = std::iter::repeat_n(loan.clone(), count.min(scheduler.most_helpers));
+        let mut state = lock(&scheduler.state);
+        state.invitations.extend(invitations);
+        let caller = state.idle_caller.take();
+        drop(state);
+        if let Some(caller) = caller {
+            caller.wake();
+        }
+        scheduler.call_helpers();
+    }
+
+    fn withdraw(&self, loan: &Loan) {
+        if let Some(scheduler) = self.0.upgrade() {
+            let mut state = lock(&scheduler.state);
+            state.invitations.retain(|open| !open.is(loan));
+        }
+    }
+}
+
 impl Scheduler {
     fn call_helpers(self: &Arc<Self>) {
         let mut state = lock(&self.state);
-        let wanted = state.ready.len().min(self.most_helpers);
+        let chores = state.ready.len() + state.invitations.len();
+        let wanted = chores.min(self.most_helpers);
         let missing = wanted.saturating_sub(state.helpers);
         state.helpers += missing;
         drop(state);
         for _ in 0..missing {
             let scheduler = self.clone();
             self.pool.spawn(move || {
-                while let Some(job) = scheduler.next_for_helper() {
-                    job.run();
+                while let Some(chore) = scheduler.next_for_helper() {
+                    chore.run();
                     // A queue may stay full for long, and others who wait for this thread get it between jobs.
                     rayon::yield_now();
                 }
@@ -53,24 +112,24 @@ impl Scheduler {
         }
     }
 
-    /// The next job. Without one, the helper is signed off under the same lock, so that no job is left behind.
-    fn next_for_helper(&self) -> Option<Runnable> {
+    /// The next chore. Without one, the helper is signed off under the same lock, so that no job is left behind.
+    fn next_for_helper(&self) -> Option<Chore> {
         let mut state = lock(&self.state);
-        let job = state.ready.pop_front();
-        if job.is_none() {
+        let chore = state.next_chore();
+        if chore.is_none() {
             state.helpers -= 1;
         }
-        job
+        chore
     }
 
-    /// The next job. Without one, the caller will be woken when there is one.
-    fn next_for_caller(&self, caller: &Waker) -> Option<Runnable> {
+    /// The next chore. Without one, the caller will be woken when there is one.
+    fn next_for_caller(&self, caller: &Waker) -> Option<Chore> {
         let mut state = lock(&self.state);
-        let job = state.ready.pop_front();
-        if job.is_none() {
+        let chore = state.next_chore();
+        if chore.is_none() {
             state.idle_caller = Some(caller.clone());
         }
-        job
+        chore
     }
 
     /// Takes back a job whose wait is over.
@@ -137,6 +196,11 @@ impl<T: Send + 'static> Ordered<T> {
         self.scheduler.call_helpers();
     }
 
+    /// What a job can share its loops with, and still stay within the queue's number of threads.
+    pub fn idle_threads(&self) -> IdleThreads {
+        IdleThreads(Arc::downgrade(&self.scheduler))
+    }
+
     /// Whether the next result is there.
     pub fn is_ready(&self) -> bool {
         self.results.front().is_some_and(Task::is_finished)
@@ -150,9 +214,9 @@ impl<T: Send + 'static> Ordered<T> {
                 return Poll::Ready(Some(result));
             }
             match self.scheduler.next_for_caller(cx.waker()) {
-                Some(job) => job.run(),
+                Some(chore) => chore.run(),
                 None => return Poll::Pending,
-            };
+            }
         }
         Poll::Ready(None)
     }
@@ -184,6 +248,7 @@ mod tests {
 
     use futures::channel::oneshot;
 
+    use super::super::sharing::Sharing;
     use super::super::threads::Threads;
     use super::*;
 
@@ -223,6 +288,41 @@ mod tests {
         jobs.call_helpers();
         let leaders = std::iter::from_fn(|| jobs.wait_for_next()).filter(|&leads| leads);
         assert_eq!(leaders.count(), 1);
+    }
+
+    /// Runs `work` on two threads at once, as the two turns of one job's loop.
+    fn share_two_turns(work: impl Fn() + Send + Sync + 'static) {
+        let mut jobs = queue(2);
+        let helpers = jobs.idle_threads();
+        jobs.push(async move {
+            let both_started = Barrier::new(2);
+            helpers.parallel_for(Sharing::AtOnce, 2, &|_| {
+                both_started.wait();
+                work();
+            });
+        });
+        jobs.call_helpers();
+        jobs.wait_for_next();
+    }
+
+    #[test]
+    fn whichever_thread_has_no_job_helps_with_the_loop_of_the_other() {
+        for _ in 0..20 {
+            let (sender, threads) = std::sync::mpsc::channel();
+            share_two_turns(move || sender.send(std::thread::current().id()).unwrap());
+            let threads: Vec<_> = threads.try_iter().collect();
+            assert_eq!(threads.len(), 2);
+            assert!(threads.contains(&std::thread::current().id()));
+        }
+    }
+
+    #[test]
+    #[should_panic(expected = "on the other thread")]
+    fn a_panic_in_a_shared_loop_reaches_the_caller() {
+        let caller = std::thread::current().id();
+        share_two_turns(move || {
+            assert_eq!(std::thread::current().id(), caller, "on the other thread")
+        });
     }
 
     #[test]

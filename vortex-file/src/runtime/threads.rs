@@ -1,23 +1,22 @@
 //! The pool of threads. The caller always works too, so a job that is too small to share never waits for another.
 
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 use vortex_array::{Error, ErrorKind};
+use vortex_buffer::Loan;
 
 use super::process::PerProcess;
-
-/// About what it takes to wake a thread, and so the least work that is worth one.
-const WAKE_TIME: Duration = Duration::from_micros(120);
+use super::sharing::{Helpers, Sharing};
+use super::spin::spin_until;
 
 /// Where a session's threads come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Threads {
-    /// A pool of its own, with one thread for each core.
+    /// A pool of its own, which with the caller makes one thread for each core.
     PerCore,
-    /// A pool of its own, with this many threads.
+    /// A pool of its own, which with the caller makes this many threads.
     Count(usize),
     /// Rayon's global pool, for a program that uses that already. It does not survive a fork.
     RayonGlobal,
@@ -31,11 +30,15 @@ pub struct Pool {
     own: Option<Arc<PerProcess<ThreadPool>>>,
 }
 
-/// Waits without sleeping, for as long as falling asleep and being woken would take.
-pub fn spin_until(is_over: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !is_over() && started.elapsed() < WAKE_TIME {
-        std::thread::yield_now();
+/// Does `work` on one of a pool's threads, which then stays awake for a moment: more work often follows at once.
+fn work_and_stand_by(work: impl FnOnce()) {
+    thread_local!(static IS_AT_WORK: Cell<bool> = const { Cell::new(false) });
+    // What the thread takes on meanwhile runs inside this call, and leaves the waiting to it.
+    let is_nested = IS_AT_WORK.replace(true);
+    work();
+    if !is_nested {
+        while spin_until(|| rayon::yield_now() == Some(Yield::Executed)) {}
+        IS_AT_WORK.set(false);
     }
 }
 
@@ -57,7 +60,7 @@ impl Pool {
     fn started<'a>(&self, own: &'a PerProcess<ThreadPool>) -> Option<&'a ThreadPool> {
         let start = || {
             ThreadPoolBuilder::new()
-                .num_threads(self.size)
+                .num_threads((self.size - 1).max(1))
                 .thread_name(|index| format!("vortex-{index}"))
                 .build()
                 .map_err(|cause| Error::wrap(ErrorKind::Limit, cause))
@@ -71,7 +74,7 @@ impl Pool {
             None => rayon::spawn(work),
             Some(own) => {
                 if let Some(pool) = self.started(own) {
-                    pool.spawn(work);
+                    pool.spawn(|| work_and_stand_by(work));
                 }
             }
         }
@@ -80,55 +83,25 @@ impl Pool {
     /// Calls `work` with each number below `count`. It starts alone, and brings in up to `threads - 1` others once
     /// its own pace says that enough is left.
     pub fn parallel_for(&self, threads: usize, count: usize, work: &(dyn Fn(usize) + Sync)) {
-        // The first is always done alone, and the last is not worth sharing.
-        if threads == 1 || count <= 2 {
-            return (0..count).for_each(work);
-        }
-        let started = Instant::now();
-        for done in 0..count {
-            let left = count - done;
-            let is_worth_sharing = || {
-                let expected = started.elapsed().as_nanos() * left as u128 / done as u128;
-                expected > WAKE_TIME.as_nanos()
-            };
-            if done > 0 && left > 1 && is_worth_sharing() {
-                return self.share(threads.min(left) - 1, done..count, work);
-            }
-            work(done);
-        }
+        let helpers = PoolHelpers {
+            pool: self,
+            most: threads.saturating_sub(1),
+        };
+        helpers.parallel_for(Sharing::IfSlow, count, work);
     }
+}
 
-    fn share(&self, helpers: usize, todo: std::ops::Range<usize>, work: &(dyn Fn(usize) + Sync)) {
-        let next = AtomicUsize::new(todo.start);
-        let finished = AtomicUsize::new(0);
-        let drain = || {
-            loop {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                if index >= todo.end {
-                    break;
-                }
-                work(index);
-            }
-        };
-        let help = || {
-            drain();
-            finished.fetch_add(1, Ordering::Relaxed);
-        };
-        // The scope would put the caller to sleep, though the helpers are about to finish.
-        let work_and_wait = || {
-            drain();
-            spin_until(|| finished.load(Ordering::Relaxed) == helpers);
-        };
-        match self.own.as_ref().map(|own| self.started(own)) {
-            None => rayon::in_place_scope(|scope| {
-                (0..helpers).for_each(|_| scope.spawn(|_| help()));
-                work_and_wait();
-            }),
-            Some(Some(pool)) => pool.in_place_scope(|scope| {
-                (0..helpers).for_each(|_| scope.spawn(|_| help()));
-                work_and_wait();
-            }),
-            Some(None) => drain(),
+/// Some of a pool's threads.
+struct PoolHelpers<'a> {
+    pool: &'a Pool,
+    most: usize,
+}
+
+impl Helpers for PoolHelpers<'_> {
+    fn invite(&self, loan: &Loan, count: usize) {
+        for _ in 0..count.min(self.most) {
+            let loan = loan.clone();
+            self.pool.spawn(move || loan.call());
         }
     }
 }
@@ -137,6 +110,7 @@ impl Pool {
 mod tests {
     use std::collections::HashSet;
     use std::sync::Mutex;
+    use std::time::Duration;
 
     use super::*;
 
@@ -146,7 +120,7 @@ mod tests {
         for threads in [1, 3] {
             let seen = Mutex::new(Vec::new());
             pool.parallel_for(threads, 100, &|index| {
-                std::thread::sleep(WAKE_TIME);
+                std::thread::sleep(Duration::from_micros(100));
                 seen.lock()
                     .unwrap()
                     .push((index, std::thread::current().id()));

@@ -5,6 +5,7 @@ mod conforming;
 mod copying;
 mod damage;
 mod expressions;
+mod few_rows;
 mod filters;
 mod fixtures;
 mod indexes;

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_buffer::BooleanBuffer;
-use vortex_array::{Array, Context, Error, Result, Rows};
+use vortex_array::{Array, Context, Error, Executed, Result, Rows, Target};
 use vortex_expr::{Predicate, is_row_failure};
 
 use super::batch::{Batch, Columns};
@@ -29,6 +29,8 @@ pub(super) struct PendingBatch {
     pub wanted: Wanted,
     /// Those that are still in the running, ascending and without repeats.
     rows: Rows,
+    /// For a caller's own order, until a row is dropped: the slot in `rows` of each wanted row.
+    slots: Option<Vec<u64>>,
     /// Which of `rows` have passed the conjuncts so far, if the others have not been dropped yet.
     passing: Option<BooleanBuffer>,
     /// The conjuncts still to run, the next one last.
@@ -54,9 +56,9 @@ enum ColumnValues {
 
 impl PendingBatch {
     pub fn new(plan: Arc<Plan>, wanted: Wanted, mut conjuncts: Vec<Arc<Conjunct>>) -> Self {
-        let rows = match &wanted.0 {
-            RowOrder::Ascending(rows) => rows.clone(),
-            RowOrder::Any(list, part) => Rows::from_any_order(&list[part.clone()]).0,
+        let (rows, slots) = match &wanted.0 {
+            RowOrder::Ascending(rows) => (rows.clone(), None),
+            RowOrder::Any(list, part) => Rows::from_any_order(&list[part.clone()]),
         };
         let failing = conjuncts.extract_if(.., |conjunct| conjunct.has_failed());
         let postponed = failing.map(|conjunct| conjunct.predicate.clone()).collect();
@@ -66,6 +68,7 @@ impl PendingBatch {
             inputs: Inputs::new(plan, wanted.len()),
             wanted,
             rows,
+            slots,
             passing: None,
             conjuncts,
             postponed,
@@ -119,6 +122,7 @@ impl PendingBatch {
     fn drop_failed_rows(&mut self) {
         if let Some(passing) = self.passing.take() {
             self.rows = self.rows.filter(&passing);
+            self.slots = None;
             let metrics = &self.inputs.plan.query.metrics;
             count(&metrics.rows_filtered, passing.len() - self.rows.len());
         }
@@ -178,6 +182,9 @@ impl PendingBatch {
         let RowOrder::Any(list, part) = &self.wanted.0 else {
             return None;
         };
+        if let Some(slots) = &self.slots {
+            return Some(slots[..slots.len().min(limit)].to_vec());
+        }
         let passed = self.rows.selection();
         let slot_of = |&row: &usize| {
             let slot = passed.count_below(row);
@@ -187,7 +194,7 @@ impl PendingBatch {
         Some(slots.take(limit).collect())
     }
 
-    /// The first `limit` rows that have passed, if any have. Work starts at the column `first_column`.
+    /// The first `limit` rows that have passed, if any have. Work starts at `first_column` of the plan's order.
     pub fn project(
         &mut self,
         segments: &dyn Segments,
@@ -208,9 +215,10 @@ impl PendingBatch {
         }
         let order = slots.clone().map(Array::from_values);
         let projection = &self.inputs.plan.query.projection;
+        let column_order = &self.inputs.plan.column_order;
         self.columns.resize_with(projection.len(), OnceLock::new);
         parallel_for(projection.len(), &|turn| {
-            let index = (first_column + turn) % projection.len();
+            let index = column_order[(first_column + turn) % projection.len()];
             if self.columns[index].get().is_some() {
                 return;
             }
@@ -250,8 +258,19 @@ impl PendingBatch {
                 expr.evaluate(rows.len(), &mut column, &mut cx)?
             }
         };
+        let in_column =
+            |error: Error| error.context(format_args!("column {:?}", field.shape.field().name()));
         // Each row is decoded once, and then put in all the places where the caller wants it.
         if let Some(order) = order {
+            // The elements of lists would else be decoded list by list, each with the blocks that it lies in.
+            if plan.query.output == Output::Arrow
+                && array.dtype().is_nested()
+                && let Executed::Canonical(flat) = array
+                    .execute_until(Target::Flat, &mut cx)
+                    .map_err(in_column)?
+            {
+                array = flat.into();
+            }
             array = Array::dict(order.clone(), array)?;
         }
         // Up to here a stored array only describes the rows. Exporting it is what decodes them.
@@ -259,9 +278,6 @@ impl PendingBatch {
             Output::Encoded => ColumnValues::Encoded(array),
             Output::Arrow => {
                 let exported = field.shape.export(&array, &mut cx);
-                let in_column = |error: Error| {
-                    error.context(format_args!("column {:?}", field.shape.field().name()))
-                };
                 ColumnValues::Arrow(exported.map_err(in_column)?)
             }
         };

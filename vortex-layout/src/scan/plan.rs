@@ -1,10 +1,11 @@
 //! What is settled before a scan reads anything: the files to skip, the conjuncts to run, and the size of a batch.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use vortex_array::{DType, Form, Result, ensure};
+use vortex_array::{BLOCK, DType, Form, Result, ensure};
 use vortex_expr::Verdict;
 
 use super::conjunct::Conjunct;
@@ -24,9 +25,16 @@ const MOST_BATCH_ROWS: usize = 65_536;
 const BATCHES_FILTERED_AT_ONCE: usize = 8;
 /// Rows in the caller's own order are sorted this many at a time.
 const MOST_UNORDERED_ROWS: usize = 1 << 18;
-/// Threads share the rows of a take that has up to this many columns, and else its columns.
-const MOST_COLUMNS_TO_SHARE_ROWS: usize = 32;
+/// With more columns than this, threads always have enough to share in one batch.
+const MANY_COLUMNS: usize = 32;
+/// A take of up to this many rows is small: much of its time goes to loading segments, and not to its rows.
+const SMALL_TAKE_ROWS: usize = 1024;
+/// Threads share the columns of a small take if that gives each this many, and else its rows too.
+const COLUMNS_PER_THREAD: usize = 2;
 const LEAST_SHARED_ROWS: usize = 16;
+/// From this many values on, a scan takes long enough to ask for other threads at once. A value on its own costs as
+/// much as a block of neighbours.
+const LARGE_SCAN_VALUES: usize = 64 * BLOCK;
 /// Guesses, for sizing batches: the bytes in a string with its offset, and the elements in a list.
 const USUAL_STRING_BYTES: usize = 24;
 const USUAL_LIST_LEN: usize = 2;
@@ -41,7 +49,10 @@ pub struct Plan {
     pub(super) conjuncts: Vec<Arc<Conjunct>>,
     /// The rows that a split works on at once.
     pub(super) window: usize,
+    /// The positions of the projected fields, in the order to work on them.
+    pub(super) column_order: Vec<usize>,
     is_scattered: bool,
+    is_large: bool,
     is_cancelled: AtomicBool,
 }
 
@@ -60,6 +71,15 @@ fn usual_bytes(dtype: &DType) -> usize {
     }
 }
 
+/// The number of rows, a power of two, that makes a batch of a good size.
+fn usual_batch_rows(column_bytes: &[usize]) -> usize {
+    let row_bytes = column_bytes.iter().copied().fold(1, usize::saturating_add);
+    let batch_bytes =
+        (column_bytes.len() * BATCH_BYTES_PER_COLUMN).clamp(BATCH_BYTES, MOST_WIDE_BATCH_BYTES);
+    let rows = (batch_bytes / row_bytes).clamp(LEAST_BATCH_ROWS, MOST_BATCH_ROWS);
+    1 << rows.ilog2()
+}
+
 impl Plan {
     /// Checks the query, and prunes it by the statistics of the files.
     pub fn new(table: Arc<Table>, wanted: Wanted, query: Query) -> Result<Arc<Self>> {
@@ -70,6 +90,8 @@ impl Plan {
             parts: Vec::new(),
             window: 0,
             is_scattered: wanted.as_range().is_none() || wanted.len() <= 1,
+            column_order: Vec::new(),
+            is_large: false,
             is_cancelled: AtomicBool::new(false),
         };
         plan.parts = plan.cut_at_files(&wanted);
@@ -79,7 +101,15 @@ impl Plan {
         if !plan.filters() {
             plan.apply_limit();
         }
-        plan.window = plan.choose_window(&wanted)?;
+        plan.is_large = plan.usual_values() >= LARGE_SCAN_VALUES;
+        let column_bytes = plan.usual_column_bytes()?;
+        plan.window = plan.choose_window(&wanted, &column_bytes);
+        // Threads that share columns finish closer together if the widest go first.
+        plan.column_order = (0..column_bytes.len()).collect();
+        if plan.is_large {
+            plan.column_order
+                .sort_by_key(|&column| Reverse(column_bytes[column]));
+        }
         Ok(Arc::new(plan))
     }
 
@@ -146,35 +176,68 @@ impl Plan {
         });
     }
 
-    /// The number of rows, a power of two, that makes a batch of a good size.
-    fn usual_batch_rows(&self) -> Result<usize> {
-        let projection = &self.query.projection;
-        let mut row_bytes = 1usize;
-        for path in self.query.projected_columns() {
-            row_bytes = row_bytes.saturating_add(usual_bytes(&self.table.projected_dtype(path)?));
+    /// About how many values it decodes.
+    fn usual_values(&self) -> usize {
+        let mut rows = self.wanted_rows();
+        if self.is_scattered {
+            // One row may come from the cache, and then even very many columns are quick.
+            rows = rows.saturating_sub(1).saturating_mul(BLOCK);
         }
-        let batch_bytes =
-            (projection.len() * BATCH_BYTES_PER_COLUMN).clamp(BATCH_BYTES, MOST_WIDE_BATCH_BYTES);
-        let rows = (batch_bytes / row_bytes).clamp(LEAST_BATCH_ROWS, MOST_BATCH_ROWS);
-        Ok(1 << rows.ilog2())
+        rows.saturating_mul(self.query.projection.len())
     }
 
-    fn choose_window(&self, wanted: &Wanted) -> Result<usize> {
+    /// For each projected field, the usual size of a row of what it reads.
+    fn usual_column_bytes(&self) -> Result<Vec<usize>> {
+        let mut sizes = vec![0usize; self.query.projection.len()];
+        // A few rows make one batch, whatever their size.
+        if !self.is_large && self.wanted_rows() <= LEAST_BATCH_ROWS {
+            return Ok(sizes);
+        }
+        for (bytes, field) in sizes.iter_mut().zip(&self.query.projection) {
+            for path in field.source.columns() {
+                *bytes = bytes.saturating_add(usual_bytes(&self.table.projected_dtype(path)?));
+            }
+        }
+        Ok(sizes)
+    }
+
+    fn choose_window(&self, wanted: &Wanted, column_bytes: &[usize]) -> usize {
         if let Some(rows) = self.query.batch_rows {
-            return Ok(rows.max(1));
+            return rows.max(1);
         }
         let window = match wanted.0 {
             RowOrder::Any(..) => MOST_UNORDERED_ROWS,
-            _ if self.filters() => self.usual_batch_rows()? * BATCHES_FILTERED_AT_ONCE,
-            _ => self.usual_batch_rows()?,
+            _ if self.filters() => usual_batch_rows(column_bytes) * BATCHES_FILTERED_AT_ONCE,
+            _ => usual_batch_rows(column_bytes),
         };
-        // Scattered rows cost by the row, and often in one column, so each thread gets some of the rows.
-        if wanted.as_range().is_none() && self.query.projection.len() <= MOST_COLUMNS_TO_SHARE_ROWS
-        {
-            let share = self.wanted_rows().div_ceil(self.query.threads);
-            return Ok(window.min(share.max(LEAST_SHARED_ROWS)));
+        let columns = self.query.projection.len();
+        if wanted.as_range().is_none() {
+            let share = self
+                .wanted_rows()
+                .div_ceil(self.splits_for_scattered_rows());
+            return window.min(share.max(LEAST_SHARED_ROWS));
         }
-        Ok(window)
+        // A short last batch would pay for each of many columns again.
+        if columns > MANY_COLUMNS && self.wanted_rows() < 2 * window {
+            return 2 * window;
+        }
+        window
+    }
+
+    /// Scattered rows cost by the row, and often in one column, so threads share rows. But each split loads the
+    /// dictionaries and the segments at its ends for itself, so a small take has as few as keep the threads busy.
+    fn splits_for_scattered_rows(&self) -> usize {
+        let columns = self.query.projection.len().max(1);
+        let threads = self.query.threads;
+        if self.is_small_take() {
+            (COLUMNS_PER_THREAD * threads)
+                .div_ceil(columns)
+                .min(threads)
+        } else if columns > MANY_COLUMNS {
+            1
+        } else {
+            threads
+        }
     }
 
     fn filters(&self) -> bool {
@@ -200,6 +263,16 @@ impl Plan {
     /// Whether it reads rows here and there, and not a range.
     pub fn is_scattered(&self) -> bool {
         self.is_scattered
+    }
+
+    /// Whether it reads several scattered rows, but not many.
+    pub fn is_small_take(&self) -> bool {
+        self.is_scattered && (2..=SMALL_TAKE_ROWS).contains(&self.wanted_rows())
+    }
+
+    /// Whether it is likely to take long enough for several threads.
+    pub fn is_large(&self) -> bool {
+        self.is_large
     }
 
     /// Makes the splits that are running give up soon.

@@ -17,6 +17,15 @@ pub struct Stretch {
     pub segments: Vec<SegmentUse>,
     /// The row of the table at which it ends.
     end: usize,
+    /// Its number of rows, if one split has them all.
+    only_split_rows: Option<usize>,
+}
+
+impl Stretch {
+    /// Whether one split has all the rows of one of its segments, so that no other will ask for that.
+    pub fn one_split_covers(&self, segment: &SegmentUse) -> bool {
+        self.only_split_rows == Some(segment.rows.len())
+    }
 }
 
 /// The splits of a plan, in order. Each comes with its stretch, unless its rows are scattered or an index will
@@ -88,6 +97,7 @@ impl Splits {
             file,
             segments,
             end,
+            only_split_rows: (end - row <= self.plan.window).then_some(end - row),
         };
         self.stretch.insert(Arc::new(stretch)).clone()
     }
