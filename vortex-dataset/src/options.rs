@@ -32,6 +32,16 @@ pub struct DatasetOptions {
 impl DatasetOptions {
     /// The files of these sources in turn. Each is a file, a folder or a glob, local or at a URL.
     pub fn open(&self, sources: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Dataset> {
+        self.open_if(sources, |_| Ok(()))
+    }
+
+    /// [`DatasetOptions::open`] for a host that restricts access. It fails if `check` does for any file that is found,
+    /// before it opens one.
+    pub fn open_if(
+        &self,
+        sources: impl IntoIterator<Item = impl AsRef<Path>>,
+        check: impl Fn(&Path) -> Result<()>,
+    ) -> Result<Dataset> {
         let sources: Vec<_> = sources
             .into_iter()
             .map(|own| own.as_ref().to_owned())
@@ -52,7 +62,11 @@ impl DatasetOptions {
             let listings: Vec<_> = listings.collect::<Result<_>>()?;
             let home = self.home_of(&listings);
             listings_left -= 1;
-            match block_on(self.open_files(&name, Listing::into_files(listings))) {
+            let files = Listing::into_files(listings);
+            for file in &files {
+                check(file.entry.path())?;
+            }
+            match block_on(self.open_files(&name, files)) {
                 Err(error) if is_not_found(&error) && listings_left > 0 => {}
                 opened => return Ok(opened?.at_home(home)),
             }

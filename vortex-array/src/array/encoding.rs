@@ -101,6 +101,12 @@ pub trait Encoding: Any + Debug + Send + Sync + Rebuild {
         Ok(None)
     }
 
+    /// The digits of decimals as an array of integers, if that needs no decoding. They have not been checked against
+    /// the precision.
+    fn unscaled(&self, _array: &Array) -> Option<Array> {
+        None
+    }
+
     /// The bytes in the encoding's own buffers, without those of the children. By default they are the stored ones.
     fn buffer_bytes(&self, array: &Array) -> usize {
         match self.wire(array, &mut Context::default()) {

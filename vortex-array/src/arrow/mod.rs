@@ -19,6 +19,7 @@ mod metadata;
 mod precedence;
 mod repeats;
 mod shape;
+mod simplest;
 pub mod types;
 mod unchecked;
 

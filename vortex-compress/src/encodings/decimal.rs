@@ -199,6 +199,10 @@ impl Encoding for DecimalParts {
         }
     }
 
+    fn unscaled(&self, array: &Array) -> Option<Array> {
+        only_part(array).cloned()
+    }
+
     /// A decimal's order key is its unscaled integer, so the predicate applies to the child as it is.
     fn matches(
         &self,

@@ -322,6 +322,12 @@ impl Scan {
         self.plan(Output::Arrow)
     }
 
+    /// [`Scan::tasks`] for a host that decodes into memory of its own, through
+    /// [`Task::next_arrays`](crate::Task::next_arrays).
+    pub fn array_tasks(self) -> Result<Tasks> {
+        self.plan(Output::Encoded)
+    }
+
     /// Runs the query, a few batches ahead of the caller.
     pub fn batches(self) -> Result<Batches> {
         Ok(Batches::new(self.tasks()?))

@@ -5,7 +5,7 @@ use std::task::Poll;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use vortex_array::{Context, MAX_DECODED_BYTES, Result};
+use vortex_array::{Array, Context, MAX_DECODED_BYTES, Result};
 use vortex_layout::scan::{Batch, Plan, Split, Splits, StepOptions, Stretch};
 
 use super::fetch::{Fetched, SharedRequests};
@@ -148,6 +148,17 @@ impl Task {
 
     /// Its next batch, made on the calling thread. Any executor can run it.
     pub async fn next_batch(&mut self) -> Option<Result<RecordBatch>> {
+        Some(self.next_in_any_form().await?.and_then(Batch::into_arrow))
+    }
+
+    /// [`Task::next_batch`] for one of [`Scan::array_tasks`](crate::Scan::array_tasks): the number of rows, and an
+    /// array for each column.
+    pub async fn next_arrays(&mut self) -> Option<Result<(usize, Vec<Array>)>> {
+        let batch = self.next_in_any_form().await?;
+        Some(batch.and_then(|batch| Ok((batch.rows, batch.into_encoded()?))))
+    }
+
+    async fn next_in_any_form(&mut self) -> Option<Result<Batch>> {
         if self.has_failed {
             return None;
         }
@@ -157,7 +168,7 @@ impl Task {
         };
         let batch = self.advance(allowance).await;
         self.has_failed = batch.is_err();
-        Some(batch.transpose()?.and_then(Batch::into_arrow))
+        batch.transpose()
     }
 
     /// Steps the split, and fetches what it lacks, until it has a batch or no more rows.

@@ -6,6 +6,7 @@
 
 from ._array import Array, array, concat, read_array, write_array
 from ._dataset import Dataset, Split
+from ._duckdb import duckdb_extension
 from ._file import File
 from ._native import Changed, __version__
 from ._open import dataset, open, read
@@ -24,6 +25,7 @@ __all__ = [
     "array",
     "concat",
     "dataset",
+    "duckdb_extension",
     "open",
     "read",
     "read_array",

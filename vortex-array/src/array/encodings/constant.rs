@@ -7,6 +7,8 @@ use vortex_buffer::{Mask, Result, Selection, Valid, ensure};
 use vortex_codec::vectorized;
 
 use super::check_digits;
+use super::select::Select;
+use super::wrapper::Wrapper;
 use crate::array::canonical::{Canonical, Values};
 use crate::array::encoding::{Encoding, Frame, Step};
 use crate::array::filter::ValuePredicate;
@@ -40,6 +42,15 @@ impl Array {
     /// `len` times `bit`, not nullable.
     pub fn all(bit: bool, len: usize) -> Self {
         Self::new(Constant(Value::Bool(bit)), DType::BOOL, len, Vec::new())
+    }
+
+    /// Whether its encoding says that all rows have one value. No value is looked at.
+    pub fn is_stored_as_constant(&self) -> bool {
+        let mut array = self;
+        while array.encoded_as::<Select>().is_some() || array.encoded_as::<Wrapper>().is_some() {
+            array = array.child(0);
+        }
+        array.encoded_as::<Constant>().is_some()
     }
 }
 

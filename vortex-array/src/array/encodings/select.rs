@@ -55,6 +55,11 @@ impl Encoding for Select {
         source.read(Selection::from_sorted_unchecked(&composed), out, cx)
     }
 
+    fn unscaled(&self, array: &Array) -> Option<Array> {
+        let source = array.child(0);
+        Some(Self::of(&source.encoding().unscaled(source)?, &self.0))
+    }
+
     fn matches(
         &self,
         array: &Array,

@@ -1,0 +1,213 @@
+//! From a column's encoded arrays to DuckDB's vectors.
+//!
+//! Numbers are decoded straight into the vectors. A constant becomes a constant vector. All else goes through Arrow,
+//! where DuckDB points at our strings and keeps a dictionary as one.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, DictionaryArray, StructArray, downcast_integer_array};
+use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
+use vortex_file::Result;
+use vortex_file::array::arrow::Shape;
+use vortex_file::array::{self, Array, Executed, Target, error};
+
+use crate::api::{Context, Importer, NamedType, NumberType, Value, Vector};
+use crate::numbers::Numbers;
+use crate::types::{convert, importable, imported_columns, noted_type};
+
+/// DuckDB converts a whole dictionary anew for each vector of 2,048 rows. With more values, that saves too little.
+const MOST_DICTIONARY_VALUES: usize = 1024;
+
+/// A column of the table, as DuckDB sees it.
+pub struct BoundColumn {
+    pub declared: NamedType,
+    /// Whether DuckDB casts it from the type that it is stored in.
+    pub is_cast: bool,
+    shape: Shape,
+    /// The field in which DuckDB takes what `shape` gives.
+    importable: FieldRef,
+    /// Its type, if DuckDB holds the very numbers that are stored.
+    numbers: Option<NumberType>,
+}
+
+impl BoundColumn {
+    /// One for each of a table's `shapes`.
+    pub fn all_of(shapes: Vec<Shape>, context: &Context) -> Result<Vec<Arc<Self>>> {
+        let fields = shapes
+            .iter()
+            .map(|shape| importable(shape.field()))
+            .collect();
+        let imported = imported_columns(fields, context)?;
+        let pairs = shapes.into_iter().zip(imported);
+        pairs
+            .map(|(shape, imported)| Self::new(shape, imported, context).map(Arc::new))
+            .collect()
+    }
+
+    fn new(shape: Shape, mut declared: NamedType, context: &Context) -> Result<Self> {
+        let field = shape.field();
+        let importable = importable(field);
+        let mut is_cast = importable.data_type() != field.data_type();
+        if let Some(noted) = noted_type(field, &declared.logical_type, context)? {
+            declared.logical_type = noted;
+            is_cast = true;
+        }
+        let mut numbers = None;
+        if !is_cast && has_same_numbers_in_duckdb(field.data_type()) {
+            numbers = NumberType::of(&declared.logical_type)?;
+        }
+        Ok(Self {
+            declared,
+            is_cast,
+            shape,
+            importable,
+            numbers,
+        })
+    }
+
+    /// The name and the type that it has in the files.
+    pub fn field(&self) -> &FieldRef {
+        self.shape.field()
+    }
+
+    fn to_arrow(&self, array: &Array, cx: &mut array::Context) -> Result<ArrayRef> {
+        convert(self.shape.export(array, cx)?, self.importable.data_type())
+    }
+
+    /// [`BoundColumn::to_arrow`], but a small dictionary of strings stays one.
+    fn to_arrow_keeping_dictionary(
+        &self,
+        array: &Array,
+        cx: &mut array::Context,
+    ) -> Result<ArrayRef> {
+        if !matches!(
+            self.field().data_type(),
+            DataType::Utf8View | DataType::BinaryView
+        ) || self.field().extension_type_name().is_some()
+        {
+            return self.to_arrow(array, cx);
+        }
+        match array.execute_until(Target::Dictionary, cx)? {
+            Executed::Dictionary { codes, values }
+                if values.len() <= MOST_DICTIONARY_VALUES.min(array.len()) =>
+            {
+                let values = self.to_arrow(&values, cx)?;
+                let codes = codes.to_arrow(cx)?;
+                let codes = codes.as_ref();
+                // This checks the codes, which DuckDB does not.
+                downcast_integer_array!(
+                    codes => Ok(Arc::new(DictionaryArray::try_new(codes.clone(), values)?)),
+                    other => Err(error!(Corrupt, "a dictionary has codes of {other}")),
+                )
+            }
+            Executed::Canonical(decoded) => self.to_arrow(&decoded.into(), cx),
+            _ => self.to_arrow(array, cx),
+        }
+    }
+}
+
+/// DuckDB counts other dates and times in other units.
+fn has_same_numbers_in_duckdb(data_type: &DataType) -> bool {
+    use DataType::*;
+    match data_type {
+        Date32
+        | Timestamp(_, None)
+        | Timestamp(TimeUnit::Microsecond | TimeUnit::Nanosecond, _) => true,
+        other => other.is_numeric(),
+    }
+}
+
+/// Gives one thread's batches of a column to DuckDB, a vector at a time.
+pub struct ColumnFeed {
+    column: Arc<BoundColumn>,
+    batch: LoadedBatch,
+    /// One for each Arrow type that the batches have come in: plain, or as a dictionary.
+    importers: Vec<(DataType, Importer)>,
+}
+
+enum LoadedBatch {
+    None,
+    Constant(Value),
+    Numbers(Numbers),
+    /// The importer at this position has it.
+    Imported(usize),
+}
+
+impl ColumnFeed {
+    pub fn new(column: Arc<BoundColumn>) -> Self {
+        Self {
+            column,
+            batch: LoadedBatch::None,
+            importers: Vec::new(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.column.field().name()
+    }
+
+    /// Starts on a batch, which will go into vectors of `vector_rows` rows. The last one must be used up.
+    pub fn load(&mut self, array: Array, vector_rows: usize, context: &Context) -> Result<()> {
+        let cx = &mut array::Context::default();
+        self.batch = if array.is_stored_as_constant() && !self.column.is_cast {
+            let one_row = self.column.to_arrow(&array.slice(0..1)?, cx)?;
+            let importer = self.import(one_row, vector_rows, context)?;
+            LoadedBatch::Constant(
+                self.importers[importer]
+                    .1
+                    .next_chunk()?
+                    .vector(0)?
+                    .value(0)?,
+            )
+        } else if self.column.numbers.is_none() {
+            let rows = self.column.to_arrow_keeping_dictionary(&array, cx)?;
+            LoadedBatch::Imported(self.import(rows, vector_rows, context)?)
+        } else {
+            LoadedBatch::Numbers(Numbers::new(array)?)
+        };
+        Ok(())
+    }
+
+    /// Starts the importer for `rows` on them, and gives its position.
+    fn import(&mut self, rows: ArrayRef, vector_rows: usize, context: &Context) -> Result<usize> {
+        let data_type = rows.data_type();
+        let field = Field::clone(&self.column.importable).with_data_type(data_type.clone());
+        let field = Arc::new(field.with_nullable(true));
+        let position = match self
+            .importers
+            .iter()
+            .position(|(known, _)| known == data_type)
+        {
+            Some(position) => position,
+            None => {
+                let importer = Importer::new(vec![field.clone()], vector_rows, context)?;
+                self.importers.push((data_type.clone(), importer));
+                self.importers.len() - 1
+            }
+        };
+        let rows = StructArray::try_new([field].into(), vec![rows], None)?;
+        self.importers[position].1.start(&rows)?;
+        Ok(position)
+    }
+
+    /// Puts the batch's next `rows` into `vector`.
+    pub fn fill(
+        &mut self,
+        rows: Range<usize>,
+        vector: &mut Vector<'_>,
+        context: &Context,
+    ) -> Result<()> {
+        match (&mut self.batch, &self.column.numbers) {
+            (LoadedBatch::Constant(value), _) => vector.set_constant(value, rows.len()),
+            (LoadedBatch::Numbers(numbers), Some(number_type)) => {
+                numbers.fill(rows, number_type, vector)
+            }
+            (&mut LoadedBatch::Imported(position), _) => {
+                let mut chunk = self.importers[position].1.next_chunk()?;
+                vector.set_from(&chunk.vector(0)?, context)
+            }
+            _ => Err(error!(Invalid, "no batch is loaded")),
+        }
+    }
+}
