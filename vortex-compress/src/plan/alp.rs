@@ -1,5 +1,7 @@
 //! ALP, for floats that were decimals: the search for its exponents, and its exceptions as patches.
 
+use std::cmp::Reverse;
+
 use bytemuck::cast_slice;
 use itertools::Itertools;
 use vortex_array::PType;
@@ -12,10 +14,14 @@ use crate::encodings::Alp;
 
 /// What an exception's position and its decoding cost.
 const POSITION_BITS: usize = 16;
-/// Every pair of exponents is tried on up to this many distinct values,
+/// Exponents are first tried on up to this many distinct values,
 const FIRST_ROUND_VALUES: usize = 16;
-/// and this many of the pairs on the whole sample.
+/// and then this many of the pairs on the whole sample.
 const FINALISTS: usize = 6;
+/// Most pairs that keep enough decimal places suit most values. So if the first this many fail, the places are too few.
+const MOST_FAILURES: usize = 3;
+/// One row in this many of the sample is compared with its neighbour.
+const SAMPLE_ROWS_PER_PAIR: usize = 4;
 /// The time to turn digits into a float.
 const VALUE_NANOSECONDS: f64 = 0.2;
 
@@ -23,37 +29,82 @@ fn float_of<F: AlpFloat>(numbers: &Numbers, key: i64) -> F {
     bytemuck::cast(numbers.cell::<F::Int>(key))
 }
 
-/// The bits that these values would take as packed digits and exceptions.
-fn packed_bits<F: AlpFloat>(exponents: Exponents, values: &[F]) -> usize {
-    let mut exceptions = 0;
-    let mut min = i64::MAX;
-    let mut max = i64::MIN;
-    for &value in values {
-        match exponents.encode_one(value) {
-            Some(digits) => {
-                min = min.min(digits.widen() as i64);
-                max = max.max(digits.widen() as i64);
-            }
-            None => exceptions += 1,
+/// What a pair of exponents makes of some values.
+#[derive(Clone, Copy)]
+struct Trial {
+    exponents: Exponents,
+    exceptions: usize,
+    /// What the values take as packed digits and exceptions.
+    bits: usize,
+}
+
+impl Trial {
+    fn new<F: AlpFloat>(exponents: Exponents, len: usize, exceptions: usize, span: u64) -> Self {
+        Self {
+            exponents,
+            exceptions,
+            bits: len * width_of(span) + exceptions * (F::Int::BITS + POSITION_BITS),
         }
     }
-    values.len() * width_of(max.abs_diff(min)) + exceptions * (F::Int::BITS + POSITION_BITS)
-}
 
-/// [`packed_bits`] for many values, by the kernel that is slower to start.
-fn packed_bits_of_many<F: AlpFloat>(exponents: Exponents, values: &[F]) -> usize {
-    let mut digits = vec![F::Int::truncate(0); values.len()];
-    let exceptions = exponents.encode(values, &mut digits);
-    let exception_bits = exceptions.len() * (F::Int::BITS + POSITION_BITS);
-    if exceptions.len() == values.len() {
-        return exception_bits;
+    fn on_few<F: AlpFloat>(exponents: Exponents, values: &[F]) -> Self {
+        let mut exceptions = 0;
+        let mut min = i64::MAX;
+        let mut max = i64::MIN;
+        for &value in values {
+            match exponents.encode_one(value) {
+                Some(digits) => {
+                    min = min.min(digits.widen() as i64);
+                    max = max.max(digits.widen() as i64);
+                }
+                None => exceptions += 1,
+            }
+        }
+        Self::new::<F>(exponents, values.len(), exceptions, max.abs_diff(min))
     }
-    fill_exceptions(&mut digits, &exceptions);
-    let (min, max) = min_max(&digits);
-    values.len() * width_of((max.widen() as i64).abs_diff(min.widen() as i64)) + exception_bits
+
+    /// The same by the kernel, which is slower to start.
+    fn on_many<F: AlpFloat>(exponents: Exponents, values: &[F]) -> Self {
+        let mut digits = vec![F::Int::truncate(0); values.len()];
+        let exceptions = exponents.encode(values, &mut digits);
+        if exceptions.len() < values.len() {
+            fill_exceptions(&mut digits, &exceptions);
+        }
+        let (min, max) = min_max(&digits);
+        let span = (max.widen() as i64).abs_diff(min.widen() as i64);
+        Self::new::<F>(exponents, values.len(), exceptions.len(), span)
+    }
 }
 
-/// The exponents that suit the sample best, unless no pair saves anything on a few values. Higher ones win a tie.
+/// Tries the pairs that keep ever more decimal places, until one suits all the values. The best come first, and among
+/// equals those with higher exponents.
+fn first_round<F: AlpFloat>(values: &[F]) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    for places in 0..F::UP.len() {
+        let earlier_trials = trials.len();
+        let mut suits_all = false;
+        for down in 0..F::UP.len() - places {
+            let up = places + down;
+            let trial = Trial::on_few(Exponents { up, down }, values);
+            if 2 * trial.exceptions <= values.len() {
+                suits_all |= trial.exceptions == 0;
+                trials.push(trial);
+            } else if down + 1 == MOST_FAILURES && trials.len() == earlier_trials {
+                break;
+            }
+        }
+        if suits_all {
+            break;
+        }
+    }
+    trials.sort_unstable_by_key(|trial| {
+        let Exponents { up, down } = trial.exponents;
+        (trial.bits, Reverse(up), Reverse(down))
+    });
+    trials
+}
+
+/// The exponents that suit the sample best, unless no pair saves anything on a few of its values.
 pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> Option<Exponents> {
     let float = |&key: &i64| float_of::<F>(numbers, key);
     let distinct = numbers
@@ -66,30 +117,23 @@ pub(super) fn best_exponents<F: AlpFloat>(numbers: &Numbers) -> Option<Exponents
     // Starting half a stride in leaves out the extremes, which may be outliers.
     let few = distinct[stride / 2..].iter().step_by(stride);
     let few = few.map(float).collect_vec();
-
-    let mut first_round = Vec::with_capacity(F::UP.len() * (F::UP.len() + 1) / 2);
-    for up in (0..F::UP.len()).rev() {
-        for down in (0..=up).rev() {
-            let exponents = Exponents { up, down };
-            first_round.push((exponents, packed_bits(exponents, &few)));
-        }
-    }
-    first_round.sort_by_key(|&(_, bits)| bits);
-
-    let (mut best, first_bits) = first_round[0];
-    if first_bits >= few.len() * F::Int::BITS {
+    let trials = first_round(&few);
+    if trials.first()?.bits >= few.len() * F::Int::BITS {
         return None;
     }
+
     let sample = numbers.sample().iter().map(float).collect_vec();
-    let mut best_bits = usize::MAX;
-    for &(exponents, _) in &first_round[..FINALISTS] {
-        let bits = packed_bits_of_many(exponents, &sample);
-        if bits < best_bits {
-            best = exponents;
-            best_bits = bits;
+    let mut best: Option<Trial> = None;
+    for finalist in trials.iter().take(FINALISTS) {
+        let trial = Trial::on_many(finalist.exponents, &sample);
+        if best.is_none_or(|best| trial.bits < best.bits) {
+            best = Some(trial);
+        }
+        if trial.exceptions == 0 {
+            break;
         }
     }
-    Some(best)
+    best.map(|best| best.exponents)
 }
 
 /// About the least bits that a value takes with these exponents. Neighbours that lie close make digits cheap, whichever
@@ -99,7 +143,9 @@ fn least_value_bits<F: AlpFloat>(numbers: &Numbers, exponents: Exponents) -> f64
     let mut exceptions = 0;
     let mut pairs = 0;
     let mut step_bits = 0;
-    for row in numbers.sample_rows() {
+    let mut rows = 0;
+    for row in numbers.sample_rows().step_by(SAMPLE_ROWS_PER_PAIR) {
+        rows += 1;
         match (digits_at(row), digits_at(row.saturating_sub(1))) {
             (Some(own), Some(before)) => {
                 pairs += 1;
@@ -111,7 +157,7 @@ fn least_value_bits<F: AlpFloat>(numbers: &Numbers, exponents: Exponents) -> f64
     }
     // An exception may shrink to half its bits.
     let exception_bits = exceptions * (F::Int::BITS / 2 + POSITION_BITS);
-    step_bits as f64 / pairs.max(1) as f64 + exception_bits as f64 / numbers.sample().len() as f64
+    step_bits as f64 / pairs.max(1) as f64 + exception_bits as f64 / f64::from(rows)
 }
 
 /// Gives each exception the digits of a neighbour, which widens no range. Some row must be no exception.

@@ -10,7 +10,7 @@ use vortex_codec::{Word, mapped, vectorized};
 
 use super::numbers::Numbers;
 use super::passes::rows_where;
-use super::planner::{Candidate, NODE_BITS, PATCH_NANOSECONDS, Planner, width_of};
+use super::planner::{Candidate, NODE_BITS, PATCH_NANOSECONDS, Planner, Prospect, width_of};
 use crate::encodings::{AlpRd, BitPacked};
 
 /// The format's limits: a left part has up to 16 bits, and the dictionary up to 8 of them.
@@ -63,6 +63,12 @@ fn merge_equal(parts: &mut Vec<CountedPart>) {
 }
 
 impl Planner {
+    /// [`Planner::alp_rd`], which cannot save more than the left part.
+    pub(super) fn alp_rd_prospect<W: Word>(self, numbers: &Rc<Numbers>) -> Prospect<'_> {
+        let least_bits = (W::BITS - MOST_LEFT_BITS) * numbers.len().next_multiple_of(BLOCK);
+        Prospect::new(least_bits as f64, move |_| Some(self.alp_rd::<W>(numbers)))
+    }
+
     /// For floats whose bits are a `W`.
     pub(super) fn alp_rd<W: Word>(self, numbers: &Rc<Numbers>) -> Candidate {
         let len = numbers.len();

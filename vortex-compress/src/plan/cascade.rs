@@ -35,26 +35,26 @@ impl Planner {
         if let Some(sequence) = numbers.sequence() {
             return sequence;
         }
-        let plain = numbers.plain();
-        if plain.cost < TOO_SMALL_BITS {
-            return plain;
+        let mut best = numbers.plain();
+        if best.cost < TOO_SMALL_BITS {
+            return best;
         }
-
-        // These are priced from the statistics and the sample.
-        let best = match numbers.ptype {
-            PType::F16 => plain,
-            PType::F32 => plain.or_cheaper(self.alp_rd::<u32>(&numbers)),
-            PType::F64 => plain.or_cheaper(self.alp_rd::<u64>(&numbers)),
-            _ => plain
-                .or_cheaper(self.packed(&numbers))
-                .or_cheaper(self.stretches(&numbers)),
-        };
 
         let mut prospects = Vec::new();
         match numbers.ptype {
-            PType::F32 => prospects.extend(self.alp_prospect::<f32>(&numbers)),
-            PType::F64 => prospects.extend(self.alp_prospect::<f64>(&numbers)),
-            _ => {}
+            PType::F16 => {}
+            PType::F32 => {
+                prospects.extend(self.alp_prospect::<f32>(&numbers));
+                prospects.push(self.alp_rd_prospect::<u32>(&numbers));
+            }
+            PType::F64 => {
+                prospects.extend(self.alp_prospect::<f64>(&numbers));
+                prospects.push(self.alp_rd_prospect::<u64>(&numbers));
+            }
+            _ => {
+                best = best.or_cheaper(self.packed(&numbers));
+                best = best.or_cheaper(self.stretches(&numbers));
+            }
         }
         prospects.extend(self.pco_prospect(&numbers));
         if allowed.repeats {

@@ -136,7 +136,8 @@ impl Planner {
         let plain_bits = bits_per_value(numbers.sorted_sample(), step);
         let difference_bits = bits_per_value(&sample_differences(numbers), step);
         // Where runs are too long for the sample to meet their ends, each still costs something.
-        let run_ends = numbers.runs * numbers.width().min(MOST_RUN_END_WIDTH);
+        let unseen_runs = numbers.runs.min(len / numbers.sample().len());
+        let run_ends = unseen_runs * numbers.width().min(MOST_RUN_END_WIDTH);
         let least_bits = run_ends as f64 / len as f64 / 8.0;
         let value_bits = plain_bits.min(difference_bits).max(least_bits) + VALUE_OVERHEAD_BITS;
 

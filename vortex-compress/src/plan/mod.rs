@@ -2,7 +2,7 @@
 //!
 //! Each way to store some values is a `Candidate`: a cost, worked out from statistics and a sample, and a closure that
 //! builds it. Only the cheapest is built. The cost is the size in bits plus a charge for the time that decoding takes.
-//! One whose price takes a pass over all rows starts as a `Prospect`, and is dropped unpriced if it cannot win.
+//! One that takes long to price starts as a `Prospect`, and is dropped unpriced if it cannot win.
 //!
 //! `compressor` walks the nested types, and hands each leaf to `bools`, `strings` or `fixed`. The last turns numbers,
 //! times and decimals into `numbers`, for which `cascade` compares the candidates of the remaining modules.

@@ -256,8 +256,12 @@ impl Numbers {
 
     /// The keys of those rows.
     pub fn sample(&self) -> &[i64] {
-        self.sample
-            .get_or_init(|| self.sample_rows().map(|row| self.key(row)).collect())
+        self.sample.get_or_init(|| {
+            with_distances!(self, distances => {
+                let key = |row: usize| self.min.wrapping_add_unsigned(distances[row].widen());
+                self.sample_rows().map(key).collect()
+            })
+        })
     }
 
     pub fn sorted_sample(&self) -> &[i64] {

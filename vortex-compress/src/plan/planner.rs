@@ -146,7 +146,7 @@ impl Candidate {
     }
 }
 
-/// A candidate that takes a pass over all rows to price.
+/// A candidate that takes long to price.
 pub(super) struct Prospect<'a> {
     /// What it costs at best, as far as the statistics and the sample tell.
     least_cost: f64,

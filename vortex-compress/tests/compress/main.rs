@@ -2,6 +2,7 @@
 
 mod forced;
 mod packed_bounds;
+mod sizes;
 mod stored_again;
 mod strings;
 

@@ -1,5 +1,6 @@
 //! Cutting rows into stripes, and a stripe's columns into jobs.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use vortex_array::{Array, BLOCK, Context, DType, ErrorKind, Field, Result};
@@ -12,6 +13,11 @@ use crate::parallel::{ParallelFor, parallel_map};
 /// The bookkeeping of a piece this small outweighs its values, so some of them in a row are joined.
 const TINY_PIECE_BYTES: usize = 1 << 10;
 const TINY_PIECES_JOINED: usize = 32;
+
+/// A byte of strings or lists takes about this many times as long to compress as one of numbers.
+const EFFORT_OF_VARIABLE_WIDTH: usize = 8;
+/// A column with less than one part in this many of a stripe's effort keeps its place among the others.
+const LIGHT_COLUMNS_PER_STRIPE: usize = 16;
 
 /// Says whether this many rows, of this weight, are copied, so that the buffers that they came in can be freed.
 pub type ShouldCopy<'a> = &'a dyn Fn(usize, usize) -> bool;
@@ -50,6 +56,16 @@ struct StripeColumn {
     dtype: DType,
     pieces: Vec<Array>,
     bytes: usize,
+}
+
+impl StripeColumn {
+    /// A rough measure of the time that compressing it takes.
+    fn effort(&self) -> usize {
+        match self.dtype.width() {
+            Some(_) => self.bytes,
+            None => self.bytes.saturating_mul(EFFORT_OF_VARIABLE_WIDTH),
+        }
+    }
 }
 
 struct WeighedPiece {
@@ -338,7 +354,13 @@ impl Stripe {
     /// The jobs that compress it, in the order of their results in the file.
     pub fn into_jobs(self) -> Result<Vec<Job>> {
         let mut jobs = Vec::with_capacity(self.columns.len());
-        for (index, column) in self.columns.into_iter().enumerate() {
+        // A long job that starts last would leave the other threads idle.
+        let all_effort: usize = self.columns.iter().map(StripeColumn::effort).sum();
+        let mut columns: Vec<_> = self.columns.into_iter().enumerate().collect();
+        columns.sort_by_key(|(_, column)| {
+            Reverse(column.effort().max(all_effort / LIGHT_COLUMNS_PER_STRIPE))
+        });
+        for (index, column) in columns {
             let step = rows_per_job(self.rows, &column, &self.sizes);
             for start in (0..self.rows).step_by(step) {
                 let pieces = pieces_in(&column.pieces, start..self.rows.min(start + step))?;
