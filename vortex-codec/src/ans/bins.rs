@@ -115,6 +115,8 @@ pub(super) fn fit<W: Word>(numbers: &[W]) -> Option<Binned> {
 
     let groups = groups_of(&buckets, numbers.len());
     let clusters = cheapest_clusters::<W>(&groups, numbers.len());
+    // There are at most two groups for each share, and one more for each doubling on either side.
+    debug_assert!(clusters.len() <= 256);
     let mut bin = 0;
     let mut bin_of_bucket = Vec::with_capacity(buckets.len());
     for bucket in &buckets {

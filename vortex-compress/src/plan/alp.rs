@@ -8,7 +8,7 @@ use vortex_array::PType;
 use vortex_codec::alp::{AlpFloat, Exponents};
 use vortex_codec::{Integer, min_max};
 
-use super::numbers::Numbers;
+use super::numbers::{Numbers, flip_if_negative};
 use super::planner::{Candidate, Planner, Prospect, width_of};
 use crate::encodings::Alp;
 
@@ -193,7 +193,7 @@ impl Planner {
         most_exceptions: usize,
     ) -> Option<Candidate> {
         let len = numbers.len();
-        let cells = numbers.cells().ok()?;
+        let cells = numbers.map_keys(|key| flip_if_negative(F::Int::truncate(key as u64)));
         let mut digits = vec![F::Int::truncate(0); len];
         let exceptions = exponents.encode::<F>(cast_slice(&cells), &mut digits);
         if exceptions.len() > most_exceptions {

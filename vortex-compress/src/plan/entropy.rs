@@ -60,7 +60,7 @@ fn next_bin_len(rest: &[i64], total: usize) -> usize {
 }
 
 /// The greatest number that divides the distances between the integers of the sample.
-pub(super) fn common_step(numbers: &Numbers) -> u64 {
+fn common_step(numbers: &Numbers) -> u64 {
     if numbers.ptype.is_float() {
         return 1;
     }

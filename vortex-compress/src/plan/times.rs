@@ -6,7 +6,6 @@ use arrow_buffer::NullBuffer;
 use vortex_array::encodings::Wrapper;
 use vortex_array::{DType, PType};
 
-use super::entropy::common_step;
 use super::numbers::Numbers;
 use super::planner::{Candidate, Planner};
 use crate::encodings::{DateTimeParts, SECONDS_PER_DAY};
@@ -43,6 +42,14 @@ impl Parts {
     }
 }
 
+/// Parts gain by the ticks or seconds that go unused. Then most timestamps end in the same digit, and not one in ten.
+fn are_mostly_round(timestamps: &Numbers) -> bool {
+    let sample = timestamps.sample();
+    let neighbours = sample.iter().zip(&sample[1..]);
+    let round = neighbours.filter(|(own, next)| own.abs_diff(**next).is_multiple_of(10));
+    3 * round.count() > sample.len()
+}
+
 impl Planner {
     /// Dates or times of `dtype`, as the integers that they are or, for timestamps, in parts.
     pub(super) fn times(
@@ -59,9 +66,8 @@ impl Planner {
         let storage = self.plan_nullable(integers.clone(), nulls);
         let wrapper = dtype.clone();
         let whole = Candidate::over([storage], 0.0, |[storage]| Wrapper::of(wrapper, storage));
-        // Parts gain by the ticks or seconds that go unused.
         let is_cheap = whole.cost <= CHEAP_TIMESTAMP_BITS * integers.len() as f64;
-        if is_cheap || common_step(&integers) == 1 {
+        if is_cheap || !are_mostly_round(&integers) {
             return whole;
         }
         whole.or_cheaper(self.timestamp_parts(dtype, &integers, nulls))

@@ -67,9 +67,14 @@ fn ascending_numbers_take_the_bits_of_their_steps() {
 
 #[test]
 fn whole_seconds_in_nanoseconds_take_the_bits_of_seconds() {
-    let nanoseconds = column(|rng, _| rng.random_range(-40_000..40_000i64) * 1_000_000_000);
-    let timestamp = Temporal::Timestamp(TimeUnit::Nanosecond, None).dtype(false);
-    assert_takes_at_most(&Wrapper::of(timestamp, nanoseconds).unwrap(), 17.5);
+    for rows_per_stray in [usize::MAX, ROWS / 2, 100] {
+        let nanoseconds = column(|rng, row| {
+            let stray = if row % rows_per_stray == 1 { 123 } else { 0 };
+            rng.random_range(-40_000..40_000i64) * 1_000_000_000 + stray
+        });
+        let timestamp = Temporal::Timestamp(TimeUnit::Nanosecond, None).dtype(false);
+        assert_takes_at_most(&Wrapper::of(timestamp, nanoseconds).unwrap(), 18.0);
+    }
 }
 
 #[test]
