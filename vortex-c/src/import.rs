@@ -10,16 +10,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::{Array, RecordBatch, RecordBatchOptions};
-use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use arrow_schema::{DataType, Schema, SchemaRef};
 use vortex_file::Result;
 use vortex_file::array::arrow::from_c_array;
 use vortex_file::array::{ensure, error};
 
-use crate::arguments::{optional_text, required, text};
-
-/// This only guards the stack. The writer's own limit is 64 levels, of which a map takes two here.
-const MOST_SCHEMA_LEVELS: usize = 130;
+use crate::arguments::required;
+use crate::structure::{check_array, check_schema};
 
 pub(crate) struct ImportedStream {
     stream: FFI_ArrowArrayStream,
@@ -60,16 +57,12 @@ impl ImportedStream {
             return Ok(None);
         }
 
-        let fields = self.schema.fields();
-        ensure!(
-            array.num_children() == fields.len(),
-            Invalid,
-            "a batch has {} columns, but the stream's schema has {}",
-            array.num_children(),
-            fields.len()
-        );
+        let row_type = DataType::Struct(self.schema.fields().clone());
         // SAFETY: a stream's arrays are valid, and of its schema.
-        let rows = unsafe { from_c_array(array, DataType::Struct(fields.clone())) }?;
+        let rows = unsafe {
+            check_array(&array, &row_type)?;
+            from_c_array(array, row_type)?
+        };
         ensure!(
             rows.null_count() == 0,
             Invalid,
@@ -105,35 +98,4 @@ unsafe fn check_code(stream: &mut FFI_ArrowArrayStream, code: c_int) -> Result<(
         }
     }
     Err(error!(External, "the stream failed: {cause}"))
-}
-
-/// Refuses what arrow-rs would panic on, or would silently drop.
-///
-/// # Safety
-///
-/// The pointers in `schema` are null or valid.
-unsafe fn check_schema(schema: &FFI_ArrowSchema, level: usize) -> Result<()> {
-    ensure!(
-        level < MOST_SCHEMA_LEVELS,
-        Limit,
-        "the schema is nested too deeply"
-    );
-    // SAFETY: the caller promises valid pointers, which includes those in the children and the dictionary.
-    unsafe {
-        text(schema.format, "a field's format")?;
-        optional_text(schema.name, "a field's name")?;
-        for child in schema.children().chain(schema.dictionary()) {
-            check_schema(child, level + 1)?;
-        }
-    }
-    if let Some(values) = schema.dictionary()
-        && let Some(extension) = values.metadata()?.get(EXTENSION_TYPE_NAME_KEY)
-    {
-        let field = schema.name().unwrap_or_default();
-        return Err(error!(
-            Unsupported,
-            "type of {field:?}: a dictionary whose values have the extension type {extension}"
-        ));
-    }
-    Ok(())
 }

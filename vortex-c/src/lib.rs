@@ -15,6 +15,7 @@ mod export;
 mod import;
 mod read;
 mod status;
+mod structure;
 mod write;
 
 use std::ffi::c_char;

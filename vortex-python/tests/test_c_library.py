@@ -367,6 +367,40 @@ def test_a_stream_must_be_of_rows(path, chunks, message):
         write(pa.chunked_array(chunks), path)
 
 
+# The place of a field among the 64-bit words of an ArrowSchema or an ArrowArray.
+@pytest.mark.parametrize(
+    ("callback", "word", "value", "message"),
+    [
+        ("get_schema", 4, -1, "n_children is -1"),
+        ("get_schema", 4, 0, "has 0 children"),
+        ("get_schema", 5, 0, "children is null"),
+        ("get_next", 3, 1, "has 1 buffers"),
+        ("get_next", 4, 0, "has 0 children"),
+        ("get_next", 5, 0, "buffers is null"),
+        ("get_next", 6, 0, "children is null"),
+    ],
+)
+def test_a_column_that_lacks_its_parts_is_refused(path, callback, word, value, message):
+    stream = Stream.of(pa.table({"lists": [[1, 2]]}))
+    original = Callback(ctypes.cast(getattr(stream, callback), c_void_p).value)
+    words = ctypes.POINTER(ctypes.c_int64)
+    children_word, release_word = {"get_schema": (5, 7), "get_next": (6, 8)}[callback]
+
+    def damaged(own, out):
+        code = original(own, out)
+        children = ctypes.cast(ctypes.cast(out, words)[children_word], words)
+        column = ctypes.cast(children[0], words)
+        column[word] = value
+        # pyarrow could not release it any more.
+        column[release_word] = 0
+        return code
+
+    replacement = Callback(damaged)
+    setattr(stream, callback, replacement)
+    with fails("INVALID", message):
+        write(stream, path)
+
+
 @pytest.mark.parametrize("levels", [70, 500])
 def test_a_schema_that_is_too_deep_is_refused(path, levels):
     kind = pa.int8()
