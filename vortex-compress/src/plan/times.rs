@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use arrow_buffer::NullBuffer;
 use vortex_array::encodings::Wrapper;
-use vortex_array::{DType, PType};
+use vortex_array::{BLOCK, DType, PType};
 
 use super::numbers::Numbers;
-use super::planner::{Candidate, Planner};
+use super::planner::{Candidate, Planner, width_of};
 use crate::encodings::{DateTimeParts, SECONDS_PER_DAY};
 
 /// Timestamps that cost no more bits each than this are not worth splitting.
@@ -50,6 +50,16 @@ fn are_mostly_round(timestamps: &Numbers) -> bool {
     3 * round.count() > sample.len()
 }
 
+/// They also gain where neighbours lie within seconds of each other, so that a row costs little more than its ticks.
+fn share_seconds(dtype: &DType, timestamps: &Numbers, row_cost: f64) -> bool {
+    let Some(per_second) = DateTimeParts::ticks_per_second(dtype) else {
+        return false;
+    };
+    let block = timestamps.blocks[timestamps.blocks.len() / 2];
+    let seconds_in_block = block.max.abs_diff(block.min) / per_second as u64;
+    seconds_in_block < BLOCK as u64 && row_cost > width_of(per_second as u64) as f64
+}
+
 impl Planner {
     /// Dates or times of `dtype`, as the integers that they are or, for timestamps, in parts.
     pub(super) fn times(
@@ -66,8 +76,9 @@ impl Planner {
         let storage = self.plan_nullable(integers.clone(), nulls);
         let wrapper = dtype.clone();
         let whole = Candidate::over([storage], 0.0, |[storage]| Wrapper::of(wrapper, storage));
-        let is_cheap = whole.cost <= CHEAP_TIMESTAMP_BITS * integers.len() as f64;
-        if is_cheap || !are_mostly_round(&integers) {
+        let row_cost = whole.cost / integers.len() as f64;
+        let may_gain = are_mostly_round(&integers) || share_seconds(dtype, &integers, row_cost);
+        if row_cost <= CHEAP_TIMESTAMP_BITS || !may_gain {
             return whole;
         }
         whole.or_cheaper(self.timestamp_parts(dtype, &integers, nulls))

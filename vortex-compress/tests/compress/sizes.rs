@@ -78,6 +78,17 @@ fn whole_seconds_in_nanoseconds_take_the_bits_of_seconds() {
 }
 
 #[test]
+fn many_timestamps_in_each_second_take_the_bits_of_their_ticks() {
+    let mut now = 1_700_000_000_000_000i64;
+    let microseconds = column(|rng, _| {
+        now += rng.random_range(0..100_000);
+        now
+    });
+    let timestamp = Temporal::Timestamp(TimeUnit::Microsecond, None).dtype(false);
+    assert_takes_at_most(&Wrapper::of(timestamp, microseconds).unwrap(), 22.0);
+}
+
+#[test]
 fn wide_decimals_that_repeat_take_the_bits_of_their_codes() {
     let rng = &mut StdRng::seed_from_u64(1);
     for (precision, width) in [(38, 16), (76, 32)] {
