@@ -60,6 +60,11 @@ pub fn options(bar: &ProgressBar) -> ChangeOptions {
     options
 }
 
+/// The items of a list such as `a, b`.
+pub fn column_names(items: &[String]) -> Vec<String> {
+    items.iter().map(|item| item.trim().to_owned()).collect()
+}
+
 fn counted(count: usize, noun: &str) -> String {
     let plural = if count == 1 { "" } else { "s" };
     format!("{} {noun}{plural}", HumanCount(count as u64))
@@ -100,7 +105,7 @@ pub fn delete(args: &DeleteArgs) -> Result<()> {
 pub fn optimize(args: &OptimizeArgs) -> Result<()> {
     run(&args.folder, |mut options, table| {
         options.writing.sort_by = args.sort_by.iter().cloned().map(SortKey::from).collect();
-        options.writing.index.clone_from(&args.index);
+        options.writing.index = column_names(&args.index);
         if args.compact {
             options.writing.compressor = Compressor::compact();
         }

@@ -189,7 +189,7 @@ impl Args {
 
     fn indexes(&self, inputs: &Inputs) -> Result<IndexChoice> {
         Ok(IndexChoice {
-            asked: self.index.clone(),
+            asked: change::column_names(&self.index),
             inherited: inputs.indexed_columns()?,
         })
     }

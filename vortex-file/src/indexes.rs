@@ -7,7 +7,7 @@ use crate::file::File;
 use crate::read::whole_bytes;
 
 fn mismatch() -> Error {
-    error!(Corrupt, "the index does not match the values")
+    error!(Corrupt, "it does not match the values")
 }
 
 impl File {
@@ -57,7 +57,9 @@ impl File {
                 index
                     .check(&field.dtype)
                     .and_then(|()| self.verify_index(column, index))
-                    .map_err(|error| error.context(format_args!("column {:?}", field.name)))?;
+                    .map_err(|error| {
+                        error.context(format_args!("the index of column {:?}", field.name))
+                    })?;
             }
         }
         Ok(())
@@ -99,7 +101,7 @@ impl File {
         for &piece in pieces {
             rest = rest.strip_prefix(piece).ok_or_else(mismatch)?;
         }
-        ensure!(rest.is_empty(), Corrupt, "the index has bytes to spare");
+        ensure!(rest.is_empty(), Corrupt, "it has bytes to spare");
         Ok(())
     }
 }

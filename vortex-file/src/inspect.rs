@@ -85,9 +85,9 @@ impl File {
             batch?;
         }
         if let Some(data_end) = self.0.footer.data_end {
+            self.verify_indexes().map_err(self.0.named())?;
             self.verify_other_segments().map_err(self.0.named())?;
             self.verify_header(data_end).map_err(self.0.named())?;
-            self.verify_indexes().map_err(self.0.named())?;
         }
         Ok(())
     }

@@ -136,8 +136,11 @@ def test_the_command_writes_keeps_and_shows_indexes(tmp_path, path, table):
     assert run("convert", path, tmp_path / "copy.vortex", "--index", "url", "--compact").returncode == 0
     assert indexes(tmp_path / "copy.vortex") == ["id", "url"]
     assert run("convert", path, f"{tmp_path}/folder/", "--partition-by", "part").returncode == 0
-    assert run("optimize", tmp_path / "folder", "--index", "url,part").returncode == 0
+    assert run("optimize", tmp_path / "folder", "--index", "url, part").returncode == 0
     assert indexes(tmp_path / "folder") == ["id", "url", "part"]
+    assert run("convert", path, tmp_path / "t.arrow").returncode == 0
+    assert run("convert", tmp_path / "t.arrow", path, tmp_path / "mixed.vortex").returncode == 0
+    assert indexes(tmp_path / "mixed.vortex") == ["id"]
     assert re.search(r"\nindexes\nid +1\d\.\d\d kB, 3\.\d bytes a row\n", run("inspect", path).stdout)
     assert "--index is for Vortex" in run("convert", path, tmp_path / "t.parquet", "--index", "id").stderr
 
@@ -153,6 +156,26 @@ def test_a_wrong_column_is_refused_before_anything_changes(tmp_path, path, table
         with pytest.raises(ValueError, match=message):
             write()
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_field_or_a_folders_column_is_refused(tmp_path):
+    table = pa.table({"point": [{"x": 1}]})
+    with pytest.raises(ValueError, match="not a field within one"):
+        vtx.write(table, tmp_path / "t.vortex", index="point.x")
+    (tmp_path / "year=2026").mkdir()
+    vtx.write(table, tmp_path / "year=2026/t.vortex")
+    with pytest.raises(ValueError, match="no file stores"):
+        vtx.dataset(tmp_path).optimize(index="year")
+
+
+def test_a_damaged_index_is_named_and_can_be_built_again(tmp_path, path, table):
+    vtx.write(table[:4000].select(["id"]), path, index="id")
+    stored = bytearray(path.read_bytes())
+    stored[-5000] ^= 1
+    path.write_bytes(stored)
+    assert 'the index of column "id"' in run("verify", path).stderr
+    assert run("convert", path, tmp_path / "mended.vortex").returncode == 0
+    assert indexes(tmp_path / "mended.vortex") == ["id"]
 
 
 def test_a_time_between_a_files_ticks_is_not_in_it(tmp_path):

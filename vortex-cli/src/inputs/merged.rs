@@ -81,6 +81,17 @@ impl MergedFiles {
         Ok(self.merge(text_schemas.collect::<Result<_>>()?)?.schema)
     }
 
+    /// A name comes once for each file that has its index.
+    pub fn indexed_columns(&self) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for member in &self.members {
+            if member.format == Format::Vortex {
+                names.extend(member.vortex_file()?.indexed_columns());
+            }
+        }
+        Ok(names)
+    }
+
     fn binary_summaries(&self) -> Result<&[Option<FileSummary>]> {
         if let Some(summaries) = self.summaries.get() {
             return Ok(summaries);

@@ -125,11 +125,12 @@ impl Inputs {
         self.bytes
     }
 
-    /// The columns that have an index, if all the files are Vortex.
+    /// The columns that have an index in any of the files.
     pub fn indexed_columns(&self) -> Result<Vec<String>> {
         match &self.contents {
             Contents::Vortex(source) => source.indexed_columns(),
-            _ => Ok(Vec::new()),
+            Contents::Merged(files) => files.indexed_columns(),
+            Contents::Text(_) | Contents::Single(_) => Ok(Vec::new()),
         }
     }
 

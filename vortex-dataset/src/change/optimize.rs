@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use arrow_schema::SchemaRef;
 use foldhash::HashMap;
-use vortex_array::Result;
+use vortex_array::{Result, ensure};
 use vortex_file::{File, SortKey, Sorter, block_on, can_index};
 
 use super::home::TableFolder;
@@ -40,10 +40,6 @@ impl MergeJob {
     /// With only the columns that some member stores. The others are in the names of their folders, and stay there.
     fn open(&self, now: &Transaction, declared: Option<&SchemaRef>) -> Result<Dataset> {
         let files = now.opener.files(&self.members)?;
-        let stores = |file: &File, key: &str| {
-            let fields = file.dtype().fields().unwrap_or_default();
-            fields.iter().any(|field| field.name == key)
-        };
         let mut members = self.members.clone();
         let mut keys = members[0].partition_keys();
         keys.retain(|key| files.iter().any(|file| stores(file, key)));
@@ -129,15 +125,22 @@ impl MergeJob {
     }
 }
 
-/// Whether `file` has a column that `options` ask an index for, and no such index.
+/// Whether `file` has a column that `options` ask an index for, and no such index that we can search.
 fn lacks_an_index(file: &File, options: &ChangeOptions) -> bool {
-    let indexed = file.indexed_columns();
     let fields = file.dtype().fields().unwrap_or_default();
-    let is_lacking =
-        |name: &String| options.writing.index.contains(name) && !indexed.contains(name);
     fields
         .iter()
-        .any(|field| can_index(&field.dtype) && is_lacking(&field.name))
+        .zip(file.statistics())
+        .any(|(field, statistics)| {
+            let is_wanted = options.writing.index.contains(&field.name) && can_index(&field.dtype);
+            let index = statistics.index.as_ref();
+            is_wanted && index.is_none_or(|index| index.check(&field.dtype).is_err())
+        })
+}
+
+fn stores(file: &File, column: &str) -> bool {
+    let fields = file.dtype().fields().unwrap_or_default();
+    fields.iter().any(|field| field.name == column)
 }
 
 /// Neighbours that fit one file together, and other files that lack an index. Only neighbours are merged, so that the
@@ -259,6 +262,14 @@ impl ChangeOptions {
         // It says what is wrong with a key.
         Sorter::new(table.schema()?, &self.writing.sort_by, &self.writing)?;
         self.writing.check_index(&*table.schema()?)?;
+        for name in &self.writing.index {
+            let files = block_on(table.open_files())?;
+            ensure!(
+                files.is_empty() || files.iter().any(|file| stores(file, name)),
+                Invalid,
+                "no file stores the column {name:?}, so it cannot be indexed; folders already find a partition"
+            );
+        }
         let mut optimizer = Optimizer {
             folders: HashMap::default(),
             needs_search: true,

@@ -162,6 +162,15 @@ impl DatasetWriteOptions {
         } else {
             &[]
         };
+        if let Some(name) = unstored
+            .iter()
+            .find(|name| self.changing.writing.index.contains(name))
+        {
+            return Err(named(error!(
+                Invalid,
+                "no file stores the column {name:?}, so it cannot be indexed; folders already find a partition"
+            )));
+        }
         let starter = FileStarter::new(&transaction.staging, description, unstored)?;
         let writing = Writing {
             router: Router::new(partitioner, starter)?,

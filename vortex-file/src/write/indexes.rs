@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_schema::{Schema, SchemaRef};
 use vortex_array::arrow::Importer;
 use vortex_array::{DType, Result, ensure, error};
+use vortex_expr::resolve;
 use vortex_layout::ColumnStatistics;
 use vortex_layout::index::{HashedRows, IndexBuilder, IndexShape, can_index};
 
@@ -16,6 +17,11 @@ use super::sink::Sink;
 fn column_to_index(row: &DType, name: &str) -> Result<usize> {
     let fields = row.fields().unwrap_or_default();
     let Some(column) = fields.iter().position(|field| field.name == name) else {
+        ensure!(
+            resolve(row, name).is_err(),
+            Invalid,
+            "there is no column {name:?} to index; it needs a column's exact name, and not a field within one"
+        );
         return Err(error!(Invalid, "there is no column {name:?} to index"));
     };
     let dtype = &fields[column].dtype;
@@ -53,13 +59,14 @@ impl WriteOptions {
     }
 }
 
-pub struct Indexes {
+/// The unfinished indexes of one file.
+pub struct IndexBuilders {
     /// One place for each column.
     builders: Vec<Option<IndexBuilder>>,
     options: WriteOptions,
 }
 
-impl Indexes {
+impl IndexBuilders {
     /// For rows of this struct type.
     pub fn new(row: &DType, options: &WriteOptions) -> Result<Self> {
         let mut builders = Vec::new();

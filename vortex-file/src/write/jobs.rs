@@ -8,7 +8,7 @@ use vortex_compress::Compressor;
 use vortex_layout::index::{HashedRows, IndexShape};
 use vortex_layout::write::{Assembler, Compressed, Job, Sizes, Stripe};
 
-use super::indexes::Indexes;
+use super::indexes::IndexBuilders;
 use super::output::FileOutput;
 use super::sink::Sink;
 use crate::checksums::of_leading_blocks;
@@ -33,7 +33,7 @@ pub struct JobQueue<S> {
     dtype: DType,
     cx: Context,
     pub assembler: Assembler,
-    pub indexes: Indexes,
+    pub indexes: IndexBuilders,
     pub output: FileOutput<S>,
 }
 
@@ -72,7 +72,7 @@ fn size_of_job(job: &Job) -> usize {
 pub struct JobSetup {
     pub dtype: DType,
     pub compressor: Compressor,
-    pub indexes: Indexes,
+    pub indexes: IndexBuilders,
     pub pool: Pool,
     pub threads: usize,
     pub sizes: Sizes,

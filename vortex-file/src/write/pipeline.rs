@@ -9,7 +9,7 @@ use vortex_array::arrow::Importer;
 use vortex_array::{Array, Context, DType, Result};
 use vortex_layout::write::{EncodedStripe, ShouldCopy, Stripes};
 
-use super::indexes::Indexes;
+use super::indexes::IndexBuilders;
 use super::inputs::{InputTracker, SMALL_BATCH_ROWS, parts_of};
 use super::jobs::{JobQueue, JobSetup};
 use super::options::WriteOptions;
@@ -53,7 +53,7 @@ impl<S: Sink> Pipeline<S> {
             jobs: JobQueue::new(
                 sink,
                 JobSetup {
-                    indexes: Indexes::new(&dtype, &options)?,
+                    indexes: IndexBuilders::new(&dtype, &options)?,
                     dtype,
                     compressor: options.compressor.clone(),
                     pool: options.session.pool().clone(),

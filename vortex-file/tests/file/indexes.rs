@@ -380,7 +380,7 @@ fn verifying_finds_an_index_of_other_values() {
     let error = File::from_bytes(bytes).unwrap().verify().unwrap_err();
     assert_eq!(
         error.to_string(),
-        "the bytes: column \"key\": corrupt data: the index does not match the values"
+        "the bytes: the index of column \"key\": corrupt data: it does not match the values"
     );
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use vortex_array::Result;
 
-use super::hashing::{Entry, HashedRows, SHARDS, STORED_ENTRY_BYTES};
+use super::hashing::{HashedRows, SHARDS, STORED_ENTRY_BYTES};
 use super::key_index::{KeyIndex, PartMessage};
 use super::page;
 use super::shape::{IndexShape, PAGE_SLOTS, PartShape};
@@ -122,7 +122,9 @@ impl Section {
             .reserve(shards.len() * shard_slots * STORED_ENTRY_BYTES);
         let mut slots = Slots::default();
         for first in shards.step_by(shards_at_once) {
-            let lists = lists_in(pieces, first..first + shards_at_once);
+            let lists = pieces
+                .iter()
+                .map(|piece| piece.in_shards(first..first + shards_at_once));
             slots.fill(lists, shards_at_once * shard_slots, *shape);
             slots.thin_out(first * shard_slots, shape, &mut section.frequent);
             section.add_pages(&slots, shape);
@@ -140,11 +142,4 @@ impl Section {
             start = ends[PAGE_SLOTS - 1];
         }
     }
-}
-
-/// The entries that each piece has in these shards.
-fn lists_in(pieces: &[HashedRows], shards: Range<usize>) -> impl Iterator<Item = &[Entry]> + Clone {
-    pieces
-        .iter()
-        .map(move |piece| piece.in_shards(shards.clone()))
 }

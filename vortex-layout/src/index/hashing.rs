@@ -105,8 +105,11 @@ impl HashedRows {
         // The part is paid for now, when a refusal can still make the writer's jobs wait for each other.
         let mut charge = cx.sibling();
         charge.charge(hashes.len() * STORED_ENTRY_BYTES)?;
-        let mut numbers = charge.allocate(2 * hashes.len())?;
-        let (entries, _) = numbers.as_chunks_mut();
+        let mut kept = charge.allocate(2 * hashes.len())?;
+        // Scattered writes are quick only to memory that is in cache, as the last job's scratch still is.
+        let scratch_charge = &mut cx.sibling();
+        let mut scratch = scratch_charge.allocate(2 * hashes.len())?;
+        let (entries, _) = scratch.as_chunks_mut();
         let shard_of = |hash: u32| (hash >> (u32::BITS - SHARD_BITS)) as usize;
         let mut places = [0; SHARDS];
         for &hash in hashes {
@@ -118,9 +121,10 @@ impl HashedRows {
             entries[*place as usize] = [hash, granule];
             *place += 1;
         }
+        kept.copy_from_slice(&scratch);
         Ok(Self {
             rows,
-            entries: numbers.into_values(),
+            entries: kept.into_values(),
             starts: [&[0], &places[..]].concat(),
             _charge: charge,
         })

@@ -16,6 +16,10 @@ use crate::segments::{Segments, fetched, read_all};
 const VERSION: u32 = 1;
 /// Pages that are this near are read at once, since they mostly share their checked blocks.
 const MOST_PAGES_APART: usize = 4;
+/// A search is of use while it leaves at most one granule in this many.
+const DENSE_ONE_IN: usize = 4;
+/// So few are of use in a part of any size: there may be none at all, and then no value is read.
+const FEW_GRANULES: usize = 16;
 
 #[derive(Message)]
 struct IndexMessage {
@@ -125,6 +129,12 @@ impl KeyIndex {
         part * part_rows..self.rows.min((part + 1) * part_rows)
     }
 
+    /// If keys are in more of a part's granules than this, comparing all its rows is quicker than picking those.
+    pub(crate) fn most_useful_granules(&self, part: usize) -> usize {
+        let granules = self.rows_of(part).len() >> self.message.granule_bits;
+        (granules / DENSE_ONE_IN).max(FEW_GRANULES)
+    }
+
     /// About how many granules a part has for these sorted `hashes`, if it has all their keys. There is no answer if
     /// one of those is frequent, and so cannot be searched for.
     pub(crate) fn expected_granules(&self, hashes: &[u32]) -> Option<usize> {
@@ -147,8 +157,8 @@ impl KeyIndex {
         Some(hashes.len().saturating_mul((entries / slots.max(1)).max(1)))
     }
 
-    /// The granules of a part that may have a key with one of these sorted `hashes`, in order. None of the keys may be
-    /// frequent. `segments` knows the file by the number `file`.
+    /// The granules of a part that may have a key with one of these sorted `hashes`, in order, unless they are too many
+    /// to be of use. None of the keys may be frequent. `segments` knows the file by the number `file`.
     pub(crate) fn search(
         &self,
         part: usize,
@@ -156,7 +166,7 @@ impl KeyIndex {
         file: usize,
         segments: &dyn Segments,
         cx: &mut Context,
-    ) -> Result<Poll<Vec<u32>>> {
+    ) -> Result<Poll<Option<Vec<u32>>>> {
         let shape = self.shape().of_part(self.rows_of(part).len());
         let page_ends = fetched!(self.directory(part, &shape, file, segments)?);
         let segment = self.message.parts[part].segment;
@@ -167,8 +177,12 @@ impl KeyIndex {
         let are_near = |&left: &u32, &right: &u32| {
             shape.page_of(right) - shape.page_of(left) <= MOST_PAGES_APART
         };
+        let most_granules = self.most_useful_granules(part);
         let mut granules = Vec::new();
         let reads = hashes.chunk_by(are_near).map(|near| {
+            if granules.len() > most_granules {
+                return Ok(Poll::Ready(()));
+            }
             let start = start_of(shape.page_of(near[0]));
             let end = start_of(shape.page_of(near[near.len() - 1]) + 1);
             cx.charge(end - start)?;
@@ -177,18 +191,26 @@ impl KeyIndex {
                 let number = shape.page_of(hash);
                 let page = &pages[start_of(number) - start..start_of(number + 1) - start];
                 page::search(page, &shape, hash, &mut granules);
+                if granules.len() > most_granules {
+                    break;
+                }
             }
             Ok(Poll::Ready(()))
         });
         fetched!(read_all(reads)?);
+        if granules.len() > most_granules {
+            return Ok(Poll::Ready(None));
+        }
         granules.sort_unstable();
         granules.dedup();
         ensure!(
-            granules.last() < Some(&(shape.granules as u32)),
+            granules
+                .last()
+                .is_none_or(|&last| (last as usize) < shape.granules),
             Corrupt,
             "the index names rows that the file lacks"
         );
-        Ok(Poll::Ready(granules))
+        Ok(Poll::Ready(Some(granules)))
     }
 
     fn directory(

@@ -10,9 +10,9 @@ const LEAST_GRANULE_NUMBER_BITS: u32 = 7;
 const MOST_FIELD_BITS: u32 = 28;
 const MOST_FINGERPRINT_BITS: u32 = 16;
 const MOST_GRANULE_BITS: u32 = 16;
-/// A key is frequent if it is in more granules than one for this many rows of its part, and than the least.
-const ROWS_PER_GRANULE_OF_A_KEY: usize = 256;
-const LEAST_GRANULES_OF_A_KEY: usize = 64;
+/// A key is frequent if it is in more granules than one for this many rows of its part.
+const FREQUENT_ONE_IN: usize = 256;
+const MOST_GRANULES_NEVER_FREQUENT: usize = 64;
 
 /// How an index is cut. Each file records its own.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +53,7 @@ impl IndexShape {
             slot_bits,
             fingerprint_bits,
             field_bits: (granule_number_bits + fingerprint_bits) as usize,
-            most_granules_of_a_key: (rows / ROWS_PER_GRANULE_OF_A_KEY).max(LEAST_GRANULES_OF_A_KEY),
+            most_granules_of_a_key: (rows / FREQUENT_ONE_IN).max(MOST_GRANULES_NEVER_FREQUENT),
         }
     }
 }

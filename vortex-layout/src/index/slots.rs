@@ -6,6 +6,7 @@ use super::shape::PartShape;
 /// Some neighbouring slots of a part. One serves many in turn, for the sake of its memory.
 #[derive(Default)]
 pub(super) struct Slots {
+    entries: Vec<Entry>,
     /// Slot by slot, and within a slot in the order of the rows.
     pub fields: Vec<u32>,
     /// Where each slot ends among those.
@@ -16,29 +17,30 @@ impl Slots {
     /// Becomes `count` slots, a power of two, of which `lists` have all the entries in the order of their rows.
     pub fn fill<'a>(
         &mut self,
-        lists: impl Iterator<Item = &'a [Entry]> + Clone,
+        lists: impl Iterator<Item = &'a [Entry]>,
         count: usize,
         shape: PartShape,
     ) {
+        // Copying brings many short lists into cache sooner than working through them would.
+        self.entries.clear();
+        for list in lists {
+            self.entries.extend_from_slice(list);
+        }
         self.ends.clear();
         self.ends.resize(count, 0);
         let places = &mut self.ends[..];
         let slot_of = |hash: u32| shape.slot_of(hash) & (count - 1);
         // A counting sort. The place for a slot's next entry ends up at its end.
-        for list in lists.clone() {
-            for &[hash, _] in list {
-                places[slot_of(hash)] += 1;
-            }
+        for &[hash, _] in &self.entries {
+            places[slot_of(hash)] += 1;
         }
         self.fields.resize(counts_to_starts(places), 0);
         let fields = &mut self.fields[..];
-        for list in lists {
-            for &[hash, granule] in list {
-                let place = &mut places[slot_of(hash)];
-                let fingerprint = shape.fingerprint_in(shape.prefix_of(hash));
-                fields[*place as usize] = granule << shape.fingerprint_bits | fingerprint;
-                *place += 1;
-            }
+        for &[hash, granule] in &self.entries {
+            let place = &mut places[slot_of(hash)];
+            let fingerprint = shape.fingerprint_in(shape.prefix_of(hash));
+            fields[*place as usize] = granule << shape.fingerprint_bits | fingerprint;
+            *place += 1;
         }
     }
 

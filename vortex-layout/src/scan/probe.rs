@@ -1,4 +1,6 @@
 //! Using a file's index for a filter that lists the values of a column: only the rows that it names are looked at.
+//!
+//! A part here is always one of the [index](crate::index), and not of the plan.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,12 +14,8 @@ use crate::index::{KeyIndex, hash_of_listed};
 use crate::segments::{Segments, fetched, read_all};
 use crate::table::IndexedColumn;
 
-/// So few keys are searched for in a file of any size, which may then need no read of its values.
-const FEW_KEYS: usize = 16;
-/// More are searched for if they would name fewer granules than one for this many rows.
-const LEAST_ROWS_PER_GRANULE: usize = 32;
-/// If the index leaves more than one row in this many, all are compared, which is quicker than picking them.
-const DENSE_ONE_IN: usize = 4;
+/// Zone maps and bisection find more keys than this in a sorted column with fewer reads.
+const MOST_KEYS_IF_SORTED: usize = 16;
 /// A split is for about this many granules, which take a few milliseconds, and for at most this many parts.
 const GRANULES_PER_SPLIT: usize = 1024;
 const MOST_PARTS_PER_SPLIT: usize = 16;
@@ -115,6 +113,9 @@ impl IndexChooser {
     }
 }
 
+/// The granules of one part that may have a key, unless they are too many.
+type Found = Option<Arc<[u32]>>;
+
 /// The search of one file's index for some keys, which the file's splits share.
 pub(super) struct Probe {
     file: usize,
@@ -124,7 +125,7 @@ pub(super) struct Probe {
     /// An estimate.
     granules_per_part: usize,
     /// The granules of each part that has been searched. It is locked during the search, so that there is only one.
-    found: Vec<Mutex<Option<Arc<[u32]>>>>,
+    found: Vec<Mutex<Option<Found>>>,
 }
 
 impl Probe {
@@ -136,10 +137,9 @@ impl Probe {
     ) -> Option<Self> {
         let index = indexed.index;
         let granules_per_part = index.expected_granules(&hashes)?;
-        // Zone maps and bisection find many keys of a sorted column in fewer reads.
-        let is_quicker = !indexed.is_sorted
-            && granules_per_part <= index.rows_of(0).len() / LEAST_ROWS_PER_GRANULE;
-        (hashes.len() <= FEW_KEYS || is_quicker).then(|| Self {
+        let is_quicker = granules_per_part <= index.most_useful_granules(0)
+            && (hashes.len() <= MOST_KEYS_IF_SORTED || !indexed.is_sorted);
+        is_quicker.then(|| Self {
             file,
             column: column.clone(),
             index: index.clone(),
@@ -180,8 +180,11 @@ impl Probe {
             Err(error) => return Err(self.in_index(plan, error)),
         };
 
+        let Some(found) = found.into_iter().collect::<Option<Vec<_>>>() else {
+            return Ok(Poll::Ready(None));
+        };
+
         let granule_rows = 1 << shape.granule_bits;
-        let most_rows = (rows.len() / DENSE_ONE_IN).max(granule_rows);
         let mut candidates = Vec::new();
         for (part, granules) in parts.zip(found) {
             let own = self.index.rows_of(part);
@@ -192,20 +195,12 @@ impl Probe {
             let starts = granules[skipped..].iter().map(|&granule| start_of(granule));
             for start in starts.take_while(|&start| start < end) {
                 candidates.extend(start.max(rows.start)..end.min(start + granule_rows));
-                if candidates.len() > most_rows {
-                    return Ok(Poll::Ready(None));
-                }
             }
         }
         Ok(Poll::Ready(Some(Rows::from_sorted_unchecked(candidates))))
     }
 
-    fn search(
-        &self,
-        plan: &Plan,
-        part: usize,
-        segments: &dyn Segments,
-    ) -> Result<Poll<Arc<[u32]>>> {
+    fn search(&self, plan: &Plan, part: usize, segments: &dyn Segments) -> Result<Poll<Found>> {
         let mut found = self.found[part]
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
@@ -217,7 +212,7 @@ impl Probe {
             self.index
                 .search(part, &self.hashes, self.file, segments, cx)?
         );
-        Ok(Poll::Ready(found.insert(granules.into()).clone()))
+        Ok(Poll::Ready(found.insert(granules.map(Arc::from)).clone()))
     }
 
     fn in_index(&self, plan: &Plan, error: Error) -> Error {

@@ -38,7 +38,7 @@ pub struct Splits {
     given: usize,
     stretch: Option<Arc<Stretch>>,
     indexes: IndexChooser,
-    /// For the file of the current part.
+    /// For the file that is being cut.
     probe: Option<Arc<Probe>>,
 }
 
