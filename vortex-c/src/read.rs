@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use arrow_array::ffi::FFI_ArrowSchema;
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use vortex_dataset::{Dataset, is_one_file};
+use vortex_dataset::{Dataset, open_if_one_file};
 use vortex_file::array::arrow::to_c_schema;
 use vortex_file::array::error;
-use vortex_file::{Expr, File, Result, Scan, Scannable};
+use vortex_file::{Expr, OpenOptions, Result, Scan, Scannable};
 
 use crate::arguments::{items, optional_text, required, text};
 use crate::export::export_stream;
@@ -31,10 +31,9 @@ pub unsafe extern "C" fn vtx_open(
         let table = required(table, "table")?.write(ptr::null_mut());
         // SAFETY: the caller passes a string or null.
         let source = Path::new(unsafe { text(source, "source") }?);
-        let opened: Arc<dyn Scannable> = if is_one_file(source) {
-            Arc::new(File::open(source)?)
-        } else {
-            Arc::new(Dataset::open(source)?)
+        let opened: Arc<dyn Scannable> = match open_if_one_file(source, &OpenOptions::default())? {
+            Some(file) => Arc::new(file),
+            None => Arc::new(Dataset::open(source)?),
         };
         *table = Box::into_raw(Box::new(TableHandle(opened)));
         Ok(())

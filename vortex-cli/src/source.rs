@@ -1,12 +1,11 @@
 //! The Vortex data that `scan`, `inspect` and `verify` are pointed at.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::Path;
 
 use anyhow::Result;
-use vortex_dataset::{Dataset, is_one_file};
-use vortex_file::{Error, ErrorKind, File, Scan};
+use vortex_dataset::{Dataset, is_one_file, open_if_one_file};
+use vortex_file::{File, OpenOptions, Scan, as_url};
 
 use crate::input::{is_standard_stream, open_vortex};
 
@@ -21,20 +20,16 @@ pub fn is_single(path: &Path) -> bool {
     is_standard_stream(path) || is_one_file(path)
 }
 
-fn is_not_found(error: &anyhow::Error) -> bool {
-    let kind = error.downcast_ref::<Error>().map(Error::kind);
-    kind == Some(ErrorKind::Io(io::ErrorKind::NotFound))
-}
-
 impl VortexSource {
     pub fn open(path: &Path) -> Result<Self> {
-        if is_single(path) {
-            match open_vortex(path) {
-                Err(error) if is_not_found(&error) => {}
-                opened => return Ok(Self::File(opened?)),
-            }
+        // A local name may be a pipe's.
+        if as_url(path).is_none() && is_single(path) {
+            return Ok(Self::File(open_vortex(path)?));
         }
-        Ok(Self::Dataset(Dataset::open(path)?))
+        Ok(match open_if_one_file(path, &OpenOptions::default())? {
+            Some(file) => Self::File(file),
+            None => Self::Dataset(Dataset::open(path)?),
+        })
     }
 
     pub fn scan(&self) -> Scan {

@@ -13,7 +13,7 @@ use vortex_array::arrow::Shapes;
 use vortex_array::{Context, DType, Result, ensure};
 use vortex_expr::Predicate;
 use vortex_file::{
-    ColumnOrigin, Expr, File, FileSet, Matches, OpenOptions, Scan, Scannable, Session, block_on,
+    ColumnOrigin, Expr, File, FileSet, Matches, OpenOptions, Scan, Scannable, Session, wait_for,
 };
 
 use crate::data_file::DataFile;
@@ -143,7 +143,7 @@ impl Dataset {
 
     /// The names of the columns that have an index in any of its files. New files get those indexes too.
     pub fn indexed_columns(&self) -> Result<Vec<String>> {
-        Ok(indexed_columns_of(block_on(self.open_files())?))
+        Ok(indexed_columns_of(wait_for(self.open_files())?))
     }
 
     /// Starts a query for all rows and columns, which the builder then narrows.
@@ -221,7 +221,7 @@ impl Dataset {
 
     /// The files at `positions`, each seen through the table's schema.
     fn file_set(&self, positions: &[usize]) -> Result<Arc<FileSet>> {
-        let files = block_on(self.open_at(positions))?;
+        let files = wait_for(self.open_at(positions))?;
         let mut by_schema = HashMap::default();
         let mut views = Vec::with_capacity(files.len());
         for (&position, file) in positions.iter().zip(files) {

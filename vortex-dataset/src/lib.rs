@@ -49,6 +49,6 @@ pub use change::{ChangeOptions, Changed, DatasetWriteOptions, DatasetWriter, Pro
 pub use data_file::DataFile;
 pub use dataset::Dataset;
 pub use infer::{FileSummary, merge_schemas};
-pub use listing::{Listing, is_one_file};
+pub use listing::{Listing, is_one_file, open_if_one_file};
 pub use options::DatasetOptions;
 pub use pattern::FileFilter;

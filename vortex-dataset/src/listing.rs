@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use vortex_array::{Error, ErrorKind, Result};
-use vortex_file::{FileEntry, Session, as_url, display_name};
+use vortex_file::{
+    File, FileEntry, OpenOptions, Session, as_url, display_name, split_after_authority,
+};
 
 use crate::data_file::DataFile;
 use crate::errors::{in_path, is_not_found};
@@ -22,23 +24,34 @@ pub struct Listing {
 }
 
 /// Whether `source` is one file, as far as that shows without a request to a store. It can then be opened as a
-/// [`File`](vortex_file::File), which is quicker than a dataset of one. A URL that this does not find may be a folder.
+/// [`File`], which is quicker than a dataset of one. A URL that this does not find may be a folder.
 pub fn is_one_file(source: &Path) -> bool {
     match as_url(source) {
-        Some(url) => has_extension(url) && split_url(url).is_none(),
+        Some(url) => has_extension(url) && split_url_glob(url).is_none(),
         None => fs::metadata(source).is_ok_and(|found| !found.is_dir()),
     }
 }
 
+/// The file that `source` is, or `None` if it has to be listed: it is a folder or a glob, or nothing has its name.
+pub fn open_if_one_file(source: &Path, options: &OpenOptions) -> Result<Option<File>> {
+    if !is_one_file(source) {
+        return Ok(None);
+    }
+    match options.open(source) {
+        // In a store, a name like a file's may be that of a folder.
+        Err(error) if is_not_found(&error) => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
 /// Cuts a URL before the first name that has a wildcard. Its host has none, and on the web `?` starts a query.
-fn split_url(url: &str) -> Option<(&str, &str)> {
-    let authority = url.find("://")? + "://".len();
-    let path_start = authority + url[authority..].find('/')?;
+fn split_url_glob(url: &str) -> Option<(&str, &str)> {
     if url.starts_with("http") && url.contains('?') {
         return None;
     }
-    let (folder, glob) = split_at_wildcard(&url[path_start..])?;
-    Some((&url[..path_start + folder.len()], glob))
+    let (root, path) = split_after_authority(url);
+    let (folder, glob) = split_at_wildcard(path)?;
+    Some((&url[..root.len() + folder.len()], glob))
 }
 
 pub fn no_files(source: &Path) -> Error {
@@ -135,8 +148,8 @@ impl Listing {
             let glob = without_escapes(glob, url.as_ref());
             Self::of_folder(folder.as_ref(), &glob, filter, session)
         };
-        let as_file = || FileEntry::find(url, session).map(Self::of_file);
-        if let Some((folder, glob)) = split_url(url) {
+        let as_file = || FileEntry::find_to_open(url, session).map(Self::of_file);
+        if let Some((folder, glob)) = split_url_glob(url) {
             // As for a local path, a name that exists is no glob. Only `[` is at all common in one.
             if !glob.contains(['*', '?']) {
                 match as_file() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use vortex_array::{Result, ensure};
-use vortex_file::{OpenOptions, Scannable, block_on, display_name};
+use vortex_file::{OpenOptions, Scannable, display_name, wait_for};
 
 use crate::data_file::DataFile;
 use crate::dataset::{Dataset, Home};
@@ -66,7 +66,7 @@ impl DatasetOptions {
             for file in &files {
                 check(file.entry.path())?;
             }
-            match block_on(self.open_files(&name, files)) {
+            match wait_for(self.open_files(&name, files)) {
                 Err(error) if is_not_found(&error) && listings_left > 0 => {}
                 opened => return Ok(opened?.at_home(home)),
             }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use arrow_buffer::Buffer;
 use vortex_array::{Error, Result};
 
 use crate::names::{as_url, display_name};
@@ -18,6 +19,14 @@ use crate::source::{ByteSource, PathSource, Version};
 /// a clock that shows fractions of a second, and of one that does not.
 const FINE_TICK: Duration = Duration::from_millis(50);
 const COARSE_TICK: Duration = Duration::from_secs(2);
+
+/// The request that finds an object brings this much of its end. That holds the footer of a file of a few hundred
+/// megabytes, and takes a small part of the request's time.
+#[cfg(feature = "object_store")]
+pub(crate) const FIRST_TAIL_BYTES: u64 = 128 << 10;
+/// Where the footer is likely to be cached, it only has to show that the file is the same.
+#[cfg(feature = "urls")]
+const KNOWN_TAIL_BYTES: u64 = 16 << 10;
 
 /// One version of a local file or of an object, as a listing gives it.
 ///
@@ -78,7 +87,7 @@ impl FileEntry {
     pub fn find(path: impl AsRef<Path>, session: &Session) -> Result<Self> {
         let path = path.as_ref();
         let found = match as_url(path) {
-            Some(url) => Self::at_url(url, None, session),
+            Some(url) => Self::at_url(url, 0, session),
             None => match fs::metadata(path) {
                 Ok(metadata) => Ok(Self::local(path.into(), &metadata)),
                 Err(cause) => Err(Error::from(cause)),
@@ -87,10 +96,34 @@ impl FileEntry {
         found.map_err(|error| error.context(display_name(path)))
     }
 
+    /// [`FileEntry::find`] for an object that is about to be opened. The same request brings its footer.
+    #[cfg(feature = "urls")]
+    pub fn find_to_open(url: &str, session: &Session) -> Result<Self> {
+        let mark = crate::runtime::cache::Key::Opened(url.into());
+        let tail_bytes = match session.cache().get::<()>(&mark) {
+            Some(_) => KNOWN_TAIL_BYTES,
+            None => FIRST_TAIL_BYTES,
+        };
+        let found = Self::at_url(url, tail_bytes, session);
+        let entry = found.map_err(|error| error.context(display_name(url.as_ref())))?;
+        if entry.version().has_strong_tag() && entry.version().size > FIRST_TAIL_BYTES {
+            // It weighs what a footer does, so that it does not outlive that by much.
+            let weight = FIRST_TAIL_BYTES as usize;
+            session.cache().insert(mark, Arc::new(()), weight);
+        }
+        Ok(entry)
+    }
+
+    /// Fails, as this build has no feature `urls`.
+    #[cfg(not(feature = "urls"))]
+    pub fn find_to_open(url: &str, session: &Session) -> Result<Self> {
+        Self::find(url, session)
+    }
+
     /// The entry that had this [path](FileEntry::path) and [version](FileEntry::version), perhaps in another process.
     pub fn restore(path: PathBuf, version: Version, session: &Session) -> Result<Self> {
         if let Some(url) = as_url(&path) {
-            return Self::at_url(url, Some(version), session);
+            return Self::restore_url(url, version, session);
         }
         let location = Location::Local {
             version,
@@ -120,36 +153,42 @@ impl FileEntry {
 
     #[cfg(feature = "object_store")]
     fn listed(path: PathBuf, store: Arc<Store>, meta: &object_store::ObjectMeta) -> Self {
-        let location = Location::Object(ObjectSource {
-            store,
-            path: meta.location.clone(),
-            version: remote::version_of(meta),
-        });
+        let version = remote::version_of(meta);
+        Self::of_object(
+            path,
+            ObjectSource::new(store, meta.location.clone(), version),
+        )
+    }
+
+    #[cfg(feature = "object_store")]
+    pub(crate) fn of_object(path: PathBuf, object: ObjectSource) -> Self {
+        let location = Location::Object(object);
         Self { path, location }
     }
 
     #[cfg(feature = "urls")]
-    fn at_url(url: &str, version: Option<Version>, session: &Session) -> Result<Self> {
+    fn at_url(url: &str, tail_bytes: u64, session: &Session) -> Result<Self> {
+        remote::refuse_query(url)?;
         let (store, address) = remote::locate(url, session)?;
-        let object = match version {
-            Some(version) => ObjectSource {
-                store,
-                path: address.path,
-                version,
-            },
-            None => {
-                remote::refuse_query(url)?;
-                crate::runtime::block_on::block_on(ObjectSource::find(store, address.path))?
-            }
-        };
-        Ok(Self {
-            path: url.into(),
-            location: Location::Object(object),
-        })
+        let found = ObjectSource::find(store, address.path, tail_bytes);
+        let object = crate::runtime::interrupt::wait_for(found)?;
+        Ok(Self::of_object(url.into(), object))
+    }
+
+    #[cfg(feature = "urls")]
+    fn restore_url(url: &str, version: Version, session: &Session) -> Result<Self> {
+        let (store, address) = remote::locate(url, session)?;
+        let object = ObjectSource::new(store, address.path, version);
+        Ok(Self::of_object(url.into(), object))
     }
 
     #[cfg(not(feature = "urls"))]
-    fn at_url(_: &str, _: Option<Version>, _: &Session) -> Result<Self> {
+    fn at_url(_: &str, _: u64, _: &Session) -> Result<Self> {
+        Err(crate::names::needs_urls())
+    }
+
+    #[cfg(not(feature = "urls"))]
+    fn restore_url(_: &str, _: Version, _: &Session) -> Result<Self> {
         Err(crate::names::needs_urls())
     }
 
@@ -228,14 +267,23 @@ impl FileEntry {
         }
     }
 
+    /// Its last bytes, if they came when it was found.
+    pub(crate) fn tail(&self) -> Option<&Buffer> {
+        match &self.location {
+            Location::Local { .. } => None,
+            #[cfg(feature = "object_store")]
+            Location::Object(object) => (!object.tail.is_empty()).then_some(&object.tail),
+        }
+    }
+
     /// What no other contents of any file share, if there is such a thing.
     pub(crate) fn identity(&self) -> Option<Identity> {
         let version = self.version();
         let mut bytes = Vec::with_capacity(64 + self.path.as_os_str().len());
         bytes.extend(version.size.to_le_bytes());
         bytes.extend(version.modified.to_le_bytes());
-        // An object without a tag has only its time, which is in whole seconds.
-        if version.tag.is_none() && self.is_remote() {
+        // An object without a strong tag has only its time, which is in whole seconds.
+        if self.is_remote() && !version.has_strong_tag() {
             return None;
         }
         bytes.extend(version.tag.as_deref().unwrap_or_default().as_bytes());

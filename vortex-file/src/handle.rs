@@ -13,9 +13,14 @@ use crate::runtime::cache::{Cache, Key, unique_id};
 use crate::session::Session;
 use crate::source::{ByteSource, Cost};
 
+/// About what an entry takes in the cache, besides its bytes.
+const CACHE_ENTRY_BYTES: usize = 256;
+
 /// A file's bytes, with the count of what is read of them.
 pub struct FileBytes {
     source: Box<dyn ByteSource>,
+    /// Handles that are known to have the same bytes share this, and so what the cache has of them.
+    pub contents_id: u64,
     pub size: u64,
     pub cost: Cost,
     /// The last bytes, which came with the footer. They often hold the zone maps and the checksums too.
@@ -40,6 +45,7 @@ fn exactly(range: &Range<u64>, bytes: Buffer) -> Result<Buffer> {
 impl FileBytes {
     pub fn new(source: Box<dyn ByteSource>) -> Self {
         Self {
+            contents_id: unique_id(),
             size: source.size(),
             cost: source.cost(),
             source,
@@ -152,6 +158,22 @@ impl Handle {
         |error| error.context(&self.name)
     }
 
+    fn cache(&self) -> &Cache {
+        self.own_cache.as_ref().unwrap_or(self.session.cache())
+    }
+
+    /// The bytes that were fetched as just this range, if the cache still has them.
+    pub fn cached_range(&self, range: Range<u64>) -> Option<Buffer> {
+        let key = Key::Bytes(self.bytes.contents_id, range);
+        self.cache().get(&key).map(Arc::unwrap_or_clone)
+    }
+
+    pub fn cache_range(&self, range: Range<u64>, bytes: Buffer) {
+        let key = Key::Bytes(self.bytes.contents_id, range);
+        let weight = bytes.len() + CACHE_ENTRY_BYTES;
+        self.cache().insert(key, Arc::new(bytes), weight);
+    }
+
     /// What the cache keeps for a segment. It is added if it is not there.
     pub fn cached<T: Send + Sync + 'static>(
         &self,
@@ -159,16 +181,11 @@ impl Handle {
         weight: usize,
         make: impl FnOnce() -> T,
     ) -> Option<Arc<T>> {
-        let cache = match &self.own_cache {
-            Some(own) => own,
-            None => {
-                if !self.has_cached_segments.load(Ordering::Relaxed) {
-                    self.has_cached_segments.store(true, Ordering::Relaxed);
-                }
-                self.session.cache()
-            }
-        };
-        cache.get_or_insert(&Key::Segment(self.id, segment), weight, make)
+        if self.own_cache.is_none() && !self.has_cached_segments.load(Ordering::Relaxed) {
+            self.has_cached_segments.store(true, Ordering::Relaxed);
+        }
+        let key = Key::Segment(self.id, segment);
+        self.cache().get_or_insert(&key, weight, make)
     }
 }
 

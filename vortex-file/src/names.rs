@@ -23,6 +23,18 @@ pub fn url_has_escapes(url: &str) -> bool {
         .any(|known| scheme.eq_ignore_ascii_case(known))
 }
 
+/// A URL up to the end of its authority, and the rest, which is empty or starts with `/`.
+///
+/// ```
+/// let parts = vortex_file::split_after_authority("s3://bucket/a/b.vortex");
+/// assert_eq!(parts, ("s3://bucket", "/a/b.vortex"));
+/// ```
+pub fn split_after_authority(url: &str) -> (&str, &str) {
+    let authority = url.find("://").map_or(0, |scheme| scheme + "://".len());
+    let end = url[authority..].find('/');
+    url.split_at(end.map_or(url.len(), |len| authority + len))
+}
+
 /// What errors call `path`. A URL loses what may be secret in it: its user, password and query.
 pub fn display_name(path: &Path) -> String {
     let Some((scheme, rest)) = as_url(path).and_then(|url| url.split_once("://")) else {

@@ -15,11 +15,15 @@ use crate::names::{as_url, display_name};
 use crate::registry::default_registry;
 use crate::runtime::block_on::block_on;
 use crate::runtime::cache::{Cache, Key};
+use crate::runtime::interrupt::wait_for;
 use crate::session::Session;
 use crate::source::{ByteSource, DescriptorSource};
 
 /// The first read holds at least the fixed end of a file, and most footers.
 const LEAST_TAIL_BYTES: usize = 16 << 10;
+/// Where a second read would take long, the first grows with the file, whose footer is seldom more than this part of it.
+const FILE_BYTES_PER_TAIL_BYTE: u64 = 1024;
+const MOST_TAIL_BYTES: u64 = 1 << 20;
 const FOOTERS_FETCHED_AT_ONCE: usize = 64;
 /// About how much memory a parsed footer takes, for each of its stored bytes.
 const PARSED_FOOTER_GROWTH: usize = 4;
@@ -53,18 +57,33 @@ impl Default for OpenOptions {
 struct CachedFooter {
     footer: Arc<Footer>,
     tail: Buffer,
+    contents_id: u64,
     _anchor: Option<Arc<dyn Send + Sync>>,
+}
+
+/// How much of a file's end to read for its footer.
+fn tail_bytes(bytes: &FileBytes) -> u64 {
+    let least = bytes.cost.bytes_per_read.max(LEAST_TAIL_BYTES) as u64;
+    if !bytes.cost.has_latency {
+        return least;
+    }
+    least.max(MOST_TAIL_BYTES.min(bytes.size / FILE_BYTES_PER_TAIL_BYTE))
+}
+
+/// Whether two tails agree as far as both reach.
+fn end_alike(one: &[u8], other: &[u8]) -> bool {
+    one.ends_with(other) || other.ends_with(one)
 }
 
 impl OpenOptions {
     /// Opens a local file or, with the feature `urls`, an object.
     pub fn open(&self, path: impl AsRef<Path>) -> Result<File> {
         let path = path.as_ref();
-        let name = display_name(path);
-        if as_url(path).is_some() {
-            let entry = FileEntry::find(path, &self.session)?;
-            return block_on(self.open_boxed(entry.source(&self.session), name));
+        if let Some(url) = as_url(path) {
+            let entry = FileEntry::find_to_open(url, &self.session)?;
+            return wait_for(self.open_entry(&entry));
         }
+        let name = display_name(path);
         match std::fs::File::open(path) {
             Ok(file) => self.open_handle(file, name),
             Err(cause) => Err(Error::from(cause).context(name)),
@@ -84,21 +103,26 @@ impl OpenOptions {
 
     /// Reads from any source of bytes. Errors call it `name`.
     pub fn open_source(&self, source: impl ByteSource, name: impl Into<String>) -> Result<File> {
-        block_on(self.open_boxed(Box::new(source), name.into()))
+        let name = name.into();
+        let mut bytes = FileBytes::new(Box::new(source));
+        let footer = block_on(self.read_footer(&mut bytes, &name))?;
+        self.assemble(name, bytes, footer)
     }
 
-    /// Opens an object. A small file takes two requests.
+    /// Opens an object. A small file takes one request, or two where a store cannot count from the end.
     #[cfg(feature = "object_store")]
     pub async fn open_object(
         &self,
         store: Arc<dyn object_store::ObjectStore>,
         path: &object_store::path::Path,
     ) -> Result<File> {
+        use crate::entry::FIRST_TAIL_BYTES;
         use crate::remote::{ObjectSource, Store};
 
-        let found = ObjectSource::find(Store::given(store), path.clone()).await;
+        let found = ObjectSource::find(Store::given(store), path.clone(), FIRST_TAIL_BYTES).await;
         let object = found.map_err(|error| error.context(path))?;
-        self.open_boxed(Box::new(object), path.to_string()).await
+        let entry = FileEntry::of_object(path.to_string().into(), object);
+        self.open_entry(&entry).await
     }
 
     /// Opens an object whose size and version are known. A small file takes one request.
@@ -108,9 +132,7 @@ impl OpenOptions {
         store: Arc<dyn object_store::ObjectStore>,
         meta: object_store::ObjectMeta,
     ) -> Result<File> {
-        let entry = FileEntry::object(store, &meta);
-        self.open_boxed(entry.source(&self.session), entry.name())
-            .await
+        self.open_entry(&FileEntry::object(store, &meta)).await
     }
 
     /// Opens many files at once. A footer that the session has seen before is not read again.
@@ -128,6 +150,10 @@ impl OpenOptions {
     async fn open_entry(&self, entry: &FileEntry) -> Result<File> {
         let name = entry.name();
         let mut bytes = FileBytes::new(entry.source(&self.session));
+        if let Some(tail) = entry.tail() {
+            bytes.metrics.count_read(tail.len() as u64);
+            bytes.tail = tail.clone();
+        }
         let identity = entry.identity().map(
             |Identity {
                  bytes: mut key,
@@ -139,9 +165,12 @@ impl OpenOptions {
             },
         );
         let cache = self.session.cache();
+        // Many web servers make their tags of the size and the second, which two versions may share.
         if let Some((key, _)) = &identity
             && let Some(known) = cache.get::<CachedFooter>(key)
+            && end_alike(&known.tail, &bytes.tail)
         {
+            bytes.contents_id = known.contents_id;
             bytes.tail = known.tail.clone();
             return self.assemble(name, bytes, known.footer.clone());
         }
@@ -155,6 +184,7 @@ impl OpenOptions {
             let cached = CachedFooter {
                 footer: footer.clone(),
                 tail: bytes.tail.clone(),
+                contents_id: bytes.contents_id,
                 _anchor: anchor,
             };
             cache.insert(key, Arc::new(cached), weight);
@@ -162,24 +192,20 @@ impl OpenOptions {
         self.assemble(name, bytes, footer)
     }
 
-    async fn open_boxed(&self, source: Box<dyn ByteSource>, name: String) -> Result<File> {
-        let mut bytes = FileBytes::new(source);
-        let footer = self.read_footer(&mut bytes, &name).await?;
-        self.assemble(name, bytes, footer)
-    }
-
-    /// Reads more and more of the file's end, until it has the whole footer. That becomes the tail of `bytes`.
+    /// Reads more and more of the file's end, beyond any tail that `bytes` have, until that holds the whole footer.
     async fn read_footer(&self, bytes: &mut FileBytes, name: &str) -> Result<Arc<Footer>> {
         let named = |error: Error| error.context(name);
-        let first_read = bytes.cost.bytes_per_read.max(LEAST_TAIL_BYTES);
-        let mut start = bytes.size.saturating_sub(first_read as u64);
+        let usual_start = bytes.size.saturating_sub(tail_bytes(bytes));
+        let read_from = |start: u64, bytes: &FileBytes| bytes.fetch(start..bytes.size, None);
+        if bytes.tail.is_empty() {
+            bytes.tail = read_from(usual_start, bytes).await.map_err(named)?;
+        }
         loop {
-            let tail = bytes.fetch(start..bytes.size, None).await.map_err(named)?;
-            match Footer::parse(&tail, bytes.size, &self.registry).map_err(named)? {
-                Parsed::NeedsFrom(earlier) => start = earlier,
-                Parsed::Done(footer) => {
-                    bytes.tail = tail;
-                    return Ok(footer.into());
+            match Footer::parse(&bytes.tail, bytes.size, &self.registry).map_err(named)? {
+                Parsed::Done(footer) => return Ok(footer.into()),
+                Parsed::NeedsFrom(earlier) => {
+                    let start = earlier.min(usual_start);
+                    bytes.tail = read_from(start, bytes).await.map_err(named)?;
                 }
             }
         }

@@ -8,6 +8,7 @@ use vortex_array::{MemoryBudget, Result, error};
 use vortex_layout::parallel_map;
 
 use crate::runtime::cache::Cache;
+use crate::runtime::interrupt::{current_check, with_check};
 use crate::runtime::threads::{Pool, Threads};
 
 /// Clients are kept for this many buckets or hosts.
@@ -19,7 +20,8 @@ pub struct SessionOptions {
     /// The pool, whose size is also the most threads on one scan or write, the caller's included. The default is one
     /// for each core.
     pub threads: Threads,
-    /// About how much is kept of datasets' footers and of what takes have read. The default is 256 MiB.
+    /// About how much is kept of footers, of what takes have read, and of what takes and filters have fetched from
+    /// stores. The default is 256 MiB.
     pub cache_bytes: usize,
     /// Where scans and writes reserve memory, unless they are given a budget of their own.
     pub budget: Option<Arc<dyn MemoryBudget>>,
@@ -146,7 +148,9 @@ impl Session {
                 .pool
                 .parallel_for(self.threads(), count, work);
         };
-        let results = parallel_map(&parallel_for, items.len(), |index| work(&items[index]));
+        let check = current_check();
+        let work_on = |index: usize| with_check(check.as_ref(), || work(&items[index]));
+        let results = parallel_map(&parallel_for, items.len(), work_on);
         results.collect::<Vec<_>>().into_iter()
     }
 

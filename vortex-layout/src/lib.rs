@@ -21,7 +21,7 @@ mod zone_map;
 pub use layout::Layout;
 pub use parallel::{ParallelFor, parallel_map};
 pub use segment_uses::{Purpose, SegmentUse};
-pub use segments::{SegmentRequest, Segments};
+pub use segments::{SegmentRequest, Segments, is_not_fetched, not_fetched};
 pub use statistics::{ColumnFacts, ColumnStatistics};
 pub use stored_table::StoredTable;
 pub use table::{ColumnOrigin, Conversion, Table, TableFile, name_at};

@@ -93,6 +93,7 @@ impl<'a> LayoutReader<'a> {
             dtype: self.dtype,
             len: self.layout.rows,
             place_count,
+            rows: self.place_count.is_none().then_some(rows),
         })?);
         Ok(Poll::Ready(array.select(rows)?))
     }

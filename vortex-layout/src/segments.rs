@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 use std::task::Poll;
+use std::{fmt, io};
 
 use arrow_buffer::Buffer;
-use vortex_array::{Array, DType, Result, error};
+use vortex_array::{Array, DType, Error, ErrorKind, Result, Rows, error};
 
 /// A segment that a read needs.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +22,8 @@ pub struct SegmentRequest<'a> {
     pub len: usize,
     /// In about how many separate places it will be read.
     pub place_count: usize,
+    /// The rows of it that will be read, if that is known.
+    pub rows: Option<&'a Rows>,
 }
 
 /// Where a scan gets its arrays from.
@@ -34,6 +37,28 @@ pub trait Segments: Sync {
     fn bytes(&self, _file: usize, _segment: u32, _range: Range<usize>) -> Result<Poll<Buffer>> {
         Err(error!(Unsupported, "search of an index"))
     }
+}
+
+#[derive(Debug)]
+struct NotFetched;
+
+impl fmt::Display for NotFetched {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a page has yet to be fetched")
+    }
+}
+
+impl std::error::Error for NotFetched {}
+
+/// How an array from [`Segments::get`] fails when it lacks a page, which has now been asked for. A decoder cannot be
+/// pending, so its work is done again in the next step.
+pub fn not_fetched() -> Error {
+    Error::wrap(ErrorKind::Io(io::ErrorKind::WouldBlock), NotFetched)
+}
+
+/// Whether `error` is [`not_fetched`].
+pub fn is_not_fetched(error: &Error) -> bool {
+    std::error::Error::source(error).is_some_and(|cause| cause.is::<NotFetched>())
 }
 
 /// Unwraps a `Poll` in a function that returns `Result<Poll<_>>`.

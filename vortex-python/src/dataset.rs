@@ -7,22 +7,17 @@ use arrow_pyarrow::PyArrowType;
 use arrow_schema::Schema;
 use pyo3::prelude::*;
 use vortex_dataset::DatasetOptions;
-use vortex_file::{OpenOptions, block_on};
+use vortex_file::{OpenOptions, wait_for};
 
 use crate::bounds::ColumnBounds;
 use crate::errors::raised;
 use crate::filter;
 use crate::frames::Frames;
+use crate::interrupt;
 use crate::table::Table;
 
 #[pyclass(frozen, extends = Table, module = "vtx._native")]
 pub struct Dataset(pub vortex_dataset::Dataset);
-
-/// Whether `source` can be opened as a file.
-#[pyfunction]
-pub fn is_one_file(source: PathBuf) -> bool {
-    vortex_dataset::is_one_file(&source)
-}
 
 pub fn wrapped(dataset: vortex_dataset::Dataset) -> PyClassInitializer<Dataset> {
     PyClassInitializer::from(Table::new(dataset.clone())).add_subclass(Dataset(dataset))
@@ -40,9 +35,8 @@ impl Dataset {
             schema: schema.map(|schema| schema.0.into()),
             ..DatasetOptions::default()
         };
-        Ok(wrapped(
-            py.detach(|| options.open(sources)).map_err(raised)?,
-        ))
+        let dataset = interrupt::run_waiting(py, || options.open(sources))?;
+        Ok(wrapped(dataset))
     }
 
     #[staticmethod]
@@ -61,16 +55,13 @@ impl Dataset {
 
     /// The number of rows in each file.
     fn file_rows(&self, py: Python<'_>) -> PyResult<Vec<usize>> {
-        let files = py
-            .detach(|| block_on(self.0.open_files()))
-            .map_err(raised)?;
+        let files = interrupt::run_waiting(py, || wait_for(self.0.open_files()))?;
         Ok(files.iter().map(|file| file.rows()).collect())
     }
 
     /// What the footers say of the column at this position.
     fn bounds(&self, py: Python<'_>, column: usize) -> PyResult<ColumnBounds> {
-        py.detach(|| ColumnBounds::of(&self.0, column))
-            .map_err(raised)
+        interrupt::run_waiting(py, || ColumnBounds::of(&self.0, column))
     }
 
     /// A scan of these columns, for Polars.
@@ -88,7 +79,7 @@ impl Dataset {
         if let Some((start, stop)) = rows {
             scan = scan.range(start..stop);
         }
-        py.detach(|| Frames::of(scan)).map_err(raised)
+        interrupt::run_waiting(py, || Frames::of(scan))
     }
 
     #[getter]

@@ -5,21 +5,36 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
+use vortex_dataset::open_if_one_file;
+use vortex_file::OpenOptions;
 
 use crate::errors::raised;
+use crate::interrupt;
 use crate::table::Table;
 
 #[pyclass(frozen, extends = Table, module = "vtx._native")]
 pub struct File(pub vortex_file::File);
 
+fn wrapped(file: vortex_file::File) -> PyClassInitializer<File> {
+    PyClassInitializer::from(Table::new(file.clone())).add_subclass(File(file))
+}
+
 #[pymethods]
 impl File {
     #[new]
     fn new(py: Python<'_>, path: PathBuf) -> PyResult<PyClassInitializer<Self>> {
-        let file = py
-            .detach(|| vortex_file::File::open(path))
-            .map_err(raised)?;
-        Ok(PyClassInitializer::from(Table::new(file.clone())).add_subclass(Self(file)))
+        let file = interrupt::run_waiting(py, || vortex_file::File::open(path))?;
+        Ok(wrapped(file))
+    }
+
+    /// The file that `source` is, or `None` if it has to be opened as a dataset.
+    #[staticmethod]
+    fn if_one(py: Python<'_>, source: PathBuf) -> PyResult<Option<Py<Self>>> {
+        let open = || open_if_one_file(&source, &OpenOptions::default());
+        match interrupt::run_waiting(py, open)? {
+            Some(file) => Ok(Some(Py::new(py, wrapped(file))?)),
+            None => Ok(None),
+        }
     }
 
     #[getter]

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use pyo3::marker::Ungil;
 use pyo3::prelude::*;
 use vortex_file::array::ensure;
-use vortex_file::{Interrupt, Result, Scan};
+use vortex_file::{Interrupt, Result, Scan, interrupting_waits};
 
 use crate::errors::raised;
 
@@ -36,17 +36,22 @@ pub fn is_signalled() -> bool {
     has_raised
 }
 
-/// `scan`, which ends when a signal's handler raises inside [`run`].
-pub fn interruptible(scan: Scan) -> Scan {
+/// A check for any thread, which fails from the time that a signal's handler has raised inside [`run`].
+fn until_signalled() -> impl Fn() -> Result<()> + Send + Sync + 'static {
     let is_interrupted = AtomicBool::new(false);
-    scan.interrupt(move || {
+    move || {
         if !is_interrupted.load(Ordering::Relaxed) && is_signalled() {
             is_interrupted.store(true, Ordering::Relaxed);
         }
         let may_go_on = !is_interrupted.load(Ordering::Relaxed);
-        ensure!(may_go_on, Interrupted, "the scan was interrupted");
+        ensure!(may_go_on, Interrupted, "interrupted by a signal");
         Ok(())
-    })
+    }
+}
+
+/// `scan`, which ends when a signal's handler raises inside [`run`].
+pub fn interruptible(scan: Scan) -> Scan {
+    scan.interrupt(until_signalled())
 }
 
 /// Ends a write when a signal's handler raises inside [`run`].
@@ -67,4 +72,12 @@ pub fn run<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Ungil) ->
         Some(exception) => Err(exception),
         None => result.map_err(raised),
     }
+}
+
+/// [`run`] for work whose waits for an object store the signal ends too. See [`interrupting_waits`].
+pub fn run_waiting<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<T> {
+    run(py, || interrupting_waits(until_signalled(), work))
 }

@@ -42,7 +42,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(change::optimize, module)?)?;
     module.add_function(wrap_pyfunction!(change::upsert, module)?)?;
     module.add_function(wrap_pyfunction!(change::write_dataset, module)?)?;
-    module.add_function(wrap_pyfunction!(dataset::is_one_file, module)?)?;
     module.add_function(wrap_pyfunction!(filter::metadata_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(rows::cast_rows, module)?)?;
     module.add_function(wrap_pyfunction!(rows::filter_rows, module)?)?;

@@ -174,7 +174,7 @@ impl Table {
         if let Some(rows) = batch_rows {
             scan = scan.batch_rows(rows);
         }
-        let batches = py.detach(|| scan.batches()).map_err(raised)?;
+        let batches = interrupt::run(py, || scan.batches())?;
         let schema = if has_own_schema {
             self.schema(py)?
         } else {

@@ -168,7 +168,7 @@ fn input(
         return Ok(TextInput::from_path(path, format));
     };
     let mut copy: File = tempfile::tempfile()?;
-    interrupt::run(py, || vortex_file::remote::download(url, &mut copy))?;
+    interrupt::run_waiting(py, || vortex_file::remote::download(url, &mut copy))?;
     Ok(TextInput::from_file(name, copy, format))
 }
 
@@ -196,7 +196,7 @@ impl TextTable {
                 None => paths.push(path),
             }
         }
-        let files = py.detach(|| list(&paths)).map_err(raised)?;
+        let files = interrupt::run_waiting(py, || list(&paths))?;
         // A file that the caller has named keeps that name in messages.
         let are_named = files.len() == paths.len() && paths.iter().all(|path| is_one_file(path));
         if !are_named {

@@ -71,8 +71,8 @@ impl Writer {
             interrupt: interrupt::for_writes(),
             ..WriteOptions::compact(compact)
         };
-        let file = py.detach(|| options.create(path, schema.0.into()));
-        let file = ProcessBound::new(Mutex::new(Some(file.map_err(raised)?)));
+        let file = interrupt::run_waiting(py, || options.create(path, schema.0.into()))?;
+        let file = ProcessBound::new(Mutex::new(Some(file)));
         Ok(Self { file })
     }
 
@@ -91,14 +91,14 @@ impl Writer {
         // A batch without rows is written too, since it may bring a dictionary.
         for start in (0..rows.max(1)).step_by(ROWS_BETWEEN_CHECKS) {
             let part = batch.slice(start, (rows - start).min(ROWS_BETWEEN_CHECKS));
-            interrupt::run(py, || self.write_part(&part, held_bytes))?;
+            interrupt::run_waiting(py, || self.write_part(&part, held_bytes))?;
             py.check_signals()?;
         }
         Ok(())
     }
 
     fn finish(&self, py: Python<'_>, metadata: BTreeMap<String, String>) -> PyResult<()> {
-        interrupt::run(py, || self.finish_with(metadata))
+        interrupt::run_waiting(py, || self.finish_with(metadata))
     }
 
     fn abort(&self, py: Python<'_>) {

@@ -1,10 +1,11 @@
 """A real S3 server on loopback, with an explicit endpoint and static credentials."""
 
+import contextlib
 import os
 import pickle
+import signal
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import sys
 from pathlib import Path
 
 import boto3
@@ -13,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from moto.server import ThreadedMotoServer
+from web_server import use_as_s3
 
 import vtx
 
@@ -25,12 +27,7 @@ def client():
     server.start()
     endpoint = "http://{}:{}".format(*server.get_host_and_port())
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
-            patch.delenv(name)
-        settings = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}
-        settings |= {"ALLOW_HTTP": "true", "DEFAULT_REGION": "us-east-1", "EC2_METADATA_DISABLED": "true"}
-        for name, value in settings.items():
-            patch.setenv(f"AWS_{name}", value)
+        use_as_s3(endpoint, patch)
         client = boto3.client("s3", endpoint_url=endpoint, aws_access_key_id="test", aws_secret_access_key="test")
         client.create_bucket(Bucket="bucket")
         yield client
@@ -138,21 +135,24 @@ def test_an_object_that_appears_meanwhile_is_not_overwritten(client, rows):
     assert len(vtx.open(f"s3://bucket/free-{key}")) == rows
 
 
-def test_a_web_server_is_told_not_to_overwrite(client):
-    class Occupied(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_error(404)
+PYTHON_UPLOAD = "import sys, pyarrow, vtx; vtx.write(pyarrow.ipc.open_stream(sys.stdin.buffer), sys.argv[1])"
 
-        def do_PUT(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(412 if self.headers["If-None-Match"] == "*" else 201)
-            self.end_headers()
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Occupied) as server:
-        threading.Thread(target=server.serve_forever).start()
-        said = convert_while(f"http://127.0.0.1:{server.server_port}/t.vortex", 10, lambda: None)
-        server.shutdown()
-    assert "already exists" in said
+@pytest.mark.parametrize("program", [[VTX, "convert", "--from", "arrow", "-"], [sys.executable, "-c", PYTHON_UPLOAD]])
+def test_ctrl_c_leaves_no_parts(client, program):
+    table = noise(500_000)
+    with subprocess.Popen([*program, "s3://bucket/stopped.vortex"], stdin=subprocess.PIPE, bufsize=0) as process:
+        stream = pa.ipc.new_stream(process.stdin, table.schema)
+        while not client.list_multipart_uploads(Bucket="bucket").get("Uploads"):
+            stream.write_table(table)
+        process.send_signal(signal.SIGINT)
+        # Python notices the signal only once its read of the pipe has ended.
+        with contextlib.suppress(OSError):
+            while process.poll() is None:
+                stream.write_table(table.slice(0, 1000))
+    assert process.returncode in (130, -signal.SIGINT)
+    assert not client.list_multipart_uploads(Bucket="bucket").get("Uploads")
+    assert not client.list_objects_v2(Bucket="bucket", Prefix="stopped").get("Contents")
 
 
 def test_marks_of_folders_are_no_files_but_an_empty_file_is_an_error(client):

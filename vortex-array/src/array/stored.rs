@@ -1,11 +1,16 @@
 //! Loading a serialized array, node by node. Nothing in the bytes can be trusted.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use vortex_buffer::{Buffer, Error, Result, Slice, ensure, error};
 
 use super::{Array, MAX_ROWS};
 use crate::dtype::{DType, Kind, PType};
 use crate::flat;
+
+/// Fewer chunks than this are mostly one long one and a short rest.
+const MANY_CHUNKS: usize = 4;
 
 /// Builds an array from a stored node, checking all that it can without reading the buffers.
 pub type Load = fn(&Stored<'_>) -> Result<Array>;
@@ -35,6 +40,22 @@ fn split(bytes: &Buffer) -> Result<(Buffer, Slice<'_>)> {
     ))
 }
 
+/// Where each of a tree's buffers lies in the serialized array.
+fn buffer_places(tree: flat::Array<'_>) -> impl Iterator<Item = Result<Range<usize>>> {
+    let mut end = 0;
+    tree.buffers().unwrap_or_default().iter().map(move |spec| {
+        let compression = spec.compression();
+        ensure!(
+            compression == 0,
+            Unsupported,
+            "buffer compression {compression}"
+        );
+        let start = end + usize::from(spec.padding());
+        end = start + spec.length() as usize;
+        Ok(start..end)
+    })
+}
+
 impl Loaders {
     /// Parses a serialized array. Its buffers are not read, so for a paged `bytes` this costs only the tree.
     pub fn deserialize(&self, bytes: &Buffer, dtype: &DType, len: usize) -> Result<Array> {
@@ -42,19 +63,47 @@ impl Loaders {
         let (data, tree) = split(bytes)?;
         let tree = flat::parse::<flat::Array>(&tree, "array tree")?;
         let mut buffers = Vec::new();
-        let mut end = 0;
-        for spec in tree.buffers().unwrap_or_default() {
-            let compression = spec.compression();
-            ensure!(
-                compression == 0,
-                Unsupported,
-                "buffer compression {compression}"
-            );
-            let start = end + usize::from(spec.padding());
-            end = start + spec.length() as usize;
-            buffers.push(data.slice(start..end)?);
+        for place in buffer_places(tree) {
+            buffers.push(data.slice(place?)?);
         }
         self.load(tree.root(), &buffers, dtype.clone(), len)
+    }
+
+    /// Where the buffers of a serialized array lie, in order, with those of one node together. A node of many chunks
+    /// has all that are beneath it, since they hold its rows in turn. Only the tree is read.
+    pub fn buffers_by_node(&self, bytes: &Buffer) -> Result<Vec<Vec<Range<usize>>>> {
+        let (data, tree) = split(bytes)?;
+        let tree = flat::parse::<flat::Array>(&tree, "array tree")?;
+        let mut starts_node = vec![false; tree.buffers().unwrap_or_default().len()];
+        self.mark_first_buffers(tree.root(), &mut starts_node);
+
+        let mut nodes: Vec<Vec<_>> = Vec::new();
+        for (place, starts_node) in buffer_places(tree).zip(starts_node) {
+            let place = place?;
+            data.slice(place.clone())?;
+            match nodes.last_mut() {
+                Some(node) if !starts_node => node.push(place),
+                _ => nodes.push(vec![place]),
+            }
+        }
+        Ok(nodes)
+    }
+
+    fn mark_first_buffers(&self, node: flat::ArrayNode<'_>, is_first: &mut [bool]) {
+        if let Some(first) = node.buffers().unwrap_or_default().iter().next()
+            && let Some(flag) = is_first.get_mut(usize::from(first))
+        {
+            *flag = true;
+        }
+        // The first child of a chunked node holds the offsets, and the chunks follow on from its buffer.
+        let children = node.children().unwrap_or_default();
+        let marked_children = match self.encoding_of(node) {
+            Some(listed) if listed.id == "vortex.chunked" && children.len() > MANY_CHUNKS => 1,
+            _ => usize::MAX,
+        };
+        for child in children.iter().take(marked_children) {
+            self.mark_first_buffers(child, is_first);
+        }
     }
 
     /// The encodings of a serialized array, such as `for(bitpacked)`. Chunks that are alike are named once.

@@ -20,6 +20,10 @@ const FIRST_FETCHING_TASKS: usize = 8;
 const MOST_FETCHING_TASKS: usize = 32;
 /// No more of them start once they may fetch this many stored bytes.
 const PREFETCH_BYTES: usize = 64 << 20;
+/// A scan of every row fetches for later tasks too, which wait to run. It starts with about what a link carries during
+/// one round trip, and that doubles with each task that ends.
+const FIRST_EARLY_BYTES: usize = 4 << 20;
+const MOST_WAITING_TASKS: usize = 256;
 
 /// The result of a scan. It ends after its first error, and dropping it stops the work.
 pub struct Batches {
@@ -96,11 +100,14 @@ impl Iterator for OrderedBatches {
 
 struct Runner {
     tasks: Tasks,
-    /// Tasks that were put back for lack of memory. They come before all others.
-    put_back: VecDeque<Task>,
+    /// Tasks that were put back for lack of memory, or whose segments were asked for early. They come before all others.
+    waiting: VecDeque<Task>,
     running: Ordered<Turn>,
     /// What the running tasks may fetch from stores.
     prefetch_bytes: usize,
+    /// What the waiting ones have asked for, and the limit on both together.
+    early_bytes: usize,
+    most_early_bytes: usize,
     /// How many tasks may run. It doubles with each one that ends, up to `most_ahead`.
     ahead: usize,
     most_ahead: usize,
@@ -133,9 +140,11 @@ impl Runner {
         // Under a limit, the first task may be enough.
         let has_limit = query.limit != usize::MAX;
         Self {
-            put_back: VecDeque::new(),
+            waiting: VecDeque::new(),
             running: Ordered::new(scan.pool.clone(), query.threads),
             prefetch_bytes: 0,
+            early_bytes: 0,
+            most_early_bytes: FIRST_EARLY_BYTES,
             ahead: if has_limit { 1 } else { first_ahead },
             most_ahead,
             undone: Vec::new(),
@@ -178,12 +187,26 @@ impl Runner {
         }
     }
 
+    /// Keeps the link busy however small the segments are, without decoding further ahead.
+    fn fetch_early(&mut self) -> Result<()> {
+        while self.prefetch_bytes + self.early_bytes < self.most_early_bytes
+            && self.waiting.len() < MOST_WAITING_TASKS
+            && let Some(task) = self.tasks.next_fetching()?
+        {
+            self.early_bytes += self.prefetch_bytes_of(&task);
+            self.waiting.push_back(task);
+        }
+        Ok(())
+    }
+
     fn start_tasks(&mut self) {
         while self.running.len() < self.ahead && self.prefetch_bytes < PREFETCH_BYTES {
-            let Some(task) = self.put_back.pop_front().or_else(|| self.tasks.next()) else {
+            let Some(task) = self.waiting.pop_front().or_else(|| self.tasks.next()) else {
                 break;
             };
-            self.prefetch_bytes += self.prefetch_bytes_of(&task);
+            let bytes = self.prefetch_bytes_of(&task);
+            self.early_bytes = self.early_bytes.saturating_sub(bytes);
+            self.prefetch_bytes += bytes;
             self.running.push(self.turn(task));
         }
         if self.running.len() > 1 {
@@ -196,6 +219,9 @@ impl Runner {
             return Poll::Ready(Ok(None));
         }
         self.plan().check_interrupt()?;
+        if self.tasks.scan.may_fetch_early() {
+            self.fetch_early()?;
+        }
         if self.undone.is_empty() {
             self.start_tasks();
         }
@@ -228,6 +254,7 @@ impl Runner {
             self.running.push_front(self.turn(turn.task));
         } else {
             self.prefetch_bytes -= self.prefetch_bytes_of(&turn.task);
+            self.most_early_bytes = PREFETCH_BYTES.min(2 * self.most_early_bytes);
         }
         Ok(batch)
     }
@@ -242,7 +269,7 @@ impl Runner {
             self.most_ahead = (self.undone.len() / 2).max(1);
             self.ahead = self.most_ahead;
             for task in self.undone.drain(..).rev() {
-                self.put_back.push_front(task);
+                self.waiting.push_front(task);
             }
         }
     }

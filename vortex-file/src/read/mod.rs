@@ -2,7 +2,9 @@
 
 mod arrays;
 mod batches;
+mod distant;
 mod fetch;
+mod guess;
 mod projection;
 mod scan;
 mod scannable;

@@ -19,6 +19,7 @@ use super::batches::{Batches, OrderedBatches};
 use super::projection::Projection;
 use super::scannable::Scannable;
 use super::task::Tasks;
+use crate::runtime::interrupt::with_check;
 
 /// A query on a file or a dataset. Rows come in the order of the table, or of [`Scan::take`].
 ///
@@ -272,7 +273,8 @@ impl Scan {
         let query = self.bind(output).map_err(named)?;
         // Rows are numbered through all the files, so none can be left out where the caller gives numbers.
         let may_skip_files = matches!(self.rows, RowChoice::All) && self.tuning.shortcuts;
-        let files = self.table.files(may_skip_files.then_some(&query.filter))?;
+        let open_files = || self.table.files(may_skip_files.then_some(&query.filter));
+        let files = with_check(self.interrupt.as_ref(), open_files)?;
         let rows = files.rows();
         let wanted = match &self.rows {
             RowChoice::All => Wanted::range(0..rows, rows),

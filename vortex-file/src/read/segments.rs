@@ -8,12 +8,13 @@ use std::task::Poll;
 use arrow_buffer::Buffer;
 use foldhash::HashMap;
 use vortex_array::{Array, Context, MAX_DECODED_BYTES, Result};
-use vortex_layout::scan::{Plan, Stretch};
+use vortex_layout::scan::{Output, Plan, Stretch};
 use vortex_layout::{SegmentRequest, Segments, ZONE_ROWS};
 
-use super::fetch::{Fetched, FileRange, HeldRequests};
+use super::distant::DistantSegment;
+use super::fetch::{Fetched, HeldRequests, Keep};
 use super::scannable::FileSet;
-use super::verified::{paged_bytes, verified, verified_range, whole_bytes};
+use super::verified::{paged_bytes, verified_range, whole_bytes};
 use crate::footer::SegmentPlace;
 use crate::handle::Handle;
 use crate::runtime::process::lock;
@@ -100,7 +101,8 @@ pub(super) struct TaskSegments<'a> {
     pub files: &'a FileSet,
     /// A scan of scattered rows has no stretches. It uses the cache, where later takes find what it has read.
     pub stretch: Option<&'a StretchSegments>,
-    pub fetched: &'a Fetched,
+    /// A scan has this if any of its files is slow to answer.
+    pub fetched: Option<&'a Arc<Fetched>>,
     /// Whether every row of a long range is wanted, so that the rest of a segment soon will be too.
     pub reads_every_row: bool,
 }
@@ -127,21 +129,49 @@ impl TaskSegments<'_> {
         (slot.layout_id == request.layout_id).then_some(slot)
     }
 
+    /// The segment at `place`, if its bytes take long to come.
+    fn distant(&self, file: usize, place: &SegmentPlace) -> Option<DistantSegment> {
+        let fetched = self.fetched?;
+        if !self.files.handles[file].bytes.cost.has_latency {
+            return None;
+        }
+        Some(DistantSegment {
+            fetched: fetched.clone(),
+            file,
+            place: place.clone(),
+        })
+    }
+
+    /// Whether only some parts of a segment may be read.
+    fn may_page(&self) -> bool {
+        !self.reads_every_row && self.plan.query().tuning.shortcuts
+    }
+
+    /// Starts to fetch all the segments of `stretch` that are not loaded, for a scan that reads every row.
+    pub fn start_fetching(&self, stretch: &Stretch) -> Result<()> {
+        let (Some(own), Some(fetched)) = (self.stretch, self.fetched) else {
+            return Ok(());
+        };
+        for found in &stretch.segments {
+            // A segment that is not listed is an error for the task that gets to it.
+            if let Ok(place) = fetched.file(stretch.file).footer.place(found.segment)
+                && let Some(segment) = self.distant(stretch.file, place)
+                && lock(&own.slots[&found.layout_id].loaded).is_none()
+            {
+                segment.unverified(Keep::InTask);
+            }
+        }
+        fetched.start_lacking(&own.requests)
+    }
+
     /// The bytes that small reads would be worth, if they cost less than reading the whole segment.
     fn cost_of_paging(&self, request: &SegmentRequest<'_>, place: &SegmentPlace) -> Option<usize> {
         let cost = self.files.handles[request.file].bytes.cost;
-        // A decoder asks for one page after the other, and would wait for each.
-        if cost.has_latency || self.reads_every_row || !self.plan.query().tuning.shortcuts {
+        if cost.has_latency || !self.may_page() {
             return None;
         }
         let paged = request.place_count.saturating_mul(cost.bytes_per_read);
         (paged < place.len).then_some(paged)
-    }
-
-    /// These bytes of a file with latency, if they are here. Otherwise it notes that they are lacking.
-    fn fetched_bytes(&self, file: usize, bytes: Range<u64>) -> Option<Buffer> {
-        let in_tail = self.files.handles[file].bytes.in_tail(&bytes);
-        in_tail.or_else(|| self.fetched.get(FileRange { file, bytes }))
     }
 
     fn load(
@@ -164,14 +194,19 @@ impl TaskSegments<'_> {
 
         let bytes = if paged_cost.is_some() {
             paged_bytes(&file.bytes, place, is_scans_own.then_some(&query.metrics))?
-        } else if !file.bytes.cost.has_latency {
-            whole_bytes(&file.bytes, place, Some(&query.metrics))?
+        } else if let Some(segment) = self.distant(request.file, place) {
+            // A scan of every row would push all else out of the cache, and seldom fit it.
+            let keep = if self.reads_every_row {
+                Keep::InTask
+            } else {
+                Keep::InCache
+            };
+            let Some(bytes) = segment.whole(keep)? else {
+                return Ok(None);
+            };
+            bytes
         } else {
-            let get = |bytes| self.fetched_bytes(request.file, bytes);
-            match (get(place.covered_range()), get(place.checksums.clone())) {
-                (Some(covered), Some(checksums)) => verified(place, &covered, &checksums)?,
-                _ => return Ok(None),
-            }
+            whole_bytes(&file.bytes, place, Some(&query.metrics))?
         };
         let loaders = &file.footer.loaders;
         Ok(Some(Loaded {
@@ -186,6 +221,14 @@ impl Segments for TaskSegments<'_> {
     fn get(&self, request: SegmentRequest<'_>) -> Result<Poll<Array>> {
         let file = &self.files.handles[request.file];
         let place = file.footer.place(request.segment)?;
+        // An array that is given out encoded is decoded after the step, when a page can no longer be fetched.
+        if let Some(segment) = self.distant(request.file, place)
+            && self.may_page()
+            && self.plan.query().output == Output::Arrow
+            && segment.is_worth_paging(&request)
+        {
+            return segment.paged(&request);
+        }
         let paged_cost = self.cost_of_paging(&request, place);
         let slot = self.slot(&request, place);
         let slot = slot.unwrap_or_else(|| Arc::new(Slot::new(request.layout_id)));
@@ -211,11 +254,12 @@ impl Segments for TaskSegments<'_> {
 
     fn bytes(&self, file: usize, segment: u32, range: Range<usize>) -> Result<Poll<Buffer>> {
         let handle = &self.files.handles[file];
-        verified_range(handle.footer.place(segment)?, range, |range| {
-            if handle.bytes.cost.has_latency {
-                return Ok(self.fetched_bytes(file, range));
-            }
-            let metrics = &self.plan.query().metrics;
+        let place = handle.footer.place(segment)?;
+        if let Some(segment) = self.distant(file, place) {
+            return segment.part(range);
+        }
+        let metrics = &self.plan.query().metrics;
+        verified_range(place, range, |range| {
             handle.bytes.read(range, Some(metrics)).map(Some)
         })
     }

@@ -5,10 +5,10 @@ use std::task::Poll;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use vortex_array::{Array, Context, MAX_DECODED_BYTES, Result};
+use vortex_array::{Array, Result};
 use vortex_layout::scan::{Batch, Plan, Split, Splits, StepOptions, Stretch};
 
-use super::fetch::{Fetched, SharedRequests};
+use super::fetch::{Fetched, Fetcher};
 use super::scannable::FileSet;
 use super::segments::{StretchSegments, TaskSegments, reads_every_row};
 use crate::runtime::block_on::block_on;
@@ -24,7 +24,8 @@ pub(super) struct RunningScan {
     pub plan: Arc<Plan>,
     pub files: Arc<FileSet>,
     pub pool: Pool,
-    requests: SharedRequests,
+    /// It has one if any of its files is slow to answer.
+    fetcher: Option<Arc<Fetcher>>,
     reads_every_row: bool,
 }
 
@@ -44,7 +45,7 @@ pub struct Task {
     scan: Arc<RunningScan>,
     split: Split,
     segments: Option<Arc<StretchSegments>>,
-    fetched: Fetched,
+    fetched: Option<Arc<Fetched>>,
     /// The stored size of the segments that no earlier task needs, where that is known.
     pub(super) new_bytes: Option<usize>,
     /// Who may take some of its columns. A host that runs tasks has other work for its threads.
@@ -61,14 +62,34 @@ pub(super) struct Allowance {
 }
 
 impl RunningScan {
-    fn nothing_fetched(&self) -> Fetched {
-        let budget = self.plan.query().budget.clone();
-        Fetched::new(Context::new(budget, MAX_DECODED_BYTES))
+    fn nothing_fetched(&self) -> Option<Arc<Fetched>> {
+        Some(Arc::new(Fetched::new(self.fetcher.clone()?)))
+    }
+
+    /// Whether its segments may be fetched long before their tasks run: all are needed, and no budget has to agree.
+    pub fn may_fetch_early(&self) -> bool {
+        self.fetcher.is_some() && self.reads_every_row && self.plan.query().budget.is_none()
+    }
+
+    fn segments_for<'a>(
+        &'a self,
+        stretch: Option<&'a StretchSegments>,
+        fetched: Option<&'a Arc<Fetched>>,
+    ) -> TaskSegments<'a> {
+        TaskSegments {
+            plan: &self.plan,
+            files: &self.files,
+            stretch,
+            fetched,
+            reads_every_row: self.reads_every_row,
+        }
     }
 }
 
 impl Tasks {
     pub(super) fn new(plan: Arc<Plan>, files: Arc<FileSet>, pool: Pool) -> Self {
+        let new_fetcher = || Arc::new(Fetcher::new(plan.clone(), files.clone()));
+        let fetcher = files.has_latency.then(new_fetcher);
         Self {
             splits: Splits::new(plan.clone()),
             scan: Arc::new(RunningScan {
@@ -76,7 +97,7 @@ impl Tasks {
                 plan,
                 files,
                 pool,
-                requests: SharedRequests::default(),
+                fetcher,
             }),
             stretch: None,
         }
@@ -112,19 +133,30 @@ impl Tasks {
         self.stretch = Some((stretch, segments.clone()));
         (segments, new_bytes)
     }
-}
 
-impl Iterator for Tasks {
-    type Item = Task;
+    /// The next task, whose segments are on their way. See [`RunningScan::may_fetch_early`].
+    pub(super) fn next_fetching(&mut self) -> Result<Option<Task>> {
+        let Some((split, stretch)) = self.splits.next() else {
+            return Ok(None);
+        };
+        let task = self.task_for(split, stretch.clone());
+        if let Some(stretch) = stretch
+            && task.new_bytes != Some(0)
+        {
+            let own = task.segments.as_deref();
+            let segments = self.scan.segments_for(own, task.fetched.as_ref());
+            segments.start_fetching(&stretch)?;
+        }
+        Ok(Some(task))
+    }
 
-    fn next(&mut self) -> Option<Task> {
-        let (split, stretch) = self.splits.next()?;
+    fn task_for(&mut self, split: Split, stretch: Option<Arc<Stretch>>) -> Task {
         let (segments, new_bytes) = stretch.map(|stretch| self.enter(stretch)).unzip();
         let new_bytes = new_bytes.or(split.starts_with_an_index().then_some(INDEX_SEARCH_BYTES));
         if self.is_done() {
             self.stretch = None;
         }
-        Some(Task {
+        Task {
             fetched: self.scan.nothing_fetched(),
             scan: self.scan.clone(),
             split,
@@ -132,7 +164,16 @@ impl Iterator for Tasks {
             new_bytes,
             helpers: None,
             has_failed: false,
-        })
+        }
+    }
+}
+
+impl Iterator for Tasks {
+    type Item = Task;
+
+    fn next(&mut self) -> Option<Task> {
+        let (split, stretch) = self.splits.next()?;
+        Some(self.task_for(split, stretch))
     }
 }
 
@@ -181,24 +222,16 @@ impl Task {
                 }
                 return Ok(batch);
             }
-            let scan = &*self.scan;
-            let metrics = &scan.plan.query().metrics;
             let held = self.segments.as_ref().map(|stretch| &stretch.requests);
-            self.fetched
-                .fetch_lacking(&scan.files, &scan.requests, held, metrics)
-                .await?;
+            if let Some(fetched) = &self.fetched {
+                fetched.fetch_lacking(held).await?;
+            }
         }
     }
 
     fn step(&mut self, allowance: Allowance) -> Result<Poll<Option<Batch>>> {
         let scan = &*self.scan;
-        let segments = TaskSegments {
-            plan: &scan.plan,
-            files: &scan.files,
-            stretch: self.segments.as_deref(),
-            fetched: &self.fetched,
-            reads_every_row: scan.reads_every_row,
-        };
+        let segments = scan.segments_for(self.segments.as_deref(), self.fetched.as_ref());
         let sharing = if scan.plan.is_large() {
             Sharing::AtOnce
         } else {

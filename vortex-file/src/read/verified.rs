@@ -47,12 +47,13 @@ pub(super) fn verified(
     Ok(covered.slice_with_length(0, place.len).into())
 }
 
-/// A range of the segment at `place`, which has checksums. `read` gives bytes of the file, unless they are lacking.
+/// A range of the segment at `place`. `read` gives bytes of the file, unless they are lacking.
 pub(super) fn verified_range(
     place: &SegmentPlace,
     range: Range<usize>,
     read: impl Fn(Range<u64>) -> Result<Option<Buffer>>,
 ) -> Result<Poll<Buffer>> {
+    check_is_plain(place)?;
     let len = place.len;
     ensure!(
         range.end <= len,
@@ -62,11 +63,17 @@ pub(super) fn verified_range(
     let blocks = checksums::blocks_around(range.clone(), place.covered);
     let checksum_at = |byte: usize| place.checksums.start + checksums::table_bytes(byte as u64);
     let offset = place.offset + blocks.start as u64;
-    let table = read(checksum_at(blocks.start)..checksum_at(blocks.end))?;
+    let table = if place.checksums.is_empty() {
+        Some(Buffer::default())
+    } else {
+        read(checksum_at(blocks.start)..checksum_at(blocks.end))?
+    };
     let (Some(table), Some(bytes)) = (table, read(offset..offset + blocks.len() as u64)?) else {
         return Ok(Poll::Pending);
     };
-    checksums::verify(&bytes, &table, offset)?;
+    if !table.is_empty() {
+        checksums::verify(&bytes, &table, offset)?;
+    }
     Ok(Poll::Ready(bytes.slice_with_length(
         range.start - blocks.start,
         range.len(),

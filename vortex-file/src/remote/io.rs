@@ -8,7 +8,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinHandle;
 use vortex_array::{Error, ErrorKind, Result};
 
-use crate::runtime::block_on::block_on;
+use crate::runtime::interrupt::wait_for;
 use crate::runtime::process::PerProcess;
 
 /// A runtime that may be dropped inside another one, as happens when two threads race to make it.
@@ -71,7 +71,7 @@ pub fn spawn<T: Send + 'static>(
 pub fn wait<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
-    block_on(spawn(work)?)
+    wait_for(spawn(work)?)
 }
 
 impl<T> Future for Request<T> {

@@ -4,18 +4,23 @@
 //! from any thread.
 
 mod io;
+mod multipart;
 mod object;
+mod spool;
 mod store;
-#[cfg(feature = "urls")]
-mod stores;
+mod transfer;
 mod upload;
+#[cfg(feature = "urls")]
+mod urls;
 
 pub use io::{runtime, store_error, wait};
-pub(crate) use object::{ObjectSource, version_of};
+pub(crate) use multipart::{Existing, UploadTarget, with_uploads_aborted};
+pub(crate) use object::ObjectSource;
 pub use object_store;
 pub(crate) use store::Store;
+pub(crate) use transfer::version_of;
+pub(crate) use upload::{PartSizes, Upload};
 #[cfg(feature = "urls")]
-pub use stores::{download, split_url, store_for, store_in};
+pub use urls::{download, split_url, store_for, store_in};
 #[cfg(feature = "urls")]
-pub(crate) use stores::{locate, refuse_query, upload_to_url};
-pub(crate) use upload::{Existing, Upload};
+pub(crate) use urls::{locate, refuse_query, upload_to_url};

@@ -6,82 +6,99 @@ use std::sync::Arc;
 use arrow_buffer::Buffer;
 use futures::future::BoxFuture;
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStoreExt};
+use object_store::{GetRange, ObjectStoreExt};
+use tokio::sync::OnceCell;
 use vortex_array::Result;
 
-use super::io::{io_error, spawn, store_error};
+use super::io::{spawn, store_error};
+use super::spool::Spool;
 use super::store::Store;
-use crate::names::since_it_was_found;
-use crate::runtime::block_on::block_on;
+use super::transfer::{Transfer, version_of};
+use crate::runtime::interrupt::wait_for;
+use crate::runtime::process::PerProcess;
 use crate::source::{ByteSource, Cost, Version};
-
-const NANOSECONDS_PER_SECOND: i128 = 1_000_000_000;
-
-/// The version that a listing or an answer describes.
-///
-/// Listings and headers differ in how they quote a tag and how exact their times are, so that is left out.
-pub fn version_of(meta: &ObjectMeta) -> Version {
-    Version {
-        size: meta.size,
-        modified: i128::from(meta.last_modified.timestamp()) * NANOSECONDS_PER_SECOND,
-        tag: meta.e_tag.as_ref().map(|tag| tag.trim_matches('"').into()),
-    }
-}
-
-fn is_same(opened: &Version, now: &Version) -> bool {
-    let is_unchanged = match (&opened.tag, &now.tag) {
-        (Some(opened), Some(now)) => opened == now,
-        _ => opened.modified == now.modified,
-    };
-    is_unchanged && opened.size == now.size
-}
 
 #[derive(Clone)]
 pub struct ObjectSource {
     pub store: Arc<Store>,
     pub path: Path,
     pub version: Version,
+    /// Its last bytes, if they came when it was found.
+    pub tail: Buffer,
+    /// All of it, once its server has turned out to have no ranges.
+    copy: Arc<PerProcess<OnceCell<Buffer>>>,
+}
+
+/// Whether asking in another way would fail too. Only the message tells that the client has tried again and again.
+fn is_final(error: &object_store::Error) -> bool {
+    use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
+    matches!(
+        error,
+        NotFound { .. } | PermissionDenied { .. } | Unauthenticated { .. }
+    ) || error.to_string().contains(" retries, max_retries")
+}
+
+async fn spooled(mut transfer: Transfer) -> Result<Buffer> {
+    let mut spool = Spool::new()?;
+    while let Some(chunk) = transfer.next().await? {
+        spool.append(&chunk)?;
+    }
+    Ok(spool.into_bytes()?.into())
 }
 
 impl ObjectSource {
-    /// The version that is at `path` now.
-    pub async fn find(store: Arc<Store>, path: Path) -> Result<Self> {
+    pub fn new(store: Arc<Store>, path: Path, version: Version) -> Self {
+        Self {
+            store,
+            path,
+            version,
+            tail: Buffer::default(),
+            copy: Arc::new(PerProcess::new()),
+        }
+    }
+
+    /// The version that is at `path` now. The same request brings its last `tail_bytes`, if the store can do that.
+    pub async fn find(store: Arc<Store>, path: Path, tail_bytes: u64) -> Result<Self> {
+        spawn(Self::ask_for_version(store, path, tail_bytes))?.await
+    }
+
+    async fn ask_for_version(store: Arc<Store>, path: Path, tail_bytes: u64) -> Result<Self> {
         let client = store.client()?;
-        let request = spawn(async move {
-            let meta = client.head(&path).await.map_err(store_error)?;
-            Ok(Self {
-                store,
-                path,
-                version: version_of(&meta),
-            })
-        })?;
-        request.await
+        if tail_bytes > 0 {
+            let end = Some(GetRange::Suffix(tail_bytes));
+            match Transfer::start(client.clone(), path.clone(), end).await {
+                Ok(transfer) => {
+                    let mut object = Self::new(store, path, transfer.version.clone());
+                    object.tail = transfer.collect().await?;
+                    return Ok(object);
+                }
+                Err(error) if is_final(&error) => return Err(store_error(error)),
+                // Azure and some web servers cannot count from the end, and an empty object has no range at all.
+                Err(_) => {}
+            }
+        }
+        let meta = client.head(&path).await.map_err(store_error)?;
+        Ok(Self::new(store, path, version_of(&meta)))
     }
 
     async fn get(self, range: Range<u64>) -> Result<Buffer> {
         if range.is_empty() {
             return Ok(Buffer::default());
         }
-        let options = GetOptions {
-            range: Some(range.clone().into()),
-            ..GetOptions::default()
-        };
+        let copy = self.copy.get_or_init(OnceCell::new);
+        if let Some(whole) = copy.get() {
+            return whole.read(range);
+        }
+        let _turn = self.store.turn_to_read().await;
         let client = self.store.client()?;
-        let answer = client
-            .get_opts(&self.path, options)
-            .await
-            .map_err(|cause| since_it_was_found(store_error(cause)))?;
-        if !is_same(&self.version, &version_of(&answer.meta)) {
-            return Err(io_error("the object was replaced while it was open"));
+        let path = self.path.clone();
+        let transfer = Transfer::of_version(client, path, &self.version, range.clone()).await?;
+        if *transfer.range() == range {
+            return transfer.collect().await;
         }
-        let bytes = answer.bytes().await.map_err(store_error)?;
-        if bytes.len() as u64 != range.end - range.start {
-            return Err(io_error(format!(
-                "the store sent {} bytes for bytes {range:?}",
-                bytes.len()
-            )));
-        }
-        Ok(bytes.into())
+        // The server sends everything whatever is asked for, so it is downloaded once for all reads.
+        let whole = copy.get_or_try_init(|| spooled(transfer)).await?;
+        whole.read(range)
     }
 }
 
@@ -91,7 +108,7 @@ impl ByteSource for ObjectSource {
     }
 
     fn read(&self, range: Range<u64>) -> Result<Buffer> {
-        block_on(self.fetch(range))
+        wait_for(self.fetch(range))
     }
 
     fn cost(&self) -> Cost {

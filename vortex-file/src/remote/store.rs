@@ -3,10 +3,14 @@
 use std::sync::{Arc, Weak};
 
 use object_store::ObjectStore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use vortex_array::Result;
 
 use crate::runtime::cache::unique_id;
 use crate::runtime::process::PerProcess;
+
+/// Each read has a connection of its own, and a process often has only 256 descriptors.
+const MOST_READS_AT_ONCE: usize = 128;
 
 type Connect = dyn Fn() -> Result<Arc<dyn ObjectStore>> + Send + Sync;
 
@@ -31,6 +35,7 @@ pub struct Store {
     pub identity: StoreIdentity,
     connect: Box<Connect>,
     client: PerProcess<Arc<dyn ObjectStore>>,
+    reads: PerProcess<Semaphore>,
 }
 
 impl Store {
@@ -39,6 +44,7 @@ impl Store {
             identity: StoreIdentity::Named(unique_id()),
             connect: Box::new(connect),
             client: PerProcess::new(),
+            reads: PerProcess::new(),
         }
     }
 
@@ -48,6 +54,14 @@ impl Store {
             identity: StoreIdentity::Given(Arc::downgrade(&client)),
             ..Self::new(move || Ok(client.clone()))
         })
+    }
+
+    /// Waits until few enough reads are under way. The result counts as one.
+    pub async fn turn_to_read(&self) -> SemaphorePermit<'_> {
+        let reads = self
+            .reads
+            .get_or_init(|| Semaphore::new(MOST_READS_AT_ONCE));
+        reads.acquire().await.expect("nothing closes it")
     }
 
     pub fn client(&self) -> Result<Arc<dyn ObjectStore>> {

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::convert::Infallible;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -23,6 +24,8 @@ const MOST_CAPACITY: usize = 1 << 56;
 pub enum Key {
     /// A segment of the open file with this [id](unique_id).
     Segment(u64, u32),
+    /// Fetched bytes of the version of a remote file that has this id.
+    Bytes(u64, Range<u64>),
     /// The descriptor of the source with this id.
     Descriptor(u64),
     /// The footer of the version of a file that this describes.
@@ -30,6 +33,9 @@ pub enum Key {
     /// The client of the store that this describes.
     #[cfg(feature = "urls")]
     Store(String),
+    /// A sign that some version of the object at this URL has been opened.
+    #[cfg(feature = "urls")]
+    Opened(String),
 }
 
 /// A number that no other call gives.

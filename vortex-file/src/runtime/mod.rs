@@ -2,6 +2,7 @@
 
 pub mod block_on;
 pub mod cache;
+pub mod interrupt;
 pub mod ordered;
 pub mod process;
 pub mod sharing;

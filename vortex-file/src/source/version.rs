@@ -14,7 +14,22 @@ pub struct Version {
     pub tag: Option<String>,
 }
 
+/// What an ETag starts with if it does not vouch for every byte.
+const WEAK_MARK: &str = "W/";
+
 impl Version {
+    /// Whether its tag alone tells it from other contents.
+    pub(crate) fn has_strong_tag(&self) -> bool {
+        let tag = self.tag.as_ref();
+        tag.is_some_and(|tag| !tag.starts_with(WEAK_MARK))
+    }
+
+    /// Its tag, whether weak or strong.
+    #[cfg(feature = "object_store")]
+    pub(crate) fn bare_tag(&self) -> Option<&str> {
+        Some(self.tag.as_ref()?.trim_start_matches(WEAK_MARK))
+    }
+
     /// Of a local file.
     pub fn of_file(metadata: &Metadata) -> Self {
         let modified = match metadata

@@ -10,7 +10,7 @@ use super::sink::Sink;
 use super::temporary::TemporaryFile;
 use crate::names::{already_exists, as_url, display_name};
 #[cfg(feature = "object_store")]
-use crate::remote::{Existing, Upload};
+use crate::remote::{Existing, PartSizes, Upload, UploadTarget};
 use crate::runtime::process::ProcessBound;
 use crate::session::Session;
 
@@ -91,7 +91,12 @@ impl Destination {
         store: std::sync::Arc<dyn object_store::ObjectStore>,
         path: object_store::path::Path,
     ) -> Self {
-        let upload = Upload::new(store, path, Existing::Replace);
+        let target = UploadTarget {
+            store,
+            path,
+            existing: Existing::Replace,
+        };
+        let upload = Upload::new(target, PartSizes::Growing);
         Self(ProcessBound::new(Writing::Upload(upload)))
     }
 }

@@ -22,13 +22,16 @@ fn unfinished() -> &'static Mutex<BTreeSet<PathBuf>> {
     UNFINISHED.get_or_init(Mutex::default)
 }
 
-/// Removes the temporary files of all unfinished writes, and then calls `exit` before any more can be made.
-/// It is for a program's handler of Ctrl-C.
+/// Removes the temporary files of all unfinished writes, and the parts of unfinished uploads, and then calls `exit`
+/// before any more can be made. It is for a program's handler of Ctrl-C.
 pub fn remove_temporary_files(exit: impl FnOnce()) {
     let paths = lock(unfinished());
     for path in paths.iter() {
         drop(fs::remove_file(path));
     }
+    #[cfg(feature = "object_store")]
+    crate::remote::with_uploads_aborted(exit);
+    #[cfg(not(feature = "object_store"))]
     exit();
 }
 

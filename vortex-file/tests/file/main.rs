@@ -12,6 +12,7 @@ mod indexes;
 mod kernels;
 mod memory;
 mod modes;
+mod paging;
 mod pipeline;
 mod point_reads;
 #[cfg(feature = "object_store")]

@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::*;
-use vortex_file::{Destination, File, OpenOptions, WriteOptions, column};
+use vortex_file::{Destination, File, OpenOptions, Session, SessionOptions, WriteOptions, column};
 
 use crate::{bytes_of, line_items};
 
@@ -125,14 +125,18 @@ impl Store {
 }
 
 #[test]
-fn a_small_file_takes_two_requests_or_one_where_its_size_is_known() {
+fn a_small_file_takes_one_request() {
     let table = line_items(100);
     let (store, file) = Store::with(std::slice::from_ref(&table));
     assert_eq!(file.scan().into_batch().unwrap(), table);
-    assert_eq!(store.take_traffic().requests, 2);
+    assert_eq!(store.take_traffic().requests, 1);
 
     let meta = wait(store.inner.head(&"t".into())).unwrap();
-    let file = wait(OpenOptions::default().open_listed(store.clone(), meta)).unwrap();
+    let options = OpenOptions {
+        session: Session::new(SessionOptions::default()),
+        ..OpenOptions::default()
+    };
+    let file = wait(options.open_listed(store.clone(), meta)).unwrap();
     assert_eq!(file.scan().into_batch().unwrap(), table);
     assert_eq!(store.take_traffic().requests, 1);
 }
@@ -189,4 +193,56 @@ fn failed_reads_short_reads_and_a_replaced_object_are_errors() {
     let replacement = bytes_of(&line_items(20_000));
     wait(store.put(&"t".into(), replacement.into())).unwrap();
     assert!(scan_error().ends_with("the object was replaced while it was open"));
+}
+
+#[test]
+fn an_object_that_is_opened_again_costs_one_request_until_it_is_replaced() {
+    let table = line_items(100_000);
+    let (store, file) = Store::with(std::slice::from_ref(&table));
+    let take_again = || {
+        let file = wait(OpenOptions::default().open_object(store.clone(), &"t".into())).unwrap();
+        file.take(&[77_777]).unwrap()
+    };
+    assert_eq!(file.take(&[77_777]).unwrap(), table.slice(77_777, 1));
+    drop(file);
+    store.take_traffic();
+    assert_eq!(take_again(), table.slice(77_777, 1));
+    assert_eq!(store.take_traffic().requests, 1);
+
+    wait(store.put(&"t".into(), bytes_of(&table.slice(1, 99_999)).into())).unwrap();
+    assert_eq!(take_again(), table.slice(77_778, 1));
+}
+
+#[cfg(feature = "urls")]
+#[test]
+fn parts_that_may_not_replace_an_object_never_show_a_stand_in() {
+    use std::io::Write;
+
+    use vortex_file::Sink;
+
+    let folder = tempfile::tempdir().unwrap();
+    let large = vec![7; 17 << 20];
+    let upload = |name: &str| {
+        let url = format!("file://{}/{name}", folder.path().display());
+        let mut destination = Destination::create(url, false).unwrap();
+        destination.write_all(&large).unwrap();
+        destination
+    };
+    upload("free").commit().unwrap();
+    assert!(std::fs::read(folder.path().join("free")).unwrap() == large);
+
+    let mut loser = upload("taken");
+    std::fs::write(folder.path().join("taken"), "theirs").unwrap();
+    assert!(
+        loser
+            .commit()
+            .unwrap_err()
+            .to_string()
+            .contains("already exists")
+    );
+    assert_eq!(
+        std::fs::read(folder.path().join("taken")).unwrap(),
+        b"theirs"
+    );
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 2);
 }

@@ -15,7 +15,7 @@ use super::plan::Plan;
 use super::probe::Probe;
 use super::wanted::{RowOrder, Wanted};
 use crate::parallel::ParallelFor;
-use crate::segments::{Segments, fetched};
+use crate::segments::{Segments, fetched, is_not_fetched};
 
 /// How one step of a split runs.
 #[derive(Clone, Copy)]
@@ -95,7 +95,11 @@ impl Split {
                 Some(pending) => pending,
                 None => fetched!(self.start_batch(options.segments)?),
             };
-            match self.advance(&mut pending, options) {
+            let progress = match self.advance(&mut pending, options) {
+                Err(error) if is_not_fetched(&error) => Ok(Poll::Pending),
+                progress => progress,
+            };
+            match progress {
                 Ok(Poll::Pending) => {
                     self.pending = Some(pending);
                     return Ok(Poll::Pending);

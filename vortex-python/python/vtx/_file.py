@@ -18,7 +18,21 @@ class File(Table):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         path = os.fspath(path)
-        self._native = _native.File(path)
+        self._adopt(_native.File(path), path)
+
+    @classmethod
+    def _if_one(cls, source: str | os.PathLike[str]) -> File | None:
+        """The file that `source` is, or None if it has to be opened as a dataset."""
+        path = os.fspath(source)
+        native = _native.File.if_one(path)
+        if native is None:
+            return None
+        file = cls.__new__(cls)
+        file._adopt(native, path)
+        return file
+
+    def _adopt(self, native: _native.File, path: str) -> None:
+        self._native = native
         self.path = path if "://" in path or os.path.isabs(path) else os.path.abspath(path)
 
     @property

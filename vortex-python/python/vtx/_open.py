@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -40,8 +39,6 @@ def read(path: Source, columns: Columns = None, *, where: Any = None, strings: S
 
 
 def _table_at(path: Source) -> File | Dataset:
-    if isinstance(path, str | os.PathLike) and _native.is_one_file(path):
-        # In a store, a name like a file's may be that of a folder.
-        with contextlib.suppress(FileNotFoundError):
-            return File(path)
+    if isinstance(path, str | os.PathLike) and (file := File._if_one(path)) is not None:
+        return file
     return dataset(path)

@@ -1,0 +1,149 @@
+//! What every request of our own clients goes through, beneath the retries of `object_store`.
+//!
+//! That crate's timeout covers a whole request, however well its bytes flow. Here it limits only silence.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{IF_NONE_MATCH, RETRY_AFTER};
+use http::{HeaderValue, Method, StatusCode};
+use http_body::{Body, Frame, SizeHint};
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpResponseBody, HttpService,
+    ReqwestConnector,
+};
+use object_store::{ClientConfigKey, ClientOptions};
+use tokio::time::Sleep;
+
+use super::sending::{CHUNK_BYTES, LargeBodySender, duration_of, silent_for};
+use crate::remote::multipart::ONLY_CREATES;
+
+/// A server that asks for a longer pause is asked again after this one.
+const MOST_PAUSE: Duration = Duration::from_secs(60);
+/// S3 has this in the body of a 400 when it has waited too long for a request's bytes. Its docs say to try again.
+const S3_TIMEOUT_CODE: &str = "<Code>RequestTimeout</Code>";
+
+#[derive(Debug)]
+pub struct Connector;
+
+impl HttpConnector for Connector {
+    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
+        let most_silence = duration_of(options, ClientConfigKey::Timeout)?;
+        let options = options.clone().with_timeout_disabled();
+        Ok(HttpClient::new(Transport {
+            client: ReqwestConnector::default().connect(&options)?,
+            large_bodies: LargeBodySender::new(options),
+            most_silence,
+        }))
+    }
+}
+
+#[derive(Debug)]
+struct Transport {
+    client: HttpClient,
+    large_bodies: LargeBodySender,
+    most_silence: Duration,
+}
+
+/// How long a server that is busy wants to be left alone.
+fn pause_asked_for(response: &HttpResponse) -> Option<Duration> {
+    let is_busy = matches!(
+        response.status(),
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+    );
+    if !is_busy {
+        return None;
+    }
+    let text = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    match text.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => {
+            let date = httpdate::parse_http_date(text).ok()?;
+            date.duration_since(std::time::SystemTime::now()).ok()
+        }
+    }
+}
+
+/// Gives S3's timeout the status that the client knows to retry.
+async fn with_timeout_status(response: HttpResponse) -> Result<HttpResponse, HttpError> {
+    let (mut head, body) = response.into_parts();
+    let body = body.bytes().await?;
+    if String::from_utf8_lossy(&body).contains(S3_TIMEOUT_CODE) {
+        head.status = StatusCode::REQUEST_TIMEOUT;
+    }
+    Ok(HttpResponse::from_parts(head, body.into()))
+}
+
+#[async_trait::async_trait]
+impl HttpService for Transport {
+    async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let writes = matches!(*request.method(), Method::PUT | Method::POST);
+        if writes && ONLY_CREATES.try_with(|()| ()).is_ok() {
+            let any_version = HeaderValue::from_static("*");
+            request.headers_mut().insert(IF_NONE_MATCH, any_version);
+        }
+        let most_silence = self.most_silence;
+        let response = if request.body().content_length() > CHUNK_BYTES {
+            self.large_bodies.send(request, most_silence).await?
+        } else {
+            let answer = tokio::time::timeout(most_silence, self.client.execute(request));
+            answer.await.map_err(|_| silent_for(most_silence))??
+        };
+        if let Some(pause) = pause_asked_for(&response) {
+            tokio::time::sleep(pause.min(MOST_PAUSE)).await;
+        }
+        let response = response.map(|body| {
+            HttpResponseBody::new(WatchedBody {
+                body,
+                most_silence,
+                deadline: None,
+            })
+        });
+        if response.status() == StatusCode::BAD_REQUEST {
+            return with_timeout_status(response).await;
+        }
+        Ok(response)
+    }
+}
+
+/// A body that fails when its next bytes take too long.
+struct WatchedBody {
+    body: HttpResponseBody,
+    most_silence: Duration,
+    /// It is set only while bytes are awaited, so that a slow reader is not taken for a silent server.
+    deadline: Option<Pin<Box<Sleep>>>,
+}
+
+impl Body for WatchedBody {
+    type Data = Bytes;
+    type Error = HttpError;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, HttpError>>> {
+        if let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) {
+            self.deadline = None;
+            return Poll::Ready(frame);
+        }
+        let most_silence = self.most_silence;
+        let start_clock = || Box::pin(tokio::time::sleep(most_silence));
+        ready!(
+            self.deadline
+                .get_or_insert_with(start_clock)
+                .as_mut()
+                .poll(cx)
+        );
+        Poll::Ready(Some(Err(silent_for(most_silence))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
