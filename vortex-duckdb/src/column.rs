@@ -22,7 +22,7 @@ const MOST_DICTIONARY_VALUES: usize = 1024;
 /// A column of the table, as DuckDB sees it.
 pub struct BoundColumn {
     pub declared: NamedType,
-    /// Whether DuckDB casts it from the type that it is stored in.
+    /// Whether DuckDB sees it in another type than it is stored in.
     pub is_cast: bool,
     shape: Shape,
     /// The field in which DuckDB takes what `shape` gives.
@@ -71,6 +71,12 @@ impl BoundColumn {
         self.shape.field()
     }
 
+    /// Whether it has no children, and its Arrow type alone says what it is in DuckDB.
+    fn is_plain(&self) -> bool {
+        let field = self.field();
+        !self.is_cast && !field.data_type().is_nested() && field.extension_type_name().is_none()
+    }
+
     fn to_arrow(&self, array: &Array, cx: &mut array::Context) -> Result<ArrayRef> {
         convert(self.shape.export(array, cx)?, self.importable.data_type())
     }
@@ -81,11 +87,11 @@ impl BoundColumn {
         array: &Array,
         cx: &mut array::Context,
     ) -> Result<ArrayRef> {
-        if !matches!(
+        let is_strings = matches!(
             self.field().data_type(),
             DataType::Utf8View | DataType::BinaryView
-        ) || self.field().extension_type_name().is_some()
-        {
+        );
+        if !(is_strings && self.is_plain()) {
             return self.to_arrow(array, cx);
         }
         match array.execute_until(Target::Dictionary, cx)? {
@@ -122,16 +128,21 @@ fn has_same_numbers_in_duckdb(data_type: &DataType) -> bool {
 pub struct ColumnFeed {
     column: Arc<BoundColumn>,
     batch: LoadedBatch,
-    /// One for each Arrow type that the batches have come in: plain, or as a dictionary.
-    importers: Vec<(DataType, Importer)>,
+    /// It is replaced when a batch comes in another Arrow type: plain, or as a dictionary.
+    importer: Option<TypedImporter>,
+}
+
+struct TypedImporter {
+    field: FieldRef,
+    importer: Importer,
 }
 
 enum LoadedBatch {
     None,
     Constant(Value),
     Numbers(Numbers),
-    /// The importer at this position has it.
-    Imported(usize),
+    /// The importer has it.
+    Imported,
 }
 
 impl ColumnFeed {
@@ -139,7 +150,7 @@ impl ColumnFeed {
         Self {
             column,
             batch: LoadedBatch::None,
-            importers: Vec::new(),
+            importer: None,
         }
     }
 
@@ -150,45 +161,44 @@ impl ColumnFeed {
     /// Starts on a batch, which will go into vectors of `vector_rows` rows. The last one must be used up.
     pub fn load(&mut self, array: Array, vector_rows: usize, context: &Context) -> Result<()> {
         let cx = &mut array::Context::default();
-        self.batch = if array.is_stored_as_constant() && !self.column.is_cast {
+        self.batch = if array.is_stored_as_constant() && self.column.is_plain() {
             let one_row = self.column.to_arrow(&array.slice(0..1)?, cx)?;
-            let importer = self.import(one_row, vector_rows, context)?;
-            LoadedBatch::Constant(
-                self.importers[importer]
-                    .1
-                    .next_chunk()?
-                    .vector(0)?
-                    .value(0)?,
-            )
-        } else if self.column.numbers.is_none() {
-            let rows = self.column.to_arrow_keeping_dictionary(&array, cx)?;
-            LoadedBatch::Imported(self.import(rows, vector_rows, context)?)
-        } else {
+            let mut chunk = self.import(one_row, vector_rows, context)?.next_chunk()?;
+            LoadedBatch::Constant(chunk.vector(0)?.value(0)?)
+        } else if self.column.numbers.is_some() {
             LoadedBatch::Numbers(Numbers::new(array)?)
+        } else {
+            let rows = self.column.to_arrow_keeping_dictionary(&array, cx)?;
+            self.import(rows, vector_rows, context)?;
+            LoadedBatch::Imported
         };
         Ok(())
     }
 
-    /// Starts the importer for `rows` on them, and gives its position.
-    fn import(&mut self, rows: ArrayRef, vector_rows: usize, context: &Context) -> Result<usize> {
+    /// Starts an importer on `rows`.
+    fn import(
+        &mut self,
+        rows: ArrayRef,
+        vector_rows: usize,
+        context: &Context,
+    ) -> Result<&mut Importer> {
         let data_type = rows.data_type();
-        let field = Field::clone(&self.column.importable).with_data_type(data_type.clone());
-        let field = Arc::new(field.with_nullable(true));
-        let position = match self
-            .importers
-            .iter()
-            .position(|(known, _)| known == data_type)
-        {
-            Some(position) => position,
-            None => {
+        let typed = match self.importer.take() {
+            Some(last) if last.field.data_type() == data_type => last,
+            _ => {
+                let field = Field::clone(&self.column.importable).with_data_type(data_type.clone());
+                let field = Arc::new(field.with_nullable(true));
                 let importer = Importer::new(vec![field.clone()], vector_rows, context)?;
-                self.importers.push((data_type.clone(), importer));
-                self.importers.len() - 1
+                TypedImporter { field, importer }
             }
         };
-        let rows = StructArray::try_new([field].into(), vec![rows], None)?;
-        self.importers[position].1.start(&rows)?;
-        Ok(position)
+        let TypedImporter { field, importer } = self.importer.insert(typed);
+        importer.start(&StructArray::try_new(
+            [field.clone()].into(),
+            vec![rows],
+            None,
+        )?)?;
+        Ok(importer)
     }
 
     /// Puts the batch's next `rows` into `vector`.
@@ -198,14 +208,13 @@ impl ColumnFeed {
         vector: &mut Vector<'_>,
         context: &Context,
     ) -> Result<()> {
-        match (&mut self.batch, &self.column.numbers) {
-            (LoadedBatch::Constant(value), _) => vector.set_constant(value, rows.len()),
-            (LoadedBatch::Numbers(numbers), Some(number_type)) => {
+        match (&mut self.batch, &self.column.numbers, &mut self.importer) {
+            (LoadedBatch::Constant(value), ..) => vector.set_constant(value, rows.len()),
+            (LoadedBatch::Numbers(numbers), Some(number_type), _) => {
                 numbers.fill(rows, number_type, vector)
             }
-            (&mut LoadedBatch::Imported(position), _) => {
-                let mut chunk = self.importers[position].1.next_chunk()?;
-                vector.set_from(&chunk.vector(0)?, context)
+            (LoadedBatch::Imported, _, Some(TypedImporter { importer, .. })) => {
+                vector.set_from(&importer.next_chunk()?.vector(0)?, context)
             }
             _ => Err(error!(Invalid, "no batch is loaded")),
         }

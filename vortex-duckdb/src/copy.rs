@@ -38,21 +38,22 @@ fn write_options(given: Vec<(String, Value)>, context: &Context) -> Result<Write
         ..WriteOptions::default()
     };
     for (name, value) in given {
-        let in_option = |error: Error| error.context(format_args!("the option {name}"));
-        match name.to_lowercase().as_str() {
-            "compact" => {
-                options.compressor =
-                    WriteOptions::compact(value.to_bool().map_err(in_option)?).compressor
-            }
-            _ => {
-                return Err(error!(
-                    Invalid,
-                    "Vortex has no option {name}; it takes COMPACT"
-                ));
-            }
-        }
+        set_option(&mut options, &name, value)
+            .map_err(|error| error.context(format_args!("the option {name}")))?;
     }
     Ok(options)
+}
+
+fn set_option(options: &mut WriteOptions, name: &str, value: Value) -> Result<()> {
+    match name.to_lowercase().as_str() {
+        "compact" => options.compressor = WriteOptions::compact(value.to_bool()?).compressor,
+        "index" => {
+            let columns = value.into_items()?;
+            options.index = columns.iter().map(Value::to_text).collect::<Result<_>>()?;
+        }
+        _ => return Err(error!(Invalid, "Vortex takes only COMPACT and INDEX")),
+    }
+    Ok(())
 }
 
 /// A panic leaves a writer that refuses further work, so a poisoned lock needs no care.

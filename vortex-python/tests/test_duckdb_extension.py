@@ -132,7 +132,15 @@ def test_compact_files_are_smaller(connection):
     assert Path("small.vortex").stat().st_size < Path("fast.vortex").stat().st_size
 
 
-@pytest.mark.parametrize("option", ["COMPRESSION zstd", "COMPACT 'very'", "HEADER"])
+def test_copy_writes_indexes(connection):
+    rows = "SELECT hash(range) AS key, md5(range::VARCHAR) AS word FROM range(20_000)"
+    connection.execute(f"COPY ({rows}) TO 'copied.vortex' (INDEX (key, word))")
+    vtx.write(vtx.read("copied.vortex"), "written.vortex", index=["key", "word"])
+    assert Path("copied.vortex").read_bytes() == Path("written.vortex").read_bytes()
+    assert column(connection, "SELECT count(*) FROM 'copied.vortex' WHERE word = md5('77')") == [1]
+
+
+@pytest.mark.parametrize("option", ["COMPRESSION zstd", "COMPACT 'very'", "HEADER", "INDEX (missing)"])
 def test_copy_refuses_options_that_it_lacks(connection, option):
     with pytest.raises(duckdb.Error, match=f"(?i){option.split()[0]}"):
         connection.execute(f"COPY (SELECT 1) TO 'a.vortex' ({option})")
