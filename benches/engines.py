@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import polars as pl
 import pyarrow.parquet as pq
 
 import packaged_tables
@@ -57,7 +58,18 @@ def in_duckdb(folder: Path) -> dict[str, Contender]:
     return {"Vortex": contender(ours), "Parquet": contender(parquet), "own storage": contender(own)}
 
 
-ENGINES = {"duckdb": in_duckdb}
+def in_polars(folder: Path) -> dict[str, Contender]:
+    def contender(frames: dict[str, pl.LazyFrame]) -> Contender:
+        context = pl.SQLContext(frames)
+        return lambda query: context.execute(query).collect().rows()
+
+    ours = {name: vtx.dataset(folder / f"{name}.vortex").to_polars() for name in TABLES}
+    parquet = {name: pl.scan_parquet(folder / f"{name}.parquet") for name in TABLES}
+    in_memory = {name: frame.collect().lazy() for name, frame in parquet.items()}
+    return {"Vortex": contender(ours), "Parquet": contender(parquet), "memory": contender(in_memory)}
+
+
+ENGINES = {"duckdb": in_duckdb, "polars": in_polars}
 
 
 def comparable(rows: Rows) -> list[str]:

@@ -50,7 +50,7 @@ class WholeTable(pl.LazyFrame):
     def collect(self, **options: Any) -> Any:
         if self._holder is not None and not options:
             dataset = self._holder._native
-            pieces = [pl.DataFrame(batch) for batch in dataset.frames(dataset.schema.names, None, None)]
+            pieces = list(frames(dataset, dataset.schema.names, None, None))
             if pieces and pieces[0].width:
                 return pl.concat(pieces, rechunk=False)
         return super().collect(**options)
@@ -173,9 +173,9 @@ class _Reader(FileReader):
         read = frames(self._dataset, columns, pre_slice, ("and", *pushed) if pushed else None)
         if left_to_polars:
             read = _filtered(read, left_to_polars, num_pipelines)
-        for frame in read:
-            do_not_wait_for_this_thread()
-            yield frame
+        # As a generator, this runs on the thread that hands the frames over.
+        do_not_wait_for_this_thread()
+        yield from read
 
 
 def _filtered(read: Iterator[pl.DataFrame], terms: list[pl.Expr], threads: int) -> Iterator[pl.DataFrame]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import concurrent.futures.thread
+import contextlib
 import threading
 import time
 
@@ -44,9 +45,8 @@ atexit.register(open_readers.wait)
 
 
 def do_not_wait_for_this_thread() -> None:
-    """Polars takes our frames on a daemon thread of an executor, and Python joins even those when it exits.
-
-    An executor lists a thread only after it has started it, so this is for just before the thread may have to wait.
-    """
-    joined_at_exit = getattr(concurrent.futures.thread, "_threads_queues", {})
-    joined_at_exit.pop(threading.current_thread(), None)
+    """Polars takes our frames on a daemon thread of an executor, and Python joins even those when it exits."""
+    executors = concurrent.futures.thread
+    # An executor starts a thread and then lists it, both under this lock.
+    with getattr(executors, "_global_shutdown_lock", contextlib.nullcontext()):
+        getattr(executors, "_threads_queues", {}).pop(threading.current_thread(), None)

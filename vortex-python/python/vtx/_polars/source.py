@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import polars as pl
@@ -14,8 +13,6 @@ from .._filters import Tree
 
 # Polars panics at some of the types that it lacks.
 _REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-# Polars reads from new threads in each query. Memory is recycled by thread, so scans run on these, which last.
-_SCAN_THREADS = ThreadPoolExecutor(pl.thread_pool_size(), "vtx-polars")
 
 
 class Holder(Protocol):
@@ -45,11 +42,7 @@ def frames(
 ) -> Iterator[pl.DataFrame]:
     """The rows that meet `condition`. `span` has the first row to look at, and the most rows from there."""
     rows = None if span is None else _within(dataset.count(None), *span)
-    batches = dataset.frames(columns, condition, rows)
-    coming = _SCAN_THREADS.submit(next, batches, None)
-    while (batch := coming.result()) is not None:
-        coming = _SCAN_THREADS.submit(next, batches, None)
-        yield pl.DataFrame(batch)
+    return map(pl.DataFrame, dataset.frames(columns, condition, rows))
 
 
 def _within(rows: int, start: int, count: int | None) -> tuple[int, int]:
