@@ -49,7 +49,9 @@ pub use file::File;
 pub use inspect::Segment;
 pub use names::{as_url, display_name, split_after_authority, url_has_escapes};
 pub use open::OpenOptions;
-pub use read::{Batches, FileSet, FileView, Matches, Scan, Scannable, Task, Tasks};
+pub use read::{
+    Batches, FileSet, FileView, Matches, Scan, Scannable, Shuffle, ShuffledBatches, Task, Tasks,
+};
 pub use runtime::block_on::block_on;
 pub use runtime::interrupt::{interrupting_waits, wait_for};
 pub use runtime::process::ProcessBound;

@@ -245,7 +245,7 @@ impl Table {
     }
 
     /// The wanted rows of the field at `path`, still encoded.
-    pub(crate) fn read(
+    pub fn read(
         &self,
         path: &[usize],
         rows: &Rows,

@@ -3,26 +3,31 @@
 use std::sync::{Mutex, PoisonError};
 
 use arrow_array::ffi::FFI_ArrowArray;
-use arrow_array::{Array, StructArray};
+use arrow_array::{Array, RecordBatch, StructArray};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use vortex_file::{ProcessBound, Result};
 
 use crate::interrupt;
 
+type BatchIterator = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
 #[pyclass(frozen, module = "vtx._native")]
 pub struct Batches {
     /// Threads may share it. A forked child must not wait for a lock that one of them held.
-    batches: ProcessBound<Mutex<vortex_file::Batches>>,
+    batches: ProcessBound<Mutex<BatchIterator>>,
     #[pyo3(get)]
     schema: Py<PyAny>,
 }
 
 impl Batches {
     /// `schema` is that of `batches`, as pyarrow has it.
-    pub fn new(batches: vortex_file::Batches, schema: Py<PyAny>) -> Self {
+    pub fn new(
+        batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+        schema: Py<PyAny>,
+    ) -> Self {
         Self {
-            batches: ProcessBound::new(Mutex::new(batches)),
+            batches: ProcessBound::new(Mutex::new(Box::new(batches))),
             schema,
         }
     }

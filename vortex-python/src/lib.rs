@@ -15,6 +15,7 @@ mod interrupt;
 #[cfg(feature = "sql")]
 mod provider;
 mod rows;
+mod shuffle;
 mod table;
 mod text;
 mod write;

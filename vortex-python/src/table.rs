@@ -14,7 +14,7 @@ use vortex_file::{Expr, Scan, Scannable, StringForm};
 
 use crate::batches::Batches;
 use crate::errors::raised;
-use crate::{arrow, filter, interrupt};
+use crate::{arrow, filter, interrupt, shuffle};
 
 #[pyclass(frozen, subclass, module = "vtx._native")]
 pub struct Table {
@@ -181,5 +181,18 @@ impl Table {
             arrow::pyarrow_schema(py, &batches.schema())?
         };
         Ok(Batches::new(batches, schema))
+    }
+
+    fn shuffled(
+        &self,
+        columns: Option<Bound<'_, PyAny>>,
+        filter: Option<Bound<'_, PyAny>>,
+        options: Bound<'_, PyAny>,
+    ) -> PyResult<Batches> {
+        let mut scan = self.filtered(filter)?;
+        if let Some(columns) = columns {
+            scan = projected(scan, &columns)?;
+        }
+        shuffle::batches(scan, &options)
     }
 }

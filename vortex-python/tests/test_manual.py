@@ -33,7 +33,7 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/changes.md", "docs/indexes.md", "docs/toolkit.md"]
+    "page", ["README.md", "docs/python.md", "docs/changes.md", "docs/indexes.md", "docs/toolkit.md", "docs/training.md"]
 )
 def test_python(page):
     exec("\n".join(blocks(page, "python")), {})

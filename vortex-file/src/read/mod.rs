@@ -9,6 +9,7 @@ mod projection;
 mod scan;
 mod scannable;
 mod segments;
+mod shuffle;
 mod task;
 mod verified;
 
@@ -16,5 +17,6 @@ pub use batches::Batches;
 pub use scan::{Matches, Scan};
 pub use scannable::{FileSet, FileView, Scannable};
 pub(crate) use segments::BlockingSegments;
+pub use shuffle::{Shuffle, ShuffledBatches};
 pub use task::{Task, Tasks};
 pub(crate) use verified::{paged_bytes, whole_bytes};

@@ -40,7 +40,7 @@ use crate::runtime::interrupt::with_check;
 #[derive(Clone)]
 #[must_use]
 pub struct Scan {
-    table: Arc<dyn Scannable>,
+    pub(super) table: Arc<dyn Scannable>,
     projection: Projection,
     rows: RowChoice,
     filters: Vec<Expr>,
@@ -268,7 +268,7 @@ impl Scan {
         })
     }
 
-    fn plan(&self, output: Output) -> Result<Tasks> {
+    pub(super) fn plan(&self, output: Output) -> Result<Tasks> {
         let named = |error: Error| error.context(self.table.name());
         let query = self.bind(output).map_err(named)?;
         // Rows are numbered through all the files, so none can be left out where the caller gives numbers.
@@ -283,6 +283,10 @@ impl Scan {
         };
         let plan = Plan::new(files.table.clone(), wanted.map_err(named)?, query).map_err(named)?;
         Ok(Tasks::new(plan, files, self.table.session().pool().clone()))
+    }
+
+    pub(super) fn is_a_take(&self) -> bool {
+        matches!(self.rows, RowChoice::At(_))
     }
 
     /// The schema of the result.
@@ -371,9 +375,8 @@ impl Scan {
 
     /// The numbers in the table of the result's rows, a batch at a time. It reads only what the filters need.
     pub fn positions(self) -> Result<impl Iterator<Item = Result<Rows>> + Send> {
-        let is_a_take = matches!(self.rows, RowChoice::At(_));
         ensure!(
-            !is_a_take,
+            !self.is_a_take(),
             Invalid,
             "a take has the positions that it was given"
         );

@@ -19,6 +19,7 @@ mod point_reads;
 mod remote;
 mod round_trips;
 mod sessions;
+mod shuffling;
 mod sorting;
 mod stored_again;
 mod times;

@@ -85,6 +85,9 @@ class Table:
         keys: Sequence[tuple[str, pa.Array]] | None = None,
         batch_rows: int | None = None,
     ) -> Batches: ...
+    def shuffled(
+        self, columns: Sequence[str] | Mapping[str, str] | None, filter: tuple[Any, ...] | None, options: dict[str, Any]
+    ) -> Batches: ...
 
 def evaluate(text: str, batch: pa.RecordBatch) -> pa.Array: ...
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
@@ -118,6 +119,46 @@ class Table:
         # Looking for types to restore would be a tenth of a one-row take.
         has_none_to_restore = columns is None and stored is self.schema
         return table if has_none_to_restore else restored(table)
+
+    def shuffled(
+        self,
+        batch_size: int,
+        *,
+        seed: int,
+        columns: Columns = None,
+        where: Any = None,
+        shard: tuple[int, int] = (0, 1),
+        start: int = 0,
+    ) -> pa.RecordBatchReader:
+        """Each row once, in an order that `seed` picks, and in batches that each draw on the whole table.
+
+        `columns` and `where` are as in `scan`. `shard=(i, n)` gives the part `i`, from 0, of `n` parts of equal size to
+        within a row. `start` skips that many of its batches without reading them.
+        """
+        options = {"batch_size": batch_size, "seed": seed, "shard": shard, "start": start, "mask": None}
+        tree, is_exact, needed = self._translate(where)
+        if not is_exact:
+            verdicts = [_filters.verdicts(where, batch) for batch in self._native.scan(needed)]
+            options["mask"] = pa.chunked_array(verdicts, pa.bool_()).combine_chunks()
+        batches = self._native.shuffled(columns, tree, options)
+        return restored(pa.RecordBatchReader.from_batches(batches.schema, batches))
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        """One row, as a dict of Python values. A negative index counts from the end."""
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Iterable[int]) -> list[dict[str, Any]]:
+        """Several rows in one take. PyTorch's `DataLoader` asks for its batches this way."""
+        rows: list[dict[str, Any]] = self.take([self._row_number(index) for index in indices]).to_pylist()
+        return rows
+
+    def _row_number(self, index: int) -> int:
+        if isinstance(index, bool) or not hasattr(index, "__index__"):
+            raise TypeError(f"a table is indexed by a row's number, not by {index!r}; use take or scan")
+        number = operator.index(index)
+        if number < 0 and -number <= len(self):
+            return number + len(self)
+        return number
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.scan().__arrow_c_stream__(requested_schema)

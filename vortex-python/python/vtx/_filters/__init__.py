@@ -5,7 +5,7 @@ from. One that differs only for extreme values lets the rows that have those pas
 """
 
 from .of_polars import from_polars
-from .of_pyarrow import apply, columns_of, from_pyarrow, is_expression, project
+from .of_pyarrow import apply, columns_of, from_pyarrow, is_expression, project, verdicts
 from .values import Tree
 
-__all__ = ["Tree", "apply", "columns_of", "from_polars", "from_pyarrow", "is_expression", "project"]
+__all__ = ["Tree", "apply", "columns_of", "from_polars", "from_pyarrow", "is_expression", "project", "verdicts"]

@@ -285,13 +285,16 @@ def from_pyarrow(expression: Any, schema: pa.Schema) -> tuple[Tree | None, bool,
     return tree, is_exact, columns
 
 
-def apply(expression: Any, batch: pa.RecordBatch, columns: list[str]) -> pa.RecordBatch:
-    """The rows that pyarrow keeps. It sees the `columns` that the expression names, in layouts that it can test."""
+def verdicts(expression: Any, batch: pa.RecordBatch) -> pa.Array:
+    """What pyarrow says of each row. It sees the columns in layouts that it can test."""
     import pyarrow.dataset as ds
 
-    tested = batch.select(columns)
-    plain = plain_schema(tested.schema)
-    if not plain.equals(tested.schema):
-        tested = _native.cast_rows(tested, plain)
-    keep = ds.dataset(tested).to_table(columns={"keep": expression}, use_threads=False)["keep"].combine_chunks()
+    plain = plain_schema(batch.schema)
+    tested = batch if plain.equals(batch.schema) else _native.cast_rows(batch, plain)
+    return ds.dataset(tested).to_table(columns={"keep": expression}, use_threads=False)["keep"].combine_chunks()
+
+
+def apply(expression: Any, batch: pa.RecordBatch, columns: list[str]) -> pa.RecordBatch:
+    """The rows that pyarrow keeps. It sees the `columns` that the expression names."""
+    keep = verdicts(expression, batch.select(columns))
     return relabel(_native.filter_rows(batch, keep), batch.schema)
