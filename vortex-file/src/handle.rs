@@ -118,7 +118,7 @@ pub struct Handle {
     /// Without one, it uses the session's.
     own_cache: Option<Cache>,
     has_cached_segments: AtomicBool,
-    /// For each segment. See [`Handle::is_first_request`].
+    /// For each segment. See [`Handle::note_request`].
     was_requested: Vec<AtomicBool>,
 }
 
@@ -146,8 +146,8 @@ impl Handle {
         }
     }
 
-    /// Whether this is the first call for a segment that the footer lists.
-    pub fn is_first_request(&self, segment: u32) -> bool {
+    /// Notes a request for a segment that the footer lists, and returns whether it is the first.
+    pub fn note_request(&self, segment: u32) -> bool {
         let was_requested = &self.was_requested[segment as usize];
         // Only reading the flag leaves it in every core's cache.
         !was_requested.load(Ordering::Relaxed) && !was_requested.swap(true, Ordering::Relaxed)

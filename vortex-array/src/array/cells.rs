@@ -18,6 +18,19 @@ use crate::scalar::Value;
 use crate::strings::VIEW_BYTES;
 use crate::{with_cell, with_word};
 
+/// Repeated reads of a few rows leave a child decoded only if that takes at most this many bytes. A cache that holds
+/// the array does not see it grow, and allows about this much for that.
+pub(super) const MOST_KEPT_FOR_FEW_ROWS: usize = 32 << 10;
+
+/// How values of a dictionary are found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LookupMethod {
+    /// All are decoded, and kept as [`Array::cells`].
+    InCells,
+    /// Only those that are wanted are decoded.
+    OneByOne,
+}
+
 /// The cell of a list: where its elements start and end.
 type ListCell = [usize; 2];
 
@@ -40,26 +53,27 @@ impl Array {
         Ok(self.0.cells.get_or_init(|| Box::new(cells)))
     }
 
-    /// Whether `lookups` values are best found in [`Array::cells`], and not each decoded on its own. A no counts towards
-    /// later calls, so a dictionary that stays in use is decoded in the end.
-    pub(super) fn is_worth_decoding_for(&self, lookups: usize) -> bool {
+    /// Chooses how to find `lookups` of these values. What it costs to decode them one by one counts towards later
+    /// calls, so a small dictionary of numbers that stays in use is decoded in the end.
+    pub(super) fn choose_lookup(&self, lookups: usize) -> LookupMethod {
         /// What decoding some values on their own costs, in values that are decoded with all the others.
         const COST_PER_VALUE: usize = 8;
         const COST_PER_CALL: usize = 512;
 
         if self.len() <= BLOCK || self.0.cells.get().is_some() {
-            return true;
+            return LookupMethod::InCells;
         }
         let spent = &self.0.spent_on_lookups;
         let cost = lookups.saturating_mul(COST_PER_VALUE);
         if spent.load(Ordering::Relaxed).saturating_add(cost) >= self.len() {
-            return true;
+            return LookupMethod::InCells;
         }
-        // Nested values are not kept once they are decoded, so later calls would gain nothing.
-        if !self.0.is_nested {
+        // Strings and nested values may be of any size once they are decoded.
+        let is_small = |width: usize| self.len() <= MOST_KEPT_FOR_FEW_ROWS / width;
+        if self.width().is_some_and(is_small) {
             spent.fetch_add(cost + COST_PER_CALL, Ordering::Relaxed);
         }
-        false
+        LookupMethod::OneByOne
     }
 }
 
@@ -251,4 +265,28 @@ fn valid_codes<C: Integer>(nulls: &NullBuffer, codes: &[C]) -> Mask {
     Mask::from_fn(codes.len(), |slot| {
         nulls.is_valid(codes[slot].widen() as usize)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dtype::{DType, Kind, PType};
+
+    #[test]
+    fn single_lookups_leave_only_a_small_dictionary_of_numbers_decoded() {
+        let cx = &mut Context::default();
+        let text = Value::Bytes("a string".into());
+        let strings = Array::constant(DType::new(Kind::Utf8, false), text, 3000).unwrap();
+        let few_numbers = Array::counting(PType::U64, 3000).unwrap();
+        let many_numbers = Array::counting(PType::U64, 5000).unwrap();
+        for (values, is_kept) in [(strings, false), (few_numbers, true), (many_numbers, false)] {
+            let codes = Array::counting(PType::U16, 100).unwrap();
+            let dictionary = Array::dict(codes, values.clone()).unwrap();
+            for row in 0..dictionary.len() {
+                let expected = values.value(row, cx).unwrap();
+                assert_eq!(dictionary.value(row, cx).unwrap(), expected);
+            }
+            assert_eq!(values.0.cells.get().is_some(), is_kept, "{values:?}");
+        }
+    }
 }

@@ -77,7 +77,7 @@ struct ArrayNode<E: ?Sized> {
     order: AtomicU8,
     /// See [`Array::cells`].
     cells: OnceLock<Box<Cells>>,
-    /// See [`Array::is_worth_decoding_for`].
+    /// See [`Array::choose_lookup`].
     spent_on_lookups: AtomicUsize,
     encoding: E,
 }

@@ -407,7 +407,9 @@ impl Shapes {
         let hint = self.hint(index)?;
         let shape = Shape::new(&stored.name, dtype, hint.as_ref())?;
         // A hint is trusted only if its type would have been stored as this dtype.
-        if hint.is_some_and(|hint| prost::Message::encoded_len(&hint) > 0) {
+        // An empty one needs no check, and its length tells that much faster than comparing its fields would.
+        let says_anything = |hint: Hint| prost::Message::encoded_len(&hint) > 0;
+        if hint.is_some_and(says_anything) {
             let hinted = dtype_of(&shape.field, &self.registry, 0);
             ensure!(
                 hinted.is_ok_and(|hinted| are_stored_alike(&hinted, dtype)),

@@ -199,26 +199,21 @@ fn the_largest_stack_limit_does_no_harm() {
 }
 
 #[test]
-fn the_portable_path_writes_the_same_bytes() {
+fn every_instruction_set_writes_the_same_bytes() {
     let folder = with_file(&(0..20_000u64).fold("i,f,s\n".into(), |text: String, n| {
         text + &format!("{},{}.{},text {}\n", n * n % 4001, n % 977, n % 89, n * n)
     }));
-    finish(
-        folder
-            .command("convert t.csv portable.vortex --threads 1")
-            .env("VORTEX_SIMD", "off"),
-        b"",
-    )
-    .ok();
-    assert!(
-        fs::read(folder.path("t.vortex")).unwrap()
-            == fs::read(folder.path("portable.vortex")).unwrap()
-    );
-    let portable = finish(
-        folder
-            .command("scan t.vortex --format csv")
-            .env("VORTEX_SIMD", "off"),
-        b"",
-    );
-    assert!(portable.ok().stdout == folder.run("scan t.vortex --format csv").stdout);
+    let stored = fs::read(folder.path("t.vortex")).unwrap();
+    let scanned = folder.run("scan t.vortex --format csv").stdout;
+    for setting in ["off", "avx2"] {
+        let run =
+            |arguments: &str| finish(folder.command(arguments).env("VORTEX_SIMD", setting), b"");
+        let name = format!("{setting}.vortex");
+        run(&format!("convert t.csv {name} --threads 1")).ok();
+        assert!(fs::read(folder.path(&name)).unwrap() == stored, "{setting}");
+        assert!(
+            run("scan t.vortex --format csv").ok().stdout == scanned,
+            "{setting}"
+        );
+    }
 }

@@ -121,8 +121,9 @@ impl TaskSegments<'_> {
         let weight = CACHED_GROWTH * place.len + CACHED_OVERHEAD_BYTES;
         let file = &self.files.handles[request.file];
         // Keeping all that a small take has read would make it a third slower, and many files see only one.
+        // The price is that a second take reads those segments again.
         let is_quick_to_read = !file.bytes.cost.has_latency;
-        if self.plan.is_small_take() && is_quick_to_read && file.is_first_request(request.segment) {
+        if self.plan.is_small_take() && is_quick_to_read && file.note_request(request.segment) {
             return None;
         }
         let slot = file.cached(request.segment, weight, || Slot::new(request.layout_id))?;

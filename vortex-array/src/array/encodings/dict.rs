@@ -5,7 +5,7 @@ use vortex_buffer::{Result, Rows, Selection, Valid, ensure};
 
 use crate::array::Array;
 use crate::array::canonical::{Canonical, Values};
-use crate::array::cells::Cells;
+use crate::array::cells::{Cells, LookupMethod};
 use crate::array::encoding::{Encoding, Frame, Step};
 use crate::array::filter::{IntervalSet, ValuePredicate};
 use crate::array::stored::Stored;
@@ -99,7 +99,7 @@ impl Encoding for Dict {
         let codes = frame.array.child(CODES);
         let values = frame.array.child(VALUES);
         let rows = frame.rows;
-        if !values.is_worth_decoding_for(rows.len()) {
+        if values.choose_lookup(rows.len()) == LookupMethod::OneByOne {
             let narrowed = Self::narrowed(codes, values, rows, frame.cx)?;
             return Ok(Step::Become(narrowed, (0..rows.len()).into()));
         }
@@ -131,7 +131,7 @@ impl Encoding for Dict {
     ) -> Result<Valid> {
         let codes = array.child(CODES);
         let values = array.child(VALUES);
-        if rows.len() <= FEW_ROWS && !values.is_worth_decoding_for(rows.len()) {
+        if rows.len() <= FEW_ROWS && values.choose_lookup(rows.len()) == LookupMethod::OneByOne {
             let narrowed = Self::narrowed(codes, values, &rows.to_rows(), &mut cx.sibling())?;
             return narrowed.read((0..rows.len()).into(), out, cx);
         }

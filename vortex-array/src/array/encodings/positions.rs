@@ -8,6 +8,7 @@ use vortex_buffer::{BLOCK, Error, Result, Scratch, Selection, error};
 use vortex_codec::vectorized;
 
 use crate::array::Array;
+use crate::array::cells::MOST_KEPT_FOR_FEW_ROWS;
 use crate::context::Context;
 
 /// This many targets are searched for side by side.
@@ -73,7 +74,7 @@ impl Positions {
     }
 
     /// Whether these rows are so few that searching the encoded child for each beats decoding it. Earlier searches
-    /// count too, so an array that stays in use is decoded in the end.
+    /// may count too, so that an array that stays in use is decoded in the end.
     pub(super) fn are_few(&self, child: &Array, rows: Selection<'_>) -> bool {
         if self.0.all.get().is_some() {
             return false;
@@ -96,9 +97,13 @@ impl Positions {
             seek_decoded(self.all(child, cx)?, targets, visit);
             return Ok(());
         }
-        let blocks = blocks_to_search(targets);
-        self.0.blocks_searched.fetch_add(blocks, Ordering::Relaxed);
-        if targets.len() > 1 && targets.as_range().is_some() {
+        let are_neighbours = targets.len() > 1 && targets.as_range().is_some();
+        // One read may want very many lists, and must not search for each. Single rows keep only a small child.
+        if are_neighbours || child.len() <= MOST_KEPT_FOR_FEW_ROWS / size_of::<u64>() {
+            let blocks = blocks_to_search(targets);
+            self.0.blocks_searched.fetch_add(blocks, Ordering::Relaxed);
+        }
+        if are_neighbours {
             return seek_neighbours(child, targets, greatest, cx, visit);
         }
         let mut least_index = 0;
@@ -244,4 +249,54 @@ fn search(child: &Array, target: u64, greatest: u64, cx: &mut Context) -> Result
         above = positions[0];
     }
     Ok(best)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    /// Seeks in a child that nothing has read yet.
+    fn check(all: &[u64], targets: &[usize], greatest: usize) {
+        let mut expected = Vec::new();
+        for (slot, &target) in targets.iter().enumerate() {
+            let index = all.partition_point(|&position| position < target as u64);
+            if let Some(&position) = all.get(index) {
+                expected.push((slot, index, position));
+            }
+        }
+        let child = Array::from_values(all.to_vec());
+        let selection = Selection::from_sorted(targets).unwrap();
+        let mut visits = Vec::new();
+        let visit = |slot, found: Found| visits.push((slot, found.index, found.position));
+        let cx = &mut Context::default();
+        Positions::default()
+            .seek(&child, selection, greatest, cx, visit)
+            .unwrap();
+        assert_eq!(visits, expected, "{} positions, {targets:?}", all.len());
+    }
+
+    #[test]
+    fn seeking_agrees_with_a_binary_search_for_each_target() {
+        let random = &mut StdRng::seed_from_u64(1);
+        // Only the longest children are searched while they are encoded.
+        for len in [0, 1, 17, 1000, 5000, 40_000] {
+            let mut all = Vec::new();
+            let mut end = 0;
+            for _ in 0..len {
+                all.push(end as u64);
+                end += random.random_range(1..4);
+            }
+            for count in [1, 2, 3, 4, 15, 16, 17, 100, BLOCK - 1, BLOCK] {
+                let mut scattered = rand::seq::index::sample(random, end + BLOCK, count).into_vec();
+                scattered.sort_unstable();
+                check(&all, &scattered, end);
+                let around_the_end = end.saturating_sub(count / 2);
+                for start in [0, random.random_range(0..=end), around_the_end, end] {
+                    check(&all, &Vec::from_iter(start..start + count), end);
+                }
+            }
+        }
+    }
 }
