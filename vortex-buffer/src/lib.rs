@@ -12,6 +12,8 @@ mod reservation;
 mod rows;
 mod scratch;
 mod selection;
+#[cfg(feature = "spool")]
+mod spool;
 
 pub use block::BLOCK;
 pub use buffer::{Buffer, Pages, Slice};
@@ -24,6 +26,8 @@ pub use reservation::Reservation;
 pub use rows::Rows;
 pub use scratch::Scratch;
 pub use selection::Selection;
+#[cfg(feature = "spool")]
+pub use spool::Spool;
 
 #[cfg(not(all(target_endian = "little", target_pointer_width = "64")))]
 compile_error!("Vortex buffers are used in place, which needs a little-endian 64-bit target");

@@ -92,7 +92,8 @@ pub fn write_dataset(
         ..DatasetWriteOptions::default()
     };
     let changed = interrupt::run(py, || {
-        let mut writer = options.create(folder, schema.0.into())?;
+        // Once rows are written, the change needs the store to undo itself.
+        let mut writer = interrupt::waiting(|| options.create(folder, schema.0.into()))?;
         while let Some((batch, held_bytes)) = next_batch(&batches)? {
             writer.write_slice(&batch, held_bytes)?;
         }

@@ -79,5 +79,10 @@ pub fn run_waiting<T: Send>(
     py: Python<'_>,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
-    run(py, || interrupting_waits(until_signalled(), work))
+    run(py, || waiting(work))
+}
+
+/// For a step inside [`run`] whose waits for an object store the signal ends.
+pub fn waiting<T>(step: impl FnOnce() -> T) -> T {
+    interrupting_waits(until_signalled(), step)
 }

@@ -1,5 +1,6 @@
 """Servers that lack features, fail, fall silent or replace a file, all on loopback."""
 
+import base64
 import io
 import itertools
 import os
@@ -169,6 +170,188 @@ def test_a_download_does_not_go_on_with_another_version(site):
         vtx.read_text(f"{site.url}/t.csv")
 
 
+MONDAY = {"Last-Modified": "Mon, 05 Jan 2026 00:00:00 GMT"}
+TUESDAY = {"Last-Modified": "Tue, 06 Jan 2026 00:00:00 GMT"}
+WEAK = {"ETag": 'W/"v"'}
+STRONG = {"ETag": '"v"'}
+
+
+def describe(handler, validators):
+    """Makes the answer have no other tag and time than these."""
+    answer = handler.answer
+
+    def answer_with_validators(status, headers=(), body=b""):
+        others = {name: value for name, value in dict(headers).items() if name not in ("ETag", "Last-Modified")}
+        return answer(status, others | validators, body)
+
+    handler.answer = answer_with_validators
+
+
+def change_after_cut(site, before, after, new_bytes):
+    site.files["/t.csv"] = CSV
+    cuts = []
+
+    def meddle(handler):
+        describe(handler, after if cuts else before)
+        if cuts:
+            site.files["/t.csv"] = new_bytes
+        elif handler.command == "GET" and "Range" not in handler.headers:
+            cuts.append(cut_off(handler, 5000))
+
+    site.meddle = meddle
+
+
+@pytest.mark.parametrize("lacks", ["", "ranges"])
+@pytest.mark.parametrize(
+    ("before", "after", "added", "message"),
+    [
+        ({}, {}, b"", "cannot tell"),
+        (WEAK, WEAK, b"", "cannot tell"),
+        (STRONG, WEAK, b"", "cannot tell"),
+        (STRONG, {}, b"", "replaced"),
+        (WEAK | MONDAY, WEAK | TUESDAY, b"", "replaced"),
+        (WEAK | MONDAY, WEAK | MONDAY, b"2\n", "replaced"),
+        (WEAK | MONDAY, {"ETag": 'W/"w"'} | MONDAY, b"", "replaced"),
+    ],
+)
+def test_a_download_goes_on_only_if_the_server_vouches_for_it(site, lacks, before, after, added, message):
+    site.lacks = set(lacks.split())
+    change_after_cut(site, before, after, CSV.replace(b"1", b"2") + added)
+    with pytest.raises(OSError, match=message):
+        vtx.read_text(f"{site.url}/t.csv")
+
+
+@pytest.mark.parametrize("validators", [STRONG, MONDAY, WEAK | MONDAY])
+def test_a_strong_tag_or_a_time_lets_a_download_go_on(site, validators):
+    change_after_cut(site, validators, validators, CSV)
+    assert vtx.read_text(f"{site.url}/t.csv").read_all()["n"].to_pylist() == list(range(50_000))
+
+
+def test_a_shorter_file_is_said_to_have_replaced_the_old_one(site, file_bytes):
+    site.files["/t.vortex"] = file_bytes
+    file = vtx.open(f"{site.url}/t.vortex")
+    site.files["/t.vortex"] = file_bytes[:1000]
+    with pytest.raises(OSError, match="replaced"):
+        file.take([100_000])
+
+
+@pytest.mark.parametrize("lacks", ["ranges", "length ranges", "head length ranges"])
+def test_a_server_without_ranges_sends_a_file_once(site, table, file_bytes, lacks):
+    site.lacks = set(lacks.split())
+    site.files["/t.vortex"] = file_bytes
+    asked = []
+    site.meddle = lambda handler: asked.append((handler.command, handler.headers["Range"]))
+    assert vtx.open(f"{site.url}/t.vortex").scan().read_all() == table
+    assert asked.count(("GET", None)) == 1
+
+
+def write_few(url):
+    vtx.write(events(10), url)
+
+
+def write_many(url):
+    vtx.write(events(20_000), url)
+
+
+@pytest.mark.parametrize("status", [401, 403, 404, 410])
+@pytest.mark.parametrize("call", [vtx.open, vtx.read, vtx.read_text, vtx.dataset, write_few, write_many])
+def test_a_login_is_sent_but_never_shown(site, call, status):
+    logins = set()
+
+    def refuse(handler):
+        logins.add(handler.headers["Authorization"])
+        handler.rfile.read(int(handler.headers.get("Content-Length", 0)))
+        return handler.answer(status)
+
+    site.meddle = refuse
+    name = "t.csv" if call is vtx.read_text else "t.vortex"
+    with pytest.raises(OSError) as raised:
+        call(f"{site.url}/{name}".replace("//", "//bob:hunter%402@"))
+    assert "hunter" not in str(raised.value) and "bob" not in str(raised.value)
+    assert logins == {"Basic " + base64.b64encode(b"bob:hunter@2").decode()}
+
+
+@pytest.mark.parametrize("scheme", ["s3", "unknown"])
+def test_no_scheme_shows_a_password(site, scheme):
+    with pytest.raises((OSError, ValueError)) as raised:
+        vtx.open(f"{scheme}://bob:hunter2@127.0.0.1/t.vortex")
+    assert "hunter" not in str(raised.value)
+
+
+def test_each_login_has_its_own_client(site, file_bytes):
+    site.files["/t.vortex"] = file_bytes
+    right = "Basic " + base64.b64encode(b"bob:right").decode()
+    site.meddle = lambda handler: handler.headers["Authorization"] != right and handler.answer(401)
+    vtx.open(f"{site.url}/t.vortex".replace("//", "//bob:right@"))
+    with pytest.raises(PermissionError):
+        vtx.open(f"{site.url}/t.vortex".replace("//", "//bob:wrong@"))
+
+
+@pytest.mark.parametrize("status", [301, 302, 303, 307, 308])
+@pytest.mark.parametrize("write", [write_few, write_many])
+@pytest.mark.parametrize("store", ["web", "s3"])
+def test_a_redirected_write_fails(site, store, write, status):
+    site.files["/login"] = b"Who are you?"
+
+    def redirect(handler):
+        if handler.path == "/login":
+            return False
+        handler.rfile.read(int(handler.headers["Content-Length"]))
+        return handler.answer(status, {"Location": "/login"})
+
+    site.meddle = redirect
+    with pytest.raises(OSError, match=str(status)):
+        write("s3://b/t.vortex" if store == "s3" else f"{site.url}/b/t.vortex")
+    assert site.requests == [("PUT", "/b/t.vortex")]
+
+
+@pytest.mark.parametrize("whose", ["ours", "theirs"])
+@pytest.mark.parametrize(("store", "rows"), [("web", 10), ("web", 2_500_000), ("s3", 10)])
+def test_a_write_that_is_tried_again_knows_its_own_object(site, store, rows, whose):
+    def store_and_fail(handler):
+        if handler.command != "PUT" or site.files:
+            return False
+        body = handler.rfile.read(int(handler.headers["Content-Length"]))
+        site.files[handler.path] = body if whose == "ours" else b"?" + body[1:]
+        return handler.answer(500)
+
+    site.meddle = store_and_fail
+    url = "s3://b/t.vortex" if store == "s3" else f"{site.url}/b/t.vortex"
+    said = convert_while(url, rows, lambda: None)
+    assert site.requests.count(("PUT", "/b/t.vortex")) == 2
+    if whose == "ours":
+        assert said.startswith(f"{rows:,} rows")
+        assert len(vtx.open(url)) == rows
+    else:
+        assert "already exists" in said
+
+
+@pytest.mark.parametrize("ending", ["success", "failed"])
+def test_a_draft_stays_until_azure_has_copied_it(site, monkeypatch, ending):
+    for name in [name for name in os.environ if name.startswith("AZURE_")]:
+        monkeypatch.delenv(name)
+    settings = {"STORAGE_ENDPOINT": site.url, "MSI_ENDPOINT": site.url, "ALLOW_HTTP": "true"}
+    for name, value in (settings | {"STORAGE_ACCOUNT_NAME": "a", "STORAGE_ACCOUNT_KEY": "dGVzdA=="}).items():
+        monkeypatch.setenv(f"AZURE_{name}", value)
+    statuses = iter(["pending", "pending", ending])
+    steps = []
+
+    def pass_for_azure(handler):
+        handler.rfile.read(int(handler.headers.get("Content-Length", 0)))
+        if handler.command in ("POST", "DELETE"):
+            steps.append("delete")
+            return False
+        if "x-ms-copy-source" in handler.headers or steps:
+            steps.append(next(statuses))
+            return handler.answer(200, STRONG | MONDAY | {"x-ms-copy-status": steps[-1]})
+        return handler.command == "PUT" and handler.answer(201, STRONG)
+
+    site.meddle = pass_for_azure
+    said = convert_while("az://c/t.vortex", 2_500_000, lambda: None)
+    assert steps[:4] == ["pending", "pending", ending, "delete"]
+    assert ("failed to copy" in said) == (ending == "failed")
+
+
 def test_only_silence_times_out(site, table, file_bytes, monkeypatch):
     monkeypatch.setenv("AWS_TIMEOUT", "500ms")
     site.files["/b/t.vortex"] = file_bytes
@@ -246,8 +429,9 @@ def test_a_web_server_is_told_not_to_overwrite(site, rows):
         lambda: vtx.dataset(["s3://b/a.vortex", "s3://b/b.vortex", "s3://b/c.vortex"]),
         lambda: vtx.read_text("s3://b/t.csv"),
         lambda: vtx.write(events(10), "s3://b/t.vortex"),
+        lambda: vtx.write_dataset(events(10), "s3://b/folder"),
     ],
-    ids=["open", "read", "folder", "list", "text", "write"],
+    ids=["open", "read", "folder", "list", "text", "write", "write folder"],
 )
 def test_ctrl_c_ends_the_wait_for_a_silent_store(site, call):
     def meddle(_):

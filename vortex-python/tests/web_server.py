@@ -88,6 +88,12 @@ class Handler(BaseHTTPRequestHandler):
         self.server.site.files[self.path] = body
         return self.answer(200, {"ETag": '"new"'})
 
+    def do_POST(self):
+        self.close_connection = True
+        return self.is_intercepted() or self.answer(405, {"Connection": "close"})
+
+    do_DELETE = do_POST
+
     def log_message(self, *_):
         pass
 

@@ -53,6 +53,15 @@ pub fn store_error(error: object_store::Error) -> Error {
     Error::wrap(ErrorKind::Io(kind), error)
 }
 
+/// Whether asking in another way would fail too. Only the message tells that the client has tried again and again.
+pub fn is_final(error: &object_store::Error) -> bool {
+    use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
+    matches!(
+        error,
+        NotFound { .. } | PermissionDenied { .. } | Unauthenticated { .. }
+    ) || error.to_string().contains(" retries, max_retries")
+}
+
 pub fn io_error(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Io(io::ErrorKind::Other), message)
 }
@@ -93,5 +102,54 @@ impl<T> Future for Request<T> {
 impl<T> Drop for Request<T> {
     fn drop(&mut self) {
         self.0.abort();
+    }
+}
+
+#[cfg(all(test, feature = "urls"))]
+mod tests {
+    use http::StatusCode;
+    use object_store::client::{
+        HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService,
+    };
+    use object_store::http::HttpBuilder;
+    use object_store::{ClientOptions, ObjectStoreExt, RetryConfig};
+
+    use super::*;
+
+    /// Answers every request with one status, without a connection.
+    #[derive(Clone, Debug)]
+    struct Always(StatusCode);
+
+    impl HttpConnector for Always {
+        fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+            Ok(HttpClient::new(self.clone()))
+        }
+    }
+
+    #[async_trait::async_trait]
+    impl HttpService for Always {
+        async fn call(&self, _: HttpRequest) -> Result<HttpResponse, HttpError> {
+            let mut response = HttpResponse::new(bytes::Bytes::new().into());
+            *response.status_mut() = self.0;
+            Ok(response)
+        }
+    }
+
+    fn error_for(status: StatusCode) -> object_store::Error {
+        let once_more = RetryConfig {
+            max_retries: 1,
+            ..RetryConfig::default()
+        };
+        let builder = HttpBuilder::new()
+            .with_url("http://127.0.0.1")
+            .with_retry(once_more);
+        let client = builder.with_http_connector(Always(status)).build().unwrap();
+        wait(async move { Ok(client.head(&"a".into()).await.unwrap_err()) }).unwrap()
+    }
+
+    #[test]
+    fn the_clients_message_tells_that_it_has_given_up() {
+        assert!(is_final(&error_for(StatusCode::SERVICE_UNAVAILABLE)));
+        assert!(!is_final(&error_for(StatusCode::RANGE_NOT_SATISFIABLE)));
     }
 }

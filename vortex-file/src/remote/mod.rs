@@ -3,10 +3,11 @@
 //! Requests run on a Tokio runtime of our own, so both the blocking and the asynchronous calls work on such a file,
 //! from any thread.
 
+mod heard;
 mod io;
 mod multipart;
 mod object;
-mod spool;
+mod sent;
 mod store;
 mod transfer;
 mod upload;

@@ -12,16 +12,18 @@ use std::time::{Duration, SystemTime};
 use futures::channel::{mpsc, oneshot};
 use futures::future::{Either, select};
 use futures::{SinkExt, StreamExt};
-use object_store::Error::{AlreadyExists, Generic, NotImplemented, Precondition};
+use object_store::Error::{AlreadyExists, Generic, NotFound, NotImplemented, Precondition};
 use object_store::path::Path;
 use object_store::{
     MultipartUpload, ObjectStore, ObjectStoreExt, PutMode, PutPayload, PutResult, UploadPart,
 };
 use tokio::sync::watch;
 use vortex_array::{Error, Result, error};
+use vortex_buffer::Spool;
 
+use super::heard::{CopyStatus, Heard, listen};
 use super::io::{Request, io_error, runtime, spawn, store_error};
-use super::spool::Spool;
+use super::sent::Sent;
 use crate::names::already_exists;
 use crate::runtime::block_on::block_on;
 use crate::runtime::interrupt::wait_for;
@@ -31,6 +33,8 @@ use crate::runtime::process::PerProcess;
 const MOST_BYTES_IN_FLIGHT: usize = 64 << 20;
 /// How long one who gives up waits for the store to hear of it.
 const TIME_TO_ABORT: Duration = Duration::from_secs(5);
+/// The pause between two looks at a copy that is pending.
+const COPY_PAUSE: Duration = Duration::from_millis(250);
 
 tokio::task_local! {
     /// While this is set, our own clients tell the server to write only if nothing is there.
@@ -70,6 +74,12 @@ fn abandoned() -> Error {
 impl UploadTarget {
     /// Writes the whole object in one request.
     pub async fn put(self, payload: PutPayload) -> Result<()> {
+        let (written, heard) = listen(self.request_put(payload.clone())).await;
+        self.outcome_of(written, &heard, &Sent::whole(payload))
+            .await
+    }
+
+    async fn request_put(&self, payload: PutPayload) -> object_store::Result<PutResult> {
         let mode = match self.existing {
             Existing::Replace => PutMode::Overwrite,
             Existing::Keep | Existing::KeepByHeader => PutMode::Create,
@@ -77,16 +87,40 @@ impl UploadTarget {
         let put = self
             .store
             .put_opts(&self.path, payload.clone(), mode.into());
-        let written = match put.await {
+        match put.await {
             // The client for web servers has no conditional put of its own.
             Err(NotImplemented { .. }) if self.existing == Existing::KeepByHeader => {
                 let put = self.store.put(&self.path, payload);
                 ONLY_CREATES.scope((), put).await
             }
             written => written,
+        }
+    }
+
+    /// What has come of the request that makes the object appear.
+    ///
+    /// If a try was carried out but not confirmed, the next one finds the name taken, or its parts gone.
+    async fn outcome_of(
+        &self,
+        answer: object_store::Result<impl Sized>,
+        heard: &Heard,
+        sent: &Sent,
+    ) -> Result<()> {
+        let Err(refusal) = answer else {
+            return Ok(());
         };
-        written.map_err(write_error)?;
-        Ok(())
+        let may_be_own_doing = matches!(
+            refusal,
+            AlreadyExists { .. } | Precondition { .. } | NotFound { .. }
+        );
+        if !(heard.is_write_in_doubt && may_be_own_doing) {
+            return Err(write_error(refusal));
+        }
+        match sent.is_at(self.store.clone(), self.path.clone()).await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(write_error(refusal)),
+            Err(error) => Err(error.context("the write may have succeeded, but cannot be checked")),
+        }
     }
 
     /// A name beside the object's, which listings of tables pass over, if the parts need one.
@@ -112,27 +146,48 @@ impl UploadTarget {
         }
     }
 
-    /// Makes the object appear, once all its parts are there.
-    async fn join_parts(
-        &self,
-        upload: &mut dyn MultipartUpload,
-        draft: Option<&Path>,
-    ) -> Result<()> {
-        let joined = if self.existing == Existing::KeepByHeader {
+    /// Makes the object or its draft appear, once all its parts are there.
+    async fn join_parts(&self, upload: &mut dyn MultipartUpload, sent: &Sent) -> Result<()> {
+        let (joined, heard) = if self.existing == Existing::KeepByHeader {
             // Not every server heeds the header, and it may be hours since the name was found free.
             if self.store.head(&self.path).await.is_ok() {
                 return Err(already_exists());
             }
-            ONLY_CREATES.scope((), upload.complete()).await
+            listen(ONLY_CREATES.scope((), upload.complete())).await
         } else {
-            upload.complete().await
+            listen(upload.complete()).await
         };
-        joined.map_err(write_error)?;
-        if let Some(draft) = draft {
-            let renamed = self.store.rename_if_not_exists(draft, &self.path).await;
-            renamed.map_err(write_error)?;
+        self.outcome_of(joined, &heard, sent).await
+    }
+
+    /// Waits until no copy to the object's name is pending. The client itself does not.
+    async fn final_copy_status(&self) -> Result<CopyStatus> {
+        loop {
+            let (found, heard) = listen(self.store.head(&self.path)).await;
+            match found {
+                Ok(_) if heard.copy_status == CopyStatus::Pending => {
+                    tokio::time::sleep(COPY_PAUSE).await
+                }
+                Ok(_) | Err(NotFound { .. }) => return Ok(heard.copy_status),
+                Err(cause) => return Err(store_error(cause)),
+            }
         }
-        Ok(())
+    }
+
+    /// Copies `draft` to the object's name. It is deleted only once no copy can be reading it.
+    async fn publish_draft(&self, draft: &Path, sent: &Sent) -> Result<()> {
+        let (copied, heard) = listen(self.store.copy_if_not_exists(draft, &self.path)).await;
+        let mut status = heard.copy_status;
+        if status == CopyStatus::Pending || heard.is_write_in_doubt {
+            status = self.final_copy_status().await?;
+        }
+        drop(self.store.delete(draft).await);
+        if copied.is_ok() && status == CopyStatus::Failed {
+            // The copy has left an empty object.
+            drop(self.store.delete(&self.path).await);
+            return Err(io_error("the store failed to copy the upload to its name"));
+        }
+        self.outcome_of(copied, &heard, sent).await
     }
 }
 
@@ -176,28 +231,37 @@ impl MultipartUpload for SpooledUpload {
     }
 }
 
-struct Part {
-    payload: PutPayload,
-    is_last: bool,
+enum Part {
+    Earlier(PutPayload),
+    Last(PutPayload),
 }
 
 /// Sends the parts as they come, up to the last.
 async fn send_parts(
     upload: &mut dyn MultipartUpload,
     mut parts: mpsc::Receiver<Part>,
-) -> Result<()> {
+) -> Result<Sent> {
+    let mut sent = Sent::default();
     let mut in_flight = VecDeque::new();
-    while let Some(Part { payload, is_last }) = parts.next().await {
+    while let Some(part) = parts.next().await {
+        let (Part::Earlier(payload) | Part::Last(payload)) = &part;
         let most_in_flight = MOST_BYTES_IN_FLIGHT / payload.content_length().max(1);
-        let sent = upload.put_part(payload);
-        in_flight.push_back(spawn(async { sent.await.map_err(store_error) })?);
-        while (is_last || in_flight.len() >= most_in_flight)
+        let request = upload.put_part(payload.clone());
+        in_flight.push_back(spawn(async { request.await.map_err(store_error) })?);
+        match part {
+            Part::Earlier(payload) => sent.add_earlier_part(&payload),
+            Part::Last(payload) => {
+                for request in in_flight {
+                    request.await?;
+                }
+                sent.last_part = payload;
+                return Ok(sent);
+            }
+        }
+        while in_flight.len() >= most_in_flight
             && let Some(oldest) = in_flight.pop_front()
         {
             oldest.await?;
-        }
-        if is_last {
-            return Ok(());
         }
     }
     Err(abandoned())
@@ -209,14 +273,19 @@ async fn run_upload(
     parts: mpsc::Receiver<Part>,
     stop: impl Future,
 ) -> Result<()> {
-    let draft = target.draft();
+    let mut draft = target.draft();
     // This is never stopped, since only its answer tells what there is to abort.
     let mut upload = target
         .start_parts(draft.as_ref().unwrap_or(&target.path))
         .await?;
     let work = async {
-        send_parts(&mut *upload, parts).await?;
-        target.join_parts(&mut *upload, draft.as_ref()).await
+        let sent = send_parts(&mut *upload, parts).await?;
+        target.join_parts(&mut *upload, &sent).await?;
+        // From here on a copy may be pending, so tidying up must leave the draft alone.
+        match draft.take() {
+            Some(draft) => target.publish_draft(&draft, &sent).await,
+            None => Ok(()),
+        }
     };
     let outcome = match select(pin!(stop), pin!(work)).await {
         Either::Left(_) => Err(abandoned()),
@@ -260,6 +329,12 @@ pub fn with_uploads_aborted(then: impl FnOnce()) {
     signal.send_replace(false);
 }
 
+enum Handover {
+    Taken,
+    /// The task has ended, and its outcome says why.
+    Refused,
+}
+
 /// The writer's end of an upload. Dropping it before it has finished aborts the upload.
 pub struct Multipart {
     parts: mpsc::Sender<Part>,
@@ -287,24 +362,26 @@ impl Multipart {
         })
     }
 
-    /// Waits until the task has room for `part`. It is false if the task takes no more.
-    fn hand_over(&mut self, part: Part) -> Result<bool> {
-        wait_for(async { Ok(self.parts.send(part).await.is_ok()) })
+    /// Waits until the task has room for `part`.
+    fn hand_over(&mut self, part: Part) -> Result<Handover> {
+        wait_for(async {
+            match self.parts.send(part).await {
+                Ok(()) => Ok(Handover::Taken),
+                Err(_) => Ok(Handover::Refused),
+            }
+        })
     }
 
     pub fn send(&mut self, payload: PutPayload) -> Result<()> {
-        let is_last = false;
-        if self.hand_over(Part { payload, is_last })? {
-            return Ok(());
+        match self.hand_over(Part::Earlier(payload))? {
+            Handover::Taken => Ok(()),
+            Handover::Refused => self.outcome(),
         }
-        // The task has failed, and this says why.
-        self.outcome()
     }
 
     /// Sends the last part, and waits until the object is there.
     pub fn finish_with(mut self, payload: PutPayload) -> Result<()> {
-        let is_last = true;
-        self.hand_over(Part { payload, is_last })?;
+        self.hand_over(Part::Last(payload))?;
         self.outcome()
     }
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use arrow_buffer::Buffer;
 use futures::future::BoxFuture;
 use object_store::path::Path;
-use object_store::{GetRange, ObjectStoreExt};
+use object_store::{GetRange, ObjectStore, ObjectStoreExt};
 use tokio::sync::OnceCell;
 use vortex_array::Result;
+use vortex_buffer::Spool;
 
-use super::io::{spawn, store_error};
-use super::spool::Spool;
+use super::heard::listen;
+use super::io::{is_final, spawn, store_error};
 use super::store::Store;
 use super::transfer::{Transfer, version_of};
 use crate::runtime::interrupt::wait_for;
@@ -29,16 +30,8 @@ pub struct ObjectSource {
     copy: Arc<PerProcess<OnceCell<Buffer>>>,
 }
 
-/// Whether asking in another way would fail too. Only the message tells that the client has tried again and again.
-fn is_final(error: &object_store::Error) -> bool {
-    use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
-    matches!(
-        error,
-        NotFound { .. } | PermissionDenied { .. } | Unauthenticated { .. }
-    ) || error.to_string().contains(" retries, max_retries")
-}
-
-async fn spooled(mut transfer: Transfer) -> Result<Buffer> {
+async fn spooled(client: Arc<dyn ObjectStore>, path: Path, version: &Version) -> Result<Buffer> {
+    let mut transfer = Transfer::whole_of(client, path, version).await?;
     let mut spool = Spool::new()?;
     while let Some(chunk) = transfer.next().await? {
         spool.append(&chunk)?;
@@ -77,8 +70,14 @@ impl ObjectSource {
                 Err(_) => {}
             }
         }
-        let meta = client.head(&path).await.map_err(store_error)?;
-        Ok(Self::new(store, path, version_of(&meta)))
+        let (meta, heard) = listen(client.head(&path)).await;
+        let object = Self::new(store, path, version_of(&meta.map_err(store_error)?));
+        if let Some(whole) = heard.whole_object {
+            object
+                .copy
+                .get_or_init(|| OnceCell::new_with(Some(whole.clone().into())));
+        }
+        Ok(object)
     }
 
     async fn get(self, range: Range<u64>) -> Result<Buffer> {
@@ -92,12 +91,14 @@ impl ObjectSource {
         let _turn = self.store.turn_to_read().await;
         let client = self.store.client()?;
         let path = self.path.clone();
-        let transfer = Transfer::of_version(client, path, &self.version, range.clone()).await?;
-        if *transfer.range() == range {
+        let part = Transfer::part_of(client.clone(), path.clone(), &self.version, range.clone());
+        if let Some(transfer) = part.await? {
             return transfer.collect().await;
         }
         // The server sends everything whatever is asked for, so it is downloaded once for all reads.
-        let whole = copy.get_or_try_init(|| spooled(transfer)).await?;
+        let whole = copy
+            .get_or_try_init(|| spooled(client, path, &self.version))
+            .await?;
         whole.read(range)
     }
 }

@@ -1,7 +1,7 @@
 //! The bytes of one answer as they arrive. If they are cut off, it asks for the rest of the same version.
 //!
-//! The client repeats a request that is throttled or fails. It resumes a body too, but only one with an ETag, from a
-//! server that has ranges, and within three minutes of the request's start.
+//! The client repeats a request that is throttled or fails. It resumes a body too, but only one with a strong ETag,
+//! from a server that has ranges, and within three minutes of the request's start.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,11 +12,13 @@ use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use object_store::path::Path;
-use object_store::{GetOptions, GetRange, GetResultPayload, ObjectMeta, ObjectStore};
+use object_store::{
+    GetOptions, GetRange, GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt,
+};
 use vortex_array::Result;
 use vortex_buffer::BufferMut;
 
-use super::io::{io_error, store_error};
+use super::io::{io_error, is_final, store_error};
 use crate::names::since_it_was_found;
 use crate::source::Version;
 
@@ -27,6 +29,16 @@ const MOST_FRUITLESS_TIME: Duration = Duration::from_secs(180);
 /// The pause before a try. It doubles with each fruitless one.
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
+/// Our transport puts this and a number after a weak tag. See `number_weak_tag` there.
+pub const TAG_NUMBER_MARK: &str = " #";
+
+fn plain_tag(tag: &str) -> String {
+    let unnumbered = tag
+        .split_once(TAG_NUMBER_MARK)
+        .map_or(tag, |(before, _)| before);
+    unnumbered.replace('"', "")
+}
+
 /// The version that a listing or an answer describes.
 ///
 /// Listings and headers differ in how they quote a tag and how exact their times are, so that is left out.
@@ -34,7 +46,7 @@ pub fn version_of(meta: &ObjectMeta) -> Version {
     Version {
         size: meta.size,
         modified: i128::from(meta.last_modified.timestamp()) * NANOSECONDS_PER_SECOND,
-        tag: meta.e_tag.as_ref().map(|tag| tag.replace('"', "")),
+        tag: meta.e_tag.as_deref().map(plain_tag),
     }
 }
 
@@ -43,7 +55,8 @@ pub fn version_of(meta: &ObjectMeta) -> Version {
 fn check_is_same(opened: &Version, now: &Version) -> Result<()> {
     let tags_agree = match (opened.bare_tag(), now.bare_tag()) {
         (Some(opened), Some(now)) => opened == now,
-        _ => true,
+        (Some(_), None) => false,
+        (None, _) => true,
     };
     let times_agree =
         opened.modified == now.modified || opened.has_strong_tag() && now.has_strong_tag();
@@ -51,6 +64,11 @@ fn check_is_same(opened: &Version, now: &Version) -> Result<()> {
         return Ok(());
     }
     Err(io_error("the object was replaced while it was open"))
+}
+
+/// Whether a change between the two would have shown. The client gives an answer without a time the time 0.
+fn would_show_change(before: &Version, now: &Version) -> bool {
+    before.has_strong_tag() && now.has_strong_tag() || before.modified != 0
 }
 
 pub struct Transfer {
@@ -98,28 +116,44 @@ impl Transfer {
         })
     }
 
-    /// Asks for a range of one version. From a server that has no ranges, it gets all of the object.
-    pub async fn of_version(
+    /// Asks for a range of one version. It is `None` if the server has no ranges.
+    pub async fn part_of(
         client: Arc<dyn ObjectStore>,
         path: Path,
         version: &Version,
         range: Range<u64>,
+    ) -> Result<Option<Self>> {
+        match Self::start(client.clone(), path.clone(), Some(range.into())).await {
+            Ok(transfer) => {
+                check_is_same(version, &transfer.version)?;
+                Ok(Some(transfer))
+            }
+            Err(object_store::Error::NotSupported { .. }) => Ok(None),
+            Err(cause) => {
+                // The range may lie past the end of a shorter object that has taken this one's place.
+                if !is_final(&cause)
+                    && let Ok(now) = client.head(&path).await
+                {
+                    check_is_same(version, &version_of(&now))?;
+                }
+                Err(since_it_was_found(store_error(cause)))
+            }
+        }
+    }
+
+    /// Asks for all of one version.
+    pub async fn whole_of(
+        client: Arc<dyn ObjectStore>,
+        path: Path,
+        version: &Version,
     ) -> Result<Self> {
-        let started = match Self::start(client.clone(), path.clone(), Some(range.into())).await {
-            Err(object_store::Error::NotSupported { .. }) => Self::start(client, path, None).await,
-            started => started,
-        };
+        let started = Self::start(client, path, None).await;
         let transfer = started.map_err(|cause| since_it_was_found(store_error(cause)))?;
         check_is_same(version, &transfer.version)?;
         Ok(transfer)
     }
 
-    /// The bytes of the object that it is for.
-    pub fn range(&self) -> &Range<u64> {
-        &self.range
-    }
-
-    /// The next of them, or `None` after the last.
+    /// Its next bytes, or `None` after the last.
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
         let began = Instant::now();
         let mut tries = 0;
@@ -161,7 +195,17 @@ impl Transfer {
     async fn resume(&mut self) -> Result<()> {
         let client = self.client.clone();
         let left = self.wanted..self.range.end;
-        let rest = Self::of_version(client, self.path.clone(), &self.version, left).await?;
+        let part = Self::part_of(client.clone(), self.path.clone(), &self.version, left);
+        let rest = match part.await? {
+            Some(part) => part,
+            None => Self::whole_of(client, self.path.clone(), &self.version).await?,
+        };
+        let has_given_bytes = self.wanted > self.range.start;
+        if has_given_bytes && !would_show_change(&self.version, &rest.version) {
+            return Err(io_error(
+                "the download was cut off, and the server cannot tell whether the object has changed",
+            ));
+        }
         self.arriving = rest.arriving;
         self.body = rest.body;
         Ok(())

@@ -60,7 +60,12 @@ impl Writing {
 
     #[cfg(feature = "urls")]
     fn at_url(url: &str, replace: bool, session: &Session) -> Result<Self> {
-        crate::remote::upload_to_url(url, replace, session).map(Self::Upload)
+        let existing = if replace {
+            Existing::Replace
+        } else {
+            Existing::Keep
+        };
+        crate::remote::upload_to_url(url, existing, session).map(Self::Upload)
     }
 
     #[cfg(not(feature = "urls"))]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use http::HeaderValue;
 use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
@@ -15,7 +16,7 @@ use vortex_array::Result;
 use super::address::invalid;
 use super::buckets::Buckets;
 use super::transport::Connector;
-use super::web::WebConnector;
+use super::web::{WebConnector, login_in};
 use crate::remote::multipart::Existing;
 use crate::remote::upload::PartSizes;
 
@@ -43,6 +44,14 @@ const AZURE_CREDENTIALS: &[&str] = &[
     "azure_fabric_session_token",
 ];
 const S3_ENDPOINTS: &[&str] = &["aws_endpoint_url_s3", "aws_endpoint_url", "aws_endpoint"];
+/// With [`S3_ENDPOINTS`], the options that send a request elsewhere than an `https://` URL says.
+const OTHER_ROUTES: &[&str] = &[
+    "aws_virtual_hosted_style_request",
+    "azure_storage_endpoint",
+    "azure_endpoint",
+    "azure_storage_use_emulator",
+    "azure_use_fabric_endpoint",
+];
 /// S3's oldest host, which names no region.
 const GLOBAL_S3_HOST: &str = "s3.amazonaws.com";
 const R2_DOMAIN: &str = ".r2.cloudflarestorage.com";
@@ -68,7 +77,9 @@ enum BucketPlace {
 /// All that a client is made from.
 #[derive(Clone)]
 pub struct StoreConfig {
+    /// Without a login, since a client puts its URL in its errors.
     root: Url,
+    login: Option<HeaderValue>,
     service: Service,
     bucket_place: BucketPlace,
     /// By the names that `object_store` has for them.
@@ -104,6 +115,17 @@ fn service_of_scheme(root: &Url) -> Result<Service> {
     })
 }
 
+fn without_login(url: &Url) -> Url {
+    let mut bare = url.clone();
+    // These fail only for a URL that can have no login.
+    let _ = bare.set_password(None);
+    // Azure's own schemes have the container in the user's place.
+    if !matches!(url.scheme(), "az" | "abfs" | "abfss") {
+        let _ = bare.set_username("");
+    }
+    bare
+}
+
 impl StoreConfig {
     /// For the store at `root`, which has no path, as the environment now configures it.
     pub fn from_environment(root: &Url) -> Result<Self> {
@@ -121,19 +143,25 @@ impl StoreConfig {
     }
 
     fn new(root: &Url, options: BTreeMap<String, String>) -> Result<Self> {
+        let login = login_in(root);
+        let root = without_login(root);
         let is_https = root.scheme() == "https";
         let (service, bucket_place) = if is_https {
             service_at(root.host_str().unwrap_or_default())
         } else {
-            (service_of_scheme(root)?, BucketPlace::InAuthority)
+            (service_of_scheme(&root)?, BucketPlace::InAuthority)
         };
         let mut config = Self {
-            root: root.clone(),
+            root,
+            login,
             service,
             bucket_place,
             options,
         };
         if is_https {
+            for &key in S3_ENDPOINTS.iter().chain(OTHER_ROUTES) {
+                config.options.remove(key);
+            }
             config.be_anonymous_without_credentials();
         }
         Ok(config)
@@ -157,10 +185,8 @@ impl StoreConfig {
             Service::S3 if self.first_of(S3_CREDENTIALS).is_none() => {
                 self.set_default("aws_skip_signature", "true".into());
                 // The client would make up a host for its default region, which need not be the bucket's.
-                if self.first_of(S3_ENDPOINTS).is_none() {
-                    let own = self.root[..Position::BeforePath].to_owned();
-                    self.set_default("aws_endpoint", own);
-                }
+                let own = self.root[..Position::BeforePath].to_owned();
+                self.set_default("aws_endpoint", own);
             }
             Service::Azure => {
                 let account = self.host().split('.').next().unwrap_or_default();
@@ -176,7 +202,8 @@ impl StoreConfig {
 
     /// Text that two configurations share only if one client serves both. It may hold secrets.
     pub fn fingerprint(&self) -> String {
-        format!("{} {:?}", self.root, self.options)
+        let login = self.login.as_ref().map(HeaderValue::as_bytes);
+        format!("{} {login:?} {:?}", self.root, self.options)
     }
 
     /// How an upload leaves an object alone that is there already.
@@ -263,7 +290,12 @@ impl StoreConfig {
                 let builder = HttpBuilder::new()
                     .with_url(&self.root[..Position::BeforePath])
                     .with_client_options(options);
-                Arc::new(builder.with_http_connector(WebConnector).build()?)
+                let login = self.login.clone();
+                Arc::new(
+                    builder
+                        .with_http_connector(WebConnector { login })
+                        .build()?,
+                )
             }
             Service::InProcess => object_store::parse_url(&self.root)?.0.into(),
         })
@@ -370,6 +402,23 @@ mod tests {
             let own = config.connect_to(&config.url_of_bucket("b")).unwrap();
             assert!(own.to_string().contains(client), "{own}");
         }
+    }
+
+    #[test]
+    fn the_host_of_a_web_address_wins_over_an_endpoint() {
+        let elsewhere = "http://127.0.0.1:1";
+        let options = [
+            ("aws_access_key_id", "dummy"),
+            ("aws_secret_access_key", "dummy"),
+            ("aws_endpoint_url", elsewhere),
+            ("aws_endpoint_url_s3", elsewhere),
+            ("azure_storage_endpoint", elsewhere),
+        ];
+        let mentions_endpoint = |root| config(root, &options).fingerprint().contains(elsewhere);
+        assert!(mentions_endpoint("s3://b"));
+        assert!(!mentions_endpoint("https://s3.eu-west-1.amazonaws.com"));
+        assert!(!mentions_endpoint("https://a.r2.cloudflarestorage.com"));
+        assert!(!mentions_endpoint("https://a.blob.core.windows.net"));
     }
 
     #[test]

@@ -92,27 +92,32 @@ pub fn download(url: &str, out: &mut impl Write) -> Result<()> {
     }
 }
 
-/// Starts an upload. Only with `replace` may an object be there, now or when the upload ends.
-pub fn upload_to_url(url: &str, replace: bool, session: &Session) -> Result<Upload> {
+/// Fails if an object is at `path`.
+fn check_is_free(store: Arc<Store>, path: Path) -> Result<()> {
+    match wait_for(ObjectSource::find(store, path, 0)) {
+        Ok(_) => Err(already_exists()),
+        Err(error) if error.kind() == ErrorKind::Io(IoErrorKind::NotFound) => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
+/// Starts an upload. To keep an existing object, it takes the best way that the store has.
+pub fn upload_to_url(url: &str, existing: Existing, session: &Session) -> Result<Upload> {
     refuse_query(url)?;
     let (store, Address { root, path }) = locate(url, session)?;
-    let mut existing = Existing::Keep;
-    let mut sizes = PartSizes::Growing;
-    if session.store_finder().is_none() {
-        let config = StoreConfig::from_environment(&root)?;
-        existing = config.way_to_keep();
-        sizes = config.part_sizes();
-    }
-    if replace {
-        existing = Existing::Replace;
-    } else {
+    if existing != Existing::Replace {
         // Looking first only spares the work of a write that is bound to fail.
-        match wait_for(ObjectSource::find(store.clone(), path.clone(), 0)) {
-            Ok(_) => return Err(already_exists()),
-            Err(error) if error.kind() == ErrorKind::Io(IoErrorKind::NotFound) => {}
-            Err(error) => return Err(error),
-        }
+        check_is_free(store.clone(), path.clone())?;
     }
+    let config = match session.store_finder() {
+        Some(_) => None,
+        None => Some(StoreConfig::from_environment(&root)?),
+    };
+    let existing = match &config {
+        Some(config) if existing != Existing::Replace => config.way_to_keep(),
+        _ => existing,
+    };
+    let sizes = config.map_or(PartSizes::Growing, |config| config.part_sizes());
     let target = UploadTarget {
         store: store.client()?,
         path,

@@ -1,5 +1,5 @@
-//! Sending a large body for as long as it makes progress. The client of `object_store` does not show that progress, so
-//! this has one of its own, with the same options.
+//! Sending requests that write. The client of `object_store` hides a large body's progress, and follows a redirect with
+//! a GET, whose success would pass for the write's. So this has a client of its own, with the same options.
 
 use std::error::Error;
 use std::pin::pin;
@@ -13,11 +13,13 @@ use http::header::CONTENT_LENGTH;
 use http_body_util::BodyExt;
 use object_store::ClientConfigKey as Key;
 use object_store::ClientOptions;
-use object_store::client::{HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpResponseBody};
+use object_store::client::{
+    HttpClient, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpResponseBody,
+};
 use tokio::sync::{Notify, OnceCell};
 
 /// Each piece of this size that the connection takes counts as progress.
-pub const CHUNK_BYTES: usize = 64 << 10;
+const CHUNK_BYTES: usize = 64 << 10;
 /// The system takes megabytes at once, and shows nothing while it sends them. So it gets this many times as long.
 const PATIENCE_FOR_BUFFERS: u32 = 4;
 
@@ -36,6 +38,16 @@ pub fn silent_for(time: Duration) -> HttpError {
     let message = format!("the server was silent for {time:?}");
     let cause = std::io::Error::new(std::io::ErrorKind::TimedOut, message);
     HttpError::new(HttpErrorKind::Timeout, cause)
+}
+
+/// The answer to a request that is sent at once.
+pub async fn send_small(
+    client: &HttpClient,
+    request: HttpRequest,
+    most_silence: Duration,
+) -> Result<HttpResponse, HttpError> {
+    let answer = tokio::time::timeout(most_silence, client.execute(request));
+    answer.await.map_err(|_| silent_for(most_silence))?
 }
 
 /// Its kind decides whether the request is tried again: always if nothing was sent, and else if that is safe.
@@ -58,6 +70,8 @@ fn client_with(options: &ClientOptions) -> Result<reqwest::Client, Box<dyn Error
         matches!(&*text, "1" | "true" | "on" | "yes" | "y")
     };
     let mut builder = reqwest::Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("vortex-file/", env!("CARGO_PKG_VERSION")))
         .https_only(!is_on(Key::AllowHttp))
         .danger_accept_invalid_certs(is_on(Key::AllowInvalidCertificates))
         .connect_timeout(duration_of(options, Key::ConnectTimeout)?);
@@ -88,13 +102,13 @@ fn in_chunks(bytes: Bytes) -> impl Stream<Item = Result<Bytes, HttpError>> {
 }
 
 #[derive(Debug)]
-pub struct LargeBodySender {
+pub struct WriteSender {
     options: ClientOptions,
     /// Making one reads the system's certificates, which those who only read are spared.
     client: OnceCell<reqwest::Client>,
 }
 
-impl LargeBodySender {
+impl WriteSender {
     pub fn new(options: ClientOptions) -> Self {
         Self {
             options,
@@ -116,6 +130,10 @@ impl LargeBodySender {
         request: HttpRequest,
         most_silence: Duration,
     ) -> Result<HttpResponse, HttpError> {
+        if request.body().content_length() <= CHUNK_BYTES {
+            let client = HttpClient::new(self.client().await?.clone());
+            return send_small(&client, request, most_silence).await;
+        }
         let (mut head, body) = request.into_parts();
         head.headers
             .insert(CONTENT_LENGTH, body.content_length().into());

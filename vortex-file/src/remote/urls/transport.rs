@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{IF_NONE_MATCH, RETRY_AFTER};
+use http::header::{ETAG, IF_NONE_MATCH, RETRY_AFTER};
 use http::{HeaderValue, Method, StatusCode};
 use http_body::{Body, Frame, SizeHint};
 use object_store::client::{
@@ -17,8 +17,11 @@ use object_store::client::{
 use object_store::{ClientConfigKey, ClientOptions};
 use tokio::time::Sleep;
 
-use super::sending::{CHUNK_BYTES, LargeBodySender, duration_of, silent_for};
+use super::sending::{WriteSender, duration_of, send_small, silent_for};
+use crate::remote::heard::{CopyStatus, note};
 use crate::remote::multipart::ONLY_CREATES;
+use crate::remote::transfer::TAG_NUMBER_MARK;
+use crate::runtime::cache::unique_id;
 
 /// A server that asks for a longer pause is asked again after this one.
 const MOST_PAUSE: Duration = Duration::from_secs(60);
@@ -34,7 +37,7 @@ impl HttpConnector for Connector {
         let options = options.clone().with_timeout_disabled();
         Ok(HttpClient::new(Transport {
             client: ReqwestConnector::default().connect(&options)?,
-            large_bodies: LargeBodySender::new(options),
+            writes: WriteSender::new(options),
             most_silence,
         }))
     }
@@ -43,7 +46,7 @@ impl HttpConnector for Connector {
 #[derive(Debug)]
 struct Transport {
     client: HttpClient,
-    large_bodies: LargeBodySender,
+    writes: WriteSender,
     most_silence: Duration,
 }
 
@@ -76,6 +79,48 @@ async fn with_timeout_status(response: HttpResponse) -> Result<HttpResponse, Htt
     Ok(HttpResponse::from_parts(head, body.into()))
 }
 
+/// Makes a weak tag differ from that of any other answer.
+///
+/// The client goes on with a body that is cut off if the tag is the same, though a weak one does not vouch for the bytes.
+fn number_weak_tag(response: &mut HttpResponse) {
+    if let Some(tag) = response.headers_mut().get_mut(ETAG)
+        && let Ok(text) = tag.to_str()
+        && text.starts_with("W/")
+        && let Ok(numbered) = format!("{text}{TAG_NUMBER_MARK}{}", unique_id()).parse()
+    {
+        *tag = numbered;
+    }
+}
+
+fn copy_status(response: &HttpResponse) -> Option<CopyStatus> {
+    Some(
+        match response.headers().get("x-ms-copy-status")?.as_bytes() {
+            b"success" => CopyStatus::Done,
+            b"pending" => CopyStatus::Pending,
+            _ => CopyStatus::Failed,
+        },
+    )
+}
+
+impl Transport {
+    async fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        // WebDAV lists a folder with PROPFIND.
+        if request.method().is_safe() || request.method() == "PROPFIND" {
+            return send_small(&self.client, request, self.most_silence).await;
+        }
+        let answer = self.writes.send(request, self.most_silence).await;
+        let is_in_doubt = match &answer {
+            Ok(response) => {
+                response.status().is_server_error()
+                    || response.status() == StatusCode::REQUEST_TIMEOUT
+            }
+            Err(_) => true,
+        };
+        note(|heard| heard.is_write_in_doubt |= is_in_doubt);
+        answer
+    }
+}
+
 #[async_trait::async_trait]
 impl HttpService for Transport {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
@@ -85,12 +130,11 @@ impl HttpService for Transport {
             request.headers_mut().insert(IF_NONE_MATCH, any_version);
         }
         let most_silence = self.most_silence;
-        let response = if request.body().content_length() > CHUNK_BYTES {
-            self.large_bodies.send(request, most_silence).await?
-        } else {
-            let answer = tokio::time::timeout(most_silence, self.client.execute(request));
-            answer.await.map_err(|_| silent_for(most_silence))??
-        };
+        let mut response = self.send(request).await?;
+        number_weak_tag(&mut response);
+        if let Some(status) = copy_status(&response) {
+            note(|heard| heard.copy_status = status);
+        }
         if let Some(pause) = pause_asked_for(&response) {
             tokio::time::sleep(pause.min(MOST_PAUSE)).await;
         }

@@ -1,27 +1,52 @@
 //! Making up for what a plain web server may lack. The client of `object_store` needs HEAD, and a length in each answer.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::TryStreamExt;
-use http::header::{CONTENT_LENGTH, CONTENT_RANGE};
-use http::{Method, StatusCode};
+use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_RANGE};
+use http::{HeaderValue, Method, StatusCode};
 use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
 };
+use percent_encoding::percent_decode_str;
+use url::Url;
+use vortex_buffer::Spool;
 
 use super::transport::Connector;
-use crate::remote::spool::Spool;
+use crate::remote::heard::note;
+
+/// The user and the password in `url`, as the value of an `Authorization` header.
+pub fn login_in(url: &Url) -> Option<HeaderValue> {
+    if url.username().is_empty() && url.password().is_none() {
+        return None;
+    }
+    let escaped = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    let plain: Vec<u8> = percent_decode_str(&escaped).collect();
+    let text = format!("Basic {}", BASE64_STANDARD.encode(plain));
+    let mut login = HeaderValue::try_from(text).expect("Base64 is fit for a header");
+    login.set_sensitive(true);
+    Some(login)
+}
 
 #[derive(Debug)]
-pub struct WebConnector;
+pub struct WebConnector {
+    pub login: Option<HeaderValue>,
+}
 
 impl HttpConnector for WebConnector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(WebTransport(Connector.connect(options)?)))
+        Ok(HttpClient::new(WebTransport {
+            client: Connector.connect(options)?,
+            login: self.login.clone(),
+        }))
     }
 }
 
 #[derive(Debug)]
-struct WebTransport(HttpClient);
+struct WebTransport {
+    client: HttpClient,
+    login: Option<HeaderValue>,
+}
 
 /// Whether a GET may tell more than this answer to a HEAD.
 fn tells_nothing(response: &HttpResponse) -> bool {
@@ -65,6 +90,9 @@ async fn measured(response: HttpResponse) -> Result<HttpResponse, HttpError> {
         let cause = std::io::Error::from(std::io::ErrorKind::UnexpectedEof);
         return Err(HttpError::new(HttpErrorKind::Interrupted, cause));
     }
+    if head.status == StatusCode::OK {
+        note(|heard| heard.whole_object = Some(body.clone()));
+    }
     head.headers.insert(CONTENT_LENGTH, body.len().into());
     Ok(HttpResponse::from_parts(head, body.into()))
 }
@@ -72,8 +100,11 @@ async fn measured(response: HttpResponse) -> Result<HttpResponse, HttpError> {
 #[async_trait::async_trait]
 impl HttpService for WebTransport {
     async fn call(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        if let Some(login) = &self.login {
+            request.headers_mut().insert(AUTHORIZATION, login.clone());
+        }
         if request.method() == Method::HEAD {
-            let response = self.0.execute(request.clone()).await?;
+            let response = self.client.execute(request.clone()).await?;
             if !tells_nothing(&response) {
                 return Ok(response);
             }
@@ -81,7 +112,7 @@ impl HttpService for WebTransport {
         }
         let is_get = request.method() == Method::GET;
         let asks_for_range = request.headers().contains_key(http::header::RANGE);
-        let mut response = self.0.execute(request).await?;
+        let mut response = self.client.execute(request).await?;
         let status = response.status();
         // The client would retry a method that the server lacks, as it does any 5xx.
         if status == StatusCode::NOT_IMPLEMENTED && !is_get {
