@@ -334,6 +334,52 @@ def test_the_interpreter_exits_while_a_query_is_unfinished(path, ending):
     assert subprocess.run([sys.executable, "-c", code, path], timeout=30).returncode == 0
 
 
+QUERY_LATE = """
+import atexit, sys, threading, polars as pl, vtx
+
+def query():
+    print(rows.filter(pl.col("x") > 3, pl.col("x").sin() < 2).collect().height)
+
+def query_after_main():
+    threading.main_thread().join()
+    query()
+
+def query_while_main_returns():
+    def pause(batch):
+        started.set()
+        threading.main_thread().join()
+        return batch
+
+    kept = rows.filter(pl.col("x") > 3, pl.col("x").sin() < 2)
+    print(kept.map_batches(pause, streamable=True).collect(engine="streaming").height)
+
+if sys.argv[2] == "atexit":
+    atexit.register(query)
+rows = vtx.dataset(sys.argv[1]).to_polars()
+query()
+if sys.argv[2] == "after":
+    threading.Thread(target=query_after_main).start()
+if sys.argv[2] == "during":
+    started = threading.Event()
+    threading.Thread(target=query_while_main_returns).start()
+    started.wait()
+"""
+
+
+@pytest.mark.parametrize("when", ["during", "after", "atexit"])
+def test_a_query_outlasts_the_main_thread(path, when):
+    vtx.write(pl.select(x=pl.int_range(3_000_004)), path)
+    ended = subprocess.run([sys.executable, "-c", QUERY_LATE, path, when], timeout=30, capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout.split()) == (0, ["3000000"] * 2), ended.stderr
+
+
+def test_a_lazy_frame_is_a_plain_one(lazy):
+    frame = lazy(pa.table({"a": [2, 1]}))
+    assert type(frame) is pl.LazyFrame
+    aligned = pl.align_frames(frame, frame.filter(a=1), pl.LazyFrame({"a": [3]}), on="a")
+    assert aligned[0].collect()["a"].to_list() == [1, 2, 3]
+
+
 WRITE_A_LARGE_QUERY = """
 import sys, polars as pl, vtx
 from polars.io.plugins import register_io_source

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -20,40 +21,33 @@ from polars.io.scan_options._options import ScanOptions
 
 from .. import _native
 from .._filters import from_polars
-from .shutdown import do_not_wait_for_this_thread, open_readers
+from .shutdown import LastingExecutor, do_not_wait_for_this_thread, open_readers
 from .source import Holder, frames
 
-# Polars only compares it with the one that it got before, to tell us that it still has that scan.
+# Polars only compares it with the one that it got before, to tell us that it still has that scan. We never
+# take up that offer, and make a new scan for each query, so one key does for a table that changes.
 _VERSION_KEY = ""
 # What plans show. It is no path, in which Polars would look for a store and for partitions.
 _SOURCE_NAME = "vtx.dataset"
 
 
-class WholeTable(pl.LazyFrame):
-    """The frame that queries start from. Collected as it is, it needs no plan, which takes longer than a small read."""
+def provided_frame(holder: Holder, schema: pl.Schema) -> pl.LazyFrame:
+    """The frame that queries start from. It is of no subclass, since Polars compares the exact types of frames."""
+    plan = PyLazyFrame.new_from_dataset_object(_Provider(holder, schema))
+    frame = pl.LazyFrame._from_pyldf(plan)
+    # Only this object has the shortcut: no copy does, nor a frame that derives from it.
+    frame.collect = partial(_collect_whole, holder, plan)  # type: ignore[method-assign]
+    return frame
 
-    # A copy that was unpickled has none.
-    _holder: Holder | None = None
 
-    @classmethod
-    def of(cls, holder: Holder, schema: pl.Schema) -> WholeTable:
-        frame = cls.__new__(cls)
-        frame._ldf = PyLazyFrame.new_from_dataset_object(_Provider(holder, schema))
-        frame._holder = holder
-        return frame
-
-    @classmethod
-    def _from_pyldf(cls, ldf: PyLazyFrame) -> pl.LazyFrame:
-        """Polars makes each frame that derives from this one here."""
-        return pl.LazyFrame._from_pyldf(ldf)
-
-    def collect(self, **options: Any) -> Any:
-        if self._holder is not None and not options:
-            dataset = self._holder._native
-            pieces = list(frames(dataset, dataset.schema.names, None, None))
-            if pieces and pieces[0].width:
-                return pl.concat(pieces, rechunk=False)
-        return super().collect(**options)
+def _collect_whole(holder: Holder, plan: PyLazyFrame, **options: Any) -> Any:
+    """A whole table needs no planning, which takes longer than a small read."""
+    if not options:
+        dataset = holder._native
+        pieces = list(frames(dataset, dataset.schema.names, None, None))
+        if pieces and pieces[0].width:
+            return pl.concat(pieces, rechunk=False)
+    return pl.LazyFrame._from_pyldf(plan).collect(**options)
 
 
 class _Provider:
@@ -162,6 +156,8 @@ class _Reader(FileReader):
         num_pipelines: int,
     ) -> Iterator[pl.DataFrame]:
         """`columns` include those that the `filters` name."""
+        if row_index is not None:
+            raise NotImplementedError("Polars asked for a row index, which is not among this reader's capabilities")
         pushed = []
         left_to_polars = []
         for term in filters:
@@ -180,7 +176,7 @@ class _Reader(FileReader):
 
 def _filtered(read: Iterator[pl.DataFrame], terms: list[pl.Expr], threads: int) -> Iterator[pl.DataFrame]:
     """Polars evaluates a term on one thread, so it is given several frames at once."""
-    with ThreadPoolExecutor(threads) as pool:
+    with LastingExecutor(threads) as pool:
         running: deque[Future[pl.DataFrame]] = deque()
         for frame in read:
             running.append(pool.submit(frame.filter, terms))

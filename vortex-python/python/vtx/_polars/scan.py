@@ -17,9 +17,9 @@ _RELEASES_WITH_KNOWN_HOOKS = ("2.2.",)
 def lazy_frame(holder: Holder) -> pl.LazyFrame:
     schema = polars_schema(holder._native.schema)
     if pl.__version__.startswith(_RELEASES_WITH_KNOWN_HOOKS):
-        from .provider import WholeTable
+        from .provider import provided_frame
 
-        return WholeTable.of(holder, schema)
+        return provided_frame(holder, schema)
     return _plugin(holder, schema)
 
 

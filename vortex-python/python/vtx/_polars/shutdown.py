@@ -1,4 +1,4 @@
-"""Lets the interpreter exit while Polars still has one of our readers.
+"""Lets queries outlast the main thread, and the interpreter exit while Polars still has one of our readers.
 
 Polars winds a reader up only after its query has returned, and never if the query waits for someone to take its next
 batch. A thread of Polars that runs Python while the interpreter ends aborts the process, and one that waits hangs it.
@@ -11,6 +11,11 @@ import concurrent.futures.thread
 import contextlib
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import polars._utils.threading
 
 # A reader that is still open after this long belongs to a query that waits, and will not run again.
 _MOST_SECONDS_TO_WAIT = 0.5
@@ -50,3 +55,22 @@ def do_not_wait_for_this_thread() -> None:
     # An executor starts a thread and then lists it, both under this lock.
     with getattr(executors, "_global_shutdown_lock", contextlib.nullcontext()):
         getattr(executors, "_threads_queues", {}).pop(threading.current_thread(), None)
+
+
+class LastingExecutor(ThreadPoolExecutor):
+    """Python's executors refuse work once the main thread has returned. This one then does it on the calling thread."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
+        try:
+            return super().submit(function, *args, **keywords)
+        except RuntimeError:
+            interpreter_is_exiting = concurrent.futures.thread._shutdown
+            if not interpreter_is_exiting:
+                raise
+        done: Future[Any] = Future()
+        done.set_result(function(*args, **keywords))
+        return done
+
+
+# Polars makes each call of a reader through an executor, so a query would fail midway when the main thread returns.
+polars._utils.threading.ThreadPoolExecutor = LastingExecutor  # type: ignore[attr-defined]
