@@ -1,6 +1,7 @@
 """Shuffled epochs, and the protocol by which PyTorch's DataLoader reads a table."""
 
 import multiprocessing
+import pickle
 import random
 
 import numpy as np
@@ -199,3 +200,46 @@ def test_workers_of_a_data_loader(table, method):
     answers = sorted(results.get(timeout=120) for _ in range(2))
     assert [collated for _, collated, _ in answers] == [table.take(own).to_pydict() for own in indices]
     assert answers[0][2] + answers[1][2] == ids([first, *epoch])
+
+
+@pytest.mark.parametrize("opener", [vtx.open, vtx.dataset])
+def test_python_never_walks_a_table_by_takes(path, opener, monkeypatch):
+    rows = [{"i": 1}, {"i": None}]
+    vtx.write(pa.Table.from_pylist(rows), path)
+    table = opener(path)
+    monkeypatch.setattr(table, "take", None)
+    assert list(table) == rows
+    assert np.asarray(table).tolist() == rows
+    with pytest.raises(TypeError, match="schema.names"):
+        assert "i" in table
+    with pytest.raises(TypeError, match="backwards"):
+        reversed(table)
+    vtx.write(table, path.with_name("copy.vortex"))
+    assert vtx.read(path.with_name("copy.vortex")).to_pylist() == rows
+
+
+def test_one_name_is_no_list_of_columns(path):
+    vtx.write(pa.table({"i": [1]}), path)
+    file = vtx.open(path)
+    for read in (
+        lambda: file.scan("i"),
+        lambda: file.take([0], "i"),
+        lambda: file.lookup("i", [1], "i"),
+        lambda: file.shuffled(4, seed=0, columns="i"),
+        lambda: vtx.read(path, "i"),
+        lambda: vtx.dataset(path).to_table("i"),
+    ):
+        with pytest.raises(TypeError, match="columns is a list of names"):
+            read()
+
+
+@pytest.mark.parametrize("replacement", [[5], [1, 2, 2**40]])
+def test_a_worker_gets_no_file_that_was_replaced(path, replacement):
+    vtx.write(pa.table({"i": [1, 2, 3]}), path)
+    file = vtx.open(path)
+    pickled_before = pickle.dumps(file)
+    assert len(pickle.loads(pickled_before)) == 3
+    vtx.write(pa.table({"i": replacement}), path)
+    for pickled in (pickled_before, pickle.dumps(file)):
+        with pytest.raises(OSError, match="replaced"):
+            pickle.loads(pickled)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import pyarrow as pa
 
@@ -61,6 +61,7 @@ class Table:
         rows: RowRange | None = None,
         batch_rows: int | None = None,
     ) -> pa.RecordBatchReader:
+        _check_columns(columns)
         if limit is not None and limit < 0:
             raise ValueError(f"a limit is at least 0, not {limit}")
         tree, is_exact, needed = self._translate(where)
@@ -91,6 +92,7 @@ class Table:
 
     def take(self, indices: Any, columns: Columns = None) -> pa.Table:
         """The rows at `indices`, a list or an array of row numbers, in that order. Indices may repeat."""
+        _check_columns(columns)
         if not isinstance(indices, list):
             indices = _array(indices)
             # What is no row number gets the same error as in a list.
@@ -103,6 +105,7 @@ class Table:
 
         For several key columns, give a list of names, and as keys a list of tuples, a table or a frame.
         """
+        _check_columns(columns)
         if isinstance(column, str):
             parts = [(column, keys)]
         elif hasattr(keys, "columns"):
@@ -133,8 +136,10 @@ class Table:
         """Each row once, in an order that `seed` picks, and in batches that each draw on the whole table.
 
         `columns` and `where` are as in `scan`. `shard=(i, n)` gives the part `i`, from 0, of `n` parts of equal size to
-        within a row. `start` skips that many of its batches without reading them.
+        within a row. `start` skips that many of its batches. A shard, or an epoch with `start`, still reads every block
+        that it has a row of: from an object store, that is all of a table of up to about 128 MiB.
         """
+        _check_columns(columns)
         options = {"batch_size": batch_size, "seed": seed, "shard": shard, "start": start, "mask": None}
         tree, is_exact, needed = self._translate(where)
         if not is_exact:
@@ -151,6 +156,17 @@ class Table:
         """Several rows in one take. PyTorch's `DataLoader` asks for its batches this way."""
         rows: list[dict[str, Any]] = self.take([self._row_number(index) for index in indices]).to_pylist()
         return rows
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """The rows as dicts, from one scan. Without this, Python would take them one by one."""
+        for batch in self.scan():
+            yield from batch.to_pylist()
+
+    def __reversed__(self) -> NoReturn:
+        raise TypeError("a table cannot be read backwards; use take")
+
+    def __contains__(self, item: object) -> NoReturn:
+        raise TypeError("a table has no `in`; look for a column in table.schema.names, and for rows with lookup")
 
     def _row_number(self, index: int) -> int:
         if isinstance(index, bool) or not hasattr(index, "__index__"):
@@ -184,6 +200,11 @@ def limited(batches: Iterable[pa.RecordBatch], limit: int | None) -> Iterator[pa
         limit -= len(batch)
         if limit <= 0:
             return
+
+
+def _check_columns(columns: Columns) -> None:
+    if isinstance(columns, str):
+        raise TypeError(f"columns is a list of names, such as [{columns!r}]")
 
 
 def _has_nanoseconds(value: Any) -> bool:
