@@ -8,13 +8,18 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, DictionaryArray, StructArray, downcast_integer_array};
 use arrow_schema::{DataType, Field, FieldRef, TimeUnit};
-use vortex_file::Result;
+use vortex_dataset::Dataset;
 use vortex_file::array::arrow::Shape;
 use vortex_file::array::{self, Array, Executed, Target, error};
+use vortex_file::{Result, Scannable};
 
 use crate::api::{Context, Importer, NamedType, NumberType, Value, Vector};
 use crate::numbers::Numbers;
-use crate::types::{convert, importable, imported_columns, noted_type};
+use crate::types::{all_files_share_note, convert, importable, imported_columns, noted_type};
+
+/// A first column, which `read_vortex` hides. DuckDB asks for the first column when it needs only the number of rows,
+/// and this one takes no reading.
+pub const PLACEHOLDER_COLUMN: &str = "__vortex_placeholder";
 
 /// DuckDB converts a whole dictionary anew for each vector of 2,048 rows. With more values, that saves too little.
 const MOST_DICTIONARY_VALUES: usize = 1024;
@@ -32,24 +37,36 @@ pub struct BoundColumn {
 }
 
 impl BoundColumn {
-    /// One for each of a table's `shapes`.
-    pub fn all_of(shapes: Vec<Shape>, context: &Context) -> Result<Vec<Arc<Self>>> {
-        let fields = shapes
-            .iter()
-            .map(|shape| importable(shape.field()))
-            .collect();
-        let imported = imported_columns(fields, context)?;
-        let pairs = shapes.into_iter().zip(imported);
-        pairs
-            .map(|(shape, imported)| Self::new(shape, imported, context).map(Arc::new))
-            .collect()
+    /// One for each column of `dataset`.
+    pub fn all_of(dataset: &Dataset, context: &Context) -> Result<Vec<Arc<Self>>> {
+        // With the placeholder among them, DuckDB renames a stored column that has its name.
+        let mut fields = vec![Field::new(PLACEHOLDER_COLUMN, DataType::UInt8, true).into()];
+        let mut shapes = Vec::new();
+        for column in 0..dataset.schema()?.fields().len() {
+            let shape = dataset.shapes().column(column)?.simplest();
+            fields.push(importable(shape.field()));
+            shapes.push(shape);
+        }
+        let imported = imported_columns(fields, context)?.into_iter().skip(1);
+        let mut columns = Vec::new();
+        for (shape, declared) in shapes.into_iter().zip(imported) {
+            columns.push(Arc::new(Self::new(shape, declared, dataset, context)?));
+        }
+        Ok(columns)
     }
 
-    fn new(shape: Shape, mut declared: NamedType, context: &Context) -> Result<Self> {
+    fn new(
+        shape: Shape,
+        mut declared: NamedType,
+        dataset: &Dataset,
+        context: &Context,
+    ) -> Result<Self> {
         let field = shape.field();
         let importable = importable(field);
         let mut is_cast = importable.data_type() != field.data_type();
-        if let Some(noted) = noted_type(field, &declared.logical_type, context)? {
+        if let Some(noted) = noted_type(field, &declared.logical_type, context)?
+            && all_files_share_note(field, dataset)?
+        {
             declared.logical_type = noted;
             is_cast = true;
         }

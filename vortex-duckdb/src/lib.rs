@@ -19,8 +19,9 @@ use std::path::Path;
 use vortex_file::{Result, display_name};
 
 use crate::api::{Extension, ExtensionInput, Replacement, ReplacementScan, TableMacro};
+use crate::column::PLACEHOLDER_COLUMN;
 use crate::copy::CopyToVortex;
-use crate::read::{PLACEHOLDER_COLUMN, VortexScan};
+use crate::read::VortexScan;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

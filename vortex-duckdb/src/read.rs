@@ -5,22 +5,19 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use vortex_dataset::{Dataset, DatasetOptions};
 use vortex_file::array::{ensure, error};
-use vortex_file::{Expr, FileSet, Result, Scannable};
+use vortex_file::{Expr, Result, Scannable};
 
 use crate::access;
 use crate::api::{Context, Expression, NamedType, NumberType, TableFunction, TypeId, Value};
-use crate::column::BoundColumn;
+use crate::column::{BoundColumn, PLACEHOLDER_COLUMN};
 use crate::filter::Translator;
 use crate::scan::{ParallelScan, Placeholder, ScannedColumn};
-
-/// A first column, which `read_vortex` hides. DuckDB asks for the first column when it needs only the number of rows,
-/// and this one takes no reading.
-pub const PLACEHOLDER_COLUMN: &str = "__vortex_placeholder";
+use crate::types::all_files_share_note;
 
 pub struct VortexScan {
     sources: Vec<String>,
     dataset: Dataset,
-    files: Arc<FileSet>,
+    rows: usize,
     placeholder: NamedType,
     columns: Vec<Arc<BoundColumn>>,
     /// Keeps at least the rows that DuckDB's filters do.
@@ -36,7 +33,13 @@ fn sources_in(argument: Value) -> Result<Vec<String>> {
             Invalid,
             "read_vortex takes a path or a list of paths, as text and without nulls"
         );
-        sources.push(item.to_text()?);
+        let source = item.to_text()?;
+        ensure!(
+            !source.is_empty(),
+            Invalid,
+            "read_vortex was given an empty path"
+        );
+        sources.push(source);
     }
     Ok(sources)
 }
@@ -48,10 +51,6 @@ fn open(sources: &[String], context: &Context) -> Result<Dataset> {
     let paths: Vec<_> = paths.collect::<Result<_>>()?;
     // A link or a glob may lead out of a folder that is allowed.
     DatasetOptions::default().open_if(paths, |file| access::check(file, context))
-}
-
-fn may_have_nulls(files: &FileSet, column: usize) -> bool {
-    files.bounds(column).nulls != Some(0)
 }
 
 impl VortexScan {
@@ -70,8 +69,7 @@ impl VortexScan {
         ensure!(
             self.plan_holds_for(&dataset)?,
             Invalid,
-            "{}: the types of the columns, or which of them have nulls, changed after the query was planned; prepare \
-             it again",
+            "{}: the types of the columns changed after the query was planned; prepare it again",
             dataset.name()
         );
         Ok(dataset)
@@ -82,10 +80,14 @@ impl VortexScan {
         if dataset.schema()?.fields() != self.dataset.schema()?.fields() {
             return Ok(false);
         }
-        let files = dataset.files(None)?;
-        let has_new_nulls =
-            |column| may_have_nulls(&files, column) && !may_have_nulls(&self.files, column);
-        Ok(!(0..self.columns.len()).any(has_new_nulls))
+        for column in &self.columns {
+            let field = column.field();
+            if all_files_share_note(field, dataset)? != all_files_share_note(field, &self.dataset)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 
@@ -96,18 +98,14 @@ impl TableFunction for VortexScan {
     fn bind(argument: Value, context: &Context) -> Result<Self> {
         let sources = sources_in(argument)?;
         let dataset = open(&sources, context)?;
-        let mut shapes = Vec::new();
-        for column in 0..dataset.schema()?.fields().len() {
-            shapes.push(dataset.shapes().column(column)?.simplest());
-        }
         Ok(Self {
             sources,
-            files: dataset.files(None)?,
+            rows: dataset.rows()?,
             placeholder: NamedType {
                 name: PLACEHOLDER_COLUMN.into(),
                 logical_type: context.make_type(TypeId::DUCKDB_V2_LOGICAL_TYPE_ID_UTINYINT, &[])?,
             },
-            columns: BoundColumn::all_of(shapes, context)
+            columns: BoundColumn::all_of(&dataset, context)
                 .map_err(|error| error.context(dataset.name()))?,
             dataset,
             filter: Mutex::default(),
@@ -121,17 +119,7 @@ impl TableFunction for VortexScan {
     }
 
     fn rows(&self) -> usize {
-        self.files.rows()
-    }
-
-    fn may_have_nulls(&self, column: usize) -> bool {
-        match column.checked_sub(1) {
-            // What DuckDB calls null in a union or a variant may lie inside it.
-            Some(column) if !self.columns[column].field().data_type().is_nested() => {
-                may_have_nulls(&self.files, column)
-            }
-            _ => true,
-        }
+        self.rows
     }
 
     fn see_filters(&self, filters: &[Expression]) {

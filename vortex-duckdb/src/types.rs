@@ -9,6 +9,7 @@ use arrow_array::{ArrayRef, make_array};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, IntervalUnit};
+use vortex_dataset::Dataset;
 use vortex_file::Result;
 use vortex_file::array::arrow::types::{child_fields, with_children};
 
@@ -111,6 +112,24 @@ pub fn noted_type(
     }
     // It may be a user's own type, which this database lacks.
     Ok(context.parse_type(written).ok())
+}
+
+/// Whether `field` has a note, and so has each file's column of that name. A table's field has the note of its first
+/// file, which must not make numbers of another file's text.
+pub fn all_files_share_note(field: &Field, dataset: &Dataset) -> Result<bool> {
+    let Some(written) = field.metadata().get(WRITTEN_TYPE_KEY) else {
+        return Ok(false);
+    };
+    // This opens them all.
+    dataset.rows()?;
+    for file in dataset.opened_files() {
+        if let Ok(own) = file.schema()?.field_with_name(field.name())
+            && own.metadata().get(WRITTEN_TYPE_KEY) != Some(written)
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The type in which a column goes to Arrow. DuckDB's own conversion would drop the offset of a time, make negative

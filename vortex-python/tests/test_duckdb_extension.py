@@ -104,10 +104,28 @@ def test_a_prepared_statement_sees_the_files_of_the_moment(connection):
     for rows in (2, 3):
         vtx.write(numbers(range(rows)), "a.vortex")
         assert column(connection, "EXECUTE counted") == [rows]
-    for changed in (["text"], [1, None]):
-        vtx.write(numbers(changed), "a.vortex")
-        with pytest.raises(duckdb.InvalidInputException, match="prepare it again"):
-            connection.execute("EXECUTE counted")
+    vtx.write(numbers(["text"]), "a.vortex")
+    with pytest.raises(duckdb.InvalidInputException, match="prepare it again"):
+        connection.execute("EXECUTE counted")
+
+
+def test_a_prepared_statement_sees_new_nulls(connection):
+    vtx.write(numbers([1]), "a.vortex")
+    connection.execute("PREPARE missing AS SELECT count(*) FROM 'a.vortex' WHERE n IS NULL")
+    assert column(connection, "EXECUTE missing") == [0]
+    vtx.write(numbers([1, None]), "a.vortex")
+    assert column(connection, "EXECUTE missing") == [1]
+
+
+def test_one_files_type_is_not_forced_on_the_text_of_another(connection):
+    connection.execute("COPY (SELECT 5::UHUGEINT AS n) TO 'a.vortex'; COPY (SELECT '007' AS n) TO 'b.vortex'")
+    assert column(connection, "FROM read_vortex(['a.vortex'])") == [5]
+    assert column(connection, "FROM '*.vortex'") == ["5", "007"]
+
+
+def test_a_column_may_have_the_name_of_the_hidden_one(connection):
+    connection.execute("COPY (SELECT 4 AS __vortex_placeholder) TO 'a.vortex'")
+    assert column(connection, "FROM 'a.vortex'") == [4]
 
 
 def test_copy(connection):

@@ -26,8 +26,6 @@ pub trait TableFunction: Sized + Send + Sync {
     /// An estimate, before any filter.
     fn rows(&self) -> usize;
 
-    fn may_have_nulls(&self, column: usize) -> bool;
-
     /// Shows all the filters that DuckDB will apply to its rows. It may be called again, with others.
     fn see_filters(&self, filters: &[Expression]);
 
@@ -66,10 +64,6 @@ pub(super) fn set_callbacks<F: TableFunction>(
     call!(duckdb_v2_table_function_set_bind_callback(
         function,
         Some(bind::<F>)
-    ))?;
-    call!(duckdb_v2_table_function_set_stats_callback(
-        function,
-        Some(statistics::<F>)
     ))?;
     call!(duckdb_v2_table_function_set_filter_pushdown_callback(
         function,
@@ -113,7 +107,8 @@ unsafe extern "C" fn bind<F: TableFunction>(
                 logical_type.0
             ))?;
         }
-        // An exact count would be a promise, which a prepared statement keeps while its files grow.
+        // An exact count would be a promise, which a prepared statement keeps while its files change. So would the
+        // statistics of a column.
         let is_exact = false;
         call!(duckdb_v2_table_function_bind_set_cardinality(
             result,
@@ -124,24 +119,6 @@ unsafe extern "C" fn bind<F: TableFunction>(
             info,
             &mut hand_over(function)
         ))
-    });
-}
-
-unsafe extern "C" fn statistics<F: TableFunction>(
-    info: ffi::duckdb_v2_table_function_stats_info_handle,
-    _: ffi::duckdb_v2_context_handle,
-    slot: ErrorSlot,
-) {
-    answer(slot, || {
-        let function = get!(duckdb_v2_table_function_stats_get_bind_data(info))?;
-        // SAFETY: `bind` made it.
-        let function: &F = unsafe { borrow_back(function) };
-        let column = get!(duckdb_v2_table_function_stats_get_column_index(info))?;
-        if function.may_have_nulls(column as usize) {
-            return Ok(());
-        }
-        let statistics = get!(duckdb_v2_table_function_stats_get_result_stats(info))?;
-        call!(duckdb_v2_stats_set_can_have_null(statistics, false))
     });
 }
 
