@@ -20,6 +20,8 @@ pub const INLINE: usize = 12;
 /// The spare bytes that [`concatenate`] needs after its output.
 pub const SLACK: usize = 32;
 
+/// The bytes of a view.
+pub const VIEW_BYTES: usize = size_of::<u128>();
 /// The bytes of a view before its text.
 pub const LENGTH_BYTES: usize = 4;
 
@@ -70,16 +72,30 @@ pub fn from_offsets(bytes: &[u8], offsets: &[i32], buffer: u32, out: &mut [u128]
     }
 }
 
-/// The four words of a view.
-#[inline(always)]
-fn words(view: u128) -> [usize; 4] {
-    bytemuck::cast::<_, [u32; 4]>(view).map(|word| word as usize)
+/// What a view says of its string. `buffer` and `start` mean something only if it is longer than [`INLINE`].
+pub struct ViewParts {
+    /// The length.
+    pub len: usize,
+    /// The number of its data buffer.
+    pub buffer: usize,
+    /// Where it starts in that.
+    pub start: usize,
+}
+
+impl ViewParts {
+    /// Takes a view apart.
+    #[inline(always)]
+    pub fn of(view: u128) -> Self {
+        let [len, _prefix, buffer, start] =
+            bytemuck::cast::<_, [u32; 4]>(view).map(|word| word as usize);
+        Self { len, buffer, start }
+    }
 }
 
 /// The string that `view` stands for.
 #[inline(always)]
 pub fn value<'a>(view: &'a u128, buffers: &'a [impl Deref<Target = [u8]>]) -> &'a [u8] {
-    let [len, _, buffer, start] = words(*view);
+    let ViewParts { len, buffer, start } = ViewParts::of(*view);
     if len <= INLINE {
         &bytemuck::bytes_of(view)[LENGTH_BYTES..LENGTH_BYTES + len]
     } else {
@@ -91,7 +107,7 @@ pub fn value<'a>(view: &'a u128, buffers: &'a [impl Deref<Target = [u8]>]) -> &'
 pub fn concatenate(views: &[u128], buffers: &[&[u8]], out: &mut [u8], ends: &mut [i32]) {
     let mut at = 0;
     for (view, end) in views.iter().zip(ends) {
-        let [len, _, buffer, start] = words(*view);
+        let ViewParts { len, buffer, start } = ViewParts::of(*view);
         // Copies of a fixed size need no call; the next string overwrites the excess.
         if len <= INLINE {
             out[at..at + INLINE].copy_from_slice(&bytemuck::bytes_of(view)[LENGTH_BYTES..]);

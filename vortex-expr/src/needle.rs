@@ -5,12 +5,10 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 use regex::bytes::Regex;
 use vortex_array::{Context, Strings};
-use vortex_codec::views::{INLINE, LENGTH_BYTES};
+use vortex_codec::views::{INLINE, LENGTH_BYTES, VIEW_BYTES, ViewParts};
 
 /// Long strings are searched together if no more than this many other bytes lie between them.
 const MOST_GAP_BYTES: usize = 256;
-
-const VIEW_BYTES: usize = size_of::<u128>();
 
 /// Text that is sought. It is not empty.
 #[derive(Debug)]
@@ -67,7 +65,7 @@ impl Needle {
 
         // Short strings lie inside their views.
         let short_rows = views.iter().enumerate().filter_map(|(row, &view)| {
-            let len = view as u32 as usize;
+            let len = ViewParts::of(view).len;
             let start = row * VIEW_BYTES + LENGTH_BYTES;
             let bytes = start..start + len;
             (len <= INLINE).then_some(RowBytes { row, bytes })
@@ -79,8 +77,7 @@ impl Needle {
         let mut run_buffer = 0;
         let mut run_end = 0;
         for (row, &view) in views.iter().enumerate() {
-            let words = bytemuck::cast::<_, [u32; 4]>(view);
-            let [len, _prefix, buffer, start] = words.map(|word| word as usize);
+            let ViewParts { len, buffer, start } = ViewParts::of(view);
             if len <= INLINE {
                 continue;
             }

@@ -78,7 +78,6 @@ impl Strings {
         utf8: bool,
         cx: &mut Context,
     ) -> Result<Self> {
-        const LENGTH_BYTES: usize = size_of::<u32>();
         let mismatch = || {
             error!(
                 Corrupt,
@@ -92,18 +91,18 @@ impl Strings {
             "{} bytes of strings do not fit 32-bit offsets",
             text.len()
         );
-        if len > text.len() / LENGTH_BYTES {
+        if len > text.len() / Self::HEADER_BYTES {
             return Err(mismatch());
         }
         let mut views = cx.allocate::<u128>(len)?;
         let mut end = 0;
         for view in views.iter_mut() {
-            let Some(length) = text[end..].first_chunk_mut::<LENGTH_BYTES>() else {
+            let Some(length) = text[end..].first_chunk_mut::<{ Strings::HEADER_BYTES }>() else {
                 return Err(mismatch());
             };
             // With zeros between the strings, the whole buffer is text exactly if each of them is.
             let string_len = u32::from_le_bytes(std::mem::take(length)) as usize;
-            let start = end + LENGTH_BYTES;
+            let start = end + Self::HEADER_BYTES;
             if string_len > text.len() - start {
                 return Err(mismatch());
             }

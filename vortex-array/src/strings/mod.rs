@@ -13,13 +13,14 @@ use std::sync::Arc;
 use arrow_buffer::{Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 pub(crate) use builder::StringsBuilder;
 use vortex_buffer::{Result, Selection, ensure};
+pub(crate) use vortex_codec::views::VIEW_BYTES;
 use vortex_codec::{vectorized, views};
 
 use crate::bitmap::check_nulls;
 use crate::context::Context;
 
-/// The bytes in one of Arrow's string views.
-pub(crate) const VIEW_BYTES: usize = size_of::<u128>();
+/// Picked strings get bytes of their own if they are fewer than one in this many.
+const SPARSE_RATIO: usize = 4;
 
 /// Strings in one of Arrow's two layouts. Every row is in bounds, null or not, and is UTF-8 if it claims to be.
 #[derive(Clone, Debug)]
@@ -50,6 +51,9 @@ fn total_len(views: &[u128]) -> usize {
 impl Strings {
     /// The most bytes that strings can take end to end, and so the longest that one can be.
     pub const MAX_PACKED_BYTES: usize = i32::MAX as usize;
+
+    /// The bytes of the length before each string, for [`Strings::after_lengths`].
+    pub const HEADER_BYTES: usize = size_of::<u32>();
 
     /// The offsets and the bytes, if the strings lie end to end.
     pub fn as_packed(&self) -> Option<(&[i32], &[u8])> {
@@ -171,8 +175,12 @@ impl Strings {
         Ok(self.with_views_unchecked(picked.into_values()))
     }
 
-    /// The same strings, which keep no other bytes in memory if they are views of larger buffers.
-    pub fn compacted(&self, cx: &mut Context) -> Result<Self> {
+    /// Views that were picked from `all_rows` strings. If they are few, they are copied, so that they don't keep the bytes
+    /// of all in memory.
+    pub fn copied_if_few_of(&self, all_rows: usize, cx: &mut Context) -> Result<Self> {
+        if self.len() * SPARSE_RATIO >= all_rows {
+            return Ok(self.clone());
+        }
         let (offsets, bytes) = self.end_to_end(None, cx)?;
         Ok(Self {
             layout: Layout::Packed(offsets, bytes),

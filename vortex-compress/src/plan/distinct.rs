@@ -9,7 +9,7 @@ use std::hint::select_unpredictable;
 use arrow_buffer::{Buffer, NullBuffer};
 use foldhash::fast::RandomState;
 use vortex_array::{Context, Result, Strings};
-use vortex_codec::views::{INLINE, LENGTH_BYTES};
+use vortex_codec::views::{INLINE, LENGTH_BYTES, VIEW_BYTES, ViewParts};
 
 const WORD_BYTES: usize = size_of::<u64>();
 /// The words in the widest key, and the longest string that it holds.
@@ -298,7 +298,7 @@ impl DistinctStrings {
                 #[inline(always)]
                 |numbering, row| {
                     let text = &bytemuck::bytes_of(&views[row])[LENGTH_BYTES..];
-                    numbering.count_string(row, text, views[row] as u32 as usize)
+                    numbering.count_string(row, text, ViewParts::of(views[row]).len)
                 },
             ));
         }
@@ -310,11 +310,10 @@ impl DistinctStrings {
             nulls,
             #[inline(always)]
             |numbering, row| {
-                let words = bytemuck::cast::<_, [u32; 4]>(views[row]);
-                let [len, _prefix, buffer, start] = words.map(|word| word as usize);
+                let ViewParts { len, buffer, start } = ViewParts::of(views[row]);
                 let is_inline = len <= INLINE;
                 let source = select_unpredictable(is_inline, sources.len() - 1, buffer);
-                let inline_start = row * size_of::<u128>() + LENGTH_BYTES;
+                let inline_start = row * VIEW_BYTES + LENGTH_BYTES;
                 let start = select_unpredictable(is_inline, inline_start, start);
                 numbering.count_string(row, &sources[source][start..], len)
             },

@@ -23,6 +23,11 @@ const FAST_ZSTD: ZstdSettings = ZstdSettings {
     least_frame_bytes: 16 << 10,
     most_frame_bytes: 256 << 10,
 };
+/// Where up to half of the rows are repeats, twice as many take about as long to decompress.
+const REPEATING_ZSTD: ZstdSettings = ZstdSettings {
+    frame_rows: 2 * FAST_ZSTD.frame_rows,
+    ..FAST_ZSTD
+};
 const COMPACT_ZSTD: ZstdSettings = ZstdSettings {
     level: 7,
     min_match: 0,
@@ -84,9 +89,9 @@ impl FlatStrings {
         FAST_ZSTD_BYTES.contains(&bytes) && bytes >= CLEAR_WIN_ROW_BYTES * rows
     }
 
-    /// The strings in zstd frames, if those are so small that nothing else need be tried.
+    /// Strings with some repeats in zstd frames, if those are so small that no dictionary need be tried.
     pub fn as_clear_win(&self) -> Result<Option<Array>> {
-        let mut zstd = self.zstd(&FAST_ZSTD);
+        let mut zstd = self.zstd(&REPEATING_ZSTD);
         if !self.is_clear_win(&mut zstd)? {
             return Ok(None);
         }

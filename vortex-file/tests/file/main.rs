@@ -22,6 +22,7 @@ mod sessions;
 mod shuffling;
 mod sorting;
 mod stored_again;
+mod strings;
 mod times;
 mod writes;
 

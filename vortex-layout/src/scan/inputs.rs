@@ -16,9 +16,6 @@ use crate::segments::{Segments, fetched, read_all};
 /// A batch that would take more than this is halved, down to one row.
 const MOST_BATCH_BYTES: usize = 256 << 20;
 
-/// Strings that a filter has decoded are copied if it passes fewer than one in this many.
-const SPARSE_RATIO: usize = 4;
-
 pub(super) struct Inputs {
     pub plan: Arc<Plan>,
     budget: Arc<dyn MemoryBudget>,
@@ -60,11 +57,11 @@ impl MemoryBudget for BatchBudget {
     }
 }
 
-/// A copy of an array of strings, which does not keep the bytes of other rows in memory.
-fn with_own_bytes(array: &Array, cx: &mut Context) -> Result<Array> {
+/// [`Strings::copied_if_few_of`](vortex_array::Strings::copied_if_few_of) for an array of strings.
+fn copied_if_few_of(all_rows: usize, array: &Array, cx: &mut Context) -> Result<Array> {
     let (nulls, mut values) = array.execute(cx)?.into_parts();
     if let Values::Strings(strings) = &mut values {
-        *strings = strings.compacted(cx)?;
+        *strings = strings.copied_if_few_of(all_rows, cx)?;
     }
     Ok(Canonical::new(array.dtype().clone(), array.len(), nulls, values)?.into())
 }
@@ -104,9 +101,12 @@ impl Inputs {
             Some(field) => {
                 let inside = rows.within(field.rows.clone());
                 let picked = field.array.select(&inside)?;
-                let is_sparse = inside.len() * SPARSE_RATIO < field.rows.len();
-                if is_sparse && picked.dtype().form() == Form::Strings {
-                    return Ok(Poll::Ready(with_own_bytes(&picked, cx)?));
+                if picked.dtype().form() == Form::Strings {
+                    return Ok(Poll::Ready(copied_if_few_of(
+                        field.rows.len(),
+                        &picked,
+                        cx,
+                    )?));
                 }
                 Ok(Poll::Ready(picked))
             }

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use vortex_array::{
-    Array, Canonical, Context, DType, Encoding, Frame, Result, Step, Strings, Values, Wire, ensure,
+    Array, Canonical, Context, DType, Encoding, Frame, Result, Selection, Step, Strings, Values,
+    Wire, ensure,
 };
 
 use super::frames::ZstdFrames;
@@ -14,8 +15,8 @@ use crate::encodings::paged::{PageCodec, PageRows, PageStarts};
 /// an allocation, and some work for whoever gets the views.
 const MOST_JOINED_BYTES: usize = 256 << 10;
 
-/// Rows are copied out of a frame if fewer than one in this many are wanted, so that they don't keep it all in memory.
-const SPARSE_RATIO: usize = 4;
+/// A range of this many rows is taken for a batch of a scan, which will go on where it stops.
+const LEAST_BATCH_ROWS: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(super) struct ZstdStrings(Arc<StringFrames>);
@@ -24,7 +25,8 @@ pub(super) struct ZstdStrings(Arc<StringFrames>);
 struct StringFrames {
     frames: ZstdFrames,
     starts: PageStarts,
-    /// The last frame of which only some rows were wanted. The next call often wants the rows that follow.
+    /// The frame inside which the last batch stopped. Takes keep none, because their arrays stay in the session's cache,
+    /// which does not weigh it.
     recent: Mutex<Option<DecodedFrame>>,
 }
 
@@ -80,29 +82,30 @@ impl StringFrames {
         Strings::after_lengths(plain, rows, dtype.is_utf8(), cx)
     }
 
-    /// All the rows of one frame, which are kept for the next call.
-    fn kept_frame(&self, index: usize, dtype: &DType, cx: &Context) -> Result<Strings> {
-        if let Some(kept) = &*self.recent()
-            && kept.index == index
-        {
-            return Ok(kept.strings.clone());
+    /// Some rows of one frame, of `all_wanted` that the call asks for.
+    fn pick(
+        &self,
+        wanted: &PageRows<'_>,
+        all_wanted: Selection<'_>,
+        dtype: &DType,
+        cx: &mut Context,
+    ) -> Result<Strings> {
+        let index = wanted.page;
+        let kept = self.recent().take_if(|kept| kept.index == index);
+        let strings = match kept {
+            Some(kept) => kept.strings,
+            None => self.decode(index..index + 1, dtype, &mut cx.sibling())?,
+        };
+        let picked = strings.pick(wanted.rows, cx)?;
+        let picked = picked.copied_if_few_of(strings.len(), cx)?;
+        if picked.as_packed().is_none() {
+            cx.charge(self.bytes_in(index))?;
         }
-        let strings = self.decode(index..index + 1, dtype, &mut cx.sibling())?;
-        *self.recent() = Some(DecodedFrame {
-            index,
-            strings: strings.clone(),
-        });
-        Ok(strings)
-    }
 
-    /// Some rows of one frame.
-    fn pick(&self, wanted: &PageRows<'_>, dtype: &DType, cx: &mut Context) -> Result<Strings> {
-        let all = self.kept_frame(wanted.page, dtype, cx)?;
-        let picked = all.pick(wanted.rows, cx)?;
-        if picked.len() * SPARSE_RATIO < all.len() {
-            return picked.compacted(cx);
+        let is_batch = all_wanted.len() >= LEAST_BATCH_ROWS && all_wanted.as_range().is_some();
+        if is_batch && wanted.rows.span().end < strings.len() {
+            *self.recent() = Some(DecodedFrame { index, strings });
         }
-        cx.charge(self.bytes_in(wanted.page))?;
         Ok(picked)
     }
 }
@@ -123,7 +126,8 @@ impl Encoding for ZstdStrings {
     fn execute(&self, frame: &mut Frame<'_>) -> Result<Step> {
         let frames = &*self.0;
         let dtype = frame.array.dtype();
-        let mut parts = frames.starts.split(frame.rows.selection()).peekable();
+        let rows = frame.rows.selection();
+        let mut parts = frames.starts.split(rows).peekable();
         while let Some(wanted) = parts.next() {
             let strings = if frames.is_whole(&wanted) {
                 let mut joined = wanted.page..wanted.page + 1;
@@ -139,12 +143,48 @@ impl Encoding for ZstdStrings {
                 }
                 frames.decode(joined, dtype, frame.cx)?
             } else {
-                frames.pick(&wanted, dtype, frame.cx)?
+                frames.pick(&wanted, rows, dtype, frame.cx)?
             };
             let len = strings.len();
             let decoded = Canonical::new(dtype.clone(), len, None, Values::Strings(strings))?;
             frame.out.append(decoded, frame.cx)?;
         }
         Ok(Step::Done)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use vortex_array::encodings::VarBin;
+    use vortex_array::{Kind, Rows};
+
+    use super::*;
+    use crate::Compressor;
+
+    #[test]
+    fn only_a_batch_that_stops_inside_a_frame_keeps_it() {
+        let cx = &mut Context::default();
+        let offsets = Array::from_values((0..=500u32).map(|row| 20 * row).collect());
+        let bytes = vec![b'a'; 10_000].into();
+        let plain = VarBin::of(DType::new(Kind::Utf8, false), bytes, offsets);
+        let array = Compressor::forcing("zstd")
+            .compress(&plain.unwrap(), cx)
+            .unwrap();
+        let frames = &array.encoded_as::<ZstdStrings>().unwrap().0;
+        let mut keeps_after = |rows: Rows| {
+            assert_eq!(
+                array.execute_rows(rows.clone(), cx).unwrap().len(),
+                rows.len()
+            );
+            frames.recent().is_some()
+        };
+
+        assert!(!keeps_after((5..6).into()));
+        assert!(!keeps_after(
+            Rows::from_sorted((0..400).step_by(2).collect()).unwrap()
+        ));
+        assert!(keeps_after((0..200).into()));
+        assert!(keeps_after((200..400).into()));
+        assert!(!keeps_after((400..500).into()));
     }
 }

@@ -4,15 +4,12 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use itertools::{Itertools, MinMaxResult};
-use vortex_array::{Array, DType, Result};
+use vortex_array::{Array, DType, Result, Strings};
 use zstd::bulk::Compressor;
 use zstd::zstd_safe::CParameter;
 
 use super::frames::{FrameMessage, ZstdFrames};
 use super::strings::ZstdStrings;
-
-/// The bytes of a string's length.
-const LENGTH_BYTES: usize = size_of::<u32>();
 
 /// Each frame is a buffer, and a stored array has room for 65,535 of those, in all its columns together.
 const MOST_FRAMES: usize = 512;
@@ -52,7 +49,8 @@ impl PackedStrings<'_> {
 
     /// The size of `rows` with their lengths.
     fn plain_bytes(self, rows: Range<usize>) -> usize {
-        LENGTH_BYTES * rows.len() + (self.offsets[rows.end] - self.offsets[rows.start]) as usize
+        Strings::HEADER_BYTES * rows.len()
+            + (self.offsets[rows.end] - self.offsets[rows.start]) as usize
     }
 
     /// The rows of each frame. Frames are of about equal size, and none is empty.
