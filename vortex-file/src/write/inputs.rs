@@ -77,7 +77,8 @@ impl InputTracker {
         let mut new_bytes = 0usize;
         if let Some(last) = &self.last {
             for (address, &bytes) in &allocations {
-                if !last.contains_key(address) {
+                // A buffer that importing copied, such as offsets, is freed, and another may take its address.
+                if last.get(address) != Some(&bytes) {
                     new_bytes = new_bytes.saturating_add(bytes);
                 }
             }
