@@ -171,7 +171,8 @@ def test_an_upsert_moves_rows_between_partitions_and_keeps_the_types(folder):
 
 
 def test_optimizing_can_make_files_compact(tmp_path):
-    table = pa.table({"text": [f"line {n * n} of a long and repetitive log" for n in range(20_000)]})
+    # Small steps, which only entropy coding gains by.
+    table = pa.table({"level": [abs(n % 400 - 200) + n * n % 3 for n in range(20_000)]})
     sizes = []
     for compact in False, True:
         for _ in range(2):
@@ -180,6 +181,13 @@ def test_optimizing_can_make_files_compact(tmp_path):
         dataset.optimize(compact=compact)
         sizes += map(os.path.getsize, dataset.files)
     assert len(sizes) == 2 and sizes[1] < 0.8 * sizes[0]
+
+
+def test_compact_text_with_random_digits_is_no_larger(tmp_path):
+    table = pa.table({"text": [f"line {n * n} of a long and repetitive log" for n in range(20_000)]})
+    vtx.write(table, tmp_path / "usual.vortex")
+    vtx.write(table, tmp_path / "compact.vortex", compact=True)
+    assert (tmp_path / "compact.vortex").stat().st_size <= (tmp_path / "usual.vortex").stat().st_size
 
 
 def failing_source():

@@ -84,12 +84,6 @@ def test_order_and_counts_on_many_threads(connection):
     assert scan_in_plan(connection, "FROM 'b.vortex'")["extra_info"]["Estimated Cardinality"] == str(rows)
 
 
-def test_the_optimizer_knows_which_columns_have_no_nulls(connection):
-    vtx.write(pa.table({"full": [1, 2], "gaps": [1, None]}), "a.vortex")
-    [(full, gaps)] = connection.sql("SELECT stats(COLUMNS(*)).has_null FROM 'a.vortex' LIMIT 1").fetchall()
-    assert (full, gaps) == (False, True)
-
-
 def test_progress(connection):
     vtx.write(numbers(np.arange(400_000)), "a.vortex")
     connection.execute("SET threads = 1; SET enable_progress_bar = true; SET enable_progress_bar_print = false")

@@ -161,14 +161,18 @@ impl Planner {
     }
 
     fn compact_strings(self, column: &FlatStrings, cx: &mut Context) -> Result<Array> {
-        let rival = self.with_random_access(column, column.train())?;
-        if COMPACT_ZSTD_BYTES.contains(&column.bytes.len()) {
-            let mut zstd = column.zstd(&COMPACT_ZSTD);
-            if zstd.fits(COMPACT_ZSTD_SHARE * rival.serialize(cx)?.data_bytes() as f64)? {
-                return zstd.finish(column.dtype.clone());
+        let mut best = self.with_random_access(column, column.train())?;
+        if !COMPACT_ZSTD_BYTES.contains(&column.bytes.len()) {
+            return Ok(best);
+        }
+        // Trying harder can lose: random digits amid fixed text have many matches that cost more than they save.
+        for settings in [&COMPACT_ZSTD, &FAST_ZSTD] {
+            let mut zstd = column.zstd(settings);
+            if zstd.fits(COMPACT_ZSTD_SHARE * best.serialize(cx)?.data_bytes() as f64)? {
+                best = zstd.finish(column.dtype.clone())?;
             }
         }
-        Ok(rival)
+        Ok(best)
     }
 
     /// The strings as the tokens that were trained on them, or else as they are.
