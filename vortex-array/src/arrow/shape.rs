@@ -13,6 +13,7 @@ use vortex_buffer::{Error, Result, ensure, error};
 use super::distinct::Distinct;
 use super::dtypes::{ARROW_UUID, dtype_of, is_uuid, usual_child_name, usual_leaf};
 use super::hints::{Container, Hint, SchemaHint, StoredValues};
+use super::types;
 use crate::context::Context;
 use crate::dtype::{DType, Form, Kind};
 use crate::flat;
@@ -323,24 +324,17 @@ impl Shape {
     }
 
     fn with_views_in_children(&self) -> Self {
+        let container = self.field.data_type();
+        if types::child_fields(container).is_none() {
+            return self.clone();
+        }
         let children: Arc<[Self]> = self
             .children
             .iter()
             .map(|child| child.with_strings(StringForm::NestedViews))
             .collect();
-        let element = || children[0].field.clone();
-        let data_type = match *self.field.data_type() {
-            DataType::List(_) => DataType::List(element()),
-            DataType::LargeList(_) => DataType::LargeList(element()),
-            DataType::ListView(_) => DataType::ListView(element()),
-            DataType::LargeListView(_) => DataType::LargeListView(element()),
-            DataType::FixedSizeList(_, size) => DataType::FixedSizeList(element(), size),
-            DataType::Map(_, is_sorted) => DataType::Map(element(), is_sorted),
-            DataType::Struct(_) => {
-                DataType::Struct(children.iter().map(|child| child.field.clone()).collect())
-            }
-            _ => return self.clone(),
-        };
+        let fields = children.iter().map(|child| child.field.clone()).collect();
+        let data_type = types::with_children(container, fields);
         Self {
             children,
             ..self.with_field(|field| field.with_data_type(data_type))

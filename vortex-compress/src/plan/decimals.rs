@@ -129,21 +129,18 @@ impl Planner {
         if let Some(nulls) = nulls {
             fill_nulls(&mut cells, nulls);
         }
-        let validity = match nulls {
-            Some(nulls) => Some(self.validity(nulls).build()?),
-            None => None,
-        };
         if !self.forces("decimal")
             && let Some(Repeated { values, codes }) = Repeated::among(&cells)
         {
             let codes = self.codes(values.len(), &codes, Allowed::NO_DICT).build()?;
             let dtype = dtype.with_nullable(dtype.is_nullable() && nulls.is_none());
             let all = Array::dict(codes, checked_decimals(&dtype, &values, None)?)?;
-            return match validity {
-                Some(validity) => all.masked(validity),
-                None => Ok(all),
-            };
+            return self.masked(all, nulls);
         }
+        let validity = match nulls {
+            Some(nulls) => Some(self.validity(nulls).build()?),
+            None => None,
+        };
         checked_decimals(dtype, &cells, validity)
     }
 }

@@ -4,12 +4,10 @@ use std::cmp::Reverse;
 
 use itertools::Itertools;
 use vortex_array::{Array, PType, with_word};
-use vortex_codec::{Integer, mapped};
+use vortex_codec::{Integer, log2, mapped};
 
 use super::numbers::{Numbers, with_distances};
-use super::planner::{
-    Allowed, Candidate, Goal, PATCH_NANOSECONDS, Planner, Prospect, log2, width_of,
-};
+use super::planner::{Allowed, Candidate, Goal, PATCH_NANOSECONDS, Planner, Prospect, width_of};
 use super::tally::Tally;
 
 /// The time to look up one code.

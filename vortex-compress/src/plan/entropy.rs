@@ -5,10 +5,10 @@ use std::rc::Rc;
 use num_integer::gcd;
 use pco::{DeltaSpec, ModeSpec};
 use vortex_array::BLOCK;
-use vortex_codec::Integer;
+use vortex_codec::{Integer, log2};
 
 use super::numbers::{Numbers, with_distances};
-use super::planner::{Candidate, Goal, NODE_BITS, Planner, Prospect, log2};
+use super::planner::{Candidate, Goal, NODE_BITS, Planner, Prospect};
 use crate::encodings::{PcoSettings, compress_pco};
 
 /// What a page's description and starting state take.

@@ -1,7 +1,6 @@
 //! What every candidate is priced with, and the candidate itself.
 
 use vortex_array::{Array, Result};
-pub(super) use vortex_codec::log2;
 
 /// What a node's description takes.
 pub(super) const NODE_BITS: f64 = 8.0 * 44.0;

@@ -4,11 +4,11 @@ use arrow_buffer::NullBuffer;
 use foldhash::HashSet;
 use itertools::Itertools;
 use vortex_array::{Array, BLOCK, Context, DType, Result, Strings, Value};
-use vortex_codec::{min_max, vectorized};
+use vortex_codec::{log2, min_max, vectorized};
 
 use super::distinct::DistinctStrings;
 use super::flat_strings::FlatStrings;
-use super::planner::{Allowed, Goal, NODE_BITS, Planner, log2, width_of};
+use super::planner::{Allowed, Goal, NODE_BITS, Planner, width_of};
 
 /// A code and an entry of the hash table.
 const WORKING_BYTES_PER_ROW: usize = 64;
