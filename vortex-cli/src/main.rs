@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use vortex_file::{Session, SessionOptions, Threads};
+use vortex_file::{Session, SessionOptions, Settings, Threads};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -45,7 +45,7 @@ Exit status: 0 on success, 1 on an error, 2 on wrong usage.";
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Number of worker threads [default: one per core]
+    /// Number of worker threads [default: the variable VORTEX_THREADS, or one per core]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<NonZeroUsize>,
 }
@@ -85,7 +85,8 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<()> {
-    if let Some(threads) = cli.threads {
+    let settings = Settings::from_env()?;
+    if let Some(threads) = cli.threads.or(settings.threads) {
         rayon::ThreadPoolBuilder::new()
             .num_threads(threads.get())
             .build_global()?;
@@ -93,7 +94,7 @@ fn run(cli: Cli) -> Result<()> {
     // Text and Parquet are worked on in Rayon's global pool, so Vortex is too.
     let options = SessionOptions {
         threads: Threads::RayonGlobal,
-        ..SessionOptions::default()
+        ..settings.session_options()
     };
     Session::new(options).make_default()?;
     match cli.command {

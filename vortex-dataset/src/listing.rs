@@ -55,8 +55,8 @@ fn split_url_glob(url: &str) -> Option<(&str, &str)> {
 }
 
 pub fn no_files(source: &Path) -> Error {
-    Error::new(ErrorKind::Io(io::ErrorKind::NotFound), "no Vortex files")
-        .context(display_name(source))
+    let message = "no Vortex files (`vtx convert` makes them of Parquet, Arrow, CSV and JSON)";
+    Error::new(ErrorKind::Io(io::ErrorKind::NotFound), message).context(display_name(source))
 }
 
 fn names_in(folder: &Path) -> Vec<String> {

@@ -112,6 +112,13 @@ impl File {
     }
 }
 
+impl FileSet {
+    /// Its files, in order.
+    pub fn files(&self) -> impl ExactSizeIterator<Item = File> {
+        self.handles.iter().cloned().map(File)
+    }
+}
+
 impl Scannable for File {
     fn name(&self) -> &str {
         &self.0.name

@@ -27,6 +27,19 @@ pub struct Segment {
     pub cascade: String,
 }
 
+impl Segment {
+    /// What it holds and in which encodings, such as `codes: bitpacked`.
+    pub fn label(&self) -> String {
+        let part = match self.purpose {
+            Purpose::Data => "",
+            Purpose::Values => "dictionary: ",
+            Purpose::Codes => "codes: ",
+            Purpose::Validity => "validity: ",
+        };
+        format!("{part}{}", self.cascade)
+    }
+}
+
 impl File {
     fn check_column(&self, index: usize) -> Result<()> {
         let columns = self.0.footer.table.fields().len();
@@ -34,15 +47,29 @@ impl File {
         Ok(())
     }
 
-    /// The segments that hold the values of the column at `index`.
-    pub fn segments(&self, index: usize) -> Result<Vec<Segment>> {
+    fn segment_uses(&self, index: usize) -> Result<Vec<SegmentUse>> {
         self.check_column(index).map_err(self.0.named())?;
         let mut uses = Vec::new();
         let table = &self.0.footer.table;
         table.segment_uses(&[index], 0..self.rows(), &mut |found| uses.push(found));
-        uses.into_iter()
-            .map(|found| self.describe(found).map_err(self.0.named()))
+        Ok(uses)
+    }
+
+    /// The segments that hold the values of the column at `index`.
+    pub fn segments(&self, index: usize) -> Result<Vec<Segment>> {
+        let uses = self.segment_uses(index)?.into_iter();
+        uses.map(|found| self.describe(found).map_err(self.0.named()))
             .collect()
+    }
+
+    /// The size of those segments, which takes no read.
+    pub(crate) fn column_bytes(&self, index: usize) -> Result<u64> {
+        let mut bytes = 0;
+        for found in self.segment_uses(index)? {
+            let place = self.0.footer.place(found.segment);
+            bytes += place.map_err(self.0.named())?.len as u64;
+        }
+        Ok(bytes)
     }
 
     fn describe(&self, found: SegmentUse) -> Result<Segment> {

@@ -9,7 +9,7 @@ use vortex_array::{Error, Registry, Result, ensure};
 
 use crate::entry::{FileEntry, Identity};
 use crate::file::File;
-use crate::footer::{Footer, Parsed};
+use crate::footer::{Footer, HEAD_BYTES, Parsed, not_vortex};
 use crate::handle::{FileBytes, Handle};
 use crate::names::{as_url, display_name};
 use crate::registry::default_registry;
@@ -203,6 +203,14 @@ impl OpenOptions {
         loop {
             match Footer::parse(&bytes.tail, bytes.size, &self.registry).map_err(named)? {
                 Parsed::Done(footer) => return Ok(footer.into()),
+                Parsed::NoMagic => {
+                    let range = 0..bytes.size.min(HEAD_BYTES);
+                    let head = match bytes.in_tail(&range) {
+                        Some(head) => head,
+                        None => bytes.fetch(range, None).await.map_err(named)?,
+                    };
+                    return Err(named(not_vortex(&head)));
+                }
                 Parsed::NeedsFrom(earlier) => {
                     let start = earlier.min(usual_start);
                     bytes.tail = read_from(start, bytes).await.map_err(named)?;

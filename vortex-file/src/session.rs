@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use once_cell::race::OnceBox;
 use vortex_array::{MemoryBudget, Result, error};
 use vortex_layout::parallel_map;
@@ -68,11 +69,26 @@ pub struct Session {
 type StoreFinder = dyn Fn(&url::Url) -> Result<Arc<dyn object_store::ObjectStore>> + Send + Sync;
 
 struct Resources {
-    pool: Pool,
-    budget: Option<Arc<dyn MemoryBudget>>,
+    /// It has no lock, which a fork could leave held.
+    allowance: ArcSwap<Allowance>,
     cache: Cache,
     descriptors: Cache,
     stores: Cache,
+}
+
+/// What a scan or a write takes when it starts.
+struct Allowance {
+    pool: Pool,
+    budget: Option<Arc<dyn MemoryBudget>>,
+}
+
+impl Allowance {
+    fn new(options: &SessionOptions) -> Arc<Self> {
+        Arc::new(Self {
+            pool: Pool::new(options.threads),
+            budget: options.budget.clone(),
+        })
+    }
 }
 
 static DEFAULT: OnceBox<Session> = OnceBox::new();
@@ -89,8 +105,7 @@ impl Session {
     /// A session that shares nothing with any other.
     pub fn new(options: SessionOptions) -> Self {
         let resources = Resources {
-            pool: Pool::new(options.threads),
-            budget: options.budget,
+            allowance: ArcSwap::new(Allowance::new(&options)),
             cache: Cache::of_bytes(options.cache_bytes),
             descriptors: Cache::of_entries(options.open_files),
             stores: Cache::of_entries(MOST_STORES),
@@ -127,9 +142,18 @@ impl Session {
             .map_err(|_| error!(Invalid, "the default session is in use already"))
     }
 
+    /// Changes its sizes, also for its clones and for the files that are open. Work that is under way may keep its
+    /// threads and its budget.
+    pub fn configure(&self, options: SessionOptions) {
+        let resources = &self.resources;
+        resources.allowance.store(Allowance::new(&options));
+        resources.cache.set_capacity(options.cache_bytes);
+        resources.descriptors.set_capacity(options.open_files);
+    }
+
     /// The number of threads that work on a scan or a write, the caller's included.
     pub fn threads(&self) -> usize {
-        self.resources.pool.size()
+        self.resources.allowance.load().pool.size()
     }
 
     /// About how many bytes the cache holds now.
@@ -144,9 +168,7 @@ impl Session {
         work: impl Fn(&I) -> T + Sync,
     ) -> impl Iterator<Item = T> {
         let parallel_for = |count, work: &(dyn Fn(usize) + Sync)| {
-            self.resources
-                .pool
-                .parallel_for(self.threads(), count, work);
+            self.pool().parallel_for(self.threads(), count, work);
         };
         let check = current_check();
         let work_on = |index: usize| with_check(check.as_ref(), || work(&items[index]));
@@ -154,12 +176,12 @@ impl Session {
         results.collect::<Vec<_>>().into_iter()
     }
 
-    pub(crate) fn pool(&self) -> &Pool {
-        &self.resources.pool
+    pub(crate) fn pool(&self) -> Pool {
+        self.resources.allowance.load().pool.clone()
     }
 
     pub(crate) fn budget(&self) -> Option<Arc<dyn MemoryBudget>> {
-        self.resources.budget.clone()
+        self.resources.allowance.load().budget.clone()
     }
 
     pub(crate) fn cache(&self) -> &Cache {

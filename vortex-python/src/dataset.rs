@@ -9,10 +9,7 @@ use pyo3::prelude::*;
 use vortex_dataset::DatasetOptions;
 use vortex_file::{OpenOptions, wait_for};
 
-use crate::bounds::ColumnBounds;
 use crate::errors::raised;
-use crate::filter;
-use crate::frames::Frames;
 use crate::interrupt;
 use crate::table::Table;
 
@@ -59,27 +56,10 @@ impl Dataset {
         Ok(files.iter().map(|file| file.rows()).collect())
     }
 
-    /// What the footers say of the column at this position.
-    fn bounds(&self, py: Python<'_>, column: usize) -> PyResult<ColumnBounds> {
-        interrupt::run_waiting(py, || ColumnBounds::of(&self.0, column))
-    }
-
-    /// A scan of these columns, for Polars.
-    fn frames(
-        &self,
-        py: Python<'_>,
-        columns: Vec<String>,
-        filter: Option<Bound<'_, PyAny>>,
-        rows: Option<(usize, usize)>,
-    ) -> PyResult<Frames> {
-        let mut scan = self.0.scan().columns(columns);
-        if let Some(tree) = filter {
-            scan = scan.filter(filter::expression(&tree, 0)?);
-        }
-        if let Some((start, stop)) = rows {
-            scan = scan.range(start..stop);
-        }
-        interrupt::run_waiting(py, || Frames::of(scan))
+    /// Whether all its footers have been read.
+    #[getter]
+    fn is_open(&self) -> bool {
+        self.0.opened_files().count() == self.0.data_files().len()
     }
 
     #[getter]

@@ -29,7 +29,7 @@ pub struct Frame(ArrayData);
 impl Frames {
     /// Starts `scan`. Polars keeps all text as views.
     pub fn of(scan: Scan) -> Result<Self> {
-        let scan = interrupt::interruptible(scan).strings(StringForm::NestedViews);
+        let scan = scan.strings(StringForm::NestedViews);
         let schema = scan.schema()?;
         let fields = schema.flattened_fields();
         for field in &fields {

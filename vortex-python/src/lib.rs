@@ -4,7 +4,6 @@ mod allocator;
 mod array;
 mod arrow;
 mod batches;
-mod bounds;
 mod change;
 mod dataset;
 mod errors;
@@ -15,7 +14,9 @@ mod interrupt;
 #[cfg(feature = "sql")]
 mod provider;
 mod rows;
+mod settings;
 mod shuffle;
+mod summary;
 mod table;
 mod text;
 mod write;
@@ -25,15 +26,16 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     allocator::configure();
+    settings::apply_environment()?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<array::Array>()?;
     module.add_class::<batches::Batches>()?;
-    module.add_class::<bounds::ColumnBounds>()?;
     module.add_class::<change::Changed>()?;
     module.add_class::<dataset::Dataset>()?;
     module.add_class::<file::File>()?;
     module.add_class::<frames::Frame>()?;
     module.add_class::<frames::Frames>()?;
+    module.add_class::<summary::ColumnSummary>()?;
     module.add_class::<table::Table>()?;
     module.add_class::<text::TextBatches>()?;
     module.add_class::<text::TextTable>()?;
@@ -46,6 +48,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(filter::metadata_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(rows::cast_rows, module)?)?;
     module.add_function(wrap_pyfunction!(rows::filter_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::configure, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::settings, module)?)?;
     module.add_function(wrap_pyfunction!(table::evaluate, module)?)?;
     #[cfg(feature = "sql")]
     module.add_function(wrap_pyfunction!(provider::table_provider, module)?)?;

@@ -14,6 +14,8 @@ use vortex_file::{Expr, Scan, Scannable, StringForm};
 
 use crate::batches::Batches;
 use crate::errors::raised;
+use crate::frames::Frames;
+use crate::summary::ColumnSummary;
 use crate::{arrow, filter, interrupt, shuffle};
 
 #[pyclass(frozen, subclass, module = "vtx._native")]
@@ -123,6 +125,39 @@ impl Table {
             arrow::pyarrow_schema(py, &schema)
         })?;
         Ok(schema.clone_ref(py))
+    }
+
+    /// What messages call it. A URL has lost its secrets.
+    #[getter]
+    fn name(&self) -> &str {
+        self.table.name()
+    }
+
+    /// The size of its files.
+    fn nbytes(&self, py: Python<'_>) -> PyResult<u64> {
+        let all = interrupt::run_waiting(py, || self.table.files(None))?;
+        Ok(all.files().map(|file| file.size()).sum())
+    }
+
+    /// What the footers say of the column at this position.
+    fn summary(&self, py: Python<'_>, column: usize) -> PyResult<ColumnSummary> {
+        let summarize = || vortex_file::ColumnSummary::of(&*self.table, column);
+        interrupt::run_waiting(py, summarize).map(ColumnSummary)
+    }
+
+    /// A scan for Polars.
+    fn frames(
+        &self,
+        py: Python<'_>,
+        columns: Bound<'_, PyAny>,
+        filter: Option<Bound<'_, PyAny>>,
+        rows: Option<(usize, usize)>,
+    ) -> PyResult<Frames> {
+        let mut scan = projected(self.filtered(filter)?, &columns)?;
+        if let Some((start, stop)) = rows {
+            scan = scan.range(start..stop);
+        }
+        interrupt::run_waiting(py, || Frames::of(scan))
     }
 
     fn count(&self, py: Python<'_>, filter: Option<Bound<'_, PyAny>>) -> PyResult<usize> {

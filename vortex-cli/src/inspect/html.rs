@@ -3,11 +3,11 @@
 use anyhow::Result;
 use indicatif::{DecimalBytes, HumanCount};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use vortex_file::array::{DType, Value};
+use vortex_file::array::Value;
 use vortex_file::expr::Bounds;
-use vortex_file::{File, ZONE_ROWS};
+use vortex_file::{ColumnSummary, File, ZONE_ROWS};
 
-use super::summary::{HEADINGS, NUMBER_HEADINGS, Summary, label, shown};
+use super::summary::{HEADINGS, NUMBER_HEADINGS, Summary};
 
 /// A page shows this many zones of a column, evenly spread.
 const MOST_ZONES: usize = 256;
@@ -65,8 +65,8 @@ struct ZoneBar {
 }
 
 impl ZoneBar {
-    fn new(position: usize, row: usize, bounds: &Bounds, dtype: &DType) -> Option<Self> {
-        let text = |value: &Option<Value>| shown(value.as_ref(), dtype).unwrap_or_default();
+    fn new(position: usize, row: usize, bounds: &Bounds, column: &ColumnSummary) -> Option<Self> {
+        let text = |value: &Option<Value>| column.text_of(value.as_ref()).unwrap_or_default();
         let row = HumanCount(row as u64);
         Some(Self {
             position,
@@ -81,13 +81,12 @@ impl ZoneBar {
     }
 }
 
-fn zone_chart(file: &File, column: usize) -> Result<Markup> {
-    let dtype = &file.dtype().fields().unwrap_or_default()[column].dtype;
+fn zone_chart(file: &File, column: usize, summary: &ColumnSummary) -> Result<Markup> {
     let step = file.rows().div_ceil(ZONE_ROWS * MOST_ZONES).max(1) * ZONE_ROWS;
     let mut bars = Vec::new();
     for (position, row) in (0..file.rows()).step_by(step).enumerate() {
         let bounds = file.zones(column, row..row + 1)?.remove(0);
-        bars.extend(ZoneBar::new(position, row, &bounds, dtype));
+        bars.extend(ZoneBar::new(position, row, &bounds, summary));
     }
     let lowest = bars.iter().map(|bar| bar.low).fold(f64::INFINITY, f64::min);
     let highest = bars
@@ -140,7 +139,7 @@ fn byte_map(summary: &Summary, file: &File) -> Result<Markup> {
                     @let len = segment.bytes.end - segment.bytes.start;
                     @let left = width(segment.bytes.start, summary.bytes);
                     rect x=(left) width=(width(len, summary.bytes)) height="1" fill=(colour(index)) {
-                        title { (column.name) ", " (DecimalBytes(len)) ": " (label(&segment)) }
+                        title { (column.name) ", " (DecimalBytes(len)) ": " (segment.label()) }
                     }
                 }
             }
@@ -164,7 +163,7 @@ fn column_table(summary: &Summary, file: &File) -> Result<Markup> {
                         td.number[NUMBER_HEADINGS.contains(&at)] title=(cell) { (cell) }
                     }
                     td { (share_bar(summary, index, column.bytes)) }
-                    td { (zone_chart(file, index)?) }
+                    td { (zone_chart(file, index, &column.summary)?) }
                 }
             }
         }

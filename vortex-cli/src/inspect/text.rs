@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
 
-use super::summary::{HEADINGS, NUMBER_HEADINGS, Summary};
+use super::summary::{HEADINGS, NUMBER_HEADINGS, Summary, TYPE_HEADING};
 use crate::output::StandardOutput;
 use crate::report::printable;
 
@@ -14,6 +14,7 @@ const MOST_CASCADES: usize = 3;
 const KEY_WIDTH: usize = 40;
 const VALUE_WIDTH: usize = 72;
 const CELL_WIDTH: usize = 28;
+const TYPE_WIDTH: usize = 60;
 const CASCADE_WIDTH: usize = 160;
 
 fn fit(text: &str, width: usize) -> String {
@@ -34,7 +35,12 @@ pub fn print(summary: &Summary) -> Result<()> {
 
     let mut rows = vec![HEADINGS.map(String::from)];
     for column in &summary.columns {
-        rows.push(column.cells().map(|cell| fit(&cell, CELL_WIDTH)));
+        let mut cells = column.cells();
+        for (at, cell) in cells.iter_mut().enumerate() {
+            let is_type = at == TYPE_HEADING;
+            *cell = fit(cell, if is_type { TYPE_WIDTH } else { CELL_WIDTH });
+        }
+        rows.push(cells);
     }
     let mut widths = [0; HEADINGS.len()];
     for row in &rows {

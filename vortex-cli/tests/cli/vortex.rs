@@ -83,7 +83,7 @@ fn missing_cut_foreign_and_damaged_files_are_named_in_one_line() {
     for (name, cause) in [
         ("none.vortex", "No such file"),
         ("cut.vortex", "its end is missing"),
-        ("text.vortex", "not a Vortex file"),
+        ("text.vortex", "not a Vortex file: it seems to be CSV"),
         ("damaged.vortex", "column \"word\""),
     ] {
         for command in ["scan", "verify"] {

@@ -48,6 +48,8 @@ pub enum Parsed {
     Done(Box<Footer>),
     /// The tail has to start at this offset.
     NeedsFrom(u64),
+    /// The file does not end as a Vortex file does.
+    NoMagic,
 }
 
 /// The last bytes of a file.
@@ -80,15 +82,8 @@ impl<'a> Tail<'a> {
         )
     }
 
-    /// Checks the fixed end of the file, and says where the postscript starts.
-    fn postscript_start(self) -> Result<u64> {
-        let end = self.bytes.last_chunk::<END_BYTES>();
-        let Some(end) = end.filter(|end| end.ends_with(MAGIC)) else {
-            return Err(error!(
-                Corrupt,
-                "this is not a Vortex file, or its end is missing"
-            ));
-        };
+    /// Checks the fixed `end` of the file, and says where the postscript starts.
+    fn postscript_start(self, end: &[u8; END_BYTES]) -> Result<u64> {
         let version = u16::from_le_bytes([end[0], end[1]]);
         ensure!(
             version == FORMAT_VERSION,
@@ -160,7 +155,11 @@ impl Footer {
             bytes: tail,
             start: size - tail.len() as u64,
         };
-        let postscript_start = tail.postscript_start()?;
+        let end = tail.bytes.last_chunk::<END_BYTES>();
+        let Some(end) = end.filter(|end| end.ends_with(MAGIC)) else {
+            return Ok(Parsed::NoMagic);
+        };
+        let postscript_start = tail.postscript_start(end)?;
         if postscript_start < tail.start {
             return Ok(Parsed::NeedsFrom(postscript_start));
         }

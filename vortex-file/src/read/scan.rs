@@ -282,7 +282,7 @@ impl Scan {
             RowChoice::At(indices) => Wanted::at(indices, rows),
         };
         let plan = Plan::new(files.table.clone(), wanted.map_err(named)?, query).map_err(named)?;
-        Ok(Tasks::new(plan, files, self.table.session().pool().clone()))
+        Ok(Tasks::new(plan, files, self.table.session().pool()))
     }
 
     pub(super) fn is_a_take(&self) -> bool {

@@ -43,7 +43,7 @@ pub struct FileView {
 /// Open files, end to end.
 pub struct FileSet {
     pub(super) table: Arc<Table>,
-    pub(super) handles: Vec<Arc<Handle>>,
+    pub(crate) handles: Vec<Arc<Handle>>,
     /// Whether reads from any of them mostly wait.
     pub(super) has_latency: bool,
 }

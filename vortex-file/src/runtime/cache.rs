@@ -4,7 +4,7 @@ use std::any::Any;
 use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use foldhash::fast::RandomState;
 use quick_cache::sync::DefaultLifecycle;
@@ -70,7 +70,7 @@ type Entries = quick_cache::sync::Cache<Key, Entry, ByWeight, RandomState>;
 
 /// A cache that starts empty in a forked child.
 pub struct Cache {
-    capacity: usize,
+    capacity: AtomicUsize,
     shards: usize,
     entries: PerProcess<Entries>,
 }
@@ -79,7 +79,7 @@ impl Cache {
     /// For entries whose weights, in bytes, add up to at most `capacity`.
     pub fn of_bytes(capacity: usize) -> Self {
         Self {
-            capacity,
+            capacity: AtomicUsize::new(capacity.min(MOST_CAPACITY)),
             shards: SHARDS,
             entries: PerProcess::new(),
         }
@@ -95,15 +95,24 @@ impl Cache {
 
     fn entries(&self) -> &Entries {
         self.entries.get_or_init(|| {
+            let capacity = self.capacity.load(Ordering::Relaxed);
             let options = OptionsBuilder::new()
                 .shards(self.shards)
-                .estimated_items_capacity(USUAL_ENTRIES.min(self.capacity))
-                .weight_capacity(self.capacity.min(MOST_CAPACITY) as u64)
+                .estimated_items_capacity(USUAL_ENTRIES.min(capacity))
+                .weight_capacity(capacity as u64)
                 .build()
                 .expect("both capacities are given");
             let lifecycle = DefaultLifecycle::default();
             Entries::with_options(options, ByWeight, RandomState::default(), lifecycle)
         })
+    }
+
+    /// Evicts what no longer fits.
+    pub fn set_capacity(&self, capacity: usize) {
+        let capacity = capacity.min(MOST_CAPACITY);
+        if self.capacity.swap(capacity, Ordering::Relaxed) != capacity {
+            self.entries().set_capacity(capacity as u64);
+        }
     }
 
     pub fn get<T: Any + Send + Sync>(&self, key: &Key) -> Option<Arc<T>> {

@@ -56,7 +56,7 @@ impl<S: Sink> Pipeline<S> {
                     indexes: IndexBuilders::new(&dtype, &options)?,
                     dtype,
                     compressor: options.compressor.clone(),
-                    pool: options.session.pool().clone(),
+                    pool: options.session.pool(),
                     threads: options.thread_count(),
                     sizes: options.sizes,
                     cx: cx.sibling(),

@@ -9,13 +9,15 @@ from typing import Any
 import pyarrow as pa
 
 from . import _filters, _native
+from ._arguments import Columns, check_count, explains_keywords, keyword_advice
+from ._display import Display
 from ._extensions import restored
+from ._frames import FrameSource
 from ._input import names, storable_batches
 from ._layouts import plain_schema
 from ._native import Changed
 from ._native import Dataset as NativeDataset
 from ._pyarrow_base import PyArrowBase, is_asked_by_duckdb
-from ._table import Columns, Table
 
 # Options of pyarrow's scanner that say how to work, and not what to give. Engines pass them.
 _SCANNER_HINTS = frozenset(
@@ -49,7 +51,7 @@ class Scanner:
         return self._run(num_rows).read_all()
 
 
-class Dataset(Table, PyArrowBase):
+class Dataset(FrameSource, PyArrowBase):
     """Files that are read as one table. DuckDB finds it by the name of its variable. Make one with `vtx.dataset`.
 
     >>> vtx.dataset("flights/").scan(["carrier"], where="year = 2024").read_all()
@@ -83,8 +85,7 @@ class Dataset(Table, PyArrowBase):
 
     def splits(self, rows: int = 1 << 20) -> list[Split]:
         """The dataset in parts of at most `rows` rows."""
-        if rows < 1:
-            raise ValueError(f"a split has at least one row, not {rows}")
+        check_count(rows, "the number of rows in a split", least=1)
         splits = []
         for position, file_rows in enumerate(self._native.file_rows()):
             file = Dataset(self._native.subset([position]))
@@ -117,6 +118,7 @@ class Dataset(Table, PyArrowBase):
         self._show(native)
         return changed
 
+    @explains_keywords
     def optimize(
         self,
         sort_by: str | Iterable[str] | None = None,
@@ -147,10 +149,13 @@ class Dataset(Table, PyArrowBase):
         The values of a dict of `columns` may also all be pyarrow expressions.
         """
         if unknown := hints.keys() - _SCANNER_HINTS:
-            raise TypeError(f"a dataset's scan has no option {min(unknown)!r}")
+            advice = keyword_advice(min(unknown), ["columns", "filter", "where", "batch_size"])
+            raise TypeError(f"a dataset's scan has no option {min(unknown)!r}; {advice}")
         if filter is not None and where is not None:
             raise TypeError("give either filter or where")
         condition = where if filter is None else filter
+        if batch_size is not None:
+            check_count(batch_size, "batch_size")
 
         def run(limit: int | None) -> pa.RecordBatchReader:
             if isinstance(columns, Mapping) and columns and all(map(_filters.is_expression, columns.values())):
@@ -180,12 +185,6 @@ class Dataset(Table, PyArrowBase):
                 return self._native.count(tree)
         return self.scanner([], filter, **options).count_rows()
 
-    def to_polars(self) -> Any:
-        """A lazy frame, whose projections, filters and slices reach the files."""
-        from ._polars.scan import lazy_frame
-
-        return lazy_frame(self)
-
     def __datafusion_table_provider__(self, session: object) -> object:
         if not hasattr(_native, "table_provider"):
             raise NotImplementedError(
@@ -200,8 +199,8 @@ class Dataset(Table, PyArrowBase):
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._native.to_bytes(),)
 
-    def __repr__(self) -> str:
-        return f"<vtx.Dataset: {len(self.files):,} files, {self._describe()}>"
+    def _display(self) -> Display:
+        return Display("vtx.Dataset", self._native, self._schema, self._native.is_open, len(self.files))
 
 
 def _unpickle(description: bytes) -> Dataset:
@@ -221,6 +220,7 @@ class Split:
         """That of the whole dataset."""
         return self._file.schema
 
+    @explains_keywords
     def to_table(self, columns: Columns = None, filter: Any = None) -> pa.Table:
         """These rows, with the dataset's schema."""
         return self._file._scan(columns, filter, rows=(self.start, self.stop)).read_all()

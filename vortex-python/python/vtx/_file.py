@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
+from ._display import Display
+from ._frames import FrameSource
 from ._native import File as NativeFile
-from ._table import Table
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def _size_and_time(path: str) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-class File(Table):
+class File(FrameSource):
     """An open file. Threads may share it, and it pickles as its path. Unpickling raises if it was replaced.
 
     >>> vtx.open("flights.vortex").take([7, 0, 7])
@@ -78,5 +79,5 @@ class File(Table):
     def _fingerprint(self) -> _Fingerprint:
         return _Fingerprint(len(self), self.schema.names, self.metadata, self._size_and_time)
 
-    def __repr__(self) -> str:
-        return f"<vtx.File {self.path!r}: {self._describe()}>"
+    def _display(self) -> Display:
+        return Display("vtx.File", self._native, self.schema, metadata=self.metadata)

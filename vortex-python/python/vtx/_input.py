@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from . import _extensions, _pandas
+from . import _extensions, _pandas, _progress
 from ._polars import export as _polars
 
 
@@ -36,6 +38,23 @@ def _table_batches(table: pa.Table) -> list[pa.RecordBatch]:
     return list(table.to_batches())
 
 
+def _dataset_batches(dataset: Any) -> Iterator[pa.RecordBatch]:
+    """The rows of a pyarrow dataset, in order. With its defaults, a scanner reads on however far its consumer lags."""
+    import pyarrow.dataset as ds
+
+    fragments = None
+    if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
+        # A dataset that has a filter refuses to give its fragments.
+        with contextlib.suppress(ValueError):
+            fragments = dataset.get_fragments()
+    if fragments is None:
+        yield from dataset.to_batches(use_threads=False, fragment_readahead=1)
+        return
+    for fragment in fragments:
+        for row_group in fragment.split_by_row_group():
+            yield from row_group.to_batches(schema=dataset.schema)
+
+
 def batches_of(data: Any) -> Input:
     if isinstance(data, pa.RecordBatch):
         return Input(data.schema, [data])
@@ -57,10 +76,40 @@ def batches_of(data: Any) -> Input:
     if hasattr(data, "__arrow_c_stream__"):
         return batches_of(pa.RecordBatchReader.from_stream(data))
     if is_instance(data, "pyarrow.dataset", "Dataset"):
-        return batches_of(data.scanner().to_reader())
+        return Input(data.schema, _dataset_batches(data))
+    if is_instance(data, "pyarrow.dataset", "Scanner"):
+        return batches_of(data.to_reader())
+    if is_instance(data, "pyarrow.parquet", "ParquetFile"):
+        # One call for all row groups would keep the bytes of each until the end.
+        row_groups = (data.iter_batches(row_groups=[number]) for number in range(data.num_row_groups))
+        return Input(data.schema_arrow, itertools.chain.from_iterable(row_groups))
     if isinstance(data, Iterator | list | tuple):
         return _pieces(iter(data))
-    raise TypeError(f"expected Arrow data or a pandas, Polars or DuckDB table, not {type(data).__name__}")
+    raise TypeError(
+        f"expected Arrow data or a pandas, Polars or DuckDB table, not {type(data).__name__}{_advice_on(data)}"
+    )
+
+
+def _advice_on(data: Any) -> str:
+    """The end of the error for what is no table."""
+    if isinstance(data, str | os.PathLike):
+        return "; the data comes first, and then the path"
+    if isinstance(data, Mapping):
+        return "; pyarrow.table makes one of columns, and pyarrow.Table.from_pylist of rows"
+    if is_instance(data, "numpy", "ndarray"):
+        return "; pyarrow.array makes a column of one axis, and FixedShapeTensorArray.from_numpy_ndarray of more"
+    return ""
+
+
+def with_progress(given: Input, data: Any, progress: bool) -> Input:
+    """`given`, which are the rows of `data`, under a bar if `progress` asks for one."""
+    if not progress:
+        return given
+    # Anything else would have to be read to be counted.
+    in_memory = isinstance(data, pa.Table | pa.RecordBatch) or any(
+        is_instance(data, module, "DataFrame") for module in ("pandas", "polars")
+    )
+    return Input(given.schema, _progress.counted(given.batches, "writing", len(data) if in_memory else None))
 
 
 def _pieces(pieces: Iterator[Any]) -> Input:
@@ -116,11 +165,27 @@ def storable_batches(data: Any, table: pa.Schema | None = None) -> Input:
     return Input(schema, storable(given, schema if schema is given.schema else None))
 
 
+def text_pairs(metadata: Mapping[str, str] | None) -> dict[str, str]:
+    """The argument `metadata`. A mistake in it must not show only once all rows are written."""
+    if isinstance(metadata, str):
+        raise TypeError(f"metadata is a dict from text to text, not {metadata!r:.80}")
+    pairs = dict(metadata or {})
+    for key, value in pairs.items():
+        if not (isinstance(key, str) and isinstance(value, str)):
+            raise TypeError(f"metadata is a dict from text to text, and {key!r}: {value!r:.80} is no such pair")
+    return pairs
+
+
 def names(given: str | Iterable[str] | None, argument: str) -> list[str]:
     """An argument that is one column or several, in order."""
     if given is None:
         return []
     listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if isinstance(given, Mapping | set | frozenset) or not all(isinstance(name, str) for name in listed):
-        raise TypeError(f"{argument} takes a name or a list of names, not {given!r}")
+        advice = ""
+        if argument == "index" and isinstance(given, bool):
+            advice = "; a frame's own index is always kept, and reset_index(drop=True) drops it"
+        elif argument == "sort_by":
+            advice = "; a direction follows the name, as in 'delay desc'"
+        raise TypeError(f"{argument} takes a name or a list of names, not {given!r}{advice}")
     return listed

@@ -9,19 +9,22 @@ from typing import Any
 import pyarrow as pa
 
 from . import _extensions, _native
+from ._arguments import Columns, as_schema, explains_keywords
 from ._dataset import Dataset
 from ._file import File
-from ._table import Columns, Strings
+from ._table import Strings
 
 Path = str | os.PathLike[str]
 Source = Path | Sequence[Path]
 
 
+@explains_keywords
 def open(path: Path) -> File:
     """Opens a file, or an object at an `s3://`, `gs://`, `az://` or `https://` URL."""
     return File(path)
 
 
+@explains_keywords
 def dataset(source: Source, *, schema: pa.Schema | None = None) -> Dataset:
     """One table from a file, a folder, a glob, a URL of any of those, or a list of them.
 
@@ -29,13 +32,16 @@ def dataset(source: Source, *, schema: pa.Schema | None = None) -> Dataset:
     and narrow types widen. Where no type holds them all, `schema` says which to cast to.
     """
     sources = [source] if isinstance(source, str | os.PathLike) else list(source)
-    stored = None if schema is None else _extensions.storable(pa.schema(schema))
+    stored = None if schema is None else _extensions.storable(as_schema(schema))
     return Dataset(_native.Dataset(sources, stored))
 
 
-def read(path: Source, columns: Columns = None, *, where: Any = None, strings: Strings = None) -> pa.Table:
+@explains_keywords
+def read(
+    path: Source, columns: Columns = None, *, where: Any = None, strings: Strings = None, progress: bool = False
+) -> pa.Table:
     """The result of `scan` on a file, or on anything else that `dataset` takes, as a table."""
-    return _table_at(path).scan(columns, where=where, strings=strings).read_all()
+    return _table_at(path).scan(columns, where=where, strings=strings, progress=progress).read_all()
 
 
 def _table_at(path: Source) -> File | Dataset:

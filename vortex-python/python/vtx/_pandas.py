@@ -13,6 +13,12 @@ if TYPE_CHECKING:
 _UNNAMED_INDEX = "__index_level_0__"
 
 
+def index_columns(schema: pa.Schema) -> list[str]:
+    """The columns that pandas makes its index of. A range is stored as none."""
+    stored = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in stored if isinstance(name, str) and schema.get_field_index(name) >= 0]
+
+
 def _is_anonymous(index: pd.Index) -> bool:
     return bool(index.nlevels == 1 and index.name is None)
 

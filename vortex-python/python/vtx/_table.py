@@ -9,16 +9,14 @@ from typing import Any, Literal, NoReturn
 
 import pyarrow as pa
 
-from . import _filters, _native
+from . import _filters, _native, _progress
+from ._arguments import Columns as Columns
+from ._arguments import as_array, as_condition, check_count, checked_columns, explains_keywords, keys_by_column
 from ._extensions import restored
 from ._native import Batches
 
-# Names, or a dict from the names of the result to SQL expressions.
-Columns = Sequence[str] | Mapping[str, str] | None
 Strings = Literal["view", "dictionary"] | None
 RowRange = tuple[int, int]
-
-_COLUMNS_IN_REPR = 8
 
 
 class Table:
@@ -36,6 +34,7 @@ class Table:
         """The bytes read so far through this object."""
         return self._native.bytes_read
 
+    @explains_keywords
     def scan(
         self,
         columns: Columns = None,
@@ -43,13 +42,22 @@ class Table:
         where: Any = None,
         limit: int | None = None,
         strings: Strings = None,
+        progress: bool = False,
     ) -> pa.RecordBatchReader:
         """The rows for which `where`, a SQL condition or a pyarrow expression, is true, in the order of the table.
 
         `columns` is a list of names, in which dots reach into structs, or a dict from names to SQL expressions.
-        `strings` gives text as views or dictionaries, which may be faster.
+        `strings` gives text as views or dictionaries, which may be faster. `progress` shows a bar.
+        `where` may also be the `filters` of `pyarrow.parquet`, such as `[("a", ">", 1)]`.
         """
-        return self._scan(columns, where, limit=limit, strings=strings)
+        reader = self._scan(columns, where, limit=limit, strings=strings)
+        if not progress:
+            return reader
+        # How many rows pass a filter is known only afterwards.
+        total = len(self) if where is None else None
+        if total is not None and limit is not None:
+            total = min(total, limit)
+        return pa.RecordBatchReader.from_batches(reader.schema, _progress.counted(reader, "reading", total))
 
     def _scan(
         self,
@@ -61,9 +69,10 @@ class Table:
         rows: RowRange | None = None,
         batch_rows: int | None = None,
     ) -> pa.RecordBatchReader:
-        _check_columns(columns)
-        if limit is not None and limit < 0:
-            raise ValueError(f"a limit is at least 0, not {limit}")
+        columns = checked_columns(columns)
+        where = as_condition(where)
+        if limit is not None:
+            check_count(limit, "a limit")
         tree, is_exact, needed = self._translate(where)
         if is_exact:
             batches = self._native.scan(
@@ -88,13 +97,13 @@ class Table:
             return None, True, []
         if isinstance(where, str):
             return ("sql", where), True, []
-        return _filters.from_pyarrow(where, self.schema)
+        return _filters.from_pyarrow(as_condition(where), self.schema)
 
     def take(self, indices: Any, columns: Columns = None) -> pa.Table:
         """The rows at `indices`, a list or an array of row numbers, in that order. Indices may repeat."""
-        _check_columns(columns)
+        columns = checked_columns(columns)
         if not isinstance(indices, list):
-            indices = _array(indices)
+            indices = as_array(indices, "indices")
             # What is no row number gets the same error as in a list.
             if indices.null_count or not pa.types.is_integer(indices.type):
                 indices = indices.to_pylist()
@@ -105,15 +114,16 @@ class Table:
 
         For several key columns, give a list of names, and as keys a list of tuples, a table or a frame.
         """
-        _check_columns(columns)
+        columns = checked_columns(columns)
         if isinstance(column, str):
             parts = [(column, keys)]
+        elif not isinstance(column, Iterable):
+            raise TypeError(f"lookup takes a column's name, or a list of names, and then the keys, not {column!r}")
         elif hasattr(keys, "columns"):
             parts = [(name, keys[name]) for name in column]
         else:
-            by_column = list(zip(*keys, strict=True)) or [()] * len(column)
-            parts = list(zip(column, by_column, strict=True))
-        arrays = [(name, _array(values)) for name, values in parts]
+            parts = list(zip(column, keys_by_column(keys, len(column)), strict=True))
+        arrays = [(name, as_array(values, "keys")) for name, values in parts]
         return self._collect(self._native.scan(columns, keys=arrays), columns)
 
     def _collect(self, batches: Batches, columns: Columns) -> pa.Table:
@@ -123,6 +133,7 @@ class Table:
         has_none_to_restore = columns is None and stored is self.schema
         return table if has_none_to_restore else restored(table)
 
+    @explains_keywords
     def shuffled(
         self,
         batch_size: int,
@@ -139,7 +150,8 @@ class Table:
         within a row. `start` skips that many of its batches. A shard, or an epoch with `start`, still reads every block
         that it has a row of: from an object store, that is all of a table of up to about 128 MiB.
         """
-        _check_columns(columns)
+        columns = checked_columns(columns)
+        where = as_condition(where)
         options = {"batch_size": batch_size, "seed": seed, "shard": shard, "start": start, "mask": None}
         tree, is_exact, needed = self._translate(where)
         if not is_exact:
@@ -182,13 +194,6 @@ class Table:
     def __len__(self) -> int:
         return self._native.count(None)
 
-    def _describe(self) -> str:
-        fields = list(self.schema)
-        shown = [f"{field.name}: {field.type}" for field in fields[:_COLUMNS_IN_REPR]]
-        if len(fields) > _COLUMNS_IN_REPR:
-            shown.append(f"and {len(fields) - _COLUMNS_IN_REPR:,} more")
-        return f"{len(self):,} rows of {', '.join(shown)}"
-
 
 def limited(batches: Iterable[pa.RecordBatch], limit: int | None) -> Iterator[pa.RecordBatch]:
     """The first `limit` rows of `batches`."""
@@ -200,38 +205,6 @@ def limited(batches: Iterable[pa.RecordBatch], limit: int | None) -> Iterator[pa
         limit -= len(batch)
         if limit <= 0:
             return
-
-
-def _check_columns(columns: Columns) -> None:
-    if isinstance(columns, str):
-        raise TypeError(f"columns is a list of names, such as [{columns!r}]")
-
-
-def _has_nanoseconds(value: Any) -> bool:
-    return bool(getattr(value, "nanosecond", 0) or getattr(value, "nanoseconds", 0))
-
-
-def _array(values: Any) -> pa.Array:
-    """Keys or row numbers as an array, with no value changed."""
-    if isinstance(values, pa.Array):
-        return values
-    # `pa.array` would take these one Python object at a time, which has no nanoseconds. It knows pandas' series.
-    if hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc"):
-        return pa.chunked_array(values).combine_chunks()
-    if isinstance(values, str | bytes):
-        raise TypeError("keys must be a sequence of keys")
-    if isinstance(values, Iterator):
-        values = list(values)
-    try:
-        array = pa.array(values)
-    except OverflowError:
-        array = pa.array(values, pa.decimal128(38, 0))
-    # pyarrow takes pandas' times for Python's, which end at microseconds.
-    is_time = pa.types.is_timestamp(array.type) or pa.types.is_duration(array.type)
-    if is_time and array.type.unit == "us" and any(map(_has_nanoseconds, values)):
-        finer = pa.timestamp("ns", array.type.tz) if pa.types.is_timestamp(array.type) else pa.duration("ns")
-        array = pa.array(values, finer)
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
 def _project(batch: pa.RecordBatch, columns: Columns, schema: pa.Schema) -> pa.RecordBatch:

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from . import _native
-from ._input import names, storable_batches
+from ._arguments import explains_keywords
+from ._input import names, storable_batches, text_pairs, with_progress
 from ._native import Changed
 
 Mode = Literal["error", "append", "replace_partitions", "overwrite"]
 
 
+@explains_keywords
 def write_dataset(
     data: Any,
     folder: str | os.PathLike[str],
@@ -23,6 +25,7 @@ def write_dataset(
     metadata: Mapping[str, str] | None = None,
     sort_by: str | Iterable[str] | None = None,
     index: str | Iterable[str] | None = None,
+    progress: bool = False,
 ) -> Changed:
     """Writes anything that `vtx.write` takes into a folder, local or at a URL, whole or not at all.
 
@@ -35,7 +38,7 @@ def write_dataset(
     keys = names(partition_by, "partition_by")
     order = names(sort_by, "sort_by")
     indexed = names(index, "index")
-    schema, batches = storable_batches(data)
+    schema, batches = with_progress(storable_batches(data), data, progress)
     return _native.write_dataset(
-        folder, schema, iter(batches), keys, mode, compact, dict(metadata or {}), order, indexed
+        folder, schema, iter(batches), keys, mode, compact, text_pairs(metadata), order, indexed
     )

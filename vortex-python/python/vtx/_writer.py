@@ -9,7 +9,8 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from . import _extensions, _native
-from ._input import Input, batches_of, names, piece_of, storable
+from ._arguments import as_schema, explains_keywords
+from ._input import Input, batches_of, names, piece_of, storable, text_pairs, with_progress
 
 # A file with one of these extensions would be taken for what it is not.
 _OTHER_FORMATS = frozenset(
@@ -43,6 +44,7 @@ class Writer:
     metadata: dict[str, str]
     """Pairs that are stored in the file. They may change until the writer closes."""
 
+    @explains_keywords
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -53,7 +55,7 @@ class Writer:
         sort_by: str | Iterable[str] | None = None,
         index: str | Iterable[str] | None = None,
     ) -> None:
-        self.metadata = dict(metadata or {})
+        self.metadata = text_pairs(metadata)
         self._path = os.fspath(path)
         _check_extension(self._path)
         self._compact = compact
@@ -66,7 +68,7 @@ class Writer:
         self._schema: pa.Schema | None = None
         self._native: _native.Writer | None = None
         if schema is not None:
-            self._start(schema if isinstance(schema, pa.Schema) else pa.schema(schema))
+            self._start(as_schema(schema))
 
     def _start(self, schema: pa.Schema) -> _native.Writer:
         stored = _extensions.storable(schema)
@@ -124,6 +126,7 @@ class Writer:
         return f"<vtx.Writer {self._path!r}, {self._state}>"
 
 
+@explains_keywords
 def write(
     data: Any,
     path: str | os.PathLike[str],
@@ -132,6 +135,7 @@ def write(
     metadata: Mapping[str, str] | None = None,
     sort_by: str | Iterable[str] | None = None,
     index: str | Iterable[str] | None = None,
+    progress: bool = False,
 ) -> None:
     """Writes a file or an object, whole or not at all. An old one is replaced.
 
@@ -146,4 +150,4 @@ def write(
     """
     # Not `writer.write`, which takes a pandas frame for one piece of many.
     with Writer(path, compact=compact, metadata=metadata, sort_by=sort_by, index=index) as writer:
-        writer._write_batches(batches_of(data))
+        writer._write_batches(with_progress(batches_of(data), data, progress))

@@ -143,7 +143,7 @@ impl EpochRunner {
         paths.sort_unstable();
         paths.dedup();
         let threads = query.threads;
-        let running = Ordered::new(table.session().pool().clone(), threads);
+        let running = Ordered::new(table.session().pool(), threads);
         let input = Arc::new(EpochInput {
             table,
             files,

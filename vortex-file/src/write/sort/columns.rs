@@ -82,7 +82,7 @@ impl ColumnSorter {
         let setup = SortSetup {
             schema: Arc::new(sort_schema(schema, dtype, keys)?),
             limits,
-            pool: options.session.pool().clone(),
+            pool: options.session.pool(),
             threads,
             interrupt: options.interrupt.clone(),
         };

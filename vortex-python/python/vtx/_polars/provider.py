@@ -86,7 +86,7 @@ class _Provider:
 class _Statistics:
     """What the footers say, as a frame of one row. What is null is unknown, and so is a count that is too large."""
 
-    def __init__(self, dataset: _native.Dataset, schema: pl.Schema) -> None:
+    def __init__(self, dataset: _native.Table, schema: pl.Schema) -> None:
         self.dataset = dataset
         self._schema = schema
         self._known: dict[frozenset[str], pl.DataFrame] = {}
@@ -106,7 +106,7 @@ class _Statistics:
         greatest = [None]
         # Polars may skip the whole scan by these bounds, so it gets only those that it orders and scales as we do.
         if dtype.is_integer() or dtype.is_decimal() or dtype == pl.Date:
-            bounds = self.dataset.bounds(position)
+            bounds = self.dataset.summary(position)
             nulls = bounds.nulls
             least = bounds.min
             greatest = bounds.max
@@ -121,7 +121,7 @@ class _Statistics:
 class _ReaderBuilder(FileReaderBuilder):
     """To Polars the dataset is one file, so that one scan shares out its tasks among all our threads."""
 
-    dataset: _native.Dataset
+    dataset: _native.Table
     schema: pl.Schema
 
     def reader_capabilities(self) -> ReaderCapabilities:
@@ -132,7 +132,7 @@ class _ReaderBuilder(FileReaderBuilder):
 
 
 class _Reader(FileReader):
-    def __init__(self, dataset: _native.Dataset, schema: pl.Schema) -> None:
+    def __init__(self, dataset: _native.Table, schema: pl.Schema) -> None:
         self._dataset = dataset
         self._schema = schema
         open_readers.add(self)

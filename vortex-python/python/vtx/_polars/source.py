@@ -8,17 +8,18 @@ from typing import Protocol
 import polars as pl
 import pyarrow as pa
 
-from .. import _native
 from .._filters import Tree
+from .._native import Table as NativeTable
 
 # Polars panics at some of the types that it lacks.
 _REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 class Holder(Protocol):
-    """A `vtx.Dataset`. Unlike its native half it pickles, and it shows the changes that are made through it."""
+    """A file or a dataset. Unlike its native half it pickles, and it shows the changes that are made through it."""
 
-    _native: _native.Dataset
+    @property
+    def _native(self) -> NativeTable: ...
 
 
 def polars_schema(schema: pa.Schema) -> pl.Schema:
@@ -38,7 +39,7 @@ def _check_type(field: pa.Field) -> None:
 
 
 def frames(
-    dataset: _native.Dataset, columns: Sequence[str], span: tuple[int, int | None] | None, condition: Tree | None
+    dataset: NativeTable, columns: Sequence[str], span: tuple[int, int | None] | None, condition: Tree | None
 ) -> Iterator[pl.DataFrame]:
     """The rows that meet `condition`. `span` has the first row to look at, and the most rows from there."""
     rows = None if span is None else _within(dataset.count(None), *span)
