@@ -35,6 +35,7 @@ mod steps;
 mod stores;
 mod table;
 mod util;
+mod wire;
 
 pub use format::VortexFormat;
 pub use options::VortexOptions;

@@ -7,6 +7,7 @@ use datafusion::common::Result;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::SessionContext;
+use datafusion_distributed::DistributedConfig;
 
 use crate::format::VortexFormat;
 use crate::options::VortexOptions;
@@ -21,7 +22,11 @@ pub fn register(ctx: SessionContext) -> Result<SessionContext> {
     let mut config = state.config().clone();
     let options = VortexOptions::of(config.options());
     config.options_mut().extensions.insert(options);
-    let rules = rules::among(state.physical_optimizers().to_vec());
+    let mut rules = rules::among(state.physical_optimizers().to_vec());
+    if DistributedConfig::from_config_options(config.options()).is_ok() {
+        let held_back = rules::for_each_stage();
+        rules.retain(|rule| held_back.iter().all(|held| held.name() != rule.name()));
+    }
     let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env())
         .with_object_list_cache_limit(0)
         .build_arc()?;

@@ -8,13 +8,14 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::compute::SortOptions;
-use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::compute::{SortOptions, cast};
+use datafusion::arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use datafusion::common::stats::Precision;
 use datafusion::common::{ColumnStatistics, Result, ScalarValue, Statistics};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use itertools::Itertools;
 use vortex_array::{Array, Context, DType, Value};
 use vortex_dataset::Dataset;
 use vortex_file::File;
@@ -161,15 +162,15 @@ impl Footers {
         orderings
     }
 
-    /// How each column of the table can be narrowed, if every file proves its bounds.
+    /// How each column of the table can be narrowed, if every file that has values in it proves its bounds.
     pub fn narrowings(&self) -> Vec<Option<Narrowing>> {
         let mut narrowings = vec![None; self.schema.fields().len()];
         // Only a file of ours has checksums, and other writers' bounds are not trusted this far.
-        if !self.files.iter().all(File::has_checksums) {
-            return narrowings;
-        }
+        let are_trusted = self.files.iter().all(File::has_checksums);
         for column in &self.columns {
-            if let Some(stored) = self.unchanged_in_all(column) {
+            if let Some(values) = &column.partition_values {
+                narrowings[column.position] = narrowing_of_values(values);
+            } else if are_trusted && let Some(stored) = self.unchanged_where_not_null(column) {
                 narrowings[column.position] = narrowing(&stored, self.type_of(column));
             }
         }
@@ -208,6 +209,22 @@ impl Footers {
     fn unchanged_in_all(&self, column: &TableColumn) -> Option<Vec<StoredColumn<'_>>> {
         let with_rows = (0..self.files.len()).filter(|&file| self.rows_of(file) > 0);
         with_rows.map(|file| self.unchanged(column, file)).collect()
+    }
+
+    /// The column in each file that has more than nulls in it, if it is unchanged in those.
+    fn unchanged_where_not_null(&self, column: &TableColumn) -> Option<Vec<StoredColumn<'_>>> {
+        let mut with_values = Vec::new();
+        for file in 0..self.files.len() {
+            let rows = self.rows_of(file);
+            if rows == 0 || matches!(column.in_files[file], Presence::Missing) {
+                continue;
+            }
+            let stored = self.unchanged(column, file)?;
+            if stored.statistics.bounds.nulls != Some(rows) {
+                with_values.push(stored);
+            }
+        }
+        Some(with_values)
     }
 }
 
@@ -317,6 +334,24 @@ fn narrowing(columns: &[StoredColumn<'_>], data_type: &DataType) -> Option<Narro
         least.key()?.to_i128()?,
         greatest.key()?.to_i128()?,
     )
+}
+
+/// For a column that has only these values, as a partition does.
+fn narrowing_of_values(values: &ArrayRef) -> Option<Narrowing> {
+    let data_type = values.data_type();
+    if let Some(texts) = values.as_string_view_opt() {
+        let texts = texts.iter().flatten().map(str::as_bytes);
+        let longest = texts.clone().map(<[u8]>::len).max()?;
+        let bounds = texts.minmax().into_option()?;
+        return Narrowing::strings(data_type, longest, Some(bounds.into()));
+    }
+    if !data_type.is_signed_integer() && *data_type != DataType::Date32 {
+        return None;
+    }
+    let integers = cast(values, &DataType::Int64).ok()?;
+    let integers = integers.as_primitive::<Int64Type>().iter().flatten();
+    let (least, greatest) = integers.minmax().into_option()?;
+    Narrowing::integers(data_type, least.into(), greatest.into())
 }
 
 /// The least minimum and the greatest maximum, if every column has both.

@@ -1,13 +1,13 @@
-//! A Vortex scan as a message.
+//! The leaves of a stage as messages: Vortex scans, and the rows that come from other stages.
 
 use std::sync::Arc;
 
 use datafusion::common::{Result, internal_err, plan_err};
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig, FileScanConfigBuilder};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::TaskContext;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::logical_expr::ScalarUDF;
 use datafusion_proto::physical_plan::from_proto::{
     parse_physical_exprs, parse_protobuf_file_scan_config, parse_table_schema_from_proto,
 };
@@ -21,16 +21,35 @@ use datafusion_proto::protobuf::{FileScanExecConf, PhysicalExprNode};
 use prost::Message;
 use vortex_dataset::Dataset;
 
-use crate::convert;
+use super::resize;
 use crate::files::{self, PlannedFile};
+use crate::rules::ReceivedExec;
 use crate::source::VortexSource;
 use crate::stores::open_options;
-use crate::util::{engine_error, external_error};
+use crate::util::{PlanRef, engine_error, external_error};
+use crate::wire::{ColumnMessage, RESIZE_FUNCTION};
 
 /// Sends Vortex scans between processes.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct VortexCodec {}
+
+/// One of the two. Their tags are none of a scan's own, so that a bare scan is not mistaken for either.
+#[derive(Message)]
+struct OperatorMessage {
+    #[prost(message, optional, tag = "14")]
+    scan: Option<ScanMessage>,
+    #[prost(message, optional, tag = "15")]
+    received: Option<ReceivedMessage>,
+}
+
+#[derive(Message)]
+struct ReceivedMessage {
+    #[prost(message, repeated, tag = "1")]
+    columns: Vec<ColumnMessage>,
+    #[prost(uint64, tag = "2")]
+    rows: u64,
+}
 
 #[derive(Message)]
 struct ScanMessage {
@@ -43,6 +62,9 @@ struct ScanMessage {
     /// If the files are a dataset's: its schema, and a file for each of the scan's, in their order.
     #[prost(bytes = "vec", optional, tag = "4")]
     dataset: Option<Vec<u8>>,
+    /// One for each column of the table.
+    #[prost(message, repeated, tag = "5")]
+    columns: Vec<ColumnMessage>,
 }
 
 /// Changes each of a scan's files, in order.
@@ -108,49 +130,41 @@ fn receive_files(config: &mut FileScanConfig, sent: &Dataset) -> Result<()> {
     })
 }
 
-impl PhysicalExtensionCodec for VortexCodec {
-    fn try_encode(
+impl VortexCodec {
+    fn encode_scan(
         &self,
-        plan: Arc<dyn ExecutionPlan>,
-        out: &mut Vec<u8>,
+        config: &FileScanConfig,
+        source: &VortexSource,
         converter: &dyn PhysicalProtoConverterExtension,
-    ) -> Result<()> {
-        let Some((config, source)) = VortexSource::of(&*plan) else {
-            return internal_err!("{} is no Vortex scan", plan.name());
-        };
-        // Nothing would update a dynamic filter in another process.
-        let hints = source
-            .hints
-            .iter()
-            .filter(|hint| !convert::is_dynamic(hint));
+    ) -> Result<ScanMessage> {
         let mut config = config.clone();
         let dataset = match address_files(&mut config)? {
             Some(dataset) => Some(dataset.to_bytes().map_err(engine_error)?),
             None => None,
         };
-        let message = ScanMessage {
+        Ok(ScanMessage {
             dataset,
             config: serialize_file_scan_config(&config, self, converter)?,
             exact: serialize_physical_exprs(&source.exact, self, converter)?,
-            hints: serialize_physical_exprs(hints, self, converter)?,
-        };
-        message.encode(out).map_err(external_error)
+            // The converter ties a dynamic filter to its join or top-k again, if that is sent along.
+            hints: serialize_physical_exprs(&source.hints, self, converter)?,
+            columns: ColumnMessage::for_each(&source.narrowings)?,
+        })
     }
 
-    fn try_decode(
+    fn decode_scan(
         &self,
-        bytes: &[u8],
-        _inputs: &[Arc<dyn ExecutionPlan>],
+        message: &ScanMessage,
         task: &TaskContext,
         converter: &dyn PhysicalProtoConverterExtension,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let message = ScanMessage::decode(bytes).map_err(external_error)?;
+    ) -> Result<PlanRef> {
         let context = PhysicalPlanDecodeContext::new(task, self);
         let schema = parse_table_schema_from_proto(&message.config)?;
         let columns = schema.table_schema();
         let source = Arc::new(VortexSource {
             exact: parse_physical_exprs(&message.exact, &context, columns, converter)?,
             hints: parse_physical_exprs(&message.hints, &context, columns, converter)?,
+            narrowings: ColumnMessage::narrowings(&message.columns)?.into(),
             pool: task.memory_pool().clone(),
             ..VortexSource::new(schema.clone())
         });
@@ -160,6 +174,71 @@ impl PhysicalExtensionCodec for VortexCodec {
             let sent = Dataset::from_bytes(bytes, open_options(&task.runtime_env()));
             receive_files(&mut config, &sent.map_err(engine_error)?)?;
         }
-        Ok(DataSourceExec::from_data_source(config))
+        // They are the whole table's, of which this may be one task's share.
+        let statistics = config.statistics().to_inexact();
+        let config = FileScanConfigBuilder::from(config).with_statistics(statistics);
+        Ok(DataSourceExec::from_data_source(config.build()))
+    }
+}
+
+impl ReceivedMessage {
+    fn new(received: &ReceivedExec) -> Result<Self> {
+        Ok(Self {
+            columns: ColumnMessage::for_each(&received.narrowings)?,
+            rows: received.rows as u64,
+        })
+    }
+
+    fn operator(&self, inputs: &[PlanRef]) -> Result<PlanRef> {
+        let [input] = inputs else {
+            return plan_err!("received rows have one source, not {}", inputs.len());
+        };
+        Ok(Arc::new(ReceivedExec {
+            input: input.clone(),
+            narrowings: ColumnMessage::narrowings(&self.columns)?.into(),
+            rows: self.rows as usize,
+            hides_input: false,
+        }))
+    }
+}
+
+impl PhysicalExtensionCodec for VortexCodec {
+    fn try_encode(
+        &self,
+        plan: PlanRef,
+        out: &mut Vec<u8>,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
+        let mut message = OperatorMessage::default();
+        if let Some((config, source)) = VortexSource::of(&*plan) {
+            message.scan = Some(self.encode_scan(config, source, converter)?);
+        } else if let Some(received) = plan.downcast_ref::<ReceivedExec>() {
+            message.received = Some(ReceivedMessage::new(received)?);
+        } else {
+            return internal_err!("{} is no Vortex scan", plan.name());
+        }
+        message.encode(out).map_err(external_error)
+    }
+
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        inputs: &[PlanRef],
+        task: &TaskContext,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<PlanRef> {
+        let message = OperatorMessage::decode(bytes).map_err(external_error)?;
+        match (&message.scan, &message.received) {
+            (Some(scan), None) => self.decode_scan(scan, task, converter),
+            (None, Some(received)) => received.operator(inputs),
+            _ => plan_err!("the plan is from another version of Vortex"),
+        }
+    }
+
+    fn try_decode_udf(&self, name: &str, _: &[u8]) -> Result<Arc<ScalarUDF>> {
+        if name != RESIZE_FUNCTION {
+            return plan_err!("there is no function {name}");
+        }
+        Ok(resize::function())
     }
 }

@@ -5,10 +5,14 @@
 
 mod client;
 mod codec;
+mod resize;
 mod roots;
+mod stages;
 mod token;
 mod transport;
 mod worker;
+
+use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::execution::SessionStateBuilder;
@@ -19,6 +23,7 @@ use url::Url;
 pub use self::client::Credentials;
 use self::client::{Channels, worker_url};
 pub use self::codec::VortexCodec;
+use self::stages::{StagePlanner, limit_tasks};
 pub use self::token::Token;
 pub use self::transport::Identity;
 pub use self::worker::{Worker, WorkerOptions};
@@ -46,20 +51,18 @@ pub fn session_with_credentials(
 ) -> Result<SessionContext> {
     let urls = workers.iter().map(|text| worker_url(text));
     let workers = FixedWorkers(urls.collect::<Result<_>>()?);
-    // The operators that these rules add cannot be sent.
-    let options = VortexOptions {
-        encoded_aggregates: false,
-        dense_grouping: false,
-        narrowing: false,
-        ..Default::default()
-    };
-    let state = state_builder(config.with_option_extension(options))?
+    let switches = VortexOptions::of(config.options());
+    let mut builder = state_builder(config)?
+        .with_distributed_option_extension(switches)
         .with_distributed_worker_resolver(workers)
         .with_distributed_channel_resolver(Channels::new(credentials)?)
         .with_distributed_user_codec(VortexCodec::default())
-        .with_distributed_planner()
-        .build();
-    register(state.into())
+        .with_distributed_desired_task_count_handler(limit_tasks)
+        .with_distributed_planner();
+    if let Some(planner) = builder.query_planner() {
+        *planner = Arc::new(StagePlanner(planner.clone()));
+    }
+    register(builder.build().into())
 }
 
 fn state_builder(config: SessionConfig) -> Result<SessionStateBuilder> {

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use datafusion::common::{Result, config_datafusion_err, config_err};
+use datafusion::execution::SessionState;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion_distributed::{DistributedExt, WorkerQueryContext};
 use tokio::net::TcpListener;
@@ -19,6 +20,8 @@ use super::codec::VortexCodec;
 use super::roots::Roots;
 use super::token::Token;
 use super::transport::{self, Identity};
+use super::{resize, stages};
+use crate::options::VortexOptions;
 use crate::util::external_error;
 
 /// Whom a worker answers, and what it may read.
@@ -111,14 +114,22 @@ fn executor(roots: Roots, peers: Channels) -> Result<datafusion_distributed::Wor
     let runtime = RuntimeEnvBuilder::new()
         .with_object_store_registry(Arc::new(roots))
         .build_arc()?;
-    let session_for = move |query: WorkerQueryContext| {
-        let builder = query
-            .builder
-            .with_distributed_user_codec(VortexCodec::default())
-            .with_distributed_channel_resolver(peers.clone());
-        std::future::ready(Ok(builder.build()))
-    };
+    let session_for =
+        move |query: WorkerQueryContext| std::future::ready(session(query, peers.clone()));
     Ok(datafusion_distributed::Worker::from_session_builder(session_for).with_runtime_env(runtime))
+}
+
+/// The session for one stage of a query, with the caller's switches.
+fn session(query: WorkerQueryContext, peers: Channels) -> Result<SessionState> {
+    let mut builder = query
+        .builder
+        .with_distributed_option_extension_from_headers::<VortexOptions>(&query.headers)?
+        .with_distributed_user_codec(VortexCodec::default())
+        .with_distributed_worker_plan_rewrite_handler(stages::rewrite_on_worker)
+        .with_distributed_channel_resolver(peers);
+    let functions = builder.scalar_functions().get_or_insert_default();
+    functions.push(resize::function());
+    Ok(builder.build())
 }
 
 /// Stands before every call, and sees it before its body is read.

@@ -99,6 +99,40 @@ impl Narrowing {
         })
     }
 
+    /// The one that has this [`least`](Self::least), [`span`](Self::span) and
+    /// [`longest_string`](Self::longest_string), if there can be one.
+    pub fn from_parts(
+        wide: &DataType,
+        least: i128,
+        span: u64,
+        longest_string: Option<usize>,
+    ) -> Option<Self> {
+        let greatest = least.checked_add(span.into())?;
+        let Some(longest) = longest_string else {
+            return Self::integers(wide, least, greatest);
+        };
+        let widest = Self::strings(wide, longest, None)?;
+        let fits = least >= 0 && greatest <= widest.span.into();
+        fits.then_some(Self {
+            least,
+            span,
+            ..widest
+        })
+    }
+
+    /// The number from which distances are measured.
+    pub fn least(&self) -> i128 {
+        self.least
+    }
+
+    /// The most bytes in a value, if they are strings.
+    pub fn longest_string(&self) -> Option<usize> {
+        match self.cell {
+            WideCell::String { longest } => Some(longest as usize),
+            _ => None,
+        }
+    }
+
     /// The type of the original values.
     pub fn wide_type(&self) -> &DataType {
         &self.wide

@@ -10,22 +10,25 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{StatisticsArgs, StatisticsContext};
 
 use super::narrow_expr::Resized;
+use super::received::ReceivedExec;
 use crate::kernels::Narrowing;
 use crate::source::VortexSource;
 use crate::util::{EngineExpr, PlanRef};
 
 /// How `expr` on the rows of `plan` can be narrowed.
 pub fn of_expr(expr: &EngineExpr, plan: &PlanRef) -> Option<Narrowing> {
-    if let Some(resized) = expr.downcast_ref::<Resized>() {
-        return resized.bounds();
+    match expr.downcast_ref::<Column>() {
+        Some(column) => of_column(column.index(), plan),
+        None => Resized::bounds_of(expr),
     }
-    of_column(expr.downcast_ref::<Column>()?.index(), plan)
 }
 
 /// How a column of `plan` can be narrowed. Only operators that pass values on unchanged are seen through.
 pub fn of_column(index: usize, plan: &PlanRef) -> Option<Narrowing> {
     if let Some((_, source)) = VortexSource::of(&**plan) {
         of_scanned_column(index, source)
+    } else if let Some(received) = plan.downcast_ref::<ReceivedExec>() {
+        received.narrowing(index)
     } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
         of_expr(&projection.expr().get(index)?.expr, projection.input())
     } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
@@ -50,11 +53,10 @@ pub fn of_column(index: usize, plan: &PlanRef) -> Option<Narrowing> {
 
 fn of_scanned_column(index: usize, source: &VortexSource) -> Option<Narrowing> {
     let expr = &source.projection.as_ref().get(index)?.expr;
-    if let Some(resized) = expr.downcast_ref::<Resized>() {
-        return resized.bounds();
+    match expr.downcast_ref::<Column>() {
+        Some(stored) => source.narrowings.get(stored.index())?.clone(),
+        None => Resized::bounds_of(expr),
     }
-    let stored = expr.downcast_ref::<Column>()?;
-    source.narrowings.get(stored.index())?.clone()
 }
 
 /// About how many rows `plan` gives, or 0 if nothing is known.

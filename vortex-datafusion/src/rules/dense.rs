@@ -6,6 +6,7 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::metrics::Count;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
 use futures::{Stream, TryStreamExt};
@@ -63,11 +64,16 @@ impl FirstStage for DenseStage {
         "DenseGroupingExec"
     }
 
+    fn counter_name(&self) -> &'static str {
+        "dense_rows_aggregated"
+    }
+
     fn execute(
         &self,
         original: &Arc<AggregateExec>,
         partition: usize,
         context: Arc<TaskContext>,
+        aggregated_rows: Count,
     ) -> Result<SendableRecordBatchStream> {
         let inputs = self.states.inputs.clone();
         let input_schema = original.input().schema();
@@ -93,6 +99,7 @@ impl FirstStage for DenseStage {
                 let keys = evaluate_all(&keys, &batch)?;
                 let inputs = evaluate_all(&inputs, &batch)?;
                 groups.update(&keys, &inputs).map_err(engine_error)?;
+                aggregated_rows.add(batch.num_rows());
             }
             let columns = groups.finish().map_err(engine_error)?;
             batch_of(schema, columns).map(|all| in_slices(all, batch_size))

@@ -12,6 +12,7 @@ use datafusion::physical_expr::expressions::{BinaryExpr, CastExpr, Column, Liter
 use datafusion::physical_expr::projection::{ProjectionExpr, ProjectionExprs};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::metrics::Count;
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use tokio::runtime::Handle;
 use vortex_array::compute::Aggregate;
@@ -203,11 +204,16 @@ impl FirstStage for EncodedStage {
         "EncodedAggregateExec"
     }
 
+    fn counter_name(&self) -> &'static str {
+        "encoded_rows_aggregated"
+    }
+
     fn execute(
         &self,
         original: &Arc<AggregateExec>,
         partition: usize,
         context: Arc<TaskContext>,
+        aggregated_rows: Count,
     ) -> Result<SendableRecordBatchStream> {
         // A later rule may have put something between the aggregate and its scan.
         let Some((config, source)) = VortexSource::of(&**original.input()) else {
@@ -242,7 +248,9 @@ impl FirstStage for EncodedStage {
                     None => scan_decoded(&opener, file, &runtime)?,
                 };
                 for scanned in scan {
-                    let states = stage.reduce(&scanned?, &schema)?;
+                    let scanned = scanned?;
+                    aggregated_rows.add(scanned.rows);
+                    let states = stage.reduce(&scanned, &schema)?;
                     if sender.blocking_send(Ok(states)).is_err() {
                         // The query has ended.
                         return Ok(());

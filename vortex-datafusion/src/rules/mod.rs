@@ -9,6 +9,7 @@ mod merges;
 mod narrow_expr;
 mod narrowing;
 mod partial;
+mod received;
 
 use std::sync::Arc;
 
@@ -17,6 +18,8 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 
+pub use self::bounds::{estimated_rows, of_column as column_bounds};
+pub use self::received::ReceivedExec;
 use crate::options::VortexOptions;
 use crate::util::PlanRef;
 
@@ -86,6 +89,13 @@ pub fn among(mut rules: Rules) -> Rules {
     rules.push(Arc::new(ENCODED_AGGREGATES));
     rules.push(Arc::new(DENSE_GROUPING));
     rules
+}
+
+/// The last of our rules, which add operators that cannot be sent to a worker. They run there instead.
+pub fn for_each_stage() -> Rules {
+    let rules = among(Vec::new()).into_iter();
+    let from_narrowing = rules.skip_while(|rule| rule.name() != NARROW_SORTS.name);
+    from_narrowing.skip(1).collect()
 }
 
 impl PhysicalOptimizerRule for Rule {

@@ -5,14 +5,20 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
-use datafusion::common::Result;
+use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::ColumnarValue;
 use datafusion::logical_expr::sort_properties::ExprProperties;
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::{Literal, lit};
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_expr_common::physical_expr::proto_encode::PhysicalExprEncodeCtx;
+use datafusion_proto::protobuf::physical_expr_node::ExprType;
+use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalScalarUdfNode};
+use prost::Message;
 use vortex_array::Context;
 
 use crate::kernels::Narrowing;
 use crate::util::{EngineExpr, engine_error};
+use crate::wire::{NarrowingMessage, RESIZE_FUNCTION, ResizingMessage};
 
 #[derive(Debug, Eq, Hash)]
 #[allow(
@@ -64,16 +70,37 @@ impl Resized {
         })
     }
 
+    /// The bounds of `expr`, if it is one of these, or the call that one has become on its way to a worker.
+    pub fn bounds_of(expr: &EngineExpr) -> Option<Narrowing> {
+        if let Some(resized) = expr.downcast_ref::<Self>() {
+            return resized.bounds();
+        }
+        let call = expr.downcast_ref::<ScalarFunctionExpr>()?;
+        let (RESIZE_FUNCTION, [_, message]) = (call.name(), call.args()) else {
+            return None;
+        };
+        let ScalarValue::Binary(Some(bytes)) = message.downcast_ref::<Literal>()?.value() else {
+            return None;
+        };
+        let message = ResizingMessage::decode(&bytes[..]).ok()?;
+        let narrowing = message.narrowing.narrowing().ok()?;
+        if message.is_widening {
+            return Some(narrowing);
+        }
+        bounds_when_narrow(&narrowing)
+    }
+
     /// The bounds of the result.
     pub fn bounds(&self) -> Option<Narrowing> {
-        let narrowing = &self.narrowing;
         match self.direction {
-            Direction::Narrow => {
-                Narrowing::integers(&narrowing.narrow_type(), 0, narrowing.span().into())
-            }
-            Direction::Widen(_) => Some(narrowing.clone()),
+            Direction::Narrow => bounds_when_narrow(&self.narrowing),
+            Direction::Widen(_) => Some(self.narrowing.clone()),
         }
     }
+}
+
+fn bounds_when_narrow(narrowing: &Narrowing) -> Option<Narrowing> {
+    Narrowing::integers(&narrowing.narrow_type(), 0, narrowing.span().into())
 }
 
 impl fmt::Display for Resized {
@@ -132,5 +159,31 @@ impl PhysicalExpr for Resized {
 
     fn fmt_sql(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
+    }
+
+    fn try_to_proto(
+        &self,
+        encoder: &PhysicalExprEncodeCtx<'_>,
+    ) -> Result<Option<PhysicalExprNode>> {
+        let message = ResizingMessage {
+            narrowing: NarrowingMessage::new(&self.narrowing)?,
+            is_widening: self.direction != Direction::Narrow,
+        };
+        let message = lit(ScalarValue::Binary(Some(message.encode_to_vec())));
+        let call = PhysicalScalarUdfNode {
+            name: RESIZE_FUNCTION.into(),
+            args: encoder.encode_children_expressions([&self.input, &message])?,
+            return_type: Some((&self.data_type(&Schema::empty())?).try_into()?),
+            nullable: match &self.direction {
+                // Only the input's schema could tell.
+                Direction::Narrow => true,
+                Direction::Widen(wide) => wide.is_nullable(),
+            },
+            ..Default::default()
+        };
+        Ok(Some(PhysicalExprNode {
+            expr_type: Some(ExprType::ScalarUdf(call)),
+            expr_id: None,
+        }))
     }
 }

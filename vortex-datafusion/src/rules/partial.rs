@@ -18,6 +18,9 @@ use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::execution_plan::{ChildrenPropertiesMode, ReplaceChildrenOptions};
+use datafusion::physical_plan::metrics::{
+    self, ExecutionPlanMetricsSet, MetricBuilder, MetricsSet,
+};
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use vortex_array::compute::Aggregate;
 
@@ -123,11 +126,15 @@ pub fn batch_of(schema: SchemaRef, columns: Vec<ArrayRef>) -> Result<RecordBatch
 pub trait FirstStage: fmt::Debug + Send + Sync + 'static {
     fn name(&self) -> &'static str;
 
+    /// What `EXPLAIN ANALYZE` calls the number of rows that it has aggregated itself.
+    fn counter_name(&self) -> &'static str;
+
     fn execute(
         &self,
         original: &Arc<AggregateExec>,
         partition: usize,
         context: Arc<TaskContext>,
+        aggregated_rows: metrics::Count,
     ) -> Result<SendableRecordBatchStream>;
 }
 
@@ -161,6 +168,7 @@ pub fn replaced(plan: &AggregateExec, stage: Arc<dyn FirstStage>) -> Result<Plan
         original,
         stage,
         properties,
+        metrics: ExecutionPlanMetricsSet::new(),
     });
     if *plan.mode() == AggregateMode::Single {
         // The engine had both stages in one, so it needs a last one of its own.
@@ -180,6 +188,7 @@ struct FirstStageExec {
     original: Arc<AggregateExec>,
     stage: Arc<dyn FirstStage>,
     properties: Arc<PlanProperties>,
+    metrics: ExecutionPlanMetricsSet,
 }
 
 impl DisplayAs for FirstStageExec {
@@ -223,6 +232,11 @@ impl ExecutionPlan for FirstStageExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        self.stage.execute(&self.original, partition, context)
+        let rows = MetricBuilder::new(&self.metrics).counter(self.stage.counter_name(), partition);
+        self.stage.execute(&self.original, partition, context, rows)
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.metrics.clone_inner())
     }
 }

@@ -5,12 +5,14 @@ mod computed;
 mod dense;
 mod files;
 mod indexes;
+mod many_files;
 mod narrow;
 mod pitfalls;
 mod pushdown;
 mod rules;
 mod tables;
 mod tpch;
+mod workers;
 mod writes;
 
 use std::path::PathBuf;
