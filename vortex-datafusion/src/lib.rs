@@ -26,6 +26,7 @@ pub mod kernels;
 mod opener;
 mod options;
 mod pushdown;
+mod row_ids;
 mod rules;
 mod session;
 mod sink;

@@ -11,13 +11,14 @@ use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileOpenFuture, FileOpener, FileScanConfig};
 use datafusion::physical_plan::metrics::{Count, MetricBuilder};
 use futures::stream::BoxStream;
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
 use vortex_dataset::Dataset;
 use vortex_file::{File, Metrics, Scan, ZONE_ROWS};
 
 use crate::budget::budget;
 use crate::files::{dataset_of_part, open_all};
+use crate::row_ids::PartNumber;
 use crate::source::VortexSource;
 use crate::steps::ScanSteps;
 use crate::util::engine_error;
@@ -51,6 +52,8 @@ pub struct Opener {
 pub struct FileScan {
     pub scan: Scan,
     pub steps: Arc<ScanSteps>,
+    /// Its share of the file.
+    rows: Range<usize>,
     tally: Tally,
 }
 
@@ -134,9 +137,10 @@ impl Opener {
         if !source.exact.is_empty() || !source.hints.is_empty() {
             batch_rows *= BATCHES_FILTERED_AT_ONCE;
         }
+        let rows = rows_of(part, &files[0]);
         let scan = dataset
             .scan()
-            .range(rows_of(part, &files[0]))
+            .range(rows.clone())
             .batch_rows(batch_rows)
             .threads(1)
             .metrics(tally.metrics.clone())
@@ -144,6 +148,7 @@ impl Opener {
         Ok(FileScan {
             scan: steps.narrow(scan, self.limit),
             steps,
+            rows,
             tally,
         })
     }
@@ -152,10 +157,23 @@ impl Opener {
         self,
         part: PartitionedFile,
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let FileScan { scan, steps, tally } = self.plan(&part).await?;
-        let batches = scan.stream().map_err(engine_error)?.map(move |batch| {
+        let FileScan {
+            scan,
+            steps,
+            rows,
+            tally,
+        } = self.plan(&part).await?;
+        let batches = match part.extension::<PartNumber>() {
+            Some(number) => number.stream(scan, rows)?,
+            None => scan
+                .stream()
+                .map_err(engine_error)?
+                .map_err(engine_error)
+                .boxed(),
+        };
+        let batches = batches.map(move |batch| {
             tally.flush();
-            steps.finish(batch.map_err(engine_error)?)
+            steps.finish(batch?)
         });
         Ok(batches.boxed())
     }

@@ -14,6 +14,8 @@ extensions_options! {
         pub dense_grouping: bool, default = true
         /// Narrow columns ahead of a sort or a grouping.
         pub narrowing: bool, default = true
+        /// Read the columns that a top-k only carries for just the rows that win.
+        pub late_fetch: bool, default = true
     }
 }
 

@@ -5,6 +5,7 @@ mod casts;
 mod dense;
 mod encoded;
 mod joins;
+mod late_fetch;
 mod merges;
 mod narrow_expr;
 mod narrowing;
@@ -86,6 +87,8 @@ pub fn among(mut rules: Rules) -> Rules {
     rules.push(Arc::new(MERGES));
     // Sorts are narrowed once those that are not needed are gone.
     rules.push(Arc::new(NARROW_SORTS));
+    // It has to see the engine's own joins.
+    rules.push(Arc::new(late_fetch::LateFetch));
     rules.push(Arc::new(ENCODED_AGGREGATES));
     rules.push(Arc::new(DENSE_GROUPING));
     rules

@@ -5,6 +5,7 @@ mod batches;
 mod distant;
 mod fetch;
 mod guess;
+mod numbered;
 mod projection;
 mod scan;
 mod scannable;
