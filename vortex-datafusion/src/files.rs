@@ -8,6 +8,7 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::{Result, exec_err, plan_err};
 use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::FileGroup;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use futures::{StreamExt, TryStreamExt};
@@ -92,6 +93,22 @@ pub fn part_of(dataset: &Dataset, position: usize) -> PartitionedFile {
         dataset: dataset.clone(),
         position,
     })
+}
+
+/// Each file once, unless the parts in `groups` leave out some of one.
+pub fn whole_files(groups: &[FileGroup]) -> Option<Vec<PartitionedFile>> {
+    let mut files = Vec::new();
+    let mut bytes_in_parts = 0;
+    for part in groups.iter().flat_map(FileGroup::iter) {
+        bytes_in_parts += part.effective_size();
+        if part.range.as_ref().is_none_or(|range| range.start == 0) {
+            let mut whole = part.clone();
+            whole.range = None;
+            files.push(whole);
+        }
+    }
+    let bytes_in_files: u64 = files.iter().map(PartitionedFile::effective_size).sum();
+    (bytes_in_parts == bytes_in_files).then_some(files)
 }
 
 /// The store in which the engine would look for a file, and its key there.

@@ -22,6 +22,7 @@ mod convert;
 pub mod distributed;
 mod files;
 mod format;
+mod joins;
 pub mod kernels;
 mod opener;
 mod options;

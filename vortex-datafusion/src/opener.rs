@@ -14,7 +14,7 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::ObjectStore;
 use vortex_dataset::Dataset;
-use vortex_file::{File, Metrics, Scan, ZONE_ROWS};
+use vortex_file::{File, Metrics, Scan, Scannable, ZONE_ROWS};
 
 use crate::budget::budget;
 use crate::files::{dataset_of_part, open_all};
@@ -43,6 +43,7 @@ pub struct Opener {
     source: Arc<VortexSource>,
     store: Arc<dyn ObjectStore>,
     limit: Option<usize>,
+    partition: usize,
     counts: [Count; COUNTERS.len()],
     /// They are worked out for the first file, and hold for all.
     steps: Arc<OnceLock<Arc<ScanSteps>>>,
@@ -103,6 +104,7 @@ impl Opener {
             source: Arc::new(source),
             store,
             limit: config.limit,
+            partition,
             counts,
             steps: Arc::default(),
         }
@@ -134,17 +136,26 @@ impl Opener {
             counts: self.counts.clone(),
         };
         let mut batch_rows = source.batch_size;
-        if !source.exact.is_empty() || !source.hints.is_empty() {
+        if source.filters() {
             batch_rows *= BATCHES_FILTERED_AT_ONCE;
         }
         let rows = rows_of(part, &files[0]);
-        let scan = dataset
+        let mut scan = dataset
             .scan()
             .range(rows.clone())
             .batch_rows(batch_rows)
             .threads(1)
             .metrics(tally.metrics.clone())
             .budget(budget("VortexScan", &source.pool));
+        for (column, filter) in &source.key_filters {
+            if let Some(has_partner) = filter.on_column(dataset.dtype(), *column) {
+                scan = scan.bound_filter(has_partner);
+            }
+        }
+        if let Some((column, ranges)) = &source.key_ranges {
+            let share = ranges.share(self.partition, dataset.dtype(), *column);
+            scan = scan.bound_filter(share.await?);
+        }
         Ok(FileScan {
             scan: steps.narrow(scan, self.limit),
             steps,

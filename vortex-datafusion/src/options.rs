@@ -12,6 +12,10 @@ extensions_options! {
         pub encoded_aggregates: bool, default = true
         /// Group by keys with few possible values in an array, and not in a hash table.
         pub dense_grouping: bool, default = true
+        /// Join on integer keys through a bitmap of them, which also filters the other side's scan.
+        pub dense_joins: bool, default = true
+        /// Join tables that are sorted by the key by walking them in step.
+        pub sorted_joins: bool, default = true
         /// Narrow columns ahead of a sort or a grouping.
         pub narrowing: bool, default = true
         /// Read the columns that a top-k only carries for just the rows that win.

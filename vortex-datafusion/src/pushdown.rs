@@ -91,6 +91,13 @@ impl FileSource for VortexSource {
         for hint in &self.hints {
             write!(f, ", hint={hint}")?;
         }
+        let name = |column: &usize| self.schema.table_schema().field(*column).name();
+        for (column, _) in &self.key_filters {
+            write!(f, ", join_keys={}", name(column))?;
+        }
+        if let Some((column, _)) = &self.key_ranges {
+            write!(f, ", in_ranges_of={}", name(column))?;
+        }
         Ok(())
     }
 

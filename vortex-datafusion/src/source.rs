@@ -12,6 +12,7 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 
+use crate::joins::{KeyFilter, KeyRanges};
 use crate::kernels::Narrowing;
 use crate::options::VortexOptions;
 use crate::statistics::Footers;
@@ -28,6 +29,12 @@ pub struct VortexSource {
     pub exact: Vec<EngineExpr>,
     /// The engine applies these itself, and some change while it runs. The scan drops what rows it can.
     pub hints: Vec<EngineExpr>,
+    /// Joins above want only the rows whose column, at this position in the table, has one of their keys.
+    pub key_filters: Vec<(usize, Arc<KeyFilter>)>,
+    /// For a sorted join: each partition has all the files, and takes its range of the column at this position.
+    pub key_ranges: Option<(usize, Arc<KeyRanges>)>,
+    /// The positions of the columns that ascend through all the files, and are never null.
+    pub sorted_columns: Arc<[usize]>,
     /// For each column of the table, where their statistics allow it.
     pub narrowings: Arc<[Option<Narrowing>]>,
     pub batch_size: usize,
@@ -43,6 +50,9 @@ impl VortexSource {
             schema,
             exact: Vec::new(),
             hints: Vec::new(),
+            key_filters: Vec::new(),
+            key_ranges: None,
+            sorted_columns: [].into(),
             narrowings: [].into(),
             batch_size: DEFAULT_BATCH_SIZE,
             pool: Arc::new(UnboundedMemoryPool::default()),
@@ -61,6 +71,7 @@ impl VortexSource {
         };
         config.file_source = Arc::new(Self {
             pool: state.runtime_env().memory_pool.clone(),
+            sorted_columns: footers.sorted_columns().into(),
             narrowings: footers.narrowings().into(),
             ..source.clone()
         });
@@ -71,6 +82,27 @@ impl VortexSource {
         // Only the builder marks a scan with an order as one whose partitions may not take each other's files.
         let config = FileScanConfigBuilder::from(config).build();
         Ok(DataSourceExec::from_data_source(config))
+    }
+
+    /// The scan of `config` with this as its source.
+    pub fn in_scan(self, config: &FileScanConfig) -> PlanRef {
+        let mut config = config.clone();
+        config.file_source = Arc::new(self);
+        DataSourceExec::from_data_source(config)
+    }
+
+    /// A copy without the engine's dynamic filter of this number.
+    pub fn without_hint(&self, filter: Option<u64>) -> Self {
+        let mut source = self.clone();
+        if filter.is_some() {
+            source.hints.retain(|hint| hint.expression_id() != filter);
+        }
+        source
+    }
+
+    /// Whether it may leave some rows out.
+    pub fn filters(&self) -> bool {
+        !(self.exact.is_empty() && self.hints.is_empty() && self.key_filters.is_empty())
     }
 
     /// The scan that `plan` is, if it is one of ours.

@@ -162,6 +162,16 @@ impl Footers {
         orderings
     }
 
+    /// The positions of the columns that are in order through all the files, end to end.
+    pub fn sorted_columns(&self) -> Vec<usize> {
+        let is_in_order = |column: &&TableColumn| {
+            let stored = self.unchanged_in_all(column);
+            stored.is_some_and(|stored| is_sorted(&stored, self.type_of(column)) && follow(&stored))
+        };
+        let sorted = self.columns.iter().filter(is_in_order);
+        sorted.map(|column| column.position).collect()
+    }
+
     /// How each column of the table can be narrowed, if every file that has values in it proves its bounds.
     pub fn narrowings(&self) -> Vec<Option<Narrowing>> {
         let mut narrowings = vec![None; self.schema.fields().len()];
@@ -313,6 +323,16 @@ fn is_sorted(columns: &[StoredColumn<'_>], data_type: &DataType) -> bool {
         column.statistics.order.is_some() && column.statistics.bounds.nulls == Some(0)
     };
     is_ordered(data_type) && !data_type.is_floating() && columns.iter().all(is_in_order)
+}
+
+/// Whether no file has a value below those of the file before it.
+fn follow(columns: &[StoredColumn<'_>]) -> bool {
+    columns.windows(2).all(|pair| {
+        let end = pair[0].statistics.bounds.max.as_ref();
+        let start = pair[1].statistics.bounds.min.as_ref();
+        let order = end.zip(start).and_then(|(end, start)| end.compare(start));
+        order.is_some_and(Ordering::is_le)
+    })
 }
 
 fn narrowing(columns: &[StoredColumn<'_>], data_type: &DataType) -> Option<Narrowing> {

@@ -7,6 +7,7 @@ use datafusion::common::{DataFusionError, Result};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Literal;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::execution_plan::{ChildrenPropertiesMode, ReplaceChildrenOptions};
 use vortex_file::ErrorKind;
 
 /// An expression of the engine's, as opposed to one of ours.
@@ -14,6 +15,14 @@ pub type EngineExpr = Arc<dyn PhysicalExpr>;
 
 /// An operator, with its inputs.
 pub type PlanRef = Arc<dyn ExecutionPlan>;
+
+/// `plan` with another child at this position, which has the properties of the old one.
+pub fn with_child(plan: &PlanRef, position: usize, child: PlanRef) -> Result<PlanRef> {
+    let mut children: Vec<PlanRef> = plan.children().into_iter().cloned().collect();
+    children[position] = child;
+    let options = ReplaceChildrenOptions::new(ChildrenPropertiesMode::Keep);
+    plan.clone().replace_children(children, options)
+}
 
 /// One of our errors as the engine's.
 pub fn engine_error(error: vortex_file::Error) -> DataFusionError {

@@ -2,7 +2,7 @@
 
 use arrow_buffer::i256;
 use bytes::Bytes;
-use vortex_array::filter::{Check, IntervalSet};
+use vortex_array::filter::{Check, IntegerBitmap, IntervalSet};
 use vortex_array::{PType, Value};
 
 use crate::number::{FLOAT_ZEROS, number_line};
@@ -55,6 +55,7 @@ impl Bounds {
             Check::Pattern(_) => None,
             Check::Bytes(set) => shared_answer(set, as_bytes(&self.min), as_bytes(&self.max)),
             Check::Numbers(set) => self.numbers_pass(set),
+            Check::Integers(set) => self.integers_pass(set),
         };
         match values_pass {
             Some(false) => Verdict::NoRows,
@@ -84,6 +85,11 @@ impl Bounds {
         let value = self.min?;
         let is_zero = float_type(&value).is_some() && FLOAT_ZEROS.contains(&value.key()?);
         (!is_zero).then_some(value)
+    }
+
+    fn integers_pass(&self, set: &IntegerBitmap) -> Option<bool> {
+        let integer = |bound: &Option<Value>| bound.as_ref()?.key()?.to_i128();
+        set.shared_answer(integer(&self.min)?, integer(&self.max)?)
     }
 
     fn numbers_pass(&self, set: &IntervalSet<i256>) -> Option<bool> {

@@ -44,7 +44,7 @@ impl Lister<'_> {
                 match test.check() {
                     Check::Numbers(set) => self.of_numbers(set),
                     Check::Bytes(set) => of_strings(set),
-                    Check::Valid | Check::Pattern(_) => None,
+                    Check::Valid | Check::Integers(_) | Check::Pattern(_) => None,
                 }
             }
             PredicateKind::Junction(Connective::And, terms) => {

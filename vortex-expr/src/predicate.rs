@@ -119,7 +119,7 @@ impl Predicate {
         };
         match test.check() {
             check @ (Check::Numbers(_) | Check::Bytes(_)) => Some((subject, check)),
-            Check::Valid | Check::Pattern(_) => None,
+            Check::Valid | Check::Integers(_) | Check::Pattern(_) => None,
         }
     }
 
@@ -145,7 +145,7 @@ fn merge(connective: Connective, checks: &[&Check]) -> Check {
         match check {
             Check::Numbers(set) => numbers.push(set),
             Check::Bytes(set) => strings.push(set),
-            Check::Valid | Check::Pattern(_) => {}
+            Check::Valid | Check::Integers(_) | Check::Pattern(_) => {}
         }
     }
     if strings.is_empty() {

@@ -26,11 +26,13 @@ use vortex_testkit::tpch;
 #[global_allocator]
 static ALLOCATOR: Heap = Heap;
 
-const RULES: [&str; 4] = [
+const RULES: [&str; 6] = [
     "sortedness",
     "encoded_aggregates",
     "dense_grouping",
     "narrowing",
+    "dense_joins",
+    "sorted_joins",
 ];
 
 /// The rules change most queries little, so it takes this many times the rounds to tell that from noise.

@@ -5,4 +5,5 @@ mod fixed;
 mod narrow;
 
 pub use dense::{DenseGroups, DenseKey};
+pub(crate) use fixed::{fixed_cells, stored_integer};
 pub use narrow::Narrowing;

@@ -1,14 +1,9 @@
 //! Following a column down a plan to the files that prove its bounds. The engine's own statistics are estimates.
 
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_plan::aggregates::AggregateExec;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::coop::CooperativeExec;
-use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{StatisticsArgs, StatisticsContext};
 
+use super::lineage::origin;
 use super::narrow_expr::Resized;
 use super::received::ReceivedExec;
 use crate::kernels::Narrowing;
@@ -26,29 +21,13 @@ pub fn of_expr(expr: &EngineExpr, plan: &PlanRef) -> Option<Narrowing> {
 /// How a column of `plan` can be narrowed. Only operators that pass values on unchanged are seen through.
 pub fn of_column(index: usize, plan: &PlanRef) -> Option<Narrowing> {
     if let Some((_, source)) = VortexSource::of(&**plan) {
-        of_scanned_column(index, source)
-    } else if let Some(received) = plan.downcast_ref::<ReceivedExec>() {
-        received.narrowing(index)
-    } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-        of_expr(&projection.expr().get(index)?.expr, projection.input())
-    } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
-        let input_index = match filter.projection() {
-            Some(kept) => kept[index],
-            None => index,
-        };
-        of_column(input_index, filter.input())
-    } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
-        // The keys are an aggregate's first columns.
-        let (key, _) = aggregate.group_expr().expr().get(index)?;
-        of_expr(key, aggregate.input())
-    } else if plan.is::<RepartitionExec>()
-        || plan.is::<CoalescePartitionsExec>()
-        || plan.is::<CooperativeExec>()
-    {
-        of_column(index, plan.children()[0])
-    } else {
-        None
+        return of_scanned_column(index, source);
     }
+    if let Some(received) = plan.downcast_ref::<ReceivedExec>() {
+        return received.narrowing(index);
+    }
+    let origin = origin(plan, index)?;
+    of_expr(&origin.expr, plan.children()[origin.child])
 }
 
 fn of_scanned_column(index: usize, source: &VortexSource) -> Option<Narrowing> {

@@ -3,13 +3,13 @@
 //! A merge runs on one thread, and takes longer than decoding. So the parts gain only where there is more to do.
 
 use datafusion::common::Result;
-use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlanProperties;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 
+use crate::files::whole_files;
 use crate::options::VortexOptions;
 use crate::source::VortexSource;
 use crate::util::PlanRef;
@@ -40,23 +40,5 @@ pub fn rewrite(plan: &PlanRef, _: &VortexOptions) -> Result<Option<PlanRef>> {
 
 fn only_decodes(source: &VortexSource) -> bool {
     let mut outputs = source.projection.iter();
-    source.exact.is_empty()
-        && source.hints.is_empty()
-        && outputs.all(|output| output.expr.is::<Column>())
-}
-
-/// Each file once, unless the parts in `groups` leave out some of one.
-fn whole_files(groups: &[FileGroup]) -> Option<Vec<PartitionedFile>> {
-    let mut files = Vec::new();
-    let mut bytes_in_parts = 0;
-    for part in groups.iter().flat_map(FileGroup::iter) {
-        bytes_in_parts += part.effective_size();
-        if part.range.as_ref().is_none_or(|range| range.start == 0) {
-            let mut whole = part.clone();
-            whole.range = None;
-            files.push(whole);
-        }
-    }
-    let bytes_in_files: u64 = files.iter().map(PartitionedFile::effective_size).sum();
-    (bytes_in_parts == bytes_in_files).then_some(files)
+    !source.filters() && outputs.all(|output| output.expr.is::<Column>())
 }

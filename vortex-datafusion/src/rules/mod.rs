@@ -1,16 +1,21 @@
 //! Optimizer rules that carry what the files know up into the query.
 
 mod bounds;
+mod build_sides;
 mod casts;
 mod dense;
+mod dense_joins;
 mod encoded;
 mod joins;
 mod late_fetch;
+mod key_filters;
+mod lineage;
 mod merges;
 mod narrow_expr;
 mod narrowing;
 mod partial;
 mod received;
+mod sorted_joins;
 
 use std::sync::Arc;
 
@@ -44,6 +49,21 @@ const JOINS: Rule = Rule {
     is_on: |options| options.sortedness,
     rewrite: joins::rewrite,
 };
+const BUILD_SIDES: Rule = Rule {
+    name: "vortex_build_sides",
+    is_on: |options| options.dense_joins || options.sorted_joins,
+    rewrite: build_sides::rewrite,
+};
+const SORTED_JOINS: Rule = Rule {
+    name: "vortex_sorted_joins",
+    is_on: |options| options.sorted_joins,
+    rewrite: sorted_joins::rewrite,
+};
+const DENSE_JOINS: Rule = Rule {
+    name: "vortex_dense_joins",
+    is_on: |options| options.dense_joins,
+    rewrite: dense_joins::rewrite,
+};
 const MERGES: Rule = Rule {
     name: "vortex_merges",
     is_on: |options| options.sortedness,
@@ -76,19 +96,28 @@ pub fn among(mut rules: Rules) -> Rules {
     rules.retain(|rule| !rule.name().starts_with("vortex_"));
     // What a cast makes untrue is withdrawn before any rule can rely on it.
     rules.insert(0, Arc::new(CASTS));
+    // Rows are best estimated while filters are still operators of their own.
+    if let Some(position) = rules
+        .iter()
+        .position(|rule| rule.name() == "join_selection")
+    {
+        rules.insert(position + 1, Arc::new(JOINS));
+        rules.insert(position + 2, Arc::new(BUILD_SIDES));
+    }
     // Groups are narrowed before rows are shared out by their hashes, which narrowing changes.
     if let Some(position) = rules
         .iter()
         .position(|rule| rule.name() == "EnsureRequirements")
     {
-        rules.insert(position, Arc::new(JOINS));
-        rules.insert(position + 1, Arc::new(NARROW_GROUPS));
+        rules.insert(position, Arc::new(NARROW_GROUPS));
     }
     rules.push(Arc::new(MERGES));
     // Sorts are narrowed once those that are not needed are gone.
     rules.push(Arc::new(NARROW_SORTS));
     // It has to see the engine's own joins.
     rules.push(Arc::new(late_fetch::LateFetch));
+    rules.push(Arc::new(SORTED_JOINS));
+    rules.push(Arc::new(DENSE_JOINS));
     rules.push(Arc::new(ENCODED_AGGREGATES));
     rules.push(Arc::new(DENSE_GROUPING));
     rules

@@ -44,6 +44,7 @@ pub struct Scan {
     projection: Projection,
     rows: RowChoice,
     filters: Vec<Expr>,
+    bound_filters: Vec<Predicate>,
     dynamic_filter: Option<DynamicFilter>,
     keys: Option<Vec<(String, ArrayRef)>>,
     /// Whether the caller asks which key each row has.
@@ -81,6 +82,7 @@ impl Scan {
             projection: Projection::All,
             rows: RowChoice::All,
             filters: Vec::new(),
+            bound_filters: Vec::new(),
             dynamic_filter: None,
             keys: None,
             tells_keys: false,
@@ -133,6 +135,12 @@ impl Scan {
     /// Only the rows for which `condition` is true. Several filters must all be.
     pub fn filter(mut self, condition: Expr) -> Self {
         self.filters.push(condition);
+        self
+    }
+
+    /// [`Scan::filter`] for a predicate that is already bound to the table's columns.
+    pub fn bound_filter(mut self, predicate: Predicate) -> Self {
+        self.bound_filters.push(predicate);
         self
     }
 
@@ -234,7 +242,7 @@ impl Scan {
     /// Finds the columns, and gives the filters and the keys their meaning.
     fn bind(&self, output: Output) -> Result<Query> {
         let (projection, schema) = self.projection.resolve(&*self.table, self.strings)?;
-        let mut terms = Vec::new();
+        let mut terms = self.bound_filters.clone();
         for filter in &self.filters {
             terms.push(self.table.bind(filter)?);
         }

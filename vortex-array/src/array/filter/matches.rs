@@ -114,14 +114,20 @@ impl Encoding for Matches {
         };
         let mut cells = Scratch::<u8>::new(rows.len() * width);
         let valid = source.read(rows, &mut cells, cx)?;
-        let Check::Numbers(set) = self.0.check() else {
-            return Ok((Mask::ALL, valid));
+        // Bools are read as bytes.
+        let ptype = source.dtype().ptype().unwrap_or(PType::U8);
+        let set = match self.0.check() {
+            Check::Numbers(set) => set,
+            Check::Integers(set) => {
+                let passing =
+                    with_integer!(ptype, T => set.passing::<T>(bytemuck::cast_slice(&cells)));
+                return Ok((passing, valid));
+            }
+            _ => return Ok((Mask::ALL, valid)),
         };
         if width > size_of::<u64>() {
             return Ok((decimals_in(set, &cells, source.dtype(), width), valid));
         }
-        // Bools are read as bytes.
-        let ptype = source.dtype().ptype().unwrap_or(PType::U8);
         // The cell of a null may hold anything, whatever the order of the array.
         let order = match (valid, source.known_order()) {
             (None, Some(order)) => order,

@@ -7,6 +7,7 @@ use arrow_buffer::{BooleanBuffer, i256};
 use bytes::Bytes;
 use vortex_buffer::Result;
 
+use super::bitmap::IntegerBitmap;
 use super::intervals::IntervalSet;
 use super::strings::StringSearch;
 use crate::array::Array;
@@ -34,6 +35,8 @@ pub enum Check {
     Valid,
     /// A bool or a number whose [order key](Value::key) is in the set.
     Numbers(IntervalSet<i256>),
+    /// An integer, or a date or a time that is stored as one, that is in the set.
+    Integers(Arc<IntegerBitmap>),
     /// A string that is in the set.
     Bytes(IntervalSet<Bytes>),
     /// A string that passes the pattern.
@@ -46,7 +49,7 @@ impl Check {
         match self {
             Self::Numbers(set) => *set == IntervalSet::uniform(false),
             Self::Bytes(set) => *set == IntervalSet::uniform(false),
-            Self::Valid | Self::Pattern(_) => false,
+            Self::Valid | Self::Integers(_) | Self::Pattern(_) => false,
         }
     }
 
@@ -54,6 +57,7 @@ impl Check {
         match self {
             Self::Valid => true,
             Self::Numbers(_) => dtype.width().is_some(),
+            Self::Integers(_) => dtype.ptype().is_some_and(|ptype| !ptype.is_float()),
             Self::Bytes(_) | Self::Pattern(_) => dtype.form() == Form::Strings,
         }
     }
@@ -121,6 +125,10 @@ impl ValuePredicate {
             (_, Value::Null) => false,
             (Check::Valid, _) => true,
             (Check::Numbers(set), _) => value.key().is_some_and(|key| set.contains(&key)),
+            (Check::Integers(set), _) => {
+                let integer = value.key().and_then(|key| key.to_i128());
+                integer.is_some_and(|integer| set.contains(integer))
+            }
             (Check::Bytes(set), Value::Bytes(bytes)) => set.contains(bytes),
             (Check::Pattern(pattern), Value::Bytes(bytes)) => pattern.passes(bytes),
             _ => false,
