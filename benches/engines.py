@@ -1,14 +1,18 @@
 """TPC-H at scale 1 in another engine, on our files and on what that engine reads by itself."""
 
 import argparse
+import os
 import subprocess
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import datafusion
 import duckdb
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 import packaged_tables
@@ -24,7 +28,7 @@ COMPARED_DIGITS = 8
 
 Rows = list[tuple[Any, ...]]
 # Runs a query. Each engine has one that is named Parquet.
-Contender = Callable[[str], Rows]
+Contender = Callable[[str], Rows | pa.Table]
 
 
 def tpch_queries() -> list[str]:
@@ -69,10 +73,28 @@ def in_polars(folder: Path) -> dict[str, Contender]:
     return {"Vortex": contender(ours), "Parquet": contender(parquet), "memory": contender(in_memory)}
 
 
-ENGINES = {"duckdb": in_duckdb, "polars": in_polars}
+def through_command(folder: Path) -> dict[str, Contender]:
+    """A new process for each of our queries, beside one session of DataFusion's wheel that has its tables already."""
+    command = os.environ.get("VTX") or str(Path(sys.executable).with_name("vtx"))
+    tables = [f"--table={name}={folder / name}.vortex" for name in TABLES]
+    context = datafusion.SessionContext()
+    for name in TABLES:
+        context.register_parquet(name, folder / f"{name}.parquet")
+
+    def ours(query: str) -> pa.Table:
+        arguments = [command, "sql", "--format=arrow", *tables, "--", query]
+        return pa.ipc.open_file(subprocess.run(arguments, check=True, stdout=subprocess.PIPE).stdout).read_all()
+
+    return {"Vortex": ours, "Parquet": lambda query: context.sql(query).to_arrow_table()}
 
 
-def comparable(rows: Rows) -> list[str]:
+ENGINES = {"duckdb": in_duckdb, "polars": in_polars, "command": through_command}
+
+
+def comparable(rows: Rows | pa.Table) -> list[str]:
+    if isinstance(rows, pa.Table):
+        rows = list(zip(*rows.to_pydict().values(), strict=True))
+
     def rounded(cell: Any) -> Any:
         return f"{cell:.{COMPARED_DIGITS}g}" if isinstance(cell, float) else cell
 

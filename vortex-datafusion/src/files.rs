@@ -8,7 +8,7 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::{Result, exec_err, plan_err};
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::FileGroup;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use futures::{StreamExt, TryStreamExt};
@@ -93,6 +93,15 @@ pub fn part_of(dataset: &Dataset, position: usize) -> PartitionedFile {
         dataset: dataset.clone(),
         position,
     })
+}
+
+/// The dataset of just the files that a scan has, if it was planned in this process. They are all open.
+pub fn planned_dataset(config: &FileScanConfig) -> Option<&Dataset> {
+    let first = config.file_groups.iter().flat_map(FileGroup::iter).next()?;
+    match first.extension()? {
+        PlannedFile::InDataset { dataset, .. } => Some(dataset),
+        PlannedFile::Received { .. } => None,
+    }
 }
 
 /// Each file once, unless the parts in `groups` leave out some of one.

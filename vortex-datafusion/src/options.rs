@@ -16,6 +16,8 @@ extensions_options! {
         pub dense_joins: bool, default = true
         /// Join tables that are sorted by the key by walking them in step.
         pub sorted_joins: bool, default = true
+        /// Carry a grouping's keys through the joins before it as small integers.
+        pub narrow_joins: bool, default = true
         /// Narrow columns ahead of a sort or a grouping.
         pub narrowing: bool, default = true
         /// Read the columns that a top-k only carries for just the rows that win.

@@ -26,13 +26,14 @@ use vortex_testkit::tpch;
 #[global_allocator]
 static ALLOCATOR: Heap = Heap;
 
-const RULES: [&str; 6] = [
+const RULES: [&str; 7] = [
     "sortedness",
     "encoded_aggregates",
     "dense_grouping",
     "narrowing",
     "dense_joins",
     "sorted_joins",
+    "narrow_joins",
 ];
 
 /// The rules change most queries little, so it takes this many times the rounds to tell that from noise.

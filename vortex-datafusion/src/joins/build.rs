@@ -125,7 +125,8 @@ fn bitmap_of(
     let affordable = (rows * BITS_PER_ROW).clamp(ALWAYS_AFFORDABLE_BITS, MOST_BITS);
     let mut bits = exact_bits;
     if bits > affordable || reservation.try_grow(bytes_for(bits)).is_err() {
-        bits = (rows * COARSE_BITS_PER_ROW).min(exact_bits).min(MOST_BITS);
+        let coarse = (rows * COARSE_BITS_PER_ROW).clamp(ALWAYS_AFFORDABLE_BITS, MOST_BITS);
+        bits = coarse.min(exact_bits);
         reservation.try_grow(bytes_for(bits))?;
     }
     Ok(Arc::new(IntegerBitmap::new(keys.values(key), range, bits)))

@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use bytemuck::cast_slice;
-use datafusion::arrow::array::{Array, RecordBatch};
+use datafusion::arrow::array::{Array, AsArray, RecordBatch};
 use datafusion::arrow::buffer::{NullBuffer, ScalarBuffer};
+use datafusion::arrow::datatypes::{DECIMAL64_MAX_PRECISION, DataType, Decimal128Type};
 use datafusion::common::{Result, internal_err};
 use vortex_array::with_integer;
 use vortex_codec::{Integer, min_max};
@@ -57,7 +58,22 @@ impl Keys {
     }
 }
 
+/// Whether the values of this type fit 64 bits, and are equal where those bits are.
+pub fn is_key_type(data_type: &DataType) -> bool {
+    match *data_type {
+        DataType::Decimal128(digits, _) => digits <= DECIMAL64_MAX_PRECISION,
+        _ => stored_integer(data_type).is_some(),
+    }
+}
+
 pub fn widened(array: &dyn Array) -> Result<ScalarBuffer<i64>> {
+    if let Some(decimals) = array.as_primitive_opt::<Decimal128Type>() {
+        return Ok(decimals
+            .values()
+            .iter()
+            .map(|&unscaled| unscaled as i64)
+            .collect());
+    }
     let Some(ptype) = stored_integer(array.data_type()) else {
         return internal_err!("a join's key is {}", array.data_type());
     };

@@ -6,7 +6,7 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter, build_join_schema};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
-use crate::kernels::stored_integer;
+use super::keys::is_key_type;
 use crate::util::EngineExpr;
 
 /// The engine's left side is the build side, and its right side the probe side.
@@ -46,7 +46,7 @@ impl JoinShape {
                 return false;
             };
             build.data_type() == probe.data_type()
-                && stored_integer(build.data_type()).is_some()
+                && is_key_type(build.data_type())
                 && !(nulls_matter && (build.is_nullable() || probe.is_nullable()))
         };
         !matches!(join.join_type, JoinType::LeftMark | JoinType::RightMark)

@@ -3,6 +3,7 @@
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::{StatisticsArgs, StatisticsContext};
 
+use super::code_expr::Coded;
 use super::lineage::origin;
 use super::narrow_expr::Resized;
 use super::received::ReceivedExec;
@@ -14,7 +15,7 @@ use crate::util::{EngineExpr, PlanRef};
 pub fn of_expr(expr: &EngineExpr, plan: &PlanRef) -> Option<Narrowing> {
     match expr.downcast_ref::<Column>() {
         Some(column) => of_column(column.index(), plan),
-        None => Resized::bounds_of(expr),
+        None => of_narrowed(expr),
     }
 }
 
@@ -34,6 +35,14 @@ fn of_scanned_column(index: usize, source: &VortexSource) -> Option<Narrowing> {
     let expr = &source.projection.as_ref().get(index)?.expr;
     match expr.downcast_ref::<Column>() {
         Some(stored) => source.narrowings.get(stored.index())?.clone(),
+        None => of_narrowed(expr),
+    }
+}
+
+/// The bounds of what one of our own rules has made narrow.
+fn of_narrowed(expr: &EngineExpr) -> Option<Narrowing> {
+    match expr.downcast_ref::<Coded>() {
+        Some(coded) => coded.bounds(),
         None => Resized::bounds_of(expr),
     }
 }

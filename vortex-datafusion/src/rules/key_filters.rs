@@ -82,10 +82,12 @@ fn has_limit(plan: &PlanRef) -> bool {
     plan.fetch().is_some() || aggregate.is_some_and(|plan| plan.limit_options().is_some())
 }
 
-/// The position of the column whose integers `expr` gives, perhaps in a wider type.
+/// The position of the column whose integers `expr` gives, perhaps in a wider type. Dates and times count as those.
 pub fn column_within_casts(expr: &EngineExpr, schema: &Schema) -> Option<usize> {
     let Some(cast) = expr.downcast_ref::<CastExpr>() else {
-        return Some(expr.downcast_ref::<Column>()?.index());
+        let index = expr.downcast_ref::<Column>()?.index();
+        let data_type = schema.field(index).data_type();
+        return (data_type.is_integer() || data_type.is_temporal()).then_some(index);
     };
     let from = cast.expr().data_type(schema).ok()?;
     let to = cast.cast_type();

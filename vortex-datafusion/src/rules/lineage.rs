@@ -13,8 +13,11 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::ColumnIndex;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
+use vortex_file::File;
 
+use crate::files::planned_dataset;
 use crate::joins::{KeyJoinExec, join_outputs};
+use crate::source::VortexSource;
 use crate::util::{EngineExpr, PlanRef};
 
 /// A column as an expression on the rows of one child.
@@ -77,4 +80,15 @@ fn in_join(join: &PlanRef, kind: JoinType, output: &ColumnIndex) -> Option<Origi
         expr: column(&join.children()[child].schema(), output.index),
         adds_nulls,
     })
+}
+
+/// The rows in the files of `scan`, if it is one of ours that was planned in this process.
+pub fn scanned_rows(scan: &PlanRef) -> Option<usize> {
+    let (config, _) = VortexSource::of(&**scan)?;
+    Some(
+        planned_dataset(config)?
+            .opened_files()
+            .map(File::rows)
+            .sum(),
+    )
 }

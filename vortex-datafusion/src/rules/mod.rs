@@ -3,6 +3,7 @@
 mod bounds;
 mod build_sides;
 mod casts;
+mod code_expr;
 mod dense;
 mod dense_joins;
 mod encoded;
@@ -12,6 +13,7 @@ mod key_filters;
 mod lineage;
 mod merges;
 mod narrow_expr;
+mod narrow_joins;
 mod narrowing;
 mod partial;
 mod received;
@@ -69,6 +71,11 @@ const MERGES: Rule = Rule {
     is_on: |options| options.sortedness,
     rewrite: merges::rewrite,
 };
+const NARROW_JOINS: Rule = Rule {
+    name: "vortex_narrow_joins",
+    is_on: |options| options.narrow_joins,
+    rewrite: narrow_joins::rewrite,
+};
 const NARROW_GROUPS: Rule = Rule {
     name: "vortex_narrow_groups",
     is_on: |options| options.narrowing,
@@ -103,6 +110,7 @@ pub fn among(mut rules: Rules) -> Rules {
     {
         rules.insert(position + 1, Arc::new(JOINS));
         rules.insert(position + 2, Arc::new(BUILD_SIDES));
+        rules.insert(position + 3, Arc::new(NARROW_JOINS));
     }
     // Groups are narrowed before rows are shared out by their hashes, which narrowing changes.
     if let Some(position) = rules

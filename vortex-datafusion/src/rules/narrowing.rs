@@ -14,6 +14,7 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 use datafusion::physical_plan::{ExecutionPlan, InputOrderMode};
 
+use super::lineage::column;
 use super::narrow_expr::Resized;
 use super::partial::rebuilt;
 use super::{bounds, dense};
@@ -23,7 +24,7 @@ use crate::source::VortexSource;
 use crate::util::{EngineExpr, PlanRef};
 
 /// Fewer rows are sorted or grouped within the caches anyway.
-const MIN_ROWS: usize = 50_000;
+pub const MIN_ROWS: usize = 50_000;
 /// A sort is narrowed if that takes at least one part in this many off its rows.
 const MIN_SAVED_SHARE: usize = 4;
 /// Only strings and decimals save this much, and only they hash and compare much faster when narrow.
@@ -146,7 +147,7 @@ pub fn groups(plan: &PlanRef, options: &VortexOptions) -> Result<Option<PlanRef>
     let Some((first, last)) = hashed_stages(plan) else {
         return Ok(None);
     };
-    if options.dense_grouping && dense::keys(first).is_some() {
+    if first.aggr_expr().is_empty() || options.dense_grouping && dense::keys(first).is_some() {
         return Ok(None);
     }
     let mut narrowings = Vec::new();
@@ -176,7 +177,7 @@ pub fn groups(plan: &PlanRef, options: &VortexOptions) -> Result<Option<PlanRef>
 }
 
 /// The first and the last stage, if `plan` ends a plain grouping by hash table.
-fn hashed_stages(plan: &PlanRef) -> Option<(&AggregateExec, &AggregateExec)> {
+pub fn hashed_stages(plan: &PlanRef) -> Option<(&AggregateExec, &AggregateExec)> {
     let last = plan.downcast_ref::<AggregateExec>()?;
     let first = last.input().downcast_ref::<AggregateExec>()?;
     let is_plain = matches!(
@@ -185,13 +186,8 @@ fn hashed_stages(plan: &PlanRef) -> Option<(&AggregateExec, &AggregateExec)> {
     ) && last.limit_options().is_none()
         && *first.mode() == AggregateMode::Partial
         && *first.input_order_mode() == InputOrderMode::Linear
-        && first.group_expr().is_single()
-        && !first.aggr_expr().is_empty();
+        && first.group_expr().is_single();
     is_plain.then_some((first, last))
-}
-
-fn column(schema: &Schema, index: usize) -> EngineExpr {
-    Arc::new(Column::new(schema.field(index).name(), index))
 }
 
 fn narrow_if_possible(expr: EngineExpr, narrowing: Option<&Narrowing>) -> EngineExpr {

@@ -18,7 +18,7 @@ use vortex_file::File;
 
 use super::key_filters::{column_within_casts, engine_filter_of};
 use super::lineage::origin;
-use crate::files::{PlannedFile, whole_files};
+use crate::files::{PlannedFile, planned_dataset, whole_files};
 use crate::joins::{JoinShape, KeyJoinExec, KeyRanges, MOST_SHARED_ROWS, Strategy};
 use crate::options::VortexOptions;
 use crate::source::VortexSource;
@@ -63,16 +63,12 @@ impl<'a> SortedScan<'a> {
         if !source.sorted_columns.contains(&column) || !config.output_ordering.is_empty() {
             return None;
         }
-        let first_file = config.file_groups.first()?.iter().next()?;
-        let PlannedFile::InDataset { dataset, .. } = first_file.extension()? else {
-            return None;
-        };
         let bounds = source.narrowings.get(column)?.as_ref()?;
         let greatest = bounds.least() + i128::from(bounds.span());
         Some(Self {
             config,
             source,
-            table: dataset,
+            table: planned_dataset(config)?,
             column,
             bounds: bounds.least().try_into().ok()?..=greatest.try_into().ok()?,
             is_filtered: !source.exact.is_empty(),

@@ -5,6 +5,7 @@ mod computed;
 mod dense;
 mod files;
 mod indexes;
+mod joins;
 mod late_fetch;
 mod many_files;
 mod narrow;
