@@ -21,6 +21,7 @@ mod computed;
 mod convert;
 pub mod distributed;
 mod files;
+mod folds;
 mod format;
 mod joins;
 pub mod kernels;

@@ -6,6 +6,8 @@ use datafusion::common::extensions_options;
 extensions_options! {
     /// The switches, as in `SET vortex.narrowing = false`. None changes an answer.
     pub struct VortexOptions {
+        /// Run a join and a sum of products as a product of matrices.
+        pub folds: bool, default = true
         /// Tell the engine which columns are sorted.
         pub sortedness: bool, default = true
         /// Compute aggregates of whole columns without decoding them.

@@ -11,7 +11,7 @@ use datafusion_distributed::DistributedConfig;
 
 use crate::format::VortexFormat;
 use crate::options::VortexOptions;
-use crate::rules;
+use crate::rules::{self, Placement};
 use crate::table::{ExternalTables, PathTables, VortexTable};
 
 /// The session with the Vortex format, its optimizer rules, and paths as tables.
@@ -22,11 +22,11 @@ pub fn register(ctx: SessionContext) -> Result<SessionContext> {
     let mut config = state.config().clone();
     let options = VortexOptions::of(config.options());
     config.options_mut().extensions.insert(options);
-    let mut rules = rules::among(state.physical_optimizers().to_vec());
-    if DistributedConfig::from_config_options(config.options()).is_ok() {
-        let held_back = rules::for_each_stage();
-        rules.retain(|rule| held_back.iter().all(|held| held.name() != rule.name()));
-    }
+    let placement = match DistributedConfig::from_config_options(config.options()) {
+        Ok(_) => Placement::Workers,
+        Err(_) => Placement::OneProcess,
+    };
+    let rules = rules::among(state.physical_optimizers().to_vec(), placement);
     let runtime = RuntimeEnvBuilder::from_runtime_env(state.runtime_env())
         .with_object_list_cache_limit(0)
         .build_arc()?;

@@ -5,6 +5,7 @@
 
 mod client;
 mod codec;
+mod folds;
 mod resize;
 mod roots;
 mod stages;
@@ -23,6 +24,7 @@ use url::Url;
 pub use self::client::Credentials;
 use self::client::{Channels, worker_url};
 pub use self::codec::VortexCodec;
+use self::folds::FoldCodec;
 use self::stages::{StagePlanner, limit_tasks};
 pub use self::token::Token;
 pub use self::transport::Identity;
@@ -57,6 +59,7 @@ pub fn session_with_credentials(
         .with_distributed_worker_resolver(workers)
         .with_distributed_channel_resolver(Channels::new(credentials)?)
         .with_distributed_user_codec(VortexCodec::default())
+        .with_distributed_user_codec(FoldCodec)
         .with_distributed_desired_task_count_handler(limit_tasks)
         .with_distributed_planner();
     if let Some(planner) = builder.query_planner() {

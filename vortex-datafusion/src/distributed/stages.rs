@@ -19,6 +19,7 @@ use datafusion_distributed::{
     WorkerPlanRewriteEventResponse,
 };
 
+use crate::folds::FoldExec;
 use crate::rules::{self, ReceivedExec};
 use crate::util::PlanRef;
 
@@ -130,7 +131,8 @@ pub(super) fn limit_tasks(
 ) -> Option<Result<DesiredTaskCountEventResponse>> {
     let plan = event.plan;
     let required = plan.input_distribution_requirements().into_per_child();
-    let needs_all_rows = matches!(required[..], [Distribution::SinglePartition]);
+    let needs_all_rows =
+        matches!(required[..], [Distribution::SinglePartition]) || plan.is::<FoldExec>();
     let is_final_limit = plan.fetch().is_some() && partitions(plan) == 1;
     (needs_all_rows || is_final_limit).then(|| Ok(DesiredTaskCountEventResponse::maximum(1)))
 }

@@ -17,6 +17,7 @@ use tonic::{Request, Status};
 
 use super::client::{Channels, Credentials};
 use super::codec::VortexCodec;
+use super::folds::FoldCodec;
 use super::roots::Roots;
 use super::token::Token;
 use super::transport::{self, Identity};
@@ -125,6 +126,7 @@ fn session(query: WorkerQueryContext, peers: Channels) -> Result<SessionState> {
         .builder
         .with_distributed_option_extension_from_headers::<VortexOptions>(&query.headers)?
         .with_distributed_user_codec(VortexCodec::default())
+        .with_distributed_user_codec(FoldCodec)
         .with_distributed_worker_plan_rewrite_handler(stages::rewrite_on_worker)
         .with_distributed_channel_resolver(peers);
     let functions = builder.scalar_functions().get_or_insert_default();

@@ -153,11 +153,6 @@ impl Narrowing {
         self.wide.primitive_width().unwrap_or(VIEW_BYTES) - PType::holding(self.span).width()
     }
 
-    /// The number from which distances count.
-    pub fn least(&self) -> i128 {
-        self.least
-    }
-
     /// The greatest distance.
     pub fn span(&self) -> u64 {
         self.span

@@ -46,6 +46,11 @@ const CASTS: Rule = Rule {
     is_on: |_| true,
     rewrite: casts::rewrite,
 };
+const FOLDS: Rule = Rule {
+    name: "vortex_folds",
+    is_on: |options| options.folds,
+    rewrite: crate::folds::rewrite,
+};
 const JOINS: Rule = Rule {
     name: "vortex_joins",
     is_on: |options| options.sortedness,
@@ -76,6 +81,10 @@ const NARROW_JOINS: Rule = Rule {
     is_on: |options| options.narrow_joins,
     rewrite: narrow_joins::rewrite,
 };
+const NARROW_JOINS_FOR_WORKERS: Rule = Rule {
+    rewrite: narrow_joins::rewrite_for_workers,
+    ..NARROW_JOINS
+};
 const NARROW_GROUPS: Rule = Rule {
     name: "vortex_narrow_groups",
     is_on: |options| options.narrowing,
@@ -97,45 +106,65 @@ const DENSE_GROUPING: Rule = Rule {
     rewrite: dense::rewrite,
 };
 
+/// Where a session runs its queries.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Placement {
+    OneProcess,
+    Workers,
+}
+
 /// The engine's rules with ours among them.
-pub fn among(mut rules: Rules) -> Rules {
+pub fn among(mut rules: Rules, placement: Placement) -> Rules {
     // A session may be registered twice.
     rules.retain(|rule| !rule.name().starts_with("vortex_"));
     // What a cast makes untrue is withdrawn before any rule can rely on it.
     rules.insert(0, Arc::new(CASTS));
+    // A fold is found before the engine has worked on its join and its grouping.
+    rules.insert(1, Arc::new(FOLDS));
     // Rows are best estimated while filters are still operators of their own.
-    if let Some(position) = rules
-        .iter()
-        .position(|rule| rule.name() == "join_selection")
-    {
-        rules.insert(position + 1, Arc::new(JOINS));
-        rules.insert(position + 2, Arc::new(BUILD_SIDES));
-        rules.insert(position + 3, Arc::new(NARROW_JOINS));
+    if let Some(position) = position_of("join_selection", &rules) {
+        let next = position + 1;
+        rules.splice(next..next, for_joins(placement));
     }
     // Groups are narrowed before rows are shared out by their hashes, which narrowing changes.
-    if let Some(position) = rules
-        .iter()
-        .position(|rule| rule.name() == "EnsureRequirements")
-    {
+    if let Some(position) = position_of("EnsureRequirements", &rules) {
         rules.insert(position, Arc::new(NARROW_GROUPS));
     }
     rules.push(Arc::new(MERGES));
     // Sorts are narrowed once those that are not needed are gone.
     rules.push(Arc::new(NARROW_SORTS));
-    // It has to see the engine's own joins.
-    rules.push(Arc::new(late_fetch::LateFetch));
-    rules.push(Arc::new(SORTED_JOINS));
-    rules.push(Arc::new(DENSE_JOINS));
-    rules.push(Arc::new(ENCODED_AGGREGATES));
-    rules.push(Arc::new(DENSE_GROUPING));
+    if placement == Placement::OneProcess {
+        rules.extend(for_each_stage());
+    }
     rules
+}
+
+fn position_of(name: &str, rules: &Rules) -> Option<usize> {
+    rules.iter().position(|rule| rule.name() == name)
+}
+
+fn for_joins(placement: Placement) -> Rules {
+    match placement {
+        Placement::OneProcess => vec![
+            Arc::new(JOINS),
+            Arc::new(BUILD_SIDES),
+            Arc::new(NARROW_JOINS),
+        ],
+        // A shared build side would keep a join on one worker.
+        Placement::Workers => vec![Arc::new(JOINS), Arc::new(NARROW_JOINS_FOR_WORKERS)],
+    }
 }
 
 /// The last of our rules, which add operators that cannot be sent to a worker. They run there instead.
 pub fn for_each_stage() -> Rules {
-    let rules = among(Vec::new()).into_iter();
-    let from_narrowing = rules.skip_while(|rule| rule.name() != NARROW_SORTS.name);
-    from_narrowing.skip(1).collect()
+    vec![
+        // It has to see the engine's own joins.
+        Arc::new(late_fetch::LateFetch),
+        Arc::new(SORTED_JOINS),
+        Arc::new(DENSE_JOINS),
+        Arc::new(ENCODED_AGGREGATES),
+        Arc::new(DENSE_GROUPING),
+    ]
 }
 
 impl PhysicalOptimizerRule for Rule {

@@ -4,6 +4,7 @@ mod casts;
 mod computed;
 mod dense;
 mod files;
+mod folds;
 mod indexes;
 mod joins;
 mod late_fetch;
