@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::{DecimalBytes, HumanCount};
 use vortex_dataset::{ChangeOptions, DatasetWriteOptions, WriteMode};
-use vortex_file::{Compressor, SortKey, StringForm, as_url};
+use vortex_file::{Compressor, SortKey, StringForm, as_url, without_query};
 
 use crate::batches::{Source, Typing};
 use crate::change;
@@ -82,7 +82,8 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn is_folder(path: &Path) -> bool {
     let is_local = as_url(path).is_none() && !is_standard_stream(path);
-    path.to_string_lossy().ends_with(std::path::is_separator) || (is_local && path.is_dir())
+    let text = without_query(path).to_string_lossy();
+    text.ends_with(std::path::is_separator) || (is_local && path.is_dir())
 }
 
 fn to_file(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {

@@ -76,7 +76,10 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(mistake) => return report::wrong_arguments(&mistake),
+    };
     match signals::install().and_then(|()| run(cli)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(_) if signals::is_stopping() => ExitCode::from(signals::INTERRUPTED_STATUS),

@@ -31,8 +31,10 @@ impl std::error::Error for WrongUsage {}
 
 /// Prints one line.
 pub fn say(message: impl Display) {
+    // Our own messages have no secrets, but the SQL engine's repeat the query.
+    let line = vortex_file::without_secrets(&message.to_string());
     // A failure to report has nowhere to be reported.
-    let _ = BARS.suspend(|| writeln!(io::stderr(), "{}", printable(&message.to_string())));
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "{}", printable(&line)));
 }
 
 /// Tells of a decision that the user may want to overrule.
@@ -64,6 +66,17 @@ pub fn failure(error: &anyhow::Error) -> ExitCode {
     } else {
         ExitCode::FAILURE
     }
+}
+
+/// Prints what the argument parser has to say, which may repeat an argument, and gives the exit status.
+pub fn wrong_arguments(mistake: &clap::Error) -> ExitCode {
+    let text = mistake.to_string();
+    let plain = vortex_file::without_secrets(&text);
+    if plain == text {
+        mistake.exit();
+    }
+    let _ = io::stderr().write_all(plain.as_bytes());
+    ExitCode::from(WRONG_USAGE_STATUS)
 }
 
 /// Escapes the characters that would move the cursor, start a terminal command or reverse the text.

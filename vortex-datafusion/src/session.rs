@@ -12,7 +12,7 @@ use datafusion_distributed::DistributedConfig;
 use crate::format::VortexFormat;
 use crate::options::VortexOptions;
 use crate::rules::{self, Placement};
-use crate::table::{ExternalTables, PathTables, VortexTable};
+use crate::table::{ExternalTables, NamesWithoutSecrets, PathTables, VortexTable};
 
 /// The session with the Vortex format, its optimizer rules, and paths as tables.
 ///
@@ -40,6 +40,7 @@ pub fn register(ctx: SessionContext) -> Result<SessionContext> {
         .with_physical_optimizer_rules(rules)
         .build();
     state.register_file_format(Arc::new(VortexFormat::new()), true)?;
+    state.register_relation_planner(Arc::new(NamesWithoutSecrets))?;
     let ctx = SessionContext::new_with_state(state);
     paths.attach(&ctx);
     Ok(ctx)

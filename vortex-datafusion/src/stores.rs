@@ -16,6 +16,8 @@ use crate::util::engine_error;
 
 /// The [`store_name`] of local files.
 pub const LOCAL_STORE: &str = "file://";
+/// All that [`OnDemand`] shows of itself, by which it is told from other registries.
+const ON_DEMAND: &str = "OnDemand";
 
 /// The part of a URL that says which store it is in.
 ///
@@ -41,7 +43,17 @@ pub fn is_plain_disk(store: &dyn ObjectStore) -> bool {
 /// Options with which a URL leads to the store that `runtime` has for it, and nowhere else.
 pub fn open_options(runtime: &RuntimeEnv) -> OpenOptions {
     let registry = runtime.object_store_registry.clone();
+    // Any other registry would answer with its store for the host, which knows nothing of the query.
+    let takes_presigned = format!("{registry:?}") == ON_DEMAND;
     let find = move |url: &Url| {
+        if url.query().is_some() {
+            vortex_array::ensure!(
+                takes_presigned,
+                Unsupported,
+                "URL with a query: it needs a session made with runtime_with_urls"
+            );
+            return Ok(vortex_file::remote::store_for(url.as_str())?.0);
+        }
         let found = registry.get_store(url);
         found.map_err(|cause| vortex_array::error!(Invalid, "{}", cause.message()))
     };
@@ -81,7 +93,7 @@ impl OnDemand {
 /// Without the names, which can hold passwords.
 impl fmt::Debug for OnDemand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("OnDemand")
+        f.write_str(ON_DEMAND)
     }
 }
 
@@ -111,7 +123,7 @@ impl ObjectStoreRegistry for OnDemand {
     }
 }
 
-/// A runtime in which S3, GCS, Azure and HTTP URLs work, configured by the usual environment variables.
+/// A runtime in which S3, GCS, Azure, HTTP and presigned URLs work, configured by the usual variables and profiles.
 pub fn runtime_with_urls() -> Result<Arc<RuntimeEnv>> {
     RuntimeEnvBuilder::new()
         .with_object_store_registry(Arc::new(OnDemand::default()))

@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use vortex_array::{Error, ErrorKind, Result};
 use vortex_file::{
-    File, FileEntry, OpenOptions, Session, as_url, display_name, split_after_authority,
+    File, FileEntry, OpenOptions, Session, as_url, display_name, is_presigned,
+    split_after_authority, without_query,
 };
 
 use crate::data_file::DataFile;
@@ -27,6 +28,7 @@ pub struct Listing {
 /// [`File`], which is quicker than a dataset of one. A URL that this does not find may be a folder.
 pub fn is_one_file(source: &Path) -> bool {
     match as_url(source) {
+        Some(url) if is_presigned(url) => true,
         Some(url) => has_extension(url) && split_url_glob(url).is_none(),
         None => fs::metadata(source).is_ok_and(|found| !found.is_dir()),
     }
@@ -44,11 +46,8 @@ pub fn open_if_one_file(source: &Path, options: &OpenOptions) -> Result<Option<F
     }
 }
 
-/// Cuts a URL before the first name that has a wildcard. Its host has none, and on the web `?` starts a query.
+/// Cuts a URL before the first name that has a wildcard. Its host has none.
 fn split_url_glob(url: &str) -> Option<(&str, &str)> {
-    if url.starts_with("http") && url.contains('?') {
-        return None;
-    }
     let (root, path) = split_after_authority(url);
     let (folder, glob) = split_at_wildcard(path)?;
     Some((&url[..root.len() + folder.len()], glob))
@@ -91,7 +90,7 @@ impl Listing {
 
     /// Just this file.
     pub fn of_file(entry: FileEntry) -> Self {
-        let path = entry.path();
+        let path = without_query(entry.path());
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         Self {
             base: names_in(path.parent().unwrap_or(path)),
@@ -149,6 +148,9 @@ impl Listing {
             Self::of_folder(folder.as_ref(), &glob, filter, session)
         };
         let as_file = || FileEntry::find_to_open(url, session).map(Self::of_file);
+        if is_presigned(url) {
+            return as_file();
+        }
         if let Some((folder, glob)) = split_url_glob(url) {
             // As for a local path, a name that exists is no glob. Only `[` is at all common in one.
             if !glob.contains(['*', '?']) {

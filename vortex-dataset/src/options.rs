@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_schema::SchemaRef;
 use vortex_array::{Result, ensure};
-use vortex_file::{OpenOptions, Scannable, display_name, wait_for};
+use vortex_file::{FileEntry, OpenOptions, Scannable, display_name, wait_for};
 
 use crate::data_file::DataFile;
 use crate::dataset::{Dataset, Home};
@@ -16,6 +16,7 @@ use crate::table_schema::TableSchema;
 
 /// A change may remove a file between the listing and its opening. The table is then listed again.
 const MOST_LISTINGS: usize = 16;
+const NO_SOURCES: &str = "a dataset needs at least one file";
 
 /// How to open a [`Dataset`].
 #[derive(Clone, Debug, Default)]
@@ -27,6 +28,13 @@ pub struct DatasetOptions {
     /// With one, a file is opened only once a scan needs it. Its columns are cast where that changes no value, to and
     /// from text too. Those that it lacks are null, and those that the schema lacks are left out.
     pub schema: Option<SchemaRef>,
+}
+
+fn name_of_several(first: &Path, count: usize) -> String {
+    match count {
+        1 => display_name(first),
+        _ => format!("{} and {} more", display_name(first), count - 1),
+    }
 }
 
 impl DatasetOptions {
@@ -46,15 +54,8 @@ impl DatasetOptions {
             .into_iter()
             .map(|own| own.as_ref().to_owned())
             .collect();
-        ensure!(
-            !sources.is_empty(),
-            Invalid,
-            "a dataset needs at least one file"
-        );
-        let name = match sources.len() {
-            1 => display_name(&sources[0]),
-            count => format!("{} and {} more", display_name(&sources[0]), count - 1),
-        };
+        ensure!(!sources.is_empty(), Invalid, "{NO_SOURCES}");
+        let name = name_of_several(&sources[0], sources.len());
         let session = &self.opening.session;
         let mut listings_left = MOST_LISTINGS;
         loop {
@@ -71,6 +72,14 @@ impl DatasetOptions {
                 opened => return Ok(opened?.at_home(home)),
             }
         }
+    }
+
+    /// Just these files, such as [bytes of the caller's own](FileEntry::given). They have no partitions.
+    pub fn open_entries(&self, entries: Vec<FileEntry>) -> Result<Dataset> {
+        ensure!(!entries.is_empty(), Invalid, "{NO_SOURCES}");
+        let name = name_of_several(entries[0].path(), entries.len());
+        let files = entries.into_iter().map(|entry| DataFile::new(entry, []));
+        wait_for(self.open_files(&name, files.collect()))
     }
 
     fn home_of(&self, listings: &[Listing]) -> Option<Home> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use prost::Message;
 use vortex_array::{DType, Result, ensure, error};
-use vortex_file::{FileEntry, OpenOptions, Scannable, Version, as_url};
+use vortex_file::{FileEntry, OpenOptions, Scannable, Version};
 
 use crate::data_file::DataFile;
 use crate::dataset::{Dataset, Home};
@@ -60,9 +60,9 @@ impl FileMessage {
             ));
         };
         ensure!(
-            !file.entry.is_remote() || as_url(path.as_ref()).is_some(),
+            file.entry.has_address(),
             Unsupported,
-            "{path}: it has no URL, by which another process could find its store"
+            "{path}: it has no path or URL, by which another process could find it"
         );
         let version = file.entry.version().clone();
         let pairs = file.partition.iter().cloned();
@@ -95,7 +95,7 @@ impl FileMessage {
 }
 
 impl Dataset {
-    /// Its schema, and the paths and versions of its files. Credentials from the environment are not part of it.
+    /// Its schema, and the paths and versions of its files. It has no credentials but those in its URLs.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let schema = self.table_schema();
         let files = self.data_files().iter().map(FileMessage::of);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 use vortex_file::array::error;
-use vortex_file::{Result, as_url, display_name};
+use vortex_file::{Result, as_url, display_name, without_query};
 
 use crate::api::{Context, is_permission_error, permission_error};
 
@@ -32,7 +32,8 @@ pub fn resolve(text: &str, context: &Context) -> Result<PathBuf> {
 
 /// Fails unless DuckDB's settings allow access to the file at `path`.
 pub fn check(path: &Path, context: &Context) -> Result<()> {
-    match as_url(path) {
+    // A query could end in `/../allowed/`, which DuckDB would follow and a server would not.
+    match as_url(without_query(path)) {
         Some(url) => check_url(url, context),
         None => {
             context.file_exists(&path.to_string_lossy())?;

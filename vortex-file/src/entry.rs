@@ -48,6 +48,11 @@ enum Location {
     },
     #[cfg(feature = "object_store")]
     Object(ObjectSource),
+    /// Bytes of the caller's own, which no path leads to.
+    Given {
+        source: Arc<dyn ByteSource>,
+        version: Version,
+    },
 }
 
 /// Stands for the contents of one file.
@@ -141,6 +146,20 @@ impl FileEntry {
         Self { path, location }
     }
 
+    /// Any source of bytes. Its [path](FileEntry::path) is only the `name` that errors call it.
+    pub fn given(source: impl ByteSource, name: impl Into<PathBuf>) -> Self {
+        let version = Version {
+            size: source.size(),
+            modified: 0,
+            tag: None,
+        };
+        let source = Arc::new(source);
+        Self {
+            path: name.into(),
+            location: Location::Given { source, version },
+        }
+    }
+
     /// An object in a store of the caller's own. Its [path](FileEntry::path) is its key.
     #[cfg(feature = "object_store")]
     pub fn object(
@@ -168,7 +187,7 @@ impl FileEntry {
 
     #[cfg(feature = "urls")]
     fn at_url(url: &str, tail_bytes: u64, session: &Session) -> Result<Self> {
-        remote::refuse_query(url)?;
+        remote::refuse_query_in_key(url)?;
         let (store, address) = remote::locate(url, session)?;
         let found = ObjectSource::find(store, address.path, tail_bytes);
         let object = crate::runtime::interrupt::wait_for(found)?;
@@ -235,7 +254,7 @@ impl FileEntry {
     /// Its size, and what else tells it from a file that takes its place.
     pub fn version(&self) -> &Version {
         match &self.location {
-            Location::Local { version, .. } => version,
+            Location::Local { version, .. } | Location::Given { version, .. } => version,
             #[cfg(feature = "object_store")]
             Location::Object(object) => &object.version,
         }
@@ -243,7 +262,20 @@ impl FileEntry {
 
     /// Whether it is in an object store.
     pub fn is_remote(&self) -> bool {
-        !matches!(self.location, Location::Local { .. })
+        !matches!(
+            self.location,
+            Location::Local { .. } | Location::Given { .. }
+        )
+    }
+
+    /// Whether its [path](FileEntry::path) leads to it, so that it can be [restored](FileEntry::restore).
+    pub fn has_address(&self) -> bool {
+        match self.location {
+            Location::Local { .. } => true,
+            #[cfg(feature = "object_store")]
+            Location::Object(_) => as_url(&self.path).is_some(),
+            Location::Given { .. } => false,
+        }
     }
 
     /// Whether both are certain to be one version of one file.
@@ -264,13 +296,14 @@ impl FileEntry {
             )),
             #[cfg(feature = "object_store")]
             Location::Object(object) => Box::new(object.clone()),
+            Location::Given { source, .. } => Box::new(source.clone()),
         }
     }
 
     /// Its last bytes, if they came when it was found.
     pub(crate) fn tail(&self) -> Option<&Buffer> {
         match &self.location {
-            Location::Local { .. } => None,
+            Location::Local { .. } | Location::Given { .. } => None,
             #[cfg(feature = "object_store")]
             Location::Object(object) => (!object.tail.is_empty()).then_some(&object.tail),
         }
@@ -307,6 +340,7 @@ impl FileEntry {
                     anchor: Some(Arc::new(store)),
                 })
             }
+            Location::Given { .. } => None,
         }
     }
 }

@@ -49,11 +49,16 @@ use arrow_schema::SchemaRef;
 pub use entry::FileEntry;
 pub use file::File;
 pub use inspect::Segment;
-pub use names::{as_url, display_name, split_after_authority, url_has_escapes};
+pub use names::{
+    as_url, display_name, is_presigned, split_after_authority, url_has_escapes, url_has_secrets,
+    without_query, without_secrets,
+};
 pub use open::OpenOptions;
 pub use read::{
     Batches, FileSet, FileView, Matches, Scan, Scannable, Shuffle, ShuffledBatches, Task, Tasks,
 };
+#[cfg(feature = "urls")]
+pub use remote::StorageOptions;
 pub use runtime::block_on::block_on;
 pub use runtime::interrupt::{interrupting_waits, wait_for};
 pub use runtime::process::ProcessBound;

@@ -35,15 +35,85 @@ pub fn split_after_authority(url: &str) -> (&str, &str) {
     url.split_at(end.map_or(url.len(), |len| authority + len))
 }
 
+fn is_on_the_web(url: &str) -> bool {
+    let scheme = url.split_once("://").map_or("", |(scheme, _)| scheme);
+    scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https")
+}
+
+/// Whether `url` is on the web and has a query, which is most often a signature. It then stands for one object, and is
+/// sent as it is written.
+pub fn is_presigned(url: &str) -> bool {
+    is_on_the_web(url) && url.contains('?')
+}
+
+/// `path` without the query that it has if it is [presigned](is_presigned), so that it ends with its extension.
+///
+/// ```
+/// let path = vortex_file::without_query("https://example.com/a.csv?Signature=1".as_ref());
+/// assert_eq!(path.extension().unwrap(), "csv");
+/// ```
+pub fn without_query(path: &Path) -> &Path {
+    match as_url(path).and_then(|url| url.split_once('?')) {
+        Some((before, _)) if is_on_the_web(before) => before.as_ref(),
+        _ => path,
+    }
+}
+
+/// The user and the password with their `@`, if `rest`, which follows a URL's scheme, starts with any.
+fn login_at_start(rest: &str) -> &str {
+    let authority = rest.split(['/', '?']).next().unwrap_or_default();
+    // A password that should have been escaped may have a `/` in it. It then stands where a port would.
+    let has_broken_port = !authority.contains(['@', '['])
+        && authority
+            .split_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    let searched = if has_broken_port { rest } else { authority };
+    searched.rfind('@').map_or("", |at| &rest[..=at])
+}
+
 /// What errors call `path`. A URL loses what may be secret in it: its user, password and query.
 pub fn display_name(path: &Path) -> String {
     let Some((scheme, rest)) = as_url(path).and_then(|url| url.split_once("://")) else {
         return path.display().to_string();
     };
+    let rest = &rest[login_at_start(rest).len()..];
     let rest = rest.split_once('?').map_or(rest, |(before, _)| before);
-    let authority = rest.split_once('/').map_or(rest, |(before, _)| before);
-    let host_start = authority.rfind('@').map_or(0, |at| at + 1);
-    format!("{scheme}://{}", &rest[host_start..])
+    format!("{scheme}://{rest}")
+}
+
+/// Whether `url` has a login or a query. Azure's `container@account` is no login, and a bucket's `?` is a wildcard.
+pub fn url_has_secrets(url: &str) -> bool {
+    let login = url
+        .split_once("://")
+        .map_or("", |(_, rest)| login_at_start(rest));
+    is_presigned(url) || login.contains(':') || (is_on_the_web(url) && !login.is_empty())
+}
+
+/// Text that others have made, such as a message or a plan, with the [`display_name`] of each URL that has secrets.
+///
+/// ```
+/// let text = "no table 'https://bob:pass@example.com/a.vortex?Signature=1' here";
+/// assert_eq!(vortex_file::without_secrets(text), "no table 'https://example.com/a.vortex' here");
+/// ```
+pub fn without_secrets(mut text: &str) -> String {
+    let ends_a_url = |letter: char| letter.is_whitespace() || matches!(letter, '"' | '`');
+    let mut plain = String::new();
+    while let Some(colon) = text.find("://") {
+        let before = text[..colon].trim_end_matches(|letter: char| letter.is_ascii_alphanumeric());
+        let end = text[colon..]
+            .find(ends_a_url)
+            .map_or(text.len(), |len| colon + len);
+        // A URL may have these marks inside it, but at its end they are the sentence's.
+        let url = text[before.len()..end].trim_end_matches(['\'', ',', ';', ':', ')', ']']);
+        plain.push_str(before);
+        if url_has_secrets(url) {
+            plain.push_str(&display_name(url.as_ref()));
+        } else {
+            plain.push_str(url);
+        }
+        text = &text[before.len() + url.len()..];
+    }
+    plain + text
 }
 
 /// Says what it means if a file that was found earlier is not found any more.
@@ -62,4 +132,32 @@ pub(crate) fn already_exists() -> Error {
 #[cfg(not(feature = "urls"))]
 pub(crate) fn needs_urls() -> Error {
     vortex_array::error!(Unsupported, "URL: build with the feature `urls`")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_loses_only_the_secrets_of_its_urls() {
+        for (text, expected) in [
+            ("http://h/a?s=1&t=*: not found", "http://h/a: not found"),
+            ("é HTTPS://token@h:1/a@b, é", "é HTTPS://h:1/a@b, é"),
+            ("s3://key:se/cr?et@bucket/a", "s3://bucket/a"),
+            (
+                "sum(http://h/a?s=1) + \"http://h?s=2\".x",
+                "sum(http://h/a) + \"http://h\".x",
+            ),
+        ] {
+            assert_eq!(without_secrets(text), expected);
+        }
+        for text in [
+            "abfss://c@a/f s3://b/?.vortex",
+            "http://[::1]:1/a@b",
+            "://",
+            "a://: ://]",
+        ] {
+            assert_eq!(without_secrets(text), text);
+        }
+    }
 }

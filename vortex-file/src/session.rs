@@ -8,6 +8,8 @@ use once_cell::race::OnceBox;
 use vortex_array::{MemoryBudget, Result, error};
 use vortex_layout::parallel_map;
 
+#[cfg(feature = "urls")]
+use crate::remote::StorageOptions;
 use crate::runtime::cache::Cache;
 use crate::runtime::interrupt::{current_check, with_check};
 use crate::runtime::threads::{Pool, Threads};
@@ -62,6 +64,8 @@ pub struct Session {
     resources: Arc<Resources>,
     #[cfg(feature = "urls")]
     store_finder: Option<Arc<StoreFinder>>,
+    #[cfg(feature = "urls")]
+    storage_options: Arc<StorageOptions>,
 }
 
 /// Gives the store whose URL, without any path, this is.
@@ -114,20 +118,37 @@ impl Session {
             resources: Arc::new(resources),
             #[cfg(feature = "urls")]
             store_finder: None,
+            #[cfg(feature = "urls")]
+            storage_options: Arc::default(),
         }
     }
 
     /// The same session, in which URLs lead only to the stores of a host that has its own. `find` is given a URL's
-    /// scheme and authority, and the rest is the key in that store.
+    /// scheme and authority, and the rest is the key in that store. A [presigned](crate::is_presigned) URL is given
+    /// whole: refuse it, or answer with [`store_for`](crate::remote::store_for).
     #[cfg(feature = "urls")]
     pub fn with_stores(
         &self,
         find: impl Fn(&url::Url) -> Result<Arc<dyn object_store::ObjectStore>> + Send + Sync + 'static,
     ) -> Self {
         Self {
-            resources: self.resources.clone(),
             store_finder: Some(Arc::new(find)),
+            ..self.clone()
         }
+    }
+
+    /// The same session, in which URLs are reached with these `options`.
+    #[cfg(feature = "urls")]
+    pub fn with_storage_options(&self, options: StorageOptions) -> Self {
+        Self {
+            storage_options: Arc::new(options),
+            ..self.clone()
+        }
+    }
+
+    #[cfg(feature = "urls")]
+    pub(crate) fn storage_options(&self) -> &StorageOptions {
+        &self.storage_options
     }
 
     #[cfg(feature = "urls")]

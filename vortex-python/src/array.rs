@@ -1,6 +1,5 @@
 //! The native half of `vtx.Array`. `python/vtx/_array.py` makes arrays of all operands first.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
@@ -18,6 +17,7 @@ use vortex_file::{Compressor, Result, Scannable, WriteOptions};
 
 use crate::errors::raised;
 use crate::file::File;
+use crate::storage::{Storage, Target};
 use crate::{arrow, interrupt};
 
 /// Encoded values, and the Arrow type that they go back to.
@@ -149,13 +149,21 @@ impl Array {
     }
 
     /// Writes a struct without nulls as a file of `schema`.
-    fn write(&self, py: Python<'_>, path: PathBuf, schema: PyArrowType<Schema>) -> PyResult<()> {
+    fn write(
+        &self,
+        py: Python<'_>,
+        target: Bound<'_, PyAny>,
+        storage: &Storage,
+        schema: PyArrowType<Schema>,
+    ) -> PyResult<()> {
+        let target = Target::of(target)?;
         let options = WriteOptions {
+            session: storage.session(),
             interrupt: interrupt::for_writes(),
             ..WriteOptions::default()
         };
         interrupt::run(py, || {
-            let mut writer = options.create(path, schema.0.into())?;
+            let mut writer = target.create(options, schema.0.into())?;
             writer.write_array(&self.values)?;
             writer.finish()?;
             Ok(())

@@ -2,6 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
@@ -14,6 +17,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyCapsule, PyType};
 use vortex_file::array::arrow::{from_c_array, to_c_schema};
+use vortex_file::arrow_buffer::Buffer;
 
 use crate::errors::raised;
 
@@ -55,6 +59,27 @@ pub fn batch(object: &Bound<'_, PyAny>) -> PyResult<RecordBatch> {
     let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
     RecordBatch::try_new_with_options(schema.into(), rows.columns().to_vec(), &options)
         .map_err(invalid)
+}
+
+/// The memory of a `pyarrow.Buffer`, which no one may change. Nothing is copied.
+pub fn buffer(object: &Bound<'_, PyAny>) -> PyResult<Buffer> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let is_buffer = object.is_exact_instance(CLASS.import(object.py(), "pyarrow", "Buffer")?);
+    if !is_buffer
+        || !object.getattr("is_cpu")?.is_truthy()?
+        || object.getattr("is_mutable")?.is_truthy()?
+    {
+        return Err(PyTypeError::new_err("expected an immutable pyarrow.Buffer"));
+    }
+    let address = ptr::with_exposed_provenance_mut(object.getattr("address")?.extract()?);
+    let Some(start) = NonNull::new(address) else {
+        return Ok(Buffer::default());
+    };
+    let size = object.getattr("size")?.extract()?;
+    // Dropping this needs no GIL, unlike the release of what comes through the C data interface.
+    let owner = Arc::new(AssertUnwindSafe(object.clone().unbind()));
+    // SAFETY: an immutable buffer has `size` bytes at `start` for as long as it lives, and `owner` keeps it alive.
+    Ok(unsafe { Buffer::from_custom_allocation(start, size, owner) })
 }
 
 /// `schema` as pyarrow has it.

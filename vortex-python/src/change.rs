@@ -9,10 +9,11 @@ use arrow_schema::Schema;
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 use vortex_dataset::{ChangeOptions, DatasetWriteOptions};
-use vortex_file::{Error, ErrorKind, Result, SortKey, WriteOptions};
+use vortex_file::{Error, ErrorKind, Result, Scannable, Session, SortKey, WriteOptions};
 
 use crate::dataset::{Dataset, wrapped};
 use crate::errors::raised;
+use crate::storage::Storage;
 use crate::{arrow, filter, interrupt};
 
 /// What a change did.
@@ -45,11 +46,17 @@ impl From<vortex_dataset::Changed> for Changed {
     }
 }
 
-fn change_options(compact: bool, sort_by: Vec<String>, index: Vec<String>) -> ChangeOptions {
+fn change_options(
+    session: &Session,
+    compact: bool,
+    sort_by: Vec<String>,
+    index: Vec<String>,
+) -> ChangeOptions {
     let writing = WriteOptions {
         sort_by: sort_by.into_iter().map(SortKey::from).collect(),
         index,
         interrupt: interrupt::for_writes(),
+        session: session.clone(),
         ..WriteOptions::compact(compact)
     };
     ChangeOptions {
@@ -75,6 +82,7 @@ fn next_batch(batches: &Py<PyIterator>) -> Result<Option<(RecordBatch, usize)>> 
 pub fn write_dataset(
     py: Python<'_>,
     folder: PathBuf,
+    storage: &Storage,
     schema: PyArrowType<Schema>,
     batches: Py<PyIterator>,
     partition_by: Vec<String>,
@@ -85,7 +93,7 @@ pub fn write_dataset(
     index: Vec<String>,
 ) -> PyResult<Changed> {
     let options = DatasetWriteOptions {
-        changing: change_options(compact, sort_by, index),
+        changing: change_options(&storage.session(), compact, sort_by, index),
         mode: mode.parse().map_err(raised)?,
         partition_by,
         metadata,
@@ -120,7 +128,7 @@ pub fn delete(
     condition: &Bound<'_, PyAny>,
 ) -> PyResult<(Py<Dataset>, Changed)> {
     let condition = filter::expression(condition, 0)?;
-    let options = change_options(false, Vec::new(), Vec::new());
+    let options = change_options(table.0.session(), false, Vec::new(), Vec::new());
     changed_by(py, table, |table| options.delete(table, condition))
 }
 
@@ -135,7 +143,7 @@ pub fn upsert(
     let batches = std::iter::from_fn(|| next_batch(&batches).transpose());
     let batches = batches.map(|next| Ok(next?.0));
     let rows = RecordBatchIterator::new(batches, schema.0.into());
-    let options = change_options(false, Vec::new(), Vec::new());
+    let options = change_options(table.0.session(), false, Vec::new(), Vec::new());
     changed_by(py, table, |table| options.upsert(table, rows, &on))
 }
 
@@ -147,6 +155,6 @@ pub fn optimize(
     sort_by: Vec<String>,
     index: Vec<String>,
 ) -> PyResult<(Py<Dataset>, Changed)> {
-    let options = change_options(compact, sort_by, index);
+    let options = change_options(table.0.session(), compact, sort_by, index);
     changed_by(py, table, |table| options.optimize(table))
 }

@@ -7,10 +7,12 @@ use arrow_pyarrow::PyArrowType;
 use arrow_schema::Schema;
 use pyo3::prelude::*;
 use vortex_dataset::DatasetOptions;
-use vortex_file::{OpenOptions, wait_for};
+use vortex_file::wait_for;
 
+use crate::contents::Contents;
 use crate::errors::raised;
 use crate::interrupt;
+use crate::storage::Storage;
 use crate::table::Table;
 
 #[pyclass(frozen, extends = Table, module = "vtx._native")]
@@ -25,20 +27,29 @@ impl Dataset {
     #[new]
     fn new(
         py: Python<'_>,
-        sources: Vec<PathBuf>,
+        paths: Vec<PathBuf>,
+        contents: Vec<PyRef<'_, Contents>>,
+        storage: &Storage,
         schema: Option<PyArrowType<Schema>>,
     ) -> PyResult<PyClassInitializer<Self>> {
         let options = DatasetOptions {
             schema: schema.map(|schema| schema.0.into()),
-            ..DatasetOptions::default()
+            opening: storage.open_options(),
         };
-        let dataset = interrupt::run_waiting(py, || options.open(sources))?;
+        let entries: Vec<_> = contents.iter().map(|own| own.0.clone()).collect();
+        let dataset = interrupt::run_waiting(py, || {
+            if entries.is_empty() {
+                options.open(paths)
+            } else {
+                options.open_entries(entries)
+            }
+        })?;
         Ok(wrapped(dataset))
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Py<Self>> {
-        let dataset = vortex_dataset::Dataset::from_bytes(bytes, OpenOptions::default());
+    fn from_bytes(py: Python<'_>, bytes: &[u8], storage: &Storage) -> PyResult<Py<Self>> {
+        let dataset = vortex_dataset::Dataset::from_bytes(bytes, storage.open_options());
         Py::new(py, wrapped(dataset.map_err(raised)?))
     }
 

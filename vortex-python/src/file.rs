@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pyo3::prelude::*;
 use vortex_dataset::open_if_one_file;
-use vortex_file::OpenOptions;
+use vortex_file::{ByteSource, OpenOptions};
 
+use crate::contents::Contents;
 use crate::errors::raised;
 use crate::interrupt;
+use crate::storage::Storage;
 use crate::table::Table;
 
 #[pyclass(frozen, extends = Table, module = "vtx._native")]
@@ -22,15 +25,23 @@ fn wrapped(file: vortex_file::File) -> PyClassInitializer<File> {
 #[pymethods]
 impl File {
     #[new]
-    fn new(py: Python<'_>, path: PathBuf) -> PyResult<PyClassInitializer<Self>> {
-        let file = interrupt::run_waiting(py, || vortex_file::File::open(path))?;
+    fn new(py: Python<'_>, path: PathBuf, storage: &Storage) -> PyResult<PyClassInitializer<Self>> {
+        let file = interrupt::run_waiting(py, || storage.open_options().open(path))?;
         Ok(wrapped(file))
+    }
+
+    #[staticmethod]
+    fn of_contents(py: Python<'_>, contents: &Contents) -> PyResult<Py<Self>> {
+        let options = OpenOptions::default();
+        let source: Arc<dyn ByteSource> = contents.0.source(&options.session).into();
+        let file = interrupt::run(py, || options.open_source(source, contents.0.name()))?;
+        Py::new(py, wrapped(file))
     }
 
     /// The file that `source` is, or `None` if it has to be opened as a dataset.
     #[staticmethod]
-    fn if_one(py: Python<'_>, source: PathBuf) -> PyResult<Option<Py<Self>>> {
-        let open = || open_if_one_file(&source, &OpenOptions::default());
+    fn if_one(py: Python<'_>, source: PathBuf, storage: &Storage) -> PyResult<Option<Py<Self>>> {
+        let open = || open_if_one_file(&source, &storage.open_options());
         match interrupt::run_waiting(py, open)? {
             Some(file) => Ok(Some(Py::new(py, wrapped(file))?)),
             None => Ok(None),

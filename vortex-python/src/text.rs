@@ -20,6 +20,7 @@ use vortex_text::{
 
 use crate::errors::raised;
 use crate::interrupt;
+use crate::storage::Storage;
 
 /// The keyword arguments of `read_text`.
 #[derive(FromPyObject)]
@@ -91,11 +92,11 @@ fn text_error(error: Error) -> PyErr {
 }
 
 /// The files that paths, folders, globs and URLs stand for, as for a dataset.
-fn list(sources: &[PathBuf]) -> vortex_file::Result<Vec<DataFile>> {
+fn list(sources: &[PathBuf], session: &Session) -> vortex_file::Result<Vec<DataFile>> {
     let is_text: FileFilter = Arc::new(|name| TextFormat::of_path(name.as_ref()).is_some());
     let mut listings = Vec::new();
     for source in sources {
-        let listing = Listing::filtered(source, &is_text, &Session::default())?;
+        let listing = Listing::filtered(source, &is_text, session)?;
         if listing.is_empty() {
             let missing = io::Error::new(io::ErrorKind::NotFound, "no text files");
             return Err(
@@ -150,11 +151,12 @@ fn input(
     path: PathBuf,
     content: Option<&[u8]>,
     format: Option<&str>,
+    session: &Session,
 ) -> PyResult<TextInput> {
     let name = vortex_file::display_name(&path);
     let format = match format {
         Some(format) => TextFormat::of_extension(format),
-        None => TextFormat::of_path(&path),
+        None => TextFormat::of_path(vortex_file::without_query(&path)),
     };
     let Some(format) = format else {
         return Err(PyValueError::new_err(format!(
@@ -168,7 +170,9 @@ fn input(
         return Ok(TextInput::from_path(path, format));
     };
     let mut copy: File = tempfile::tempfile()?;
-    interrupt::run_waiting(py, || vortex_file::remote::download(url, &mut copy))?;
+    interrupt::run_waiting(py, || {
+        vortex_file::remote::download_in(url, session, &mut copy)
+    })?;
     Ok(TextInput::from_file(name, copy, format))
 }
 
@@ -184,26 +188,30 @@ impl TextTable {
     fn new(
         py: Python<'_>,
         sources: Vec<(PathBuf, Option<Bound<'_, PyBytes>>)>,
+        storage: &Storage,
         format: Option<&str>,
         keywords: Keywords,
     ) -> PyResult<Self> {
+        let session = &storage.session();
         let options = keywords.into_options().map_err(text_error)?;
         let mut inputs = Vec::new();
         let mut paths = Vec::new();
         for (path, content) in sources {
             match content {
-                Some(content) => inputs.push(input(py, path, Some(content.as_bytes()), format)?),
+                Some(content) => {
+                    inputs.push(input(py, path, Some(content.as_bytes()), format, session)?)
+                }
                 None => paths.push(path),
             }
         }
-        let files = interrupt::run_waiting(py, || list(&paths))?;
+        let files = interrupt::run_waiting(py, || list(&paths, session))?;
         // A file that the caller has named keeps that name in messages.
         let are_named = files.len() == paths.len() && paths.iter().all(|path| is_one_file(path));
         if !are_named {
             paths = files.iter().map(|file| file.entry.path().into()).collect();
         }
         for path in paths {
-            inputs.push(input(py, path, None, format)?);
+            inputs.push(input(py, path, None, format, session)?);
         }
         let table = vortex_text::TextTable::new(inputs, options).map_err(text_error)?;
         Ok(Self { table, files })

@@ -1,7 +1,6 @@
 //! The native half of `vtx.Writer`. It takes record batches; `python/vtx/_writer.py` makes them of anything else.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use arrow_array::RecordBatch;
@@ -12,6 +11,7 @@ use vortex_file::array::error;
 use vortex_file::{Error, ProcessBound, Result, SortKey, WriteOptions};
 
 use crate::errors::raised;
+use crate::storage::{Storage, Target};
 use crate::{arrow, interrupt};
 
 /// Ctrl-C is noticed after at most this many rows.
@@ -59,7 +59,8 @@ impl Writer {
     #[new]
     fn new(
         py: Python<'_>,
-        path: PathBuf,
+        target: Bound<'_, PyAny>,
+        storage: &Storage,
         schema: PyArrowType<Schema>,
         compact: bool,
         sort_by: Vec<String>,
@@ -69,9 +70,11 @@ impl Writer {
             sort_by: sort_by.into_iter().map(SortKey::from).collect(),
             index,
             interrupt: interrupt::for_writes(),
+            session: storage.session(),
             ..WriteOptions::compact(compact)
         };
-        let file = interrupt::run_waiting(py, || options.create(path, schema.0.into()))?;
+        let target = Target::of(target)?;
+        let file = interrupt::run_waiting(py, || target.create(options, schema.0.into()))?;
         let file = ProcessBound::new(Mutex::new(Some(file)));
         Ok(Self { file })
     }

@@ -1,7 +1,12 @@
+import os
+
 import pyarrow as pa
 import pytest
 
 import vtx
+
+# Whatever a test sets or forgets, it never has the profiles of whoever runs it, nor asks their machine for its role.
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
 
 
 @pytest.fixture

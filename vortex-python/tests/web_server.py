@@ -13,6 +13,7 @@ def use_as_s3(endpoint, patch):
         patch.delenv(name)
     settings = {"ENDPOINT_URL": endpoint, "ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test", "ALLOW_HTTP": "true"}
     settings |= {"DEFAULT_REGION": "us-east-1", "EC2_METADATA_DISABLED": "true", "METADATA_ENDPOINT": endpoint}
+    settings |= {"CONFIG_FILE": os.devnull, "SHARED_CREDENTIALS_FILE": os.devnull}
     for name, value in settings.items():
         patch.setenv(f"AWS_{name}", value)
 

@@ -13,7 +13,7 @@ use std::path::Path;
 use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use vortex_file::{StringForm, display_name};
+use vortex_file::{StringForm, display_name, without_query};
 use vortex_text::{Compression, TextFormat};
 
 pub use self::ipc::open as open_ipc;
@@ -51,6 +51,7 @@ pub struct SinkOptions<'a> {
 impl Format {
     /// The format that the extension of `path` names, if that can be read. Text may have `.gz` or `.zst` after it.
     pub fn by_extension(path: &Path) -> Option<Self> {
+        let path = without_query(path);
         if Compression::of_path(path) != Compression::None {
             let format = Self::named_by(path.file_stem()?.as_ref())?;
             return format.text_format().is_some().then_some(format);
@@ -59,7 +60,7 @@ impl Format {
     }
 
     fn named_by(path: &Path) -> Option<Self> {
-        Self::from_str(path.extension()?.to_str()?, true).ok()
+        Self::from_str(without_query(path).extension()?.to_str()?, true).ok()
     }
 
     /// The format of a file that must have one. `option` is the other way to name it.
@@ -126,7 +127,7 @@ impl Format {
                 output,
                 schema,
                 format,
-                Compression::of_path(path),
+                Compression::of_path(without_query(path)),
                 options.text,
             );
         }

@@ -1,7 +1,9 @@
 //! Running `vtx sql` and `vtx worker`, on DataFusion.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, bail};
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::{CopyToStatement, Statement};
@@ -9,6 +11,7 @@ use futures::StreamExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use vortex_datafusion::distributed::{self, Credentials, Identity, Token, Worker, WorkerOptions};
 use vortex_datafusion::escape_hashes;
+use vortex_file::without_secrets;
 
 use super::args::{Args, CredentialArgs, WorkerArgs};
 use super::limits;
@@ -96,6 +99,8 @@ struct Answer {
     runtime: Handle,
     /// A distributed plan only borrows its session.
     _session: SessionContext,
+    /// Whether it is a plan. That of a `COPY` repeats its target.
+    is_plan: bool,
 }
 
 impl Iterator for Answer {
@@ -103,8 +108,22 @@ impl Iterator for Answer {
 
     fn next(&mut self) -> Option<Self::Item> {
         let batch = self.runtime.block_on(self.batches.next())?;
-        Some(batch.map_err(Into::into))
+        Some(match batch {
+            Ok(batch) if self.is_plan => plan_without_secrets(&batch),
+            other => other.map_err(Into::into),
+        })
     }
+}
+
+fn plan_without_secrets(plan: &RecordBatch) -> Result<RecordBatch> {
+    let mut columns = plan.columns().to_vec();
+    for column in &mut columns {
+        if let Some(texts) = column.as_string_opt::<i32>() {
+            let plain = texts.iter().map(|text| text.map(without_secrets));
+            *column = Arc::new(plain.collect::<StringArray>());
+        }
+    }
+    Ok(RecordBatch::try_new(plan.schema(), columns)?)
 }
 
 /// Runs all statements but the last, and starts that one.
@@ -124,6 +143,7 @@ async fn answer(args: &Args) -> Result<Answer> {
         plan(&session, statement, readers).await?.collect().await?;
     }
     Ok(Answer {
+        is_plan: matches!(last, Statement::Explain(_)),
         batches: plan(&session, last, readers)
             .await?
             .execute_stream()

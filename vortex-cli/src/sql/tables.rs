@@ -23,7 +23,7 @@ use datafusion::prelude::{Expr, SessionContext};
 use datafusion::sql::parser::Statement;
 use futures::{StreamExt, TryStreamExt};
 use url::Url;
-use vortex_file::{StringForm, as_url, url_has_escapes};
+use vortex_file::{StringForm, as_url, is_presigned, url_has_escapes};
 
 use crate::batches::{Typing, in_form};
 use crate::formats::Format;
@@ -163,6 +163,7 @@ async fn engine_parquet_table(session: &SessionContext, files: &[PathBuf]) -> Re
 /// The URL of just this file, in which `#`, `?` and `%` stand for themselves.
 fn engine_url(file: &Path) -> Result<ListingTableUrl> {
     let url = match as_url(file) {
+        Some(url) if is_presigned(url) => anyhow::bail!("the engine would drop the query"),
         Some(url) if url_has_escapes(url) => Url::parse(&url.replace('#', "%23"))?,
         Some(url) => {
             let escaped = url.replace('%', "%25").replace('#', "%23");

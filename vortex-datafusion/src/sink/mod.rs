@@ -31,7 +31,6 @@ use crate::util::{engine_error, join};
 /// Lets the query run a little ahead of the writer.
 const QUEUED_BATCHES: usize = 8;
 
-#[derive(Debug)]
 pub struct VortexSink {
     pub config: FileSinkConfig,
     pub compact: bool,
@@ -145,6 +144,13 @@ impl DataSink for VortexSink {
         let written = join(writing).await;
         sent?;
         Ok(written? as u64)
+    }
+}
+
+/// Without the configuration, whose URLs may have a password.
+impl fmt::Debug for VortexSink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fmt_as(DisplayFormatType::Default, f)
     }
 }
 

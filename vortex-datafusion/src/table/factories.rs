@@ -14,7 +14,7 @@ use datafusion::logical_expr::CreateExternalTable;
 use datafusion::physical_expr::create_lex_ordering;
 use datafusion::prelude::SessionContext;
 use vortex_dataset::{DataFile, Listing};
-use vortex_file::display_name;
+use vortex_file::{display_name, is_presigned, without_query, without_secrets};
 
 use super::locations::resolve;
 use super::provider::{Declarations, VortexTable};
@@ -79,7 +79,7 @@ impl TableProviderFactory for ExternalTables {
             format,
             constraints: statement.constraints.clone(),
             column_defaults: statement.column_defaults.clone(),
-            definition: statement.definition.clone(),
+            definition: statement.definition.as_deref().map(without_secrets),
         };
         Ok(Arc::new(table))
     }
@@ -109,7 +109,18 @@ impl PathTables {
 
     /// Goes by the extension, and else by the files that are there.
     async fn is_vortex(&self, location: &str) -> Result<bool> {
-        let path = Path::new(location);
+        let path = without_query(Path::new(location));
+        // DataFusion's own formats would drop the query.
+        if is_presigned(location) {
+            if path
+                .extension()
+                .is_some_and(|extension| extension != EXTENSION)
+            {
+                let name = display_name(path);
+                return plan_err!("{name}: only Vortex is read from a URL with a query");
+            }
+            return Ok(true);
+        }
         if let Some(extension) = path.extension()
             && !location.ends_with(['/', '*'])
             && !path.is_dir()

@@ -18,12 +18,18 @@ use crate::util::engine_error;
 const ALL_FILES: &str = "*.vortex";
 
 /// Files, folders and globs, local or at URLs. Listing them blocks.
-#[derive(Debug)]
 pub struct Locations {
     sources: Vec<String>,
     options: DatasetOptions,
     /// What the last listing found. Its files stay open for as long as none changes.
     latest: Mutex<Dataset>,
+}
+
+/// Without the sources, which may have passwords and signatures.
+impl std::fmt::Debug for Locations {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Locations").field(&*self.latest()).finish()
+    }
 }
 
 /// A location as a dataset should be given it. A local one becomes absolute, and is read straight from the disk unless

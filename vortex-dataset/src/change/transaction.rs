@@ -56,7 +56,11 @@ fn absolute_folder(folder: &Path, session: &Session) -> Result<PathBuf> {
     let url = as_url(folder);
     let is_a_file = match url {
         Some(url) => {
-            ensure!(!url.contains('?'), Unsupported, "URL with a query");
+            ensure!(
+                !url.contains('?'),
+                Unsupported,
+                "URL with a query, as a folder"
+            );
             // A store would take objects below that name, but readers would find the file.
             has_extension(url) && FileEntry::find(url, session).is_ok()
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use vortex_array::{Error, ErrorKind, Result, error};
+use vortex_array::{Result, error};
 use vortex_file::remote::object_store::path::Path;
 use vortex_file::remote::object_store::{
     Error as StoreError, ObjectStore, ObjectStoreExt, PutMode, PutPayload,
@@ -28,14 +28,6 @@ pub struct ObjectFolder {
     url: String,
     store: Arc<dyn ObjectStore>,
     root: Path,
-}
-
-/// The client gives a refusal to list no kind of its own, only the status in its message.
-fn listing_error(cause: StoreError) -> Error {
-    if cause.to_string().contains("403 Forbidden") {
-        return Error::wrap(ErrorKind::Io(std::io::ErrorKind::PermissionDenied), cause);
-    }
-    store_error(cause)
 }
 
 impl ObjectFolder {
@@ -75,7 +67,7 @@ impl Storage for ObjectFolder {
                 name: object.location.filename().unwrap_or_default().into(),
                 modified: object.last_modified.into(),
             });
-            entries.try_collect().await.map_err(listing_error)
+            entries.try_collect().await.map_err(store_error)
         })
     }
 

@@ -1,13 +1,14 @@
 //! The runtime that requests run on. Decoding never does, so a busy scan does not hold up its own downloads.
 
-use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::{fmt, io};
 
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinHandle;
 use vortex_array::{Error, ErrorKind, Result};
 
+use crate::names::without_secrets;
 use crate::runtime::interrupt::wait_for;
 use crate::runtime::process::PerProcess;
 
@@ -41,16 +42,50 @@ pub fn runtime() -> Result<&'static Handle> {
     Ok(&RUNTIME.get_or_try_init(start)?.handle)
 }
 
+/// A store's error without the secrets of the URLs that it names, such as the password in an endpoint.
+struct Redacted {
+    message: String,
+    error: object_store::Error,
+}
+
+impl fmt::Display for Redacted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl fmt::Debug for Redacted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Redacted {
+    /// The innermost cause. Those around it repeat the URL.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        std::iter::successors(self.error.source(), |&cause| cause.source()).last()
+    }
+}
+
 /// A store's error as one of ours, with its kind.
 pub fn store_error(error: object_store::Error) -> Error {
     use object_store::Error::*;
+    let whole_message = error.to_string();
     let kind = match error {
         NotFound { .. } => io::ErrorKind::NotFound,
         AlreadyExists { .. } => io::ErrorKind::AlreadyExists,
         PermissionDenied { .. } | Unauthenticated { .. } => io::ErrorKind::PermissionDenied,
+        // The client gives a refusal to list no kind of its own, only the status in its message.
+        Generic { .. } if whole_message.contains("403 Forbidden") => {
+            io::ErrorKind::PermissionDenied
+        }
         _ => io::ErrorKind::Other,
     };
-    Error::wrap(ErrorKind::Io(kind), error)
+    let message = without_secrets(&whole_message);
+    if message == whole_message {
+        return Error::wrap(ErrorKind::Io(kind), error);
+    }
+    Error::wrap(ErrorKind::Io(kind), Redacted { message, error })
 }
 
 /// Whether asking in another way would fail too. Only the message tells that the client has tried again and again.

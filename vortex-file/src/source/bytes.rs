@@ -1,6 +1,7 @@
 //! The trait for a source of bytes, and the one for bytes in memory.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_buffer::Buffer;
 use futures::future::BoxFuture;
@@ -77,6 +78,28 @@ pub trait ByteSource: Send + Sync + 'static {
     /// Fails if the bytes have changed after all. A scan asks before it gives a batch that it has read for.
     fn check_unchanged(&self) -> Result<()> {
         Ok(())
+    }
+}
+
+impl ByteSource for Arc<dyn ByteSource> {
+    fn size(&self) -> u64 {
+        (**self).size()
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Buffer> {
+        (**self).read(range)
+    }
+
+    fn cost(&self) -> Cost {
+        (**self).cost()
+    }
+
+    fn fetch(&self, range: Range<u64>) -> BoxFuture<'static, Result<Buffer>> {
+        (**self).fetch(range)
+    }
+
+    fn check_unchanged(&self) -> Result<()> {
+        (**self).check_unchanged()
     }
 }
 

@@ -35,8 +35,8 @@ pub struct Destination(ProcessBound<Writing>);
 
 enum Writing {
     Temporary(TemporaryFile),
-    /// A device or a pipe, which cannot be replaced.
-    Stream(fs::File),
+    /// A device, a pipe or the caller's own stream, which cannot be replaced.
+    Stream(Box<dyn Write + Send + Sync>),
     #[cfg(feature = "object_store")]
     Upload(Upload),
     Committed,
@@ -52,7 +52,7 @@ impl Writing {
             // Renaming would get around a file's lack of permission to write.
             let opened = fs::File::options().write(true).open(path)?;
             if !old.is_file() {
-                return Ok(Self::Stream(opened));
+                return Ok(Self::Stream(Box::new(opened)));
             }
         }
         Ok(Self::Temporary(TemporaryFile::new(path, old, replace)?))
@@ -88,6 +88,11 @@ impl Destination {
         };
         let writing = writing.map_err(|error| error.context(display_name(path)))?;
         Ok(Self(ProcessBound::new(writing)))
+    }
+
+    /// For a stream, which gets the bytes as they come, and is flushed at the commit. It keeps those of a failed write.
+    pub fn stream(stream: impl Write + Send + Sync + 'static) -> Self {
+        Self(ProcessBound::new(Writing::Stream(Box::new(stream))))
     }
 
     /// For an object, which is replaced if it is there. Writing blocks, so keep it off asynchronous threads.
@@ -131,7 +136,8 @@ impl Sink for Destination {
             Writing::Temporary(temporary) => temporary.commit(),
             #[cfg(feature = "object_store")]
             Writing::Upload(upload) => upload.finish(),
-            Writing::Stream(_) | Writing::Committed => Ok(()),
+            Writing::Stream(mut stream) => Ok(stream.flush()?),
+            Writing::Committed => Ok(()),
         }
     }
 }

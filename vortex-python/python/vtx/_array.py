@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
@@ -12,6 +11,8 @@ import pyarrow as pa
 from . import _array_types, _extensions, _native, _writer
 from ._file import File
 from ._input import names
+from ._storage import Path, Storage, StorageOptions, Target
+from ._streams import Contents
 
 # Iterating decodes this many rows at a time.
 _ROWS_PER_STEP = 8192
@@ -287,9 +288,15 @@ def concat(arrays: Iterable[Any]) -> Array:
     return _shaped(_native.Array.concat([part._native for part in parts]), parts)
 
 
-def read_array(path: str | os.PathLike[str], columns: Sequence[str] | None = None) -> Array:
+def read_array(
+    path: Path | Contents,
+    columns: Sequence[str] | None = None,
+    *,
+    storage_options: StorageOptions = None,
+    filesystem: Any = None,
+) -> Array:
     """A file as an array of structs, with a field for each of `columns`. It stays as compressed as the file is."""
-    file = File(path)
+    file = File(path, storage_options=storage_options, filesystem=filesystem)
     schema = file.schema
     positions = list(range(len(schema)))
     if columns is not None:
@@ -298,7 +305,7 @@ def read_array(path: str | os.PathLike[str], columns: Sequence[str] | None = Non
     return Array(_native.Array.read(file._native, positions), kind)
 
 
-def write_array(values: Any, path: str | os.PathLike[str]) -> None:
+def write_array(values: Any, path: Target, *, storage_options: StorageOptions = None, filesystem: Any = None) -> None:
     """Writes an array as a file, in the encodings that it has. The fields of a struct without nulls become the columns,
     and any other array the column `value`."""
     table = array(values)
@@ -306,10 +313,17 @@ def write_array(values: Any, path: str | os.PathLike[str]) -> None:
         table = Array(table._native.as_table("value"), pa.struct([("value", table.type)]))
     if _array_types.contains(table.type, lambda kind: pa.types.is_dictionary(kind) or pa.types.is_union(kind)):
         # The writer learns the order of categories, and the members of a union, from Arrow.
-        _writer.write(pa.RecordBatch.from_struct_array(table.to_arrow()), path)
+        _writer.write(
+            pa.RecordBatch.from_struct_array(table.to_arrow()),
+            path,
+            storage_options=storage_options,
+            filesystem=filesystem,
+        )
         return
-    _writer._check_extension(os.fspath(path))
-    table._native.write(os.fspath(path), pa.schema(list(table.type)))
+    storage = Storage(storage_options, filesystem)
+    target = storage.target(path)
+    _writer._check_extension(target)
+    table._native.write(target, storage.native, pa.schema(list(table.type)))
 
 
 def _position(fields: Any, name: str) -> int:

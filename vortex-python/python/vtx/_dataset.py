@@ -18,6 +18,7 @@ from ._layouts import plain_schema
 from ._native import Changed
 from ._native import Dataset as NativeDataset
 from ._pyarrow_base import PyArrowBase, is_asked_by_duckdb
+from ._storage import Storage
 
 # Options of pyarrow's scanner that say how to work, and not what to give. Engines pass them.
 _SCANNER_HINTS = frozenset(
@@ -61,7 +62,8 @@ class Dataset(FrameSource, PyArrowBase):
 
     _native: NativeDataset
 
-    def __init__(self, native: NativeDataset) -> None:
+    def __init__(self, native: NativeDataset, storage: Storage) -> None:
+        self._storage = storage
         self._show(native)
 
     def _show(self, native: NativeDataset) -> None:
@@ -81,14 +83,14 @@ class Dataset(FrameSource, PyArrowBase):
     @property
     def files(self) -> list[str]:
         """The paths or URLs of the files, in order."""
-        return self._native.paths
+        return [self._storage.path_of(location) for location in self._native.paths]
 
     def splits(self, rows: int = 1 << 20) -> list[Split]:
         """The dataset in parts of at most `rows` rows."""
         check_count(rows, "the number of rows in a split", least=1)
         splits = []
         for position, file_rows in enumerate(self._native.file_rows()):
-            file = Dataset(self._native.subset([position]))
+            file = Dataset(self._native.subset([position]), self._storage)
             splits += [Split(file, start, min(start + rows, file_rows)) for start in range(0, file_rows, rows)]
         return splits
 
@@ -197,14 +199,14 @@ class Dataset(FrameSource, PyArrowBase):
         return True
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._native.to_bytes(),)
+        return _unpickle, (self._native.to_bytes(), self._storage)
 
     def _display(self) -> Display:
         return Display("vtx.Dataset", self._native, self._schema, self._native.is_open, len(self.files))
 
 
-def _unpickle(description: bytes) -> Dataset:
-    return Dataset(NativeDataset.from_bytes(description))
+def _unpickle(description: bytes, storage: Storage) -> Dataset:
+    return Dataset(NativeDataset.from_bytes(description, storage.native), storage)
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import BinaryIO, Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 import pyarrow as pa
 
 from . import _native
-from ._open import Path
+from ._storage import Source, Storage, StorageOptions
+from ._streams import name_of, rest_of
 
 # Messages name the command's options. These are the keywords that stand for them.
 _KEYWORDS = {
@@ -33,7 +33,7 @@ _OPTION = re.compile(r"(?<= )--[a-z-]+")
 
 
 def read_text(
-    source: Path | BinaryIO | Sequence[Path],
+    source: Source,
     *,
     format: Literal["csv", "tsv", "jsonl", "json"] | None = None,
     types: Mapping[str, str | pa.DataType] | None = None,
@@ -49,8 +49,10 @@ def read_text(
     fill_short_rows: bool = False,
     formula_guard: bool = True,
     json_key: str | None = None,
+    storage_options: StorageOptions = None,
+    filesystem: Any = None,
 ) -> pa.RecordBatchReader:
-    """The rows of a text file, a folder, a glob, a URL, a list of those, or a binary file object.
+    """The rows of a text file, a folder, a glob, a URL, a binary file object, bytes, or a list of those.
 
     Every value is checked before this returns, so each column has a type that holds them all. Several files are one
     table, whose columns match by name, and folders such as `year=2026` add theirs. What the
@@ -73,9 +75,11 @@ def read_text(
         "formula_guard": formula_guard,
         "json_key": json_key,
     }
+    storage = Storage(storage_options, filesystem)
+    inputs = _inputs(source, storage)
     table = None
     try:
-        table = _native.TextTable(_inputs(source), format, keywords)
+        table = _native.TextTable(inputs, storage.native, format, keywords)
         schema = table.schema()
     except ValueError as error:
         raise _reworded(error) from None
@@ -95,21 +99,16 @@ def read_text(
 
 
 def _reworded(error: ValueError) -> ValueError:
-    return ValueError(_in_keywords(str(error)))
+    """One that names no option may be a filesystem's own, and stays as it is."""
+    message = _in_keywords(str(error))
+    return error if message == str(error) else ValueError(message)
 
 
 def _in_keywords(message: str) -> str:
     return _OPTION.sub(lambda option: _KEYWORDS.get(option[0], option[0]), message)
 
 
-def _inputs(source: Path | BinaryIO | Sequence[Path]) -> list[tuple[str, bytes | None]]:
+def _inputs(source: Source, storage: Storage) -> list[tuple[str, bytes | None]]:
     """The name of each input, with its content if it is no file."""
-    if isinstance(source, str | os.PathLike):
-        source = [source]
-    if isinstance(source, Sequence):
-        return [(os.fspath(path), None) for path in source]
-    content = source.read()
-    if not isinstance(content, bytes):
-        raise TypeError("a file object has to be opened in binary mode")
-    name = getattr(source, "name", None)
-    return [(name if isinstance(name, str) and name else "the file object", content)]
+    paths, contents = storage.sources(source)
+    return [(path, None) for path in paths] + [(name_of(content), rest_of(content)) for content in contents]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
@@ -10,6 +9,7 @@ from . import _native
 from ._arguments import explains_keywords
 from ._input import names, storable_batches, text_pairs, with_progress
 from ._native import Changed
+from ._storage import Path, Storage, StorageOptions
 
 Mode = Literal["error", "append", "replace_partitions", "overwrite"]
 
@@ -17,7 +17,7 @@ Mode = Literal["error", "append", "replace_partitions", "overwrite"]
 @explains_keywords
 def write_dataset(
     data: Any,
-    folder: str | os.PathLike[str],
+    folder: Path,
     *,
     partition_by: str | Iterable[str] | None = None,
     mode: Mode = "error",
@@ -26,6 +26,8 @@ def write_dataset(
     sort_by: str | Iterable[str] | None = None,
     index: str | Iterable[str] | None = None,
     progress: bool = False,
+    storage_options: StorageOptions = None,
+    filesystem: Any = None,
 ) -> Changed:
     """Writes anything that `vtx.write` takes into a folder, local or at a URL, whole or not at all.
 
@@ -34,11 +36,15 @@ def write_dataset(
     `mode` says what becomes of a table that is there: it is an `"error"`, the rows `"append"` to it, they
     `"replace_partitions"` that they are in, or they `"overwrite"` all of it. Rows that join a table follow its
     partitions, and get its indexes beside those of `index`. `sort_by` sorts the new rows of each partition.
+
+    `storage_options` and `filesystem` are as in `vtx.open`. A filesystem that cannot commit in one step is refused.
     """
     keys = names(partition_by, "partition_by")
     order = names(sort_by, "sort_by")
     indexed = names(index, "index")
+    storage = Storage(storage_options, filesystem)
+    location = storage.locate(folder)
     schema, batches = with_progress(storable_batches(data), data, progress)
     return _native.write_dataset(
-        folder, schema, iter(batches), keys, mode, compact, text_pairs(metadata), order, indexed
+        location, storage.native, schema, iter(batches), keys, mode, compact, text_pairs(metadata), order, indexed
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
@@ -11,6 +10,8 @@ import pyarrow as pa
 from . import _extensions, _native
 from ._arguments import as_schema, explains_keywords
 from ._input import Input, batches_of, names, piece_of, storable, text_pairs, with_progress
+from ._storage import Storage, StorageOptions, Target
+from ._streams import StreamWriter
 
 # A file with one of these extensions would be taken for what it is not.
 _OTHER_FORMATS = frozenset(
@@ -21,13 +22,19 @@ _OTHER_FORMATS = frozenset(
 )
 
 
-def _check_extension(path: str) -> None:
-    name = os.fsdecode(path).lower()
+def _name_of(target: str | StreamWriter) -> str:
+    return _native.display_name(target) if isinstance(target, str) else target.name
+
+
+def _check_extension(target: str | StreamWriter) -> None:
+    if not isinstance(target, str):
+        return
+    name = target.lower()
     if name.startswith(("http://", "https://")):
         name = name.partition("?")[0]
     _, dot, extension = name.rpartition(".")
     if dot and extension in _OTHER_FORMATS:
-        raise ValueError(f"{path}: this writes Vortex, and .{extension} is the extension of another format")
+        raise ValueError(f"{_name_of(target)}: this writes Vortex, and .{extension} is the extension of another format")
 
 
 class Writer:
@@ -47,17 +54,21 @@ class Writer:
     @explains_keywords
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: Target,
         schema: pa.Schema | None = None,
         *,
         compact: bool = False,
         metadata: Mapping[str, str] | None = None,
         sort_by: str | Iterable[str] | None = None,
         index: str | Iterable[str] | None = None,
+        storage_options: StorageOptions = None,
+        filesystem: Any = None,
     ) -> None:
         self.metadata = text_pairs(metadata)
-        self._path = os.fspath(path)
-        _check_extension(self._path)
+        self._storage = Storage(storage_options, filesystem)
+        self._target = self._storage.target(path)
+        _check_extension(self._target)
+        self._name = _name_of(self._target)
         self._compact = compact
         self._sort_by = names(sort_by, "sort_by")
         self._index = names(index, "index")
@@ -72,7 +83,9 @@ class Writer:
 
     def _start(self, schema: pa.Schema) -> _native.Writer:
         stored = _extensions.storable(schema)
-        self._native = _native.Writer(self._path, stored, self._compact, self._sort_by, self._index)
+        self._native = _native.Writer(
+            self._target, self._storage.native, stored, self._compact, self._sort_by, self._index
+        )
         self._schema = schema
         self._stores_schema_as_is = stored is schema
         return self._native
@@ -99,7 +112,7 @@ class Writer:
             return
         try:
             if self._state == "abandoned" or self._native is None:
-                raise ValueError(f"{self._path} was not written: the writer was abandoned, or never got a schema")
+                raise ValueError(f"{self._name} was not written: the writer was abandoned, or never got a schema")
             self._native.finish(self.metadata)
         except BaseException:
             self.abort()
@@ -123,19 +136,21 @@ class Writer:
             self.abort()
 
     def __repr__(self) -> str:
-        return f"<vtx.Writer {self._path!r}, {self._state}>"
+        return f"<vtx.Writer {self._name!r}, {self._state}>"
 
 
 @explains_keywords
 def write(
     data: Any,
-    path: str | os.PathLike[str],
+    path: Target,
     *,
     compact: bool = False,
     metadata: Mapping[str, str] | None = None,
     sort_by: str | Iterable[str] | None = None,
     index: str | Iterable[str] | None = None,
     progress: bool = False,
+    storage_options: StorageOptions = None,
+    filesystem: Any = None,
 ) -> None:
     """Writes a file or an object, whole or not at all. An old one is replaced.
 
@@ -147,7 +162,18 @@ def write(
 
     `index` is a column's name or a list of them. Lookups and filters then find a few of their values without a scan.
     Integers, strings, binaries, UUIDs and times can be indexed.
+
+    `path` may be a binary file object, which is flushed and left open. It keeps what it has got if the write fails.
+    `storage_options` and `filesystem` are as in `vtx.open`.
     """
     # Not `writer.write`, which takes a pandas frame for one piece of many.
-    with Writer(path, compact=compact, metadata=metadata, sort_by=sort_by, index=index) as writer:
+    with Writer(
+        path,
+        compact=compact,
+        metadata=metadata,
+        sort_by=sort_by,
+        index=index,
+        storage_options=storage_options,
+        filesystem=filesystem,
+    ) as writer:
         writer._write_batches(with_progress(batches_of(data), data, progress))

@@ -4,11 +4,12 @@ use object_store::path::Path;
 use url::{Position, Url};
 use vortex_array::{Error, Result, ensure, error};
 
-use crate::names::{split_after_authority, url_has_escapes};
+use crate::names::{is_presigned, split_after_authority, url_has_escapes};
 
 /// A URL, taken apart.
 pub struct Address {
     /// The scheme and the authority, which name the store. A bucket that comes after them is part of the path.
+    /// A presigned URL is a store of one object, and is here whole.
     pub root: Url,
     pub path: Path,
 }
@@ -31,14 +32,25 @@ pub fn split_url(text: &str) -> Result<(Url, Path)> {
     Ok((root, Path::parse(key).map_err(invalid)?))
 }
 
-/// For a URL that a user gives. What follows a `?` might be a secret, which must not become part of a key.
-pub fn refuse_query(url: &str) -> Result<()> {
-    ensure!(!url.contains('?'), Unsupported, "URL with a query");
+/// For a URL that a user gives. In a bucket's, what follows a `?` might be a secret, which must not become part of a key.
+pub fn refuse_query_in_key(url: &str) -> Result<()> {
+    ensure!(
+        is_presigned(url) || !url.contains('?'),
+        Unsupported,
+        "URL with a query: only http:// and https:// have one"
+    );
     Ok(())
 }
 
 impl Address {
     pub fn parse(text: &str) -> Result<Self> {
+        if is_presigned(text) {
+            let mut root = Url::parse(text).map_err(invalid)?;
+            root.set_fragment(None);
+            // Only messages have this path, so it does no harm if no key could be spelled like it.
+            let path = Path::from_url_path(root.path()).unwrap_or_default();
+            return Ok(Self { root, path });
+        }
         let (root, path) = split_url(text)?;
         Ok(Self { root, path })
     }

@@ -1,6 +1,5 @@
-//! What kind of store a URL names, and how its client is set up. Nothing here sends a request.
+//! How the client of a store is set up. Nothing here sends a request.
 
-use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -9,19 +8,24 @@ use object_store::aws::AmazonS3Builder;
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::http::HttpBuilder;
-use object_store::{ClientOptions, ObjectStore, ObjectStoreScheme};
+use object_store::{ClientOptions, ObjectStore};
 use url::{Position, Url};
 use vortex_array::Result;
 
 use super::address::invalid;
 use super::buckets::Buckets;
+use super::credentials::{FoundCredentials, Search};
+use super::options::{
+    S3_ENDPOINTS, S3_KEYS, S3_REGIONS, Settings, StorageOptions, combined, first_of, is_on,
+};
+use super::profile::Profile;
+use super::service::{BucketPlace, PROFILE, Service};
 use super::transport::Connector;
-use super::web::{WebConnector, login_in};
+use super::web::{Connections, WebConnector, login_in};
 use crate::remote::multipart::Existing;
 use crate::remote::upload::PartSizes;
 
-const VARIABLE_PREFIXES: [&str; 3] = ["AWS_", "AZURE_", "GOOGLE_"];
-/// Without any of these options, a client would ask the machine's metadata service who it is.
+/// With any of these, an `https://` URL at the cloud is signed.
 const S3_CREDENTIALS: &[&str] = &[
     "aws_access_key_id",
     "aws_secret_access_key",
@@ -31,88 +35,38 @@ const S3_CREDENTIALS: &[&str] = &[
 ];
 const AZURE_CREDENTIALS: &[&str] = &[
     "azure_storage_account_key",
-    "azure_storage_access_key",
-    "azure_storage_master_key",
     "azure_storage_sas_key",
-    "azure_storage_sas_token",
     "azure_storage_token",
     "azure_storage_client_id",
-    "azure_client_id",
     "azure_use_azure_cli",
     "azure_msi_endpoint",
-    "azure_identity_endpoint",
     "azure_fabric_session_token",
 ];
-const S3_ENDPOINTS: &[&str] = &["aws_endpoint_url_s3", "aws_endpoint_url", "aws_endpoint"];
 /// With [`S3_ENDPOINTS`], the options that send a request elsewhere than an `https://` URL says.
 const OTHER_ROUTES: &[&str] = &[
     "aws_virtual_hosted_style_request",
     "azure_storage_endpoint",
-    "azure_endpoint",
     "azure_storage_use_emulator",
     "azure_use_fabric_endpoint",
 ];
 /// S3's oldest host, which names no region.
 const GLOBAL_S3_HOST: &str = "s3.amazonaws.com";
+const DEFAULT_S3_REGION: &str = "us-east-1";
 const R2_DOMAIN: &str = ".r2.cloudflarestorage.com";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Service {
-    S3,
-    Gcs,
-    Azure,
-    Web,
-    /// A local folder, or memory.
-    InProcess,
-}
-
-/// Where a URL has its bucket or container.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum BucketPlace {
-    /// Or it has none.
-    InAuthority,
-    InPath,
-}
-
-/// All that a client is made from.
+/// All that a client is made from. It has no `Debug`, since much of it is secret.
 #[derive(Clone)]
 pub struct StoreConfig {
-    /// Without a login, since a client puts its URL in its errors.
+    /// Without a login or a query, since a client puts its URL in its errors.
     root: Url,
     login: Option<HeaderValue>,
+    presigned: Option<http::Uri>,
     service: Service,
     bucket_place: BucketPlace,
     /// By the names that `object_store` has for them.
-    options: BTreeMap<String, String>,
-}
-
-/// The store at the host of an `https://` URL. The clouds have many other hosts, which are web servers like any.
-fn service_at(host: &str) -> (Service, BucketPlace) {
-    let labels: Vec<_> = host.split('.').collect();
-    match labels[..] {
-        ["s3", "amazonaws", "com"]
-        | ["s3", _, "amazonaws", "com"]
-        | [_, "r2", "cloudflarestorage", "com"] => (Service::S3, BucketPlace::InPath),
-        [_, "s3", "amazonaws", "com"] | [_, "s3", _, "amazonaws", "com"] => {
-            (Service::S3, BucketPlace::InAuthority)
-        }
-        [_, "blob" | "dfs", "core", "windows", "net"]
-        | [_, "blob" | "dfs", "fabric", "microsoft", "com"] => {
-            (Service::Azure, BucketPlace::InPath)
-        }
-        _ => (Service::Web, BucketPlace::InAuthority),
-    }
-}
-
-fn service_of_scheme(root: &Url) -> Result<Service> {
-    let (scheme, _) = ObjectStoreScheme::parse(root).map_err(invalid)?;
-    Ok(match scheme {
-        ObjectStoreScheme::AmazonS3 => Service::S3,
-        ObjectStoreScheme::GoogleCloudStorage => Service::Gcs,
-        ObjectStoreScheme::MicrosoftAzure => Service::Azure,
-        ObjectStoreScheme::Http => Service::Web,
-        _ => Service::InProcess,
-    })
+    options: Settings,
+    /// Those of them that the caller gave.
+    given: Settings,
 }
 
 fn without_login(url: &Url) -> Url {
@@ -127,38 +81,28 @@ fn without_login(url: &Url) -> Url {
 }
 
 impl StoreConfig {
-    /// For the store at `root`, which has no path, as the environment now configures it.
-    pub fn from_environment(root: &Url) -> Result<Self> {
-        let mut options = BTreeMap::new();
-        for (key, value) in std::env::vars_os() {
-            if let (Some(key), Some(value)) = (key.to_str(), value.to_str())
-                && VARIABLE_PREFIXES
-                    .iter()
-                    .any(|prefix| key.starts_with(prefix))
-            {
-                options.insert(key.to_lowercase(), value.to_owned());
-            }
-        }
-        Self::new(root, options)
-    }
-
-    fn new(root: &Url, options: BTreeMap<String, String>) -> Result<Self> {
+    /// For the store at `root`, which is a URL without a path, or a presigned one.
+    pub fn new(root: &Url, given: &StorageOptions, variables: &Settings) -> Result<Self> {
         let login = login_in(root);
-        let root = without_login(root);
-        let is_https = root.scheme() == "https";
-        let (service, bucket_place) = if is_https {
-            service_at(root.host_str().unwrap_or_default())
-        } else {
-            (service_of_scheme(&root)?, BucketPlace::InAuthority)
-        };
+        let mut root = without_login(root);
+        let (service, bucket_place) = Service::at(&root)?;
+        let mut presigned = None;
+        if root.query().is_some() {
+            presigned = Some(root.as_str().parse().map_err(invalid)?);
+            root.set_query(None);
+            root.set_path("");
+        }
+        let given = given.of(service);
         let mut config = Self {
             root,
             login,
+            presigned,
             service,
             bucket_place,
-            options,
+            options: combined(service, &given, variables),
+            given,
         };
-        if is_https {
+        if config.names_its_host() {
             for &key in S3_ENDPOINTS.iter().chain(OTHER_ROUTES) {
                 config.options.remove(key);
             }
@@ -167,12 +111,86 @@ impl StoreConfig {
         Ok(config)
     }
 
+    /// Adds the region and the endpoint of S3's profile, where nothing else has set them.
+    pub fn add_profile(&mut self, variables: &Settings) -> Result<()> {
+        if self.service != Service::S3 {
+            return Ok(());
+        }
+        if let Some(name) = variables.get("aws_default_profile") {
+            self.set_default(PROFILE, name.clone());
+        }
+        let profile = match Profile::load(self.options.get(PROFILE).map(String::as_str)) {
+            Ok(profile) => Some(profile),
+            // A job that has keys of its own must not fail over the files of whoever runs it.
+            Err(_) if !self.looks_for_credentials() && !self.given.contains_key(PROFILE) => None,
+            Err(error) => return Err(error),
+        };
+        let setting = |name| profile.as_ref().and_then(|profile| profile.get(name));
+        if self.first_of(S3_REGIONS).is_none()
+            && let Some(region) = setting("region")
+        {
+            self.set_default("aws_region", region.into());
+        }
+        if self.names_its_host() {
+            return Ok(());
+        }
+
+        let ignoring = variables.get("aws_ignore_configured_endpoint_urls");
+        let ignoring = ignoring.map(String::as_str);
+        if ignoring
+            .or(setting("ignore_configured_endpoint_urls"))
+            .is_some_and(is_on)
+        {
+            let is_configured =
+                |name: &str| S3_ENDPOINTS.contains(&name) && !self.given.contains_key(name);
+            self.options.retain(|name, _| !is_configured(name));
+        } else if self.first_of(S3_ENDPOINTS).is_none()
+            && let Some(endpoint) = profile.as_ref().and_then(Profile::endpoint)
+        {
+            self.set_default("aws_endpoint", endpoint);
+        }
+        // To the AWS tools, an endpoint's scheme is reason enough to do without TLS.
+        if let Some(endpoint) = self.first_of(S3_ENDPOINTS)
+            && endpoint.starts_with("http://")
+        {
+            self.set_default("allow_http", "true".into());
+        }
+        Ok(())
+    }
+
+    /// Whether requests go to the URL's own host, whatever the options say.
+    fn names_its_host(&self) -> bool {
+        self.root.scheme() == "https"
+    }
+
     fn host(&self) -> &str {
         self.root.host_str().unwrap_or_default()
     }
 
     fn first_of(&self, keys: &[&str]) -> Option<&String> {
-        keys.iter().find_map(|&key| self.options.get(key))
+        first_of(&self.options, keys)
+    }
+
+    fn is_on(&self, key: &str) -> bool {
+        self.options.get(key).is_some_and(|value| is_on(value))
+    }
+
+    /// Whether S3's credentials are left to the AWS crates.
+    fn looks_for_credentials(&self) -> bool {
+        // Those crates cannot speak to an instance in the first version of its protocol, and the client can.
+        let is_old_instance =
+            self.is_on("aws_imdsv1_fallback") && !self.options.contains_key(PROFILE);
+        self.first_of(S3_KEYS).is_none() && !self.is_on("aws_skip_signature") && !is_old_instance
+    }
+
+    fn search_for_credentials(&self) -> Search {
+        let region = self.first_of(S3_REGIONS);
+        Search {
+            profile: self.options.get(PROFILE).cloned(),
+            is_only_in_profile: self.given.contains_key(PROFILE),
+            region: region.map_or(DEFAULT_S3_REGION, String::as_str).into(),
+            metadata_endpoint: self.options.get("aws_metadata_endpoint").cloned(),
+        }
     }
 
     fn set_default(&mut self, key: &str, value: String) {
@@ -182,7 +200,9 @@ impl StoreConfig {
     /// A web address at a cloud is often a public link, which needs no credentials.
     fn be_anonymous_without_credentials(&mut self) {
         match self.service {
-            Service::S3 if self.first_of(S3_CREDENTIALS).is_none() => {
+            Service::S3
+                if self.first_of(S3_CREDENTIALS).is_none() && !self.given.contains_key(PROFILE) =>
+            {
                 self.set_default("aws_skip_signature", "true".into());
                 // The client would make up a host for its default region, which need not be the bucket's.
                 let own = self.root[..Position::BeforePath].to_owned();
@@ -198,12 +218,6 @@ impl StoreConfig {
             }
             _ => {}
         }
-    }
-
-    /// Text that two configurations share only if one client serves both. It may hold secrets.
-    pub fn fingerprint(&self) -> String {
-        let login = self.login.as_ref().map(HeaderValue::as_bytes);
-        format!("{} {login:?} {:?}", self.root, self.options)
     }
 
     /// How an upload leaves an object alone that is there already.
@@ -245,7 +259,10 @@ impl StoreConfig {
     }
 
     /// A client whose paths are all that follows a URL's authority.
-    pub fn connect(&self) -> object_store::Result<Arc<dyn ObjectStore>> {
+    pub fn connect(&self, connections: &Connections) -> object_store::Result<Arc<dyn ObjectStore>> {
+        if self.service == Service::Web {
+            return self.connect_to_web(connections);
+        }
         if self.bucket_place == BucketPlace::InAuthority {
             return self.connect_to(self.root.as_str());
         }
@@ -254,10 +271,32 @@ impl StoreConfig {
         Ok(Arc::new(Buckets::new(connect)))
     }
 
+    fn connect_to_web(
+        &self,
+        connections: &Connections,
+    ) -> object_store::Result<Arc<dyn ObjectStore>> {
+        let options = ClientOptions::new().with_allow_http(self.root.scheme() == "http");
+        let connector = WebConnector {
+            connections: connections.clone(),
+            login: self.login.clone(),
+            presigned: self.presigned.clone(),
+        };
+        let builder = HttpBuilder::new()
+            .with_url(&self.root[..Position::BeforePath])
+            .with_client_options(self.configured(options, ClientOptions::with_config))
+            .with_http_connector(connector);
+        Ok(Arc::new(builder.build()?))
+    }
+
     fn connect_to(&self, url: &str) -> object_store::Result<Arc<dyn ObjectStore>> {
         Ok(match self.service {
             Service::S3 => {
-                let builder = self.configured(AmazonS3Builder::new(), AmazonS3Builder::with_config);
+                let mut builder =
+                    self.configured(AmazonS3Builder::new(), AmazonS3Builder::with_config);
+                if self.looks_for_credentials() {
+                    let credentials = FoundCredentials::new(self.search_for_credentials());
+                    builder = builder.with_credentials(Arc::new(credentials));
+                }
                 Arc::new(
                     builder
                         .with_url(url)
@@ -285,19 +324,7 @@ impl StoreConfig {
                         .build()?,
                 )
             }
-            Service::Web => {
-                let options = ClientOptions::new().with_allow_http(self.root.scheme() == "http");
-                let builder = HttpBuilder::new()
-                    .with_url(&self.root[..Position::BeforePath])
-                    .with_client_options(options);
-                let login = self.login.clone();
-                Arc::new(
-                    builder
-                        .with_http_connector(WebConnector { login })
-                        .build()?,
-                )
-            }
-            Service::InProcess => object_store::parse_url(&self.root)?.0.into(),
+            Service::Web | Service::InProcess => object_store::parse_url(&self.root)?.0.into(),
         })
     }
 }
@@ -307,21 +334,20 @@ mod tests {
     use object_store::aws::AmazonS3ConfigKey;
     use object_store::azure::AzureConfigKey;
 
-    use super::BucketPlace::{InAuthority, InPath};
-    use super::Service::{Azure, Gcs, S3, Web};
     use super::*;
 
     fn config(root: &str, options: &[(&str, &str)]) -> StoreConfig {
         let options = options
             .iter()
             .map(|&(key, value)| (key.into(), value.into()));
-        StoreConfig::new(&root.parse().unwrap(), options.collect()).unwrap()
+        let given = StorageOptions::default();
+        StoreConfig::new(&root.parse().unwrap(), &given, &options.collect()).unwrap()
     }
 
     /// Whether the cloud's own builder is told to send no credentials.
     fn is_anonymous(config: &StoreConfig) -> bool {
         let skips_signature = match config.service {
-            S3 => config
+            Service::S3 => config
                 .configured(AmazonS3Builder::new(), AmazonS3Builder::with_config)
                 .get_config_value(&AmazonS3ConfigKey::SkipSignature),
             _ => config
@@ -332,37 +358,6 @@ mod tests {
                 .get_config_value(&AzureConfigKey::SkipSignature),
         };
         skips_signature.unwrap() == "true"
-    }
-
-    #[test]
-    fn a_host_tells_its_service_and_where_the_bucket_is() {
-        for (root, service, bucket_place) in [
-            ("s3://b", S3, InAuthority),
-            ("gs://b", Gcs, InAuthority),
-            ("http://s3.amazonaws.com", Web, InAuthority),
-            ("https://s3.amazonaws.com", S3, InPath),
-            ("https://s3.eu-west-1.amazonaws.com", S3, InPath),
-            ("https://s3-logs.s3.amazonaws.com", S3, InAuthority),
-            ("https://b.s3.eu-west-1.amazonaws.com", S3, InAuthority),
-            ("https://a.r2.cloudflarestorage.com", S3, InPath),
-            ("https://a.blob.core.windows.net", Azure, InPath),
-            ("https://onelake.dfs.fabric.microsoft.com", Azure, InPath),
-            ("https://a.b.s3.amazonaws.com", Web, InAuthority),
-            (
-                "https://x.execute-api.eu-west-1.amazonaws.com",
-                Web,
-                InAuthority,
-            ),
-            ("https://notamazonaws.com", Web, InAuthority),
-            ("https://storage.googleapis.com", Web, InAuthority),
-        ] {
-            let found = config(root, &[]);
-            assert_eq!(
-                (found.service, found.bucket_place),
-                (service, bucket_place),
-                "{root}"
-            );
-        }
     }
 
     #[test]
@@ -398,7 +393,8 @@ mod tests {
             ("https://a.blob.core.windows.net", "container: b"),
         ] {
             let config = config(root, &[]);
-            assert_eq!(config.connect().unwrap().to_string(), "Buckets");
+            let all = config.connect(&Connections::default()).unwrap();
+            assert_eq!(all.to_string(), "Buckets");
             let own = config.connect_to(&config.url_of_bucket("b")).unwrap();
             assert!(own.to_string().contains(client), "{own}");
         }
@@ -414,7 +410,12 @@ mod tests {
             ("aws_endpoint_url_s3", elsewhere),
             ("azure_storage_endpoint", elsewhere),
         ];
-        let mentions_endpoint = |root| config(root, &options).fingerprint().contains(elsewhere);
+        let mentions_endpoint = |root| {
+            config(root, &options)
+                .options
+                .values()
+                .any(|value| value == elsewhere)
+        };
         assert!(mentions_endpoint("s3://b"));
         assert!(!mentions_endpoint("https://s3.eu-west-1.amazonaws.com"));
         assert!(!mentions_endpoint("https://a.r2.cloudflarestorage.com"));

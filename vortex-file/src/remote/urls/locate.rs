@@ -6,11 +6,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use object_store::ObjectStore;
 use object_store::path::Path;
+use url::{Position, Url};
 use vortex_array::{ErrorKind, Result};
 
-use super::address::{Address, refuse_query};
+use super::address::{Address, refuse_query_in_key};
 use super::config::StoreConfig;
-use crate::names::already_exists;
+use super::options::variables;
+use super::profile::versions_of_files;
+use super::web::Connections;
+use crate::names::{already_exists, is_presigned};
 use crate::remote::io::{store_error, wait};
 use crate::remote::multipart::{Existing, UploadTarget};
 use crate::remote::object::ObjectSource;
@@ -24,15 +28,48 @@ use crate::session::Session;
 /// A download changes threads once for about this many bytes.
 const DOWNLOAD_STEP_BYTES: usize = 1 << 20;
 
-/// The session's client for a store.
-fn store_with(config: StoreConfig, session: &Session) -> Arc<Store> {
-    let key = Key::Store(config.fingerprint());
+/// One of our own stores, and what it was made from.
+struct ConfiguredStore {
+    config: StoreConfig,
+    store: Arc<Store>,
+}
+
+/// What the session keeps under `name`. It is made if it is not there.
+fn kept_by<T: Send + Sync + 'static>(
+    session: &Session,
+    name: String,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<Arc<T>> {
+    let key = Key::Store(name);
     if let Some(known) = session.stores().get(&key) {
-        return known;
+        return Ok(known);
     }
-    let store = Arc::new(Store::new(move || config.connect().map_err(store_error)));
-    session.stores().insert(key, store.clone(), 1);
-    store
+    let made = Arc::new(make()?);
+    session.stores().insert(key, made.clone(), 1);
+    Ok(made)
+}
+
+/// The session's store at `root`, as its options, the variables and the profiles configure that now.
+fn configured_store(root: &Url, session: &Session) -> Result<Arc<ConfiguredStore>> {
+    let given = session.storage_options();
+    let variables = variables();
+    let profiles = versions_of_files(&variables);
+    let circumstances = format!("{:?} {variables:?} {profiles:?}", given.settings());
+    kept_by(session, format!("{root} {circumstances}"), || {
+        let mut config = StoreConfig::new(root, given, &variables)?;
+        config.add_profile(&variables)?;
+        let mut connections = Arc::default();
+        if root.query().is_some() {
+            let host = format!("to {} {circumstances}", &root[..Position::BeforePath]);
+            connections = kept_by(session, host, || Ok(Connections::default()))?;
+        }
+        let for_clients = config.clone();
+        let store = Store::new(move || for_clients.connect(&connections).map_err(store_error));
+        Ok(ConfiguredStore {
+            config,
+            store: Arc::new(store),
+        })
+    })
 }
 
 /// The store that `url` is in, and its address.
@@ -40,7 +77,7 @@ pub fn locate(url: &str, session: &Session) -> Result<(Arc<Store>, Address)> {
     let address = Address::parse(url)?;
     let store = match session.store_finder() {
         Some(find) => Store::given(find(&address.root)?),
-        None => store_with(StoreConfig::from_environment(&address.root)?, session),
+        None => configured_store(&address.root, session)?.store.clone(),
     };
     Ok((store, address))
 }
@@ -51,7 +88,7 @@ pub fn store_for(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
     store_in(url, &Session::default())
 }
 
-/// [`store_for`] with the clients of `session`.
+/// [`store_for`] with the options and the clients of `session`.
 pub fn store_in(url: &str, session: &Session) -> Result<(Arc<dyn ObjectStore>, Path)> {
     let (store, address) = locate(url, session)?;
     Ok((store.client()?, address.path))
@@ -72,8 +109,13 @@ async fn download_step(mut transfer: Transfer) -> Result<(Vec<Bytes>, Transfer)>
 
 /// Copies the object at `url`, of any format, to `out`. It takes one plain request, unless that is cut off.
 pub fn download(url: &str, out: &mut impl Write) -> Result<()> {
-    refuse_query(url)?;
-    let (client, path) = store_for(url)?;
+    download_in(url, &Session::default(), out)
+}
+
+/// [`download`] with the options and the clients of `session`.
+pub fn download_in(url: &str, session: &Session, out: &mut impl Write) -> Result<()> {
+    refuse_query_in_key(url)?;
+    let (client, path) = store_in(url, session)?;
     let start = async {
         Transfer::start(client, path, None)
             .await
@@ -103,21 +145,22 @@ fn check_is_free(store: Arc<Store>, path: Path) -> Result<()> {
 
 /// Starts an upload. To keep an existing object, it takes the best way that the store has.
 pub fn upload_to_url(url: &str, existing: Existing, session: &Session) -> Result<Upload> {
-    refuse_query(url)?;
+    refuse_query_in_key(url)?;
     let (store, Address { root, path }) = locate(url, session)?;
-    if existing != Existing::Replace {
-        // Looking first only spares the work of a write that is bound to fail.
+    // Looking first only spares the work of a write that is bound to fail. What is signed for a write allows no look.
+    if existing != Existing::Replace && !is_presigned(url) {
         check_is_free(store.clone(), path.clone())?;
     }
-    let config = match session.store_finder() {
+    let own = match session.store_finder() {
         Some(_) => None,
-        None => Some(StoreConfig::from_environment(&root)?),
+        None => Some(configured_store(&root, session)?),
     };
-    let existing = match &config {
+    let config = own.as_ref().map(|own| &own.config);
+    let existing = match config {
         Some(config) if existing != Existing::Replace => config.way_to_keep(),
         _ => existing,
     };
-    let sizes = config.map_or(PartSizes::Growing, |config| config.part_sizes());
+    let sizes = config.map_or(PartSizes::Growing, StoreConfig::part_sizes);
     let target = UploadTarget {
         store: store.client()?,
         path,

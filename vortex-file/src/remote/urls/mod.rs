@@ -1,12 +1,19 @@
-//! From a URL, and the usual environment variables, to a store and a path in it.
+//! From a URL, the caller's options and the usual environment variables, to a store and a path in it.
 
 mod address;
 mod buckets;
 mod config;
+mod credentials;
 mod locate;
+mod options;
+mod presigned;
+mod profile;
+mod refusal;
 mod sending;
+mod service;
 mod transport;
 mod web;
 
-pub use address::{refuse_query, split_url};
-pub use locate::{download, locate, store_for, store_in, upload_to_url};
+pub use address::{refuse_query_in_key, split_url};
+pub use locate::{download, download_in, locate, store_for, store_in, upload_to_url};
+pub use options::StorageOptions;

@@ -65,10 +65,7 @@ fn http_error(error: reqwest::Error) -> HttpError {
 
 fn client_with(options: &ClientOptions) -> Result<reqwest::Client, Box<dyn Error + Send + Sync>> {
     let value = |key| options.get_config_value(&key);
-    let is_on = |key| {
-        let text = value(key).unwrap_or_default().to_ascii_lowercase();
-        matches!(&*text, "1" | "true" | "on" | "yes" | "y")
-    };
+    let is_on = |key| value(key).is_some_and(|text| super::options::is_on(&text));
     let mut builder = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .user_agent(concat!("vortex-file/", env!("CARGO_PKG_VERSION")))

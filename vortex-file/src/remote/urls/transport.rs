@@ -17,6 +17,7 @@ use object_store::client::{
 use object_store::{ClientConfigKey, ClientOptions};
 use tokio::time::Sleep;
 
+use super::refusal;
 use super::sending::{WriteSender, duration_of, send_small, silent_for};
 use crate::remote::heard::{CopyStatus, note};
 use crate::remote::multipart::ONLY_CREATES;
@@ -25,8 +26,6 @@ use crate::runtime::cache::unique_id;
 
 /// A server that asks for a longer pause is asked again after this one.
 const MOST_PAUSE: Duration = Duration::from_secs(60);
-/// S3 has this in the body of a 400 when it has waited too long for a request's bytes. Its docs say to try again.
-const S3_TIMEOUT_CODE: &str = "<Code>RequestTimeout</Code>";
 
 #[derive(Debug)]
 pub struct Connector;
@@ -67,16 +66,6 @@ fn pause_asked_for(response: &HttpResponse) -> Option<Duration> {
             date.duration_since(std::time::SystemTime::now()).ok()
         }
     }
-}
-
-/// Gives S3's timeout the status that the client knows to retry.
-async fn with_timeout_status(response: HttpResponse) -> Result<HttpResponse, HttpError> {
-    let (mut head, body) = response.into_parts();
-    let body = body.bytes().await?;
-    if String::from_utf8_lossy(&body).contains(S3_TIMEOUT_CODE) {
-        head.status = StatusCode::REQUEST_TIMEOUT;
-    }
-    Ok(HttpResponse::from_parts(head, body.into()))
 }
 
 /// Makes a weak tag differ from that of any other answer.
@@ -130,7 +119,9 @@ impl HttpService for Transport {
             request.headers_mut().insert(IF_NONE_MATCH, any_version);
         }
         let most_silence = self.most_silence;
+        let has_secrets = refusal::has_secrets(&request);
         let mut response = self.send(request).await?;
+        refusal::check_region(&response)?;
         number_weak_tag(&mut response);
         if let Some(status) = copy_status(&response) {
             note(|heard| heard.copy_status = status);
@@ -145,8 +136,8 @@ impl HttpService for Transport {
                 deadline: None,
             })
         });
-        if response.status() == StatusCode::BAD_REQUEST {
-            return with_timeout_status(response).await;
+        if response.status().is_client_error() || response.status().is_server_error() {
+            return Ok(refusal::cleaned(response, has_secrets).await);
         }
         Ok(response)
     }

@@ -1,9 +1,11 @@
 //! Making up for what a plain web server may lack. The client of `object_store` needs HEAD, and a length in each answer.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::TryStreamExt;
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_RANGE};
-use http::{HeaderValue, Method, StatusCode};
+use http::{HeaderValue, Method, StatusCode, Uri};
 use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
@@ -12,8 +14,11 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 use vortex_buffer::Spool;
 
+use super::presigned::Presigned;
 use super::transport::Connector;
 use crate::remote::heard::note;
+use crate::remote::io::store_error;
+use crate::runtime::process::PerProcess;
 
 /// The user and the password in `url`, as the value of an `Authorization` header.
 pub fn login_in(url: &Url) -> Option<HeaderValue> {
@@ -28,15 +33,43 @@ pub fn login_in(url: &Url) -> Option<HeaderValue> {
     Some(login)
 }
 
-#[derive(Debug)]
+/// The connections to one host. Each presigned URL is a store of its own, and those of a host share them.
+#[derive(Clone)]
+pub struct Connections(Arc<PerProcess<HttpClient>>);
+
+impl Default for Connections {
+    fn default() -> Self {
+        Self(Arc::new(PerProcess::new()))
+    }
+}
+
 pub struct WebConnector {
+    pub connections: Connections,
     pub login: Option<HeaderValue>,
+    pub presigned: Option<Uri>,
+}
+
+impl std::fmt::Debug for WebConnector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("WebConnector")
+    }
 }
 
 impl HttpConnector for WebConnector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
+        let connect = || Connector.connect(options).map_err(store_error);
+        let shared = self.connections.0.get_or_try_init(connect);
+        let mut client = shared
+            .cloned()
+            .map_err(|cause| object_store::Error::Generic {
+                store: "HTTP",
+                source: cause.into(),
+            })?;
+        if let Some(url) = self.presigned.clone() {
+            client = HttpClient::new(Presigned { client, url });
+        }
         Ok(HttpClient::new(WebTransport {
-            client: Connector.connect(options)?,
+            client,
             login: self.login.clone(),
         }))
     }
