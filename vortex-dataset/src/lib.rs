@@ -46,6 +46,7 @@ mod table_schema;
 mod walk;
 
 pub use change::{ChangeOptions, Changed, DatasetWriteOptions, DatasetWriter, Progress, WriteMode};
+pub use change::{Part, PartWriter, SharedWrite};
 pub use data_file::DataFile;
 pub use dataset::Dataset;
 pub use infer::{FileSummary, merge_schemas};

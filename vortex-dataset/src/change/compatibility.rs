@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use foldhash::HashSet;
 use vortex_array::{Result, ensure, error};
 use vortex_file::{File, Session, StringForm, block_on};
@@ -20,12 +20,10 @@ use crate::table_schema::contains;
 
 /// The columns of new data that cannot join the table's, unless they have only nulls. They are refused with their
 /// first value, long before [`MergeCheck`] would.
-#[derive(Default)]
-pub struct IncompatibleColumns(Vec<IncompatibleColumn>);
-
-struct IncompatibleColumn {
-    new: Field,
-    in_table: Field,
+#[derive(Clone, Debug, Default)]
+pub struct IncompatibleColumns {
+    /// As the table has them.
+    pub in_table: Vec<FieldRef>,
 }
 
 fn is_typed(file: &File, name: &str) -> bool {
@@ -43,19 +41,18 @@ impl IncompatibleColumns {
                 && merge_fields(in_table, new).is_none()
                 && files.iter().any(|file| is_typed(file, new.name()))
             {
-                incompatible.push(IncompatibleColumn {
-                    new: new.clone(),
-                    in_table: Field::clone(in_table),
-                });
+                incompatible.push(in_table.clone());
             }
         }
-        Ok(Self(incompatible))
+        Ok(Self {
+            in_table: incompatible,
+        })
     }
 
     pub fn check(&self, batch: &RecordBatch) -> Result<()> {
-        for IncompatibleColumn { new, in_table } in &self.0 {
-            if let Some(column) = batch.column_by_name(new.name())
-                && column.logical_null_count() < column.len()
+        for in_table in &self.in_table {
+            if let Some((index, new)) = batch.schema_ref().column_with_name(in_table.name())
+                && batch.column(index).logical_null_count() < batch.num_rows()
             {
                 return Err(error!(
                     Invalid,
@@ -176,14 +173,17 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    pub fn new(transaction: &Transaction, schema: &Schema) -> Result<Self> {
-        let mut values = transaction.outer_partition();
+    pub fn new(
+        mut values: Vec<(String, Option<String>)>,
+        schema: &Schema,
+        session: &Session,
+    ) -> Result<Self> {
         values.retain(|(key, _)| schema.column_with_name(key).is_some());
         let keys: Vec<_> = values.iter().map(|(key, _)| key.clone()).collect();
         Ok(Self {
             partitioner: Partitioner::new(schema, &keys)?,
             values,
-            session: transaction.staging.session().clone(),
+            session: session.clone(),
         })
     }
 

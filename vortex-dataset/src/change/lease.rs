@@ -19,6 +19,8 @@ use crate::walk::find_files;
 const LEASE: Duration = Duration::from_secs(24 * 60 * 60);
 const TIME_BETWEEN_RENEWALS: Duration = Duration::from_secs(10 * 60);
 const MOST_ANNOUNCEMENTS: usize = 8;
+/// The host of a change that no one process keeps a lock for. No machine's name is spelled with a `_`.
+const NO_HOST: &str = "_shared";
 
 /// Our own change's announcement. For as long as it stands, others leave our files alone.
 pub struct Lease {
@@ -34,11 +36,33 @@ pub struct Lease {
 impl Lease {
     /// Beside the lease, the result is what the journal holds after it.
     pub fn announce(journal: &Journal) -> Result<(Self, JournalListing)> {
+        Self::announce_on(journal, &Announcement::this_host())
+    }
+
+    /// For a change that outlives this process, and so is judged by its age alone.
+    pub fn announce_shared(journal: &Journal) -> Result<Self> {
+        Ok(Self::announce_on(journal, NO_HOST)?.0)
+    }
+
+    /// That of the shared change `id`, if it still stands. Whoever works for the change keeps it.
+    pub fn join(journal: &Journal, id: &str) -> Result<Option<Self>> {
+        let mut standing = journal.list()?.announcements.into_iter();
+        let found = standing.find(|change| change.id == id);
+        Ok(found.map(|announcement| Self {
+            journal: journal.clone(),
+            key: Journal::key_of(&announcement.name()),
+            _lock: None,
+            renewed: Mutex::new(announcement.renewed),
+            announcement,
+        }))
+    }
+
+    fn announce_on(journal: &Journal, host: &str) -> Result<(Self, JournalListing)> {
         for _ in 0..MOST_ANNOUNCEMENTS {
             let announcement = Announcement {
                 id: new_id()?,
                 base: journal.list()?.latest(),
-                host: Announcement::this_host(),
+                host: host.into(),
                 renewed: SystemTime::now(),
             };
             let key = Journal::key_of(&announcement.name());
@@ -166,18 +190,31 @@ pub fn clear_up_after_others(
 
 /// The files that should be gone after a change with this outcome.
 fn leftovers(journal: &Journal, outcome: &Record, session: &Session) -> Result<Vec<String>> {
-    let find = |glob: &str| find_files(&journal.root, &Pattern::new(glob)?, session);
-    if outcome.is_committed {
-        let removed = outcome.removed.iter();
-        let removed: HashSet<_> = removed.map(|file| (&*file.key, file.size)).collect();
-        let mut files = find("")?.files;
-        files.retain(|(key, entry)| removed.contains(&(&**key, entry.version().size)));
-        return Ok(files.into_iter().map(|(key, _)| key).collect());
+    if !outcome.is_committed {
+        return files_written_by(&outcome.id, journal, session);
     }
-    let its_names = format!("*.{}{EXTENSION}", outcome.id);
-    let mut files = find(&format!("**/{its_names}"))?.files;
-    files.extend(find(&format!("**/{}", draft_name(&its_names)))?.files);
+    let removed = outcome.removed.iter();
+    let removed: HashSet<_> = removed.map(|file| (&*file.key, file.size)).collect();
+    let mut files = find_files(&journal.root, &Pattern::new("")?, session)?.files;
+    files.retain(|(key, entry)| removed.contains(&(&**key, entry.version().size)));
     Ok(files.into_iter().map(|(key, _)| key).collect())
+}
+
+/// The keys of the files of the change `id`, and of its drafts.
+pub fn files_written_by(id: &str, journal: &Journal, session: &Session) -> Result<Vec<String>> {
+    let name = format!("*.{id}{EXTENSION}");
+    // The files of a shared write have the names of drafts, and so their own drafts have two such endings.
+    let draft = format!("{}*", draft_name(&name));
+    let mut keys = Vec::new();
+    for glob in [name, draft] {
+        let found = find_files(
+            &journal.root,
+            &Pattern::new(&format!("**/{glob}"))?,
+            session,
+        )?;
+        keys.extend(found.files.into_iter().map(|(key, _)| key));
+    }
+    Ok(keys)
 }
 
 /// Removes the records that neither a change nor a recent listing needs. `own` is that of our finished change.

@@ -192,7 +192,8 @@ impl Partitioner {
         Ok(folder)
     }
 
-    fn number_of_folder(&mut self, folder: String) -> u32 {
+    /// From then on it counts as a partition that has rows.
+    pub fn number_of_folder(&mut self, folder: String) -> u32 {
         let folder = Arc::<str>::from(folder);
         let next = self.folders.len() as u32;
         let number = *self.numbers_by_folder.entry(folder.clone()).or_insert(next);

@@ -13,11 +13,12 @@ use super::lease::Lease;
 use super::options::ChangeOptions;
 use super::table_files::TableFile;
 use crate::errors::is_not_found;
-use crate::names::{EXTENSION, place_beside, time_stamp};
+use crate::names::{EXTENSION, draft_name, new_id, place_beside, split_key, time_stamp};
 use crate::storage::{FileSink, Storage};
 
 /// A file with fewer rows is written by one thread, beside other such files.
 const ROWS_WORTH_THREADS: usize = 1 << 17;
+const MOVES_BETWEEN_CHECKS: usize = 256;
 
 /// A finished file.
 #[derive(Clone)]
@@ -43,6 +44,8 @@ pub struct Staging {
     pub storage: Arc<dyn Storage>,
     pub lease: Lease,
     began: String,
+    /// For a part of a shared write, what tells its files from those of the other parts.
+    part_id: Option<String>,
     next_number: AtomicUsize,
     /// Every file that was started, finished or not.
     started: Mutex<BTreeMap<String, Stage>>,
@@ -57,10 +60,23 @@ impl Staging {
             storage,
             lease,
             began: time_stamp(),
+            part_id: None,
             next_number: AtomicUsize::new(0),
             started: Mutex::default(),
             may_have_strays: AtomicBool::new(false),
         }
+    }
+
+    /// For a part of a shared write. Its files stay hidden, also in a store and after the write has ended.
+    pub fn for_part(
+        options: ChangeOptions,
+        storage: Arc<dyn Storage>,
+        lease: Lease,
+    ) -> Result<Self> {
+        Ok(Self {
+            part_id: Some(new_id()?),
+            ..Self::new(options, storage, lease)
+        })
     }
 
     pub fn session(&self) -> &Session {
@@ -171,17 +187,45 @@ impl Staging {
         })
     }
 
-    fn reserve_key(&self, place: &str) -> String {
+    fn key_at(&self, place: &str) -> String {
         let id = self.lease.id();
+        let Some(part_id) = &self.part_id else {
+            return format!("{place}.{id}{EXTENSION}");
+        };
+        let (folder, stem) = split_key(place);
+        let name = draft_name(&format!("{stem}-{part_id}.{id}{EXTENSION}"));
+        format!("{folder}{name}")
+    }
+
+    fn reserve_key(&self, place: &str) -> String {
         let mut started = self.started();
-        let mut key = format!("{place}.{id}{EXTENSION}");
+        let mut key = self.key_at(place);
         // Two files may have one place, and a file that was discarded may still be in a reader's listing.
         while started.contains_key(&key) {
             let number = self.next_number.fetch_add(1, Relaxed);
-            key = format!("{}.{id}{EXTENSION}", place_beside(place, number));
+            key = self.key_at(&place_beside(place, number));
         }
         started.insert(key.clone(), Stage::Draft);
         key
+    }
+
+    /// Takes over the finished files of a shared write. They stay in their folders, and in their order.
+    pub fn adopt(&self, files: &[NewFile]) -> Result<Vec<NewFile>> {
+        let mut moves = Vec::new();
+        let mut adopted = Vec::new();
+        for file in files {
+            let (folder, _name) = split_key(&file.key);
+            let key = self.reserve_key(&self.new_place(folder));
+            moves.push((file.key.clone(), key.clone()));
+            adopted.push(NewFile { key, ..*file });
+        }
+        for some in moves.chunks(MOVES_BETWEEN_CHECKS) {
+            self.check()?;
+            self.storage
+                .adopt(some)
+                .inspect_err(|_| self.note_failed_upload())?;
+        }
+        Ok(adopted)
     }
 
     /// Finished files, for reading.
@@ -230,6 +274,11 @@ impl Staging {
     fn mark(&self, keys: Vec<String>, stage: Stage) {
         self.started()
             .extend(keys.into_iter().map(|key| (key, stage)));
+    }
+
+    fn note_failed_upload(&self) {
+        self.may_have_strays
+            .fetch_or(self.storage.is_remote(), Relaxed);
     }
 
     pub fn may_have_strays(&self) -> bool {
@@ -293,8 +342,7 @@ impl FileWriter {
                 size: sink.size(),
             }),
             Err(error) => {
-                let is_remote = staging.storage.is_remote();
-                staging.may_have_strays.fetch_or(is_remote, Relaxed);
+                staging.note_failed_upload();
                 Err(error.context(display_name(&staging.storage.path_of(&key))))
             }
         }

@@ -44,9 +44,9 @@ pub struct Transaction {
     /// The table as of the record `version`, or perhaps of a later one. In the order of their keys.
     pub files: Vec<TableFile>,
     pub name: String,
-    journal: Journal,
+    pub journal: Journal,
     version: u64,
-    folder: PathBuf,
+    pub folder: PathBuf,
     restarts: usize,
     /// Whether it may have committed, so that its files must stay.
     may_have_committed: bool,

@@ -154,7 +154,8 @@ impl ChangeOptions {
         let partitioner = Partitioner::new(&schema, &partition_keys(&transaction.files))?;
         let starter = FileStarter::new(&transaction.staging, description, &[])?;
         let mut router = Router::new(partitioner, starter)?;
-        let mut confinement = Confinement::new(&transaction, &schema)?;
+        let session = transaction.staging.session();
+        let mut confinement = Confinement::new(transaction.outer_partition(), &schema, session)?;
         let mut rows_added = 0;
         for batch in rows {
             let mut batch = batch?;

@@ -7,21 +7,22 @@ use std::str::FromStr;
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
+use serde::{Deserialize, Serialize};
 use vortex_array::{Error, ErrorKind, Result, ensure, error};
 use vortex_file::{File, OpenOptions, ProcessBound};
 
-use super::compatibility::{Confinement, IncompatibleColumns, MergeCheck, wide_enough_for_folders};
+use super::compatibility::{IncompatibleColumns, MergeCheck, wide_enough_for_folders};
+use super::intake::{Intake, Terms};
 use super::options::{ChangeOptions, Changed};
 use super::partitioner::Partitioner;
-use super::router::Router;
-use super::series::FileStarter;
-use super::staging::{Description, NewFile};
+use super::staging::NewFile;
 use super::table_files::{TableFile, partition_keys};
 use super::transaction::{Edit, Transaction};
 use crate::dataset::indexed_columns_of;
+use crate::names::split_key;
 
 /// What becomes of the rows that a folder has already.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WriteMode {
     /// It is an error if it has any Vortex files.
     #[default]
@@ -94,39 +95,29 @@ pub struct DatasetWriter {
     name: String,
 }
 
-/// The router comes first, so that its unfinished files are dropped before the transaction removes them.
-struct Writing {
-    router: Router,
-    transaction: Transaction,
-    options: DatasetWriteOptions,
-    schema: SchemaRef,
-    incompatible: IncompatibleColumns,
-    confinement: Confinement,
-    /// No rows, but the last batch's dictionaries.
-    no_rows: RecordBatch,
-    rows: usize,
+/// The intake comes first, so that its unfinished files are dropped before the transaction removes them.
+pub struct Writing {
+    intake: Intake,
+    pub transaction: Transaction,
+    pub options: DatasetWriteOptions,
+    pub terms: Terms,
+    /// The files that other processes have written.
+    adopted: Vec<NewFile>,
 }
 
 impl DatasetWriteOptions {
     /// Starts to write rows of this schema into a local folder or, with the feature `urls`, under a URL.
-    pub fn create(
-        mut self,
-        folder: impl AsRef<Path>,
-        mut schema: SchemaRef,
-    ) -> Result<DatasetWriter> {
-        // A mistake in the options shows before anything is touched.
-        Partitioner::new(&schema, &self.partition_by)?;
-        let writing = &self.changing.writing;
-        writing.clone().writer(Vec::new(), schema.clone())?;
-        let opening = OpenOptions {
-            registry: writing.registry.clone(),
-            session: writing.session.clone(),
-            ..OpenOptions::default()
-        };
-        let mut transaction = Transaction::begin(folder.as_ref(), self.changing.clone(), opening)?;
-        let name = transaction.name.clone();
-        let named = |error: Error| error.context(&name);
+    pub fn create(self, folder: impl AsRef<Path>, schema: SchemaRef) -> Result<DatasetWriter> {
+        let writing = Writing::begin(self, folder.as_ref(), schema)?;
+        Ok(DatasetWriter {
+            name: writing.transaction.name.clone(),
+            writing: ProcessBound::new(Some(writing)),
+        })
+    }
 
+    /// Fits the options, and rows of `schema`, to the table that is there.
+    fn settle(&mut self, transaction: &mut Transaction, mut schema: SchemaRef) -> Result<Terms> {
+        let name = transaction.name.clone();
         let joins_a_table = self.mode != WriteMode::Overwrite || self.has_declared_schema;
         if self.partition_by.is_empty() && joins_a_table {
             self.partition_by = partition_keys(&transaction.files);
@@ -136,7 +127,8 @@ impl DatasetWriteOptions {
                 self.partition_by.retain(|key| schema.index_of(key).is_ok());
             }
         }
-        self.check_folder(&transaction.files).map_err(named)?;
+        let checked = self.check_folder(&transaction.files);
+        checked.map_err(|error| error.context(&name))?;
 
         let mut incompatible = IncompatibleColumns::default();
         if self.mode == WriteMode::Append && !self.has_declared_schema {
@@ -148,44 +140,32 @@ impl DatasetWriteOptions {
 
         let mut indexed = Vec::new();
         if joins_a_table {
-            indexed = indexed_columns_of(&readable_files(&transaction, &transaction.files));
+            indexed = indexed_columns_of(&readable_files(transaction, &transaction.files));
         }
-        let description = Description {
-            indexed,
-            schema: schema.clone(),
+        Ok(Terms {
+            schema,
+            partition_by: self.partition_by.clone(),
+            unstored: self.unstored().map_err(|error| error.context(&name))?,
             metadata: self.metadata.clone(),
-            replaces: Vec::new(),
-        };
-        let partitioner = Partitioner::new(&schema, &self.partition_by).map_err(named)?;
-        let unstored = if self.partitions_only_in_folders {
-            &self.partition_by[..]
-        } else {
-            &[]
-        };
-        if let Some(name) = unstored
-            .iter()
-            .find(|name| self.changing.writing.index.contains(name))
-        {
-            return Err(named(error!(
+            indexed,
+            incompatible,
+            outer_partition: transaction.outer_partition(),
+        })
+    }
+
+    /// The columns that the files leave to their folders.
+    fn unstored(&self) -> Result<Vec<String>> {
+        if !self.partitions_only_in_folders {
+            return Ok(Vec::new());
+        }
+        for name in &self.partition_by {
+            ensure!(
+                !self.changing.writing.index.contains(name),
                 Invalid,
                 "no file stores the column {name:?}, so it cannot be indexed; folders already find a partition"
-            )));
+            );
         }
-        let starter = FileStarter::new(&transaction.staging, description, unstored)?;
-        let writing = Writing {
-            router: Router::new(partitioner, starter)?,
-            confinement: Confinement::new(&transaction, &schema)?,
-            transaction,
-            options: self,
-            no_rows: RecordBatch::new_empty(schema.clone()),
-            schema,
-            incompatible,
-            rows: 0,
-        };
-        Ok(DatasetWriter {
-            writing: ProcessBound::new(Some(writing)),
-            name,
-        })
+        Ok(self.partition_by.clone())
     }
 
     /// Whether the mode and the partitions suit a folder that has these files.
@@ -223,7 +203,7 @@ impl DatasetWriteOptions {
     }
 }
 
-fn abandoned() -> Error {
+pub fn abandoned() -> Error {
     error!(Invalid, "an earlier write failed")
 }
 
@@ -239,6 +219,7 @@ impl DatasetWriter {
         let slot = self.writing.get_mut()?;
         let mut writing = slot.take().ok_or_else(abandoned)?;
         writing
+            .intake
             .write(batch, held_bytes)
             .map_err(|error| error.context(&self.name))?;
         *slot = Some(writing);
@@ -252,29 +233,61 @@ impl DatasetWriter {
 }
 
 impl Writing {
-    fn write(&mut self, batch: &RecordBatch, held_bytes: usize) -> Result<()> {
-        self.incompatible.check(batch)?;
-        self.confinement.check(batch)?;
-        self.router.write(batch, held_bytes)?;
-        self.rows += batch.num_rows();
-        if self.rows == 0 {
-            self.no_rows = batch.clone();
+    pub fn begin(
+        mut options: DatasetWriteOptions,
+        folder: &Path,
+        schema: SchemaRef,
+    ) -> Result<Self> {
+        // A mistake in the options shows before anything is touched.
+        Partitioner::new(&schema, &options.partition_by)?;
+        let writing = &options.changing.writing;
+        writing.clone().writer(Vec::new(), schema.clone())?;
+        let opening = OpenOptions {
+            registry: writing.registry.clone(),
+            session: writing.session.clone(),
+            ..OpenOptions::default()
+        };
+        let mut transaction = Transaction::begin(folder, options.changing.clone(), opening)?;
+        let terms = options.settle(&mut transaction, schema)?;
+        let intake = Intake::new(&transaction.staging, &terms);
+        Ok(Self {
+            intake: intake.map_err(|error| error.context(&transaction.name))?,
+            transaction,
+            options,
+            terms,
+            adopted: Vec::new(),
+        })
+    }
+
+    /// Adds the finished files of a shared write, which have this many rows.
+    pub fn adopt(&mut self, files: &[NewFile], rows: usize) -> Result<()> {
+        self.adopted.extend(self.transaction.staging.adopt(files)?);
+        for file in files {
+            let (folder, _name) = split_key(&file.key);
+            self.intake
+                .router
+                .partitioner
+                .number_of_folder(folder.into());
         }
+        self.intake.rows += rows;
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Changed> {
+    pub fn finish(mut self) -> Result<Changed> {
         let named = |error: Error| error.context(&self.transaction.name);
-        let files_with_rows = self.router.finish().map_err(named)?;
-        let mut merge_check = MergeCheck::new(self.schema);
+        let mut files_with_rows = self.intake.router.finish().map_err(named)?;
+        files_with_rows.append(&mut self.adopted);
+        let intake = &self.intake;
+        let mut merge_check = MergeCheck::new(self.terms.schema);
         self.transaction.commit(|now| {
             let checked = self.options.check_folder(&now.files);
             checked.map_err(|error| error.context(&now.name))?;
             let is_replaced = |file: &TableFile| match self.options.mode {
                 WriteMode::Error | WriteMode::Append => false,
-                WriteMode::ReplacePartitions => {
-                    self.router.partitioner.has_partition(&file.data.partition)
-                }
+                WriteMode::ReplacePartitions => intake
+                    .router
+                    .partitioner
+                    .has_partition(&file.data.partition),
                 WriteMode::Overwrite => true,
             };
             let (replaced, kept): (Vec<_>, Vec<_>) =
@@ -282,14 +295,14 @@ impl Writing {
 
             let mut added: Vec<NewFile> = files_with_rows.clone();
             if added.is_empty() && kept.is_empty() {
-                added = self.router.write_empty_file(&self.no_rows)?;
+                added = intake.router.write_empty_file(&intake.no_rows)?;
             } else if !added.is_empty() && !self.options.has_declared_schema {
                 merge_check.check(now, &kept, &added)?;
             }
             Ok(Edit {
                 added,
                 removed: replaced.iter().map(TableFile::stored).collect(),
-                rows_added: self.rows,
+                rows_added: intake.rows,
                 rows_removed: readable_files(now, &replaced).iter().map(File::rows).sum(),
             })
         })

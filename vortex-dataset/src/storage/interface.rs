@@ -90,7 +90,11 @@ pub trait Storage: Send + Sync {
     /// Where files have permissions, it has only those that all the files which it `replaces` have.
     fn start_file(&self, key: &str, replaces: &[String]) -> Result<FileSink>;
 
-    /// Where a finished data file can be read until then.
+    /// For each pair of keys, makes the file that has the first a finished data file that is to have the second. It may
+    /// also stay where it was.
+    fn adopt(&self, moves: &[(String, String)]) -> Result<()>;
+
+    /// Where a finished data file can be read until it is published.
     fn path_of_unpublished(&self, key: &str) -> PathBuf;
 
     /// Makes finished data files appear, and last through a power cut.

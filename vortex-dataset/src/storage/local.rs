@@ -264,6 +264,14 @@ impl Storage for LocalFolder {
         Ok(FileSink::new(Draft(draft)))
     }
 
+    fn adopt(&self, moves: &[(String, String)]) -> Result<()> {
+        for (from, to) in moves {
+            let from = self.path_of(from);
+            fs::rename(&from, self.path_of_unpublished(to)).map_err(in_path(&from))?;
+        }
+        Ok(())
+    }
+
     fn path_of_unpublished(&self, key: &str) -> PathBuf {
         draft_of(&self.path_of(key))
     }

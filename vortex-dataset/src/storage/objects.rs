@@ -23,6 +23,9 @@ const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'_');
 
+/// The store does the work of a copy, and we only wait.
+const COPIES_AT_ONCE: usize = 32;
+
 pub struct ObjectFolder {
     /// Without a closing `/`.
     url: String,
@@ -131,6 +134,24 @@ impl Storage for ObjectFolder {
     fn start_file(&self, key: &str, _: &[String]) -> Result<FileSink> {
         let upload = Destination::object(self.store.clone(), self.location(key)?);
         Ok(FileSink::new(upload))
+    }
+
+    fn adopt(&self, moves: &[(String, String)]) -> Result<()> {
+        let mut copies = Vec::new();
+        for (from, to) in moves {
+            let store = self.store.clone();
+            let from = self.location(from)?;
+            let to = self.location(to)?;
+            copies.push(async move { store.copy(&from, &to).await });
+        }
+        wait(async move {
+            // All of them end before an error is told, so that none arrives after the change is undone.
+            let copying = futures::stream::iter(copies).buffer_unordered(COPIES_AT_ONCE);
+            let outcomes: Vec<_> = copying.collect().await;
+            outcomes
+                .into_iter()
+                .try_for_each(|outcome| outcome.map_err(store_error))
+        })
     }
 
     fn path_of_unpublished(&self, key: &str) -> PathBuf {

@@ -5,5 +5,6 @@ mod interleaving;
 mod operations;
 mod place;
 mod sequences;
+mod shared;
 mod store;
 mod writing;

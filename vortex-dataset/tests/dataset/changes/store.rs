@@ -137,7 +137,12 @@ impl WatchedStore {
 #[async_trait]
 impl ObjectStore for WatchedStore {
     async fn put_opts(&self, path: &Path, bytes: PutPayload, how: PutOptions) -> Result<PutResult> {
-        self.call(self.objects.put_opts(path, bytes, how)).await
+        let put = async {
+            let result = self.objects.put_opts(path, bytes, how).await?;
+            self.aged.lock().unwrap().retain(|old| old != path);
+            Ok(result)
+        };
+        self.call(put).await
     }
 
     async fn put_multipart_opts(
