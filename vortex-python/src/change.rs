@@ -46,7 +46,7 @@ impl From<vortex_dataset::Changed> for Changed {
     }
 }
 
-fn change_options(
+pub fn change_options(
     session: &Session,
     compact: bool,
     sort_by: Vec<String>,
@@ -66,7 +66,7 @@ fn change_options(
 }
 
 /// The next of some record batches, and the size of the buffers that it keeps alive. It takes the GIL.
-fn next_batch(batches: &Py<PyIterator>) -> Result<Option<(RecordBatch, usize)>> {
+pub fn next_batch(batches: &Py<PyIterator>) -> Result<Option<(RecordBatch, usize)>> {
     let next = Python::attach(|py| {
         let Some(batch) = batches.bind(py).clone().next().transpose()? else {
             return Ok(None);

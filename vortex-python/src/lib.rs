@@ -14,10 +14,12 @@ mod filesystem;
 mod filter;
 mod frames;
 mod interrupt;
+mod portions;
 #[cfg(feature = "sql")]
 mod provider;
 mod rows;
 mod settings;
+mod shared_write;
 mod shuffle;
 mod storage;
 mod summary;
@@ -42,6 +44,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<frames::Frames>()?;
     module.add_class::<storage::Storage>()?;
     module.add_class::<summary::ColumnSummary>()?;
+    module.add_class::<portions::PortionScan>()?;
+    module.add_class::<shared_write::SharedWriter>()?;
     module.add_class::<table::Table>()?;
     module.add_class::<text::TextBatches>()?;
     module.add_class::<text::TextTable>()?;
@@ -54,6 +58,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(change::upsert, module)?)?;
     module.add_function(wrap_pyfunction!(change::write_dataset, module)?)?;
     module.add_function(wrap_pyfunction!(filter::metadata_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(portions::conform_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(portions::files_to_read, module)?)?;
     module.add_function(wrap_pyfunction!(rows::cast_rows, module)?)?;
     module.add_function(wrap_pyfunction!(rows::filter_rows, module)?)?;
     module.add_function(wrap_pyfunction!(settings::configure, module)?)?;

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,9 +90,12 @@ class Dataset(FrameSource, PyArrowBase):
         check_count(rows, "the number of rows in a split", least=1)
         splits = []
         for position, file_rows in enumerate(self._native.file_rows()):
-            file = Dataset(self._native.subset([position]), self._storage)
+            file = self._subset([position])
             splits += [Split(file, start, min(start + rows, file_rows)) for start in range(0, file_rows, rows)]
         return splits
+
+    def _subset(self, positions: Sequence[int]) -> Dataset:
+        return Dataset(self._native.subset(positions), self._storage)
 
     def delete(self, where: Any) -> int:
         """Deletes from the folder the rows for which `where` is true, and says how many those were.

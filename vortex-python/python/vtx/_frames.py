@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from . import _pandas, _summary
-from ._arguments import Columns, checked_columns, explains_keywords
+from ._arguments import Columns, check_count, checked_columns, explains_keywords
 from ._display import Display
 from ._filters import Tree
 from ._table import Table
@@ -61,6 +61,21 @@ class FrameSource(Table):
 
         # Mistakes show now, and not inside Polars' own errors when the frame is collected.
         return query_frame(read, columns, self._scan(columns, where, limit=0).schema)
+
+    @explains_keywords
+    def to_dask(self, columns: list[str] | None = None, *, where: Any = None, split_rows: int | None = None) -> Any:
+        """A Dask frame, whose projections and filters reach the files.
+
+        A partition has about 16 to 128 MiB, or else at most `split_rows` rows.
+        """
+        from ._cluster.dask_read import dask_frame
+
+        if split_rows is not None:
+            check_count(split_rows, "the number of rows in a split", least=1)
+        names = checked_columns(columns)
+        if isinstance(names, Mapping):
+            raise TypeError("to_dask takes a list of names; Dask's `assign` computes columns")
+        return dask_frame(self, self.schema.names if names is None else names, where, split_rows)
 
     @explains_keywords
     def to_numpy(

@@ -99,6 +99,10 @@ class Table:
             return ("sql", where), True, []
         return _filters.from_pyarrow(as_condition(where), self.schema)
 
+    def _subset(self, positions: Sequence[int]) -> Table:
+        """The files at these positions. A file has only itself."""
+        return self
+
     def take(self, indices: Any, columns: Columns = None) -> pa.Table:
         """The rows at `indices`, a list or an array of row numbers, in that order. Indices may repeat."""
         columns = checked_columns(columns)

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from . import _native
 from ._arguments import explains_keywords
-from ._input import names, storable_batches, text_pairs, with_progress
+from ._cluster.shared_write import FileOptions, SharedWrite
+from ._input import is_instance, names, storable_batches, text_pairs, with_progress
 from ._native import Changed
 from ._storage import Path, Storage, StorageOptions
 
@@ -44,6 +45,14 @@ def write_dataset(
     indexed = names(index, "index")
     storage = Storage(storage_options, filesystem)
     location = storage.locate(folder)
+    if is_instance(data, "dask.dataframe", "DataFrame"):
+        from ._cluster.dask_write import write_frame
+
+        if progress:
+            raise ValueError("a Dask frame shows its progress by Dask's own means")
+        files = FileOptions(compact, order, indexed)
+        pairs = text_pairs(metadata)
+        return write_frame(data, lambda schema: SharedWrite(folder, storage, schema, keys, mode, pairs, files))
     schema, batches = with_progress(storable_batches(data), data, progress)
     return _native.write_dataset(
         location, storage.native, schema, iter(batches), keys, mode, compact, text_pairs(metadata), order, indexed
