@@ -347,6 +347,16 @@ def test_permissions_stay_and_a_file_under_two_names_is_refused(folder):
         table.optimize("id")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="its link stands for a file system that ignores case")
+@pytest.mark.parametrize("value", ["A", "a."])
+def test_a_partition_that_the_file_system_takes_for_another_is_refused(folder, value):
+    (folder / f"k={value}").symlink_to("k=a")
+    before = sorted((folder / "k=a").iterdir())
+    with pytest.raises(OSError, match=f'cannot tell "k={value}" from "k=a"'):
+        append(folder, id=[9], k=[value], v=[1])
+    assert sorted((folder / "k=a").iterdir()) == before
+
+
 def test_other_files_are_left_alone(folder):
     others = ["README.md", "k=a/notes.txt", "k=a/_old.vortex", ".hidden/x.vortex", "_backup/k=a/x.vortex"]
     for name in others:

@@ -118,6 +118,25 @@ fn create_like(path: &Path, _: &[fs::Metadata]) -> io::Result<()> {
     fs::File::create_new(path).map(drop)
 }
 
+/// Fails if the last `depth` names of `folder` lead to folders that are spelled otherwise, whose rows have other values.
+/// macOS and Windows ignore case, and Windows a final dot.
+fn check_spelling(folder: &Path, depth: usize) -> io::Result<()> {
+    let real = match folder.canonicalize() {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Err(cause),
+        // Not every drive can tell.
+        Err(_) => return Ok(()),
+        Ok(real) => real,
+    };
+    for (wanted, found) in folder.iter().rev().zip(real.iter().rev()).take(depth) {
+        let (wanted, found) = (wanted.to_string_lossy(), found.to_string_lossy());
+        if wanted != found && wanted.trim_end_matches('.').eq_ignore_ascii_case(&found) {
+            let message = format!("this file system cannot tell {wanted:?} from {found:?}");
+            return Err(io::Error::new(ErrorKind::InvalidInput, message));
+        }
+    }
+    Ok(())
+}
+
 /// Makes something in `folder`, and the folder first if need be.
 fn make_in<T>(folder: &Path, make: impl Fn() -> io::Result<T>) -> io::Result<T> {
     for _ in 0..MOST_TRIES_TO_MAKE_FOLDER {
@@ -260,7 +279,11 @@ impl Storage for LocalFolder {
         for path in replaces.iter().map(|key| self.path_of(key)) {
             replaced.push(fs::metadata(&path).map_err(in_path(&path))?);
         }
-        make_in(folder, || create_like(&draft, &replaced)).map_err(in_path(folder))?;
+        let create = || {
+            check_spelling(folder, key.matches('/').count())?;
+            create_like(&draft, &replaced)
+        };
+        make_in(folder, create).map_err(in_path(folder))?;
         Ok(FileSink::new(Draft(draft)))
     }
 

@@ -109,14 +109,16 @@ impl TemporaryFile {
     }
 
     /// Syncs the file, and gives it its name.
-    pub fn commit(self) -> Result<()> {
+    pub fn commit(mut self) -> Result<()> {
         self.file.as_file().sync_all()?;
-        let renamed = if self.replace {
-            self.file.persist(&self.target)
+        if self.replace {
+            // Unlike `persist`, this replaces a file that is open on Windows too.
+            fs::rename(self.file.path(), &self.target)?;
+            self.file.disable_cleanup(true);
         } else {
-            self.file.persist_noclobber(&self.target)
-        };
-        renamed.map_err(|failure| failure.error)?;
+            let renamed = self.file.persist_noclobber(&self.target);
+            renamed.map_err(|failure| failure.error)?;
+        }
         // The new name then survives a power cut. Not every system can sync a folder.
         if let Ok(folder) = fs::File::open(self.target.with_file_name("")) {
             drop(folder.sync_all());
