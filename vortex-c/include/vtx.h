@@ -151,7 +151,7 @@ VtxStatus vtx_take(const VtxTable *table,
 void vtx_free_message(char *message);
 
 // Writes all of `stream` as one file, local or at a URL. The file appears, or replaces the old one, whole or not at
-// all. `flags` is 0 or `VTX_WRITE_COMPACT`.
+// all. `flags` is 0 or `VTX_WRITE_COMPACT`. The extension of another format, such as `.parquet`, is refused.
 //
 // The call takes the stream over and releases it, even if it fails. It calls the stream only on the caller's thread,
 // but any thread may release the arrays: after a failure, even when the call has returned.

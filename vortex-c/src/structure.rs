@@ -4,7 +4,7 @@ use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_schema::DataType;
 use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use vortex_file::Result;
-use vortex_file::array::arrow::types::child_fields;
+use vortex_file::array::arrow::types::physical_children;
 use vortex_file::array::{ensure, error};
 
 use crate::arguments::{optional_text, required, text};
@@ -84,17 +84,6 @@ pub(crate) unsafe fn check_schema(schema: &FFI_ArrowSchema, level: usize) -> Res
     Ok(())
 }
 
-fn child_types(data_type: &DataType) -> Vec<&DataType> {
-    match data_type {
-        DataType::Union(members, _) => members.iter().map(|(_, own)| own.data_type()).collect(),
-        DataType::RunEndEncoded(ends, values) => vec![ends.data_type(), values.data_type()],
-        other => {
-            let fields = child_fields(other).unwrap_or_default();
-            fields.iter().map(|field| field.data_type()).collect()
-        }
-    }
-}
-
 /// Refuses an array that lacks a buffer or a child of its type.
 ///
 /// # Safety
@@ -117,21 +106,21 @@ pub(crate) unsafe fn check_array(array: &FFI_ArrowArray, data_type: &DataType) -
         Invalid,
         "buffers is null in an array of {data_type}"
     );
-    let types = child_types(data_type);
+    let fields = physical_children(data_type);
     ensure!(
-        array.n_children == types.len() as i64,
+        array.n_children == fields.len() as i64,
         Invalid,
         "an array has {} children, but its type has {}",
         array.n_children,
-        types.len()
+        fields.len()
     );
     // SAFETY: the caller promises valid pointers, which includes those in the children and the dictionary.
     unsafe {
-        for (child, own) in children(array.children, array.n_children)?
+        for (child, field) in children(array.children, array.n_children)?
             .iter()
-            .zip(types)
+            .zip(fields)
         {
-            check_array(child, own)?;
+            check_array(child, field.data_type())?;
         }
         if let DataType::Dictionary(_, values) = data_type {
             check_array(required(array.dictionary(), "a dictionary")?, values)?;

@@ -4,8 +4,8 @@ use std::ffi::c_char;
 use std::mem::{self, MaybeUninit};
 
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use vortex_file::WriteOptions;
 use vortex_file::array::ensure;
+use vortex_file::{WriteOptions, check_extension};
 
 use crate::arguments::{required, text};
 use crate::import::ImportedStream;
@@ -15,7 +15,7 @@ use crate::status::{Status, report};
 pub const VTX_WRITE_COMPACT: u32 = 1;
 
 /// Writes all of `stream` as one file, local or at a URL. The file appears, or replaces the old one, whole or not at
-/// all. `flags` is 0 or `VTX_WRITE_COMPACT`.
+/// all. `flags` is 0 or `VTX_WRITE_COMPACT`. The extension of another format, such as `.parquet`, is refused.
 ///
 /// The call takes the stream over and releases it, even if it fails. It calls the stream only on the caller's thread,
 /// but any thread may release the arrays: after a failure, even when the call has returned.
@@ -31,6 +31,7 @@ pub unsafe extern "C" fn vtx_write(
         let stream = mem::replace(required(stream, "stream")?, FFI_ArrowArrayStream::empty());
         // SAFETY: the caller passes a string or null.
         let path = unsafe { text(path, "path") }?;
+        check_extension(path.as_ref())?;
         let unknown_flags = flags & !VTX_WRITE_COMPACT;
         ensure!(
             unknown_flags == 0,

@@ -8,7 +8,6 @@ mod formats;
 mod input;
 mod inputs;
 mod inspect;
-mod job;
 mod output;
 mod piecewise;
 mod report;

@@ -6,7 +6,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use foldhash::HashMap;
-use vortex_array::arrow::types::{child_fields, with_children};
+pub use vortex_array::arrow::types::contains;
+use vortex_array::arrow::types::{child_fields, has_dictionary, with_children};
 use vortex_array::arrow::{Conform, Importer, Shapes, conform};
 use vortex_array::{Array, Context, DType, Registry, Result};
 use vortex_file::{File, Scannable};
@@ -21,32 +22,6 @@ pub struct TableSchema {
     pub arrow: SchemaRef,
     pub registry: Arc<Registry>,
     positions: HashMap<String, usize>,
-}
-
-/// Whether `wanted` accepts `data_type`, or any type within it.
-pub fn contains(data_type: &DataType, wanted: fn(&DataType) -> bool) -> bool {
-    use DataType::*;
-    let in_child = |child: &FieldRef| contains(child.data_type(), wanted);
-    wanted(data_type)
-        || match data_type {
-            List(child)
-            | LargeList(child)
-            | ListView(child)
-            | LargeListView(child)
-            | FixedSizeList(child, _)
-            | Map(child, _)
-            | RunEndEncoded(_, child) => in_child(child),
-            Struct(fields) => fields.iter().any(in_child),
-            Union(members, _) => members.iter().any(|(_, member)| in_child(member)),
-            Dictionary(_, values) => contains(values, wanted),
-            _ => false,
-        }
-}
-
-fn has_dictionary(field: &Field) -> bool {
-    contains(field.data_type(), |inner| {
-        matches!(inner, DataType::Dictionary(..))
-    })
 }
 
 /// An array without rows of one column of the type `row`, which has the dictionaries that were written.
@@ -64,7 +39,7 @@ fn dictionaries_of(file: &File, schema: &SchemaRef) -> Result<RecordBatch> {
     let mut columns = Vec::new();
     for field in schema.fields() {
         let mut column = new_empty_array(field.data_type());
-        if has_dictionary(field)
+        if has_dictionary(field.data_type())
             && let Some(index) = own_fields.iter().position(|own| own.name == *field.name())
         {
             // A column of only nulls may have any type, and then its dictionary means nothing here.

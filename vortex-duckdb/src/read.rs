@@ -10,7 +10,7 @@ use vortex_file::{Expr, Result, Scannable};
 use crate::access;
 use crate::api::{Context, Expression, NamedType, NumberType, TableFunction, TypeId, Value};
 use crate::column::{BoundColumn, PLACEHOLDER_COLUMN};
-use crate::filter::Translator;
+use crate::filter::FilterColumns;
 use crate::scan::{ParallelScan, Placeholder, ScannedColumn};
 use crate::types::all_files_share_note;
 
@@ -123,12 +123,12 @@ impl TableFunction for VortexScan {
     }
 
     fn see_filters(&self, filters: &[Expression]) {
-        let translator = Translator {
-            table: &self.dataset,
+        let columns = FilterColumns {
             columns: &self.columns,
             first_position: 1,
         };
-        *self.filter.lock().unwrap_or_else(PoisonError::into_inner) = translator.translate(filters);
+        let filter = columns.translate(filters, &self.dataset);
+        *self.filter.lock().unwrap_or_else(PoisonError::into_inner) = filter;
     }
 
     fn start(&self, positions: &[usize], context: &Context) -> Result<ParallelScan> {

@@ -11,7 +11,9 @@ use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_K
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, IntervalUnit};
 use vortex_dataset::Dataset;
 use vortex_file::Result;
-use vortex_file::array::arrow::types::{child_fields, with_children};
+use vortex_file::array::arrow::types::{
+    UUID_EXTENSION, child_fields, physical_children, with_children,
+};
 
 use crate::api::{Context, Importer, LogicalType, NamedType, TypeId};
 
@@ -65,10 +67,7 @@ pub fn convert(array: ArrayRef, to: &DataType) -> Result<ArrayRef> {
         return Ok(array);
     }
     // Arrow's cast does not reach into unions, so containers are rebuilt here around their converted children.
-    let children: Vec<_> = match to {
-        DataType::Union(members, _) => members.iter().map(|(_, member)| member).collect(),
-        other => child_fields(other).unwrap_or_default().iter().collect(),
-    };
+    let children = physical_children(to);
     if children.is_empty() || discriminant(array.data_type()) != discriminant(to) {
         let or_fail = CastOptions {
             safe: false,
@@ -185,7 +184,7 @@ fn with_extension_types(field: &Field, written: &LogicalType) -> Result<Field> {
             .with_metadata(keys.map(|(key, value)| (key.into(), value.into())).into())
     };
     if written.id()? == TypeId::DUCKDB_V2_LOGICAL_TYPE_ID_UUID {
-        return Ok(extension("arrow.uuid").with_data_type(DataType::FixedSizeBinary(UUID_BYTES)));
+        return Ok(extension(UUID_EXTENSION).with_data_type(DataType::FixedSizeBinary(UUID_BYTES)));
     }
     if written.name()? == "JSON" {
         return Ok(extension("arrow.json"));

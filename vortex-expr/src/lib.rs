@@ -29,6 +29,7 @@ mod number;
 mod operators;
 mod place;
 mod predicate;
+pub mod prefix;
 mod prune;
 mod sql;
 mod stack;

@@ -11,6 +11,7 @@ use vortex_array::filter::{Check, IntervalSet, Pattern};
 use vortex_buffer::{Result, error};
 
 use crate::needle::{Hit, Needle};
+use crate::prefix::bytes_above;
 
 /// Estimates of the memory that a regular expression takes, with its caches: at the least, and for each symbol.
 const REGEX_BYTES: usize = 16 << 10;
@@ -260,12 +261,7 @@ pub(crate) fn only_string(value: &[u8]) -> Range<Bytes> {
 
 fn starting_with(prefix: &[u8]) -> IntervalSet<Bytes> {
     let mut edges = vec![Bytes::copy_from_slice(prefix)];
-    // The first string past them all has the last byte that can be raised, raised.
-    if let Some(last) = prefix.iter().rposition(|&byte| byte < u8::MAX) {
-        let mut past = prefix[..=last].to_vec();
-        past[last] += 1;
-        edges.push(past.into());
-    }
+    edges.extend(bytes_above(prefix).map(Bytes::from));
     IntervalSet::from_edges(false, edges)
 }
 

@@ -50,8 +50,8 @@ pub use entry::FileEntry;
 pub use file::File;
 pub use inspect::Segment;
 pub use names::{
-    as_url, display_name, is_presigned, split_after_authority, url_has_escapes, url_has_secrets,
-    without_query, without_secrets,
+    as_url, check_extension, display_name, is_presigned, split_after_authority, url_has_escapes,
+    url_has_secrets, without_query, without_secrets,
 };
 pub use open::OpenOptions;
 pub use read::{

@@ -1,9 +1,15 @@
-//! Telling URLs from local paths, and naming either in messages.
+//! Telling URLs from local paths, naming either in messages, and checking the name of a new file.
 
 use std::io;
 use std::path::Path;
 
-use vortex_array::{Error, ErrorKind};
+use vortex_array::{Error, ErrorKind, Result, ensure};
+
+/// A file with one of these extensions would be taken for what it is not.
+const OTHER_FORMATS: &str = "parquet parq pq arrow arrows feather ipc orc avro lance \
+    csv tsv psv tab txt json jsonl ndjson xml html \
+    xls xlsx ods h5 hdf5 npy npz pickle pkl duckdb sqlite \
+    gz gzip bz2 xz zst zstd lz4 br snappy zip tar tgz 7z";
 
 /// The path as text, if it names an object in a store and not a local file.
 pub fn as_url(path: &Path) -> Option<&str> {
@@ -116,6 +122,25 @@ pub fn without_secrets(mut text: &str) -> String {
     plain + text
 }
 
+/// Refuses a name such as `x.parquet` or `x.csv.gz`, for a front end whose caller names no format.
+pub fn check_extension(path: &Path) -> Result<()> {
+    let name = match as_url(path) {
+        // In a bucket's URL, a question mark is part of the key.
+        Some(url) if !url_has_escapes(url) => url.to_lowercase(),
+        _ => display_name(path).to_lowercase(),
+    };
+    let Some((_, extension)) = name.rsplit_once('.') else {
+        return Ok(());
+    };
+    ensure!(
+        !OTHER_FORMATS.split(' ').any(|other| other == extension),
+        Invalid,
+        "{}: this writes Vortex, and .{extension} is the extension of another format",
+        display_name(path)
+    );
+    Ok(())
+}
+
 /// Says what it means if a file that was found earlier is not found any more.
 pub(crate) fn since_it_was_found(error: Error) -> Error {
     if error.kind() != ErrorKind::Io(io::ErrorKind::NotFound) {
@@ -159,5 +184,16 @@ mod tests {
         ] {
             assert_eq!(without_secrets(text), text);
         }
+    }
+
+    #[test]
+    fn only_the_extension_of_the_name_itself_counts() {
+        let is_refused = |name: &str| check_extension(Path::new(name)).is_err();
+        assert!(is_refused("https://host/x.Parquet?signature=a.b"));
+        assert!(is_refused("s3://bucket/why?.csv"));
+        assert!(!is_refused("https://host/x.vortex?from=x.csv"));
+        assert!(!is_refused("old.csv/x"));
+        assert!(!is_refused("csv"));
+        assert!(!is_refused("x."));
     }
 }

@@ -17,6 +17,29 @@ const DENSE_ONE_IN: usize = 8;
 const MOST_ROWS_IN_COUNTED_RUNS: usize = 4096;
 const EVERYWHERE: usize = usize::MAX;
 
+/// Reads `rows` from parts that lie end to end, such as chunks or files, and joins them as `dtype`.
+///
+/// `read_part` gets a row. It reads the wanted rows of that row's part, and also says how many those are.
+#[inline]
+pub(crate) fn read_in_parts(
+    rows: &Rows,
+    mut read_part: impl FnMut(usize) -> Result<(usize, Poll<Array>)>,
+    dtype: impl FnOnce() -> Result<DType>,
+) -> Result<Poll<Array>> {
+    let mut parts = Vec::new();
+    let mut done = 0;
+    while done < rows.len() {
+        let (len, part) = read_part(rows.selection().get(done))?;
+        if len == rows.len() {
+            return Ok(part);
+        }
+        parts.push(part);
+        done += len;
+    }
+    let parts = fetched!(read_all(parts.into_iter().map(Ok))?);
+    Ok(Poll::Ready(Array::chunked(dtype()?, parts)?))
+}
+
 /// The type of the field at `path`. It is nullable if any struct around it is.
 pub(crate) fn projected_dtype(row: &DType, path: &[usize]) -> Result<DType> {
     let mut dtype = row;
@@ -118,21 +141,13 @@ impl<'a> LayoutReader<'a> {
     }
 
     fn read_chunks(self, path: &[usize], rows: &Rows, cx: &mut Context) -> Result<Poll<Array>> {
-        let mut parts = Vec::new();
-        let mut done = 0;
-        while done < rows.len() {
-            let chunk = &self.layout.children[self.layout.chunk_of(rows.selection().get(done))];
+        let read_chunk = |row| {
+            let chunk = &self.layout.children[self.layout.chunk_of(row)];
             let inside = rows.within(chunk.start..chunk.start + chunk.rows);
             let part = self.enter(chunk, self.dtype).read(path, &inside, cx)?;
-            if inside.len() == rows.len() {
-                return Ok(part);
-            }
-            parts.push(part);
-            done += inside.len();
-        }
-        let parts = fetched!(read_all(parts.into_iter().map(Ok))?);
-        let dtype = projected_dtype(self.dtype, path)?;
-        Ok(Poll::Ready(Array::chunked(dtype, parts)?))
+            Ok((inside.len(), part))
+        };
+        read_in_parts(rows, read_chunk, || projected_dtype(self.dtype, path))
     }
 
     fn read_struct(self, path: &[usize], rows: &Rows, cx: &mut Context) -> Result<Poll<Array>> {

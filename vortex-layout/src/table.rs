@@ -11,9 +11,9 @@ use vortex_expr::Bounds;
 
 use crate::bounds;
 use crate::index::KeyIndex;
-use crate::reader::{field_at, projected_dtype};
+use crate::reader::{field_at, projected_dtype, read_in_parts};
 use crate::segment_uses::SegmentUse;
-use crate::segments::{Segments, fetched, read_all};
+use crate::segments::{Segments, fetched};
 use crate::stored_table::StoredTable;
 
 /// Turns a file's column into the table's type for it.
@@ -252,25 +252,13 @@ impl Table {
         segments: &dyn Segments,
         cx: &mut Context,
     ) -> Result<Poll<Array>> {
-        let mut parts = Vec::new();
-        let mut done = 0;
-        while done < rows.len() {
-            let file = self.file_of(rows.selection().get(done));
+        let read_file = |row| {
+            let file = self.file_of(row);
             let inside = rows.within(self.rows_of(file));
-            let part = self
-                .read_in_file(file, path, &inside, segments, cx)
-                .map_err(self.in_column(path))?;
-            if inside.len() == rows.len() {
-                return Ok(part);
-            }
-            parts.push(part);
-            done += inside.len();
-        }
-        let parts = fetched!(read_all(parts.into_iter().map(Ok))?);
-        Ok(Poll::Ready(Array::chunked(
-            self.projected_dtype(path)?,
-            parts,
-        )?))
+            let part = self.read_in_file(file, path, &inside, segments, cx);
+            Ok((inside.len(), part.map_err(self.in_column(path))?))
+        };
+        read_in_parts(rows, read_file, || self.projected_dtype(path))
     }
 
     fn read_in_file(

@@ -302,6 +302,14 @@ def test_each_failure_has_its_status(trips, tmp_path):
         write(TRIPS, tmp_path / "new.vortex", 3)
 
 
+@pytest.mark.parametrize("name", ["x.parquet", "x.CSV", "x.vortex.zst"])
+def test_the_extension_of_another_format_is_refused(tmp_path, name):
+    with fails("INVALID", "another format"):
+        write(TRIPS, tmp_path / name)
+    assert not list(tmp_path.iterdir())
+    write(TRIPS, tmp_path / f"{name}.vortex")
+
+
 def test_null_pointers_are_errors(trips, path):
     none = c_size_t(0)
     one = c_size_t(1)

@@ -242,6 +242,23 @@ def test_a_lazy_frame_pickles_and_follows_changes(tmp_path):
     assert frame.collect()["x"].to_list() == [1, 3]
 
 
+def test_a_lazy_frame_keeps_its_columns_when_the_table_gains_one(tmp_path):
+    vtx.write_dataset(pl.DataFrame({"x": [1, 2]}), tmp_path / "t")
+    dataset = vtx.dataset(tmp_path / "t")
+    frame = dataset.to_polars()
+    vtx.write_dataset(pl.DataFrame({"x": [3], "y": ["new"]}), tmp_path / "t", mode="append")
+    dataset.delete("x = 2")
+    assert dataset.schema.names == ["x", "y"]
+    assert_frame_equal(frame.collect(), pl.DataFrame({"x": [1, 3]}), check_row_order=False)
+
+
+def test_the_public_interface_serves_where_a_private_hook_is_gone(path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "vtx._polars.provider", raising=False)
+    monkeypatch.delattr("polars.io._utils.null_count_dtype")
+    vtx.write(pl.DataFrame({"x": [1, 2]}), path)
+    assert vtx.dataset(path).to_polars().filter(x=2).collect()["x"].to_list() == [2]
+
+
 def nestings(values):
     """Columns of three rows, which hold these three values."""
     yield values

@@ -1,11 +1,13 @@
 //! CSV, TSV and JSON, to and from Arrow.
 //!
-//! Write with a [`TextWriter`], and read with a [`TextTable`]. That reads text as people save it, and gives each column a type that holds all of its
-//! values. Where a file can be read in two ways, the error names the line, the cause and the option that settles it.
+//! Write with a [`TextWriter`], and read with a [`TextTable`]. That reads text as people save it, and gives each column
+//! a type that holds all of its values. Where a file can be read in two ways, the error names the line, the cause and
+//! the option that settles it.
 //!
 //! An input is cut into blocks of whole records, which threads turn into batches. Each value is checked as it is
 //! parsed, so a guess at the types is borne out, or corrected, by the pass that uses it.
 
+mod background;
 mod batches;
 mod bits;
 mod blocks;
@@ -31,6 +33,8 @@ mod table;
 mod window;
 mod write;
 
+#[doc(hidden)]
+pub use background::Job;
 pub use batches::Batches;
 pub use encoding_rs::Encoding;
 pub use error::{Error, Result};

@@ -5,10 +5,10 @@ use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::{ArrayRef, make_array};
 use arrow_data::ArrayData;
 use arrow_schema::ffi::Flags;
-use arrow_schema::{DataType, FieldRef, Schema, UnionMode};
+use arrow_schema::{DataType, Schema, UnionMode};
 use vortex_buffer::{Result, ensure};
 
-use super::types::child_fields;
+use super::types::physical_children;
 
 /// The array that another library has exported. Buffers that are aligned are not copied.
 ///
@@ -98,12 +98,7 @@ unsafe fn mark_sorted_maps(exported: &mut FFI_ArrowSchema, data_type: &DataType)
         // SAFETY: the dictionary is the export of its values.
         unsafe { mark_sorted_maps(&mut *exported.dictionary, values) };
     }
-    let fields: Vec<&FieldRef> = match data_type {
-        DataType::Union(variants, _) => variants.iter().map(|(_, field)| field).collect(),
-        DataType::RunEndEncoded(ends, values) => vec![ends, values],
-        other => child_fields(other).unwrap_or_default().iter().collect(),
-    };
-    for (position, field) in fields.into_iter().enumerate() {
+    for (position, field) in physical_children(data_type).into_iter().enumerate() {
         // SAFETY: the child at this position is the export of this field.
         unsafe { mark_sorted_maps(&mut **exported.children.add(position), field.data_type()) };
     }

@@ -6,31 +6,22 @@ use arrow_schema::{DataType, FieldRef, IntervalUnit, TimeUnit as ArrowUnit};
 use itertools::Itertools;
 use vortex_buffer::{Result, ensure, error};
 
+use super::types::{UUID_EXTENSION, child_fields};
 use crate::dtype::{DType, Field, Form, Kind, PType, Temporal, TimeUnit};
 use crate::registry::Registry;
 
-/// The name of Arrow's extension type for UUIDs.
-pub(super) const ARROW_UUID: &str = "arrow.uuid";
 const VORTEX_UUID: &str = "vortex.uuid";
 pub(super) const UUID_BYTES: usize = 16;
 
-/// The fields directly below a type. The values of a dictionary count as one, and the ends of runs do not.
-pub(super) fn child_fields(data_type: &DataType) -> Vec<FieldRef> {
-    use DataType::*;
+/// The fields of the values directly below a type. A dictionary has one, and the ends of runs are none.
+pub(super) fn value_fields(data_type: &DataType) -> Vec<FieldRef> {
     match data_type {
-        List(child)
-        | LargeList(child)
-        | ListView(child)
-        | LargeListView(child)
-        | FixedSizeList(child, _)
-        | Map(child, _)
-        | RunEndEncoded(_, child) => vec![child.clone()],
-        Struct(fields) => fields.to_vec(),
-        Union(members, _) => members.iter().map(|(_, member)| member.clone()).collect(),
-        Dictionary(_, values) => {
+        DataType::Dictionary(_, values) => {
             vec![arrow_schema::Field::new("values", *values.clone(), true).into()]
         }
-        _ => Vec::new(),
+        DataType::RunEndEncoded(_, values) => vec![values.clone()],
+        DataType::Union(members, _) => members.iter().map(|(_, member)| member.clone()).collect(),
+        other => child_fields(other).unwrap_or_default().to_vec(),
     }
 }
 
@@ -49,14 +40,14 @@ pub(super) fn check_depth(depth: usize) -> Result<()> {
 pub(super) fn dtype_of(field: &FieldRef, registry: &Registry, depth: usize) -> Result<DType> {
     check_depth(depth)?;
     let mut children = Vec::new();
-    for child in child_fields(field.data_type()) {
+    for child in value_fields(field.data_type()) {
         let dtype = dtype_of(&child, registry, depth + 1)?;
         children.push(Field::new(child.name(), dtype));
     }
     dtype_over(field, children, registry)
 }
 
-/// The dtype that `field` is stored as, given what its [`child_fields`] are stored as.
+/// The dtype that `field` is stored as, given what its [`value_fields`] are stored as.
 pub(super) fn dtype_over(
     field: &FieldRef,
     children: Vec<Field>,
@@ -102,7 +93,7 @@ fn kind_over(field: &FieldRef, children: Vec<Field>) -> Result<Kind> {
             values.dtype.kind().clone()
         }
         (&FixedSizeBinary(size), _)
-            if size == UUID_BYTES as i32 && field.extension_type_name() == Some(ARROW_UUID) =>
+            if size == UUID_BYTES as i32 && field.extension_type_name() == Some(UUID_EXTENSION) =>
         {
             let bytes = Kind::FixedList(Arc::new(PType::U8.into()), UUID_BYTES as u32);
             let uuid = DType::extension(VORTEX_UUID, DType::new(bytes, false), Vec::new());

@@ -15,7 +15,7 @@ use vortex_buffer::{Error, Result, ensure};
 
 use super::categories::Categories;
 use super::conform::{Conform, match_fields};
-use super::dtypes::{UUID_BYTES, check_depth, child_fields, dtype_over, is_uuid};
+use super::dtypes::{UUID_BYTES, check_depth, dtype_over, is_uuid, value_fields};
 use super::repeats::Runs;
 use super::types::value_type;
 use super::unchecked::Unchecked;
@@ -35,7 +35,7 @@ const TYPE_IDS: usize = 128;
 pub(super) struct FieldImporter {
     pub field: FieldRef,
     pub dtype: DType,
-    /// One for each of the field's [`child_fields`].
+    /// One for each of the field's [`value_fields`].
     pub children: Vec<FieldImporter>,
     /// For a dictionary: its values so far.
     pub categories: Option<Categories>,
@@ -48,7 +48,7 @@ impl FieldImporter {
     pub fn new(field: &FieldRef, registry: &Registry, depth: usize) -> Result<Self> {
         check_depth(depth)?;
         let mut children = Vec::new();
-        for child in child_fields(field.data_type()) {
+        for child in value_fields(field.data_type()) {
             children.push(Self::new(&child, registry, depth + 1)?);
         }
         let stored_children = children.iter().map(Self::stored_field).collect();
@@ -129,8 +129,8 @@ impl FieldImporter {
         if let DataType::Dictionary(..) | DataType::RunEndEncoded(..) = self.field.data_type() {
             return self.children[0].expect(source);
         }
-        let sources = child_fields(value_type(source.data_type()));
-        let own = child_fields(self.field.data_type());
+        let sources = value_fields(value_type(source.data_type()));
+        let own = value_fields(self.field.data_type());
         // The children of lists and maps may have any names. Whether the others fit is for `conform` to say.
         let by_name = match_fields(&sources, &own, Conform::Strict).ok();
         for (position, child) in self.children.iter_mut().enumerate() {

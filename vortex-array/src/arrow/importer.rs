@@ -13,6 +13,7 @@ use super::dtypes::struct_kind;
 use super::hints::{SchemaHint, trimmed};
 use super::import::FieldImporter;
 use super::metadata::ENUM_KEYS;
+use super::types::{child_fields, with_children};
 use crate::array::Array;
 use crate::context::Context;
 use crate::dtype::DType;
@@ -166,21 +167,19 @@ fn with_room_to_grow(field: &FieldRef) -> FieldRef {
                 _ => field.data_type().clone(),
             }
         }
-        List(child) => List(with_room_to_grow(child)),
-        LargeList(child) => LargeList(with_room_to_grow(child)),
-        ListView(child) => ListView(with_room_to_grow(child)),
-        LargeListView(child) => LargeListView(with_room_to_grow(child)),
-        FixedSizeList(child, size) => FixedSizeList(with_room_to_grow(child), *size),
-        Map(child, sorted) => Map(with_room_to_grow(child), *sorted),
         RunEndEncoded(ends, child) => RunEndEncoded(ends.clone(), with_room_to_grow(child)),
-        Struct(fields) => Struct(fields.iter().map(with_room_to_grow).collect()),
         Union(members, mode) => {
             let members = members
                 .iter()
                 .map(|(id, member)| (id, with_room_to_grow(member)));
             Union(members.collect(), *mode)
         }
-        _ => return field.clone(),
+        other => match child_fields(other) {
+            Some(children) => {
+                with_children(other, children.iter().map(with_room_to_grow).collect())
+            }
+            None => return field.clone(),
+        },
     };
     roomy.with_data_type(data_type).into()
 }

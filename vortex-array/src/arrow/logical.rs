@@ -7,7 +7,7 @@ use arrow_schema::{DataType, IntervalUnit};
 use memchr::memmem;
 use vortex_buffer::Result;
 
-use super::shape::Shapes;
+use super::shapes::Shapes;
 use crate::dtype::{DType, Field, Kind, PType, Temporal, TimeUnit};
 
 /// The extension that marks a number of months. It is never stored.

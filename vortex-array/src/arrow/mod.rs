@@ -19,6 +19,7 @@ mod metadata;
 mod precedence;
 mod repeats;
 mod shape;
+mod shapes;
 mod simplest;
 pub mod types;
 mod unchecked;
@@ -31,7 +32,8 @@ pub(crate) use export::check_times;
 pub use importer::Importer;
 pub use logical::{is_months, logical_dtype};
 pub use metadata::merge_field_metadata;
-pub use shape::{Shape, Shapes, StringForm};
+pub use shape::{Shape, StringForm};
+pub use shapes::Shapes;
 use vortex_buffer::{Result, ensure};
 
 use crate::array::Array;

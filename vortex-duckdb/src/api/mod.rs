@@ -23,7 +23,7 @@ pub use arrow::{Exporter, Importer};
 pub use calls::{is_permission_error, permission_error};
 pub use context::Context;
 pub use copy_function::{CopyFunction, CopyStatement, WrittenFile};
-pub use expression::{Expression, ExpressionKind, Operator};
+pub use expression::{Expression, ExpressionKind};
 pub use extension::{Extension, ExtensionInput, Replacement, ReplacementScan, TableMacro};
 pub use logical_type::{LogicalType, NamedType, TypeId};
 pub use table_function::{TableFunction, TableScan};

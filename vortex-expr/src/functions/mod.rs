@@ -28,7 +28,7 @@ mod library;
 mod type_names;
 
 pub use base::argument::Argument;
-pub use base::common_type::{common_type, comparison_type};
+pub use base::common_type::common_type;
 pub use base::operands::OnFailure;
 pub use base::signature::Direction;
 pub use base::types::arrow_type;

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod batches;
+mod blocking;
 mod distant;
 mod fetch;
 mod guess;
@@ -15,9 +16,9 @@ mod task;
 mod verified;
 
 pub use batches::Batches;
+pub(crate) use blocking::BlockingSegments;
 pub use scan::{Matches, Scan};
 pub use scannable::{FileSet, FileView, Scannable};
-pub(crate) use segments::BlockingSegments;
 pub use shuffle::{Shuffle, ShuffledBatches};
 pub use task::{Task, Tasks};
 pub(crate) use verified::{paged_bytes, whole_bytes};

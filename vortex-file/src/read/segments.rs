@@ -265,17 +265,3 @@ impl Segments for TaskSegments<'_> {
         })
     }
 }
-
-/// Reads each of one file's segments whole, when it is asked for, and keeps none.
-pub struct BlockingSegments<'a>(pub &'a Handle);
-
-impl Segments for BlockingSegments<'_> {
-    fn get(&self, request: SegmentRequest<'_>) -> Result<Poll<Array>> {
-        let footer = &self.0.footer;
-        let bytes = whole_bytes(&self.0.bytes, footer.place(request.segment)?, None)?;
-        let array = footer
-            .loaders
-            .deserialize(&bytes, request.dtype, request.len)?;
-        Ok(Poll::Ready(array))
-    }
-}

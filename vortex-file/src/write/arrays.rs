@@ -2,6 +2,7 @@
 
 use arrow_schema::{DataType, SchemaRef};
 use vortex_array::arrow::Shapes;
+use vortex_array::arrow::types::{UUID_EXTENSION, physical_children};
 use vortex_array::{Array, DType, Field, Result, Values, ensure, error};
 
 use super::export::{for_each_batch, to_batch};
@@ -28,15 +29,11 @@ fn says_more_than_its_dtype(field: &arrow_schema::Field) -> bool {
     use DataType::*;
     match field.data_type() {
         Dictionary(..) | Union(..) => true,
-        FixedSizeBinary(_) => field.extension_type_name() != Some("arrow.uuid"),
-        Struct(fields) => fields.iter().any(|field| says_more_than_its_dtype(field)),
-        List(child) | LargeList(child) | ListView(child) | LargeListView(child) => {
-            says_more_than_its_dtype(child)
+        FixedSizeBinary(_) => field.extension_type_name() != Some(UUID_EXTENSION),
+        other => {
+            let mut children = physical_children(other).into_iter();
+            children.any(|child| says_more_than_its_dtype(child))
         }
-        FixedSizeList(child, _) | Map(child, _) | RunEndEncoded(_, child) => {
-            says_more_than_its_dtype(child)
-        }
-        _ => false,
     }
 }
 

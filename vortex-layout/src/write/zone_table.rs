@@ -5,7 +5,7 @@ use vortex_array::encodings::Struct;
 use vortex_array::{
     Array, Canonical, Context, DType, Form, PType, Result, Strings, Value, Values, error,
 };
-use vortex_expr::Bounds;
+use vortex_expr::{Bounds, prefix};
 
 use crate::zone_map::{Statistic, ZoneMap};
 
@@ -46,22 +46,13 @@ pub(super) struct StoredBound {
 impl StoredBound {
     pub fn lower(bounds: &Bounds, dtype: &DType) -> Self {
         Self::new(&bounds.min, |head| {
-            let kept = if dtype.is_utf8() {
-                whole_characters(head).as_bytes()
-            } else {
-                head
-            };
-            Some(kept.to_vec())
+            Some(prefix::lower_bound(head, dtype.is_utf8()).to_vec())
         })
     }
 
     pub fn upper(bounds: &Bounds, dtype: &DType) -> Self {
         Self::new(&bounds.max, |head| {
-            if dtype.is_utf8() {
-                text_above(whole_characters(head))
-            } else {
-                bytes_above(head)
-            }
+            prefix::upper_bound(head, dtype.is_utf8())
         })
     }
 
@@ -78,26 +69,6 @@ impl StoredBound {
             },
         }
     }
-}
-
-fn whole_characters(head: &[u8]) -> &str {
-    head.utf8_chunks().next().map_or("", |chunk| chunk.valid())
-}
-
-/// A text above all that start with `prefix`: its last character that has a next one becomes that.
-fn text_above(prefix: &str) -> Option<Vec<u8>> {
-    prefix.char_indices().rev().find_map(|(at, last)| {
-        let next = (last..=char::MAX).nth(1)?;
-        Some(format!("{}{next}", &prefix[..at]).into_bytes())
-    })
-}
-
-/// The same for bytes.
-fn bytes_above(prefix: &[u8]) -> Option<Vec<u8>> {
-    let at = prefix.iter().rposition(|&byte| byte < u8::MAX)?;
-    let mut above = prefix[..=at].to_vec();
-    above[at] += 1;
-    Some(above)
 }
 
 fn array_of(dtype: DType, values: &[Option<Value>], cx: &mut Context) -> Result<Array> {

@@ -1,7 +1,9 @@
 //! CSV and TSV.
 
+mod block;
 pub mod delimiter;
 mod dialect;
+mod findings;
 pub mod formula;
 mod header;
 mod layout;

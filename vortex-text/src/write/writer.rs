@@ -2,9 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
 
 use arrow_array::{RecordBatch, StructArray};
 use arrow_schema::{Fields, Schema};
@@ -13,6 +11,7 @@ use super::compression::{Part, PartWriter};
 use super::options::WriteOptions;
 use super::rows::{RowFormat, Slice, marked_column};
 use super::size::text_bytes;
+use crate::background::Job;
 use crate::error::{Result, ensure};
 use crate::format::Compression;
 
@@ -62,7 +61,7 @@ pub struct TextWriter<W> {
     gathered: Vec<Slice>,
     gathered_bytes: usize,
     /// The jobs that have been started, oldest first.
-    running: VecDeque<Receiver<std::thread::Result<Result<Part>>>>,
+    running: VecDeque<Job<Result<Part>>>,
     /// The memory of the part that was written last, which the next job fills again.
     spare: Vec<u8>,
 }
@@ -145,12 +144,12 @@ impl<W: Write> TextWriter<W> {
         })
     }
 
-    fn next_job(&mut self) -> Job {
+    fn next_job(&mut self) -> JobInput {
         let mut text = std::mem::take(&mut self.spare);
         text.clear();
         // Pages that stay untouched cost nothing, whereas growing would copy.
         text.reserve(2 * std::mem::take(&mut self.gathered_bytes));
-        Job {
+        JobInput {
             slices: std::mem::take(&mut self.gathered),
             format: self.format.clone(),
             compression: self.compression,
@@ -168,37 +167,21 @@ impl<W: Write> TextWriter<W> {
         if self.running.len() >= JOBS_PER_THREAD * threads {
             self.write_oldest()?;
         }
-        let job = self.next_job();
-        let (sender, receiver) = mpsc::sync_channel(1);
-        rayon::spawn_fifo(move || {
-            // Nobody listens if the writer was dropped.
-            let _ = sender.send(catch_unwind(AssertUnwindSafe(|| job.run())));
-        });
-        self.running.push_back(receiver);
+        let input = self.next_job();
+        self.running.push_back(Job::start(move || input.run()));
         Ok(())
     }
 
     fn write_oldest(&mut self) -> Result<()> {
-        let Some(receiver) = self.running.pop_front() else {
-            return Ok(());
-        };
-        // If this is one of the pool's own threads, it must work while it waits, or the job might never run.
-        let outcome = loop {
-            if let Ok(outcome) = receiver.try_recv() {
-                break outcome;
-            }
-            if rayon::yield_now() != Some(rayon::Yield::Executed) {
-                break receiver.recv().expect("every job reports");
-            }
-        };
-        let part = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
-        self.spare = self.output.append(part)?;
+        if let Some(oldest) = self.running.pop_front() {
+            self.spare = self.output.append(oldest.wait()?)?;
+        }
         Ok(())
     }
 }
 
 /// Rows for one thread to spell and compress.
-struct Job {
+struct JobInput {
     slices: Vec<Slice>,
     format: Arc<RowFormat>,
     compression: Compression,
@@ -206,7 +189,7 @@ struct Job {
     text: Vec<u8>,
 }
 
-impl Job {
+impl JobInput {
     fn run(mut self) -> Result<Part> {
         for slice in &self.slices {
             self.format.push_rows(slice, &mut self.text)?;

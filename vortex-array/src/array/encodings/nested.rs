@@ -2,14 +2,13 @@
 
 use vortex_buffer::{Result, ensure, error};
 
-use super::variant;
 use crate::array::canonical::{Values, are_fields_of};
 use crate::array::encoding::{Encoding, Frame, Step};
 use crate::array::stored::Stored;
 use crate::array::wire::{ValiditySlot, Wire};
 use crate::array::{Array, check_len};
 use crate::context::Context;
-use crate::dtype::{DType, Field, Form, Kind};
+use crate::dtype::{DType, DTypeMessage, Field, Form, Kind};
 
 /// A child for each field.
 #[derive(Clone, Debug)]
@@ -69,6 +68,31 @@ impl Struct {
     }
 }
 
+/// Which columns of a Parquet Variant group are stored.
+#[derive(prost::Message)]
+pub(super) struct ParquetMessage {
+    #[prost(bool, tag = "1")]
+    pub has_value: bool,
+    #[prost(message, optional, tag = "2")]
+    pub typed_value: Option<DTypeMessage>,
+    #[prost(bool, tag = "3")]
+    pub value_nullable: bool,
+}
+
+/// Turns the node of a struct of `metadata` and `value` into that of a variant.
+fn as_parquet_variant(fields: Wire) -> Wire {
+    let message = ParquetMessage {
+        has_value: true,
+        typed_value: None,
+        value_nullable: true,
+    };
+    let wire = Wire {
+        id: "vortex.parquet.variant",
+        ..fields
+    };
+    wire.message(&message)
+}
+
 impl Encoding for Struct {
     fn id(&self) -> &'static str {
         "vortex.struct"
@@ -80,7 +104,7 @@ impl Encoding for Struct {
             ..Wire::of(array)
         };
         if *array.dtype().kind() == Kind::Variant {
-            return Ok(Some(variant::as_parquet(wire)));
+            return Ok(Some(as_parquet_variant(wire)));
         }
         Ok(Some(wire))
     }

@@ -2,42 +2,17 @@
 
 use vortex_buffer::Result;
 
-use super::Struct;
+use super::nested::{ParquetMessage, Struct};
 use super::shredded::{Members, Shredded};
 use crate::array::Array;
 use crate::array::stored::Stored;
-use crate::array::wire::Wire;
 use crate::dtype::{DType, DTypeMessage, Kind};
 use crate::scalar::Value;
-
-#[derive(prost::Message)]
-struct ParquetMessage {
-    #[prost(bool, tag = "1")]
-    has_value: bool,
-    #[prost(message, optional, tag = "2")]
-    typed_value: Option<DTypeMessage>,
-    #[prost(bool, tag = "3")]
-    value_nullable: bool,
-}
 
 #[derive(prost::Message)]
 struct VariantMessage {
     #[prost(message, optional, tag = "1")]
     shredded: Option<DTypeMessage>,
-}
-
-/// Turns the node of a struct of `metadata` and `value` into that of a variant.
-pub(super) fn as_parquet(fields: Wire) -> Wire {
-    let message = ParquetMessage {
-        has_value: true,
-        typed_value: None,
-        value_nullable: true,
-    };
-    let wire = Wire {
-        id: "vortex.parquet.variant",
-        ..fields
-    };
-    wire.message(&message)
 }
 
 /// The stored children are the validity, `metadata`, `value` and `typed_value`. Only `metadata` is always there.

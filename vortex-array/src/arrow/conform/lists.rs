@@ -15,18 +15,13 @@ use vortex_buffer::{Result, ensure, error};
 
 use super::rows::no_conversion;
 use crate::arrow::repeats::take_rows;
+use crate::arrow::types::child_fields;
 
 /// The field of the elements, if the type is a list of any layout or a map.
 pub(super) fn element_field(data_type: &DataType) -> Option<&FieldRef> {
-    use DataType::*;
     match data_type {
-        List(element)
-        | LargeList(element)
-        | ListView(element)
-        | LargeListView(element)
-        | FixedSizeList(element, _)
-        | Map(element, _) => Some(element),
-        _ => None,
+        DataType::Struct(_) => None,
+        other => child_fields(other)?.first(),
     }
 }
 

@@ -12,6 +12,7 @@ use num_traits::ToPrimitive;
 use vortex_buffer::Result;
 
 use super::rows::{cast_all, check_rows, map_rows, no_conversion, reinterpret};
+use crate::arrow::types::precision_and_scale;
 
 /// The number `digits / 10^scale`.
 #[derive(Clone, Copy)]
@@ -64,21 +65,10 @@ impl Exact {
     }
 }
 
-/// The precision and the scale of a decimal type.
-fn decimal_parameters(data_type: &DataType) -> Option<(u8, i8)> {
-    match *data_type {
-        DataType::Decimal32(precision, scale)
-        | DataType::Decimal64(precision, scale)
-        | DataType::Decimal128(precision, scale)
-        | DataType::Decimal256(precision, scale) => Some((precision, scale)),
-        _ => None,
-    }
-}
-
 /// Numbers of any type as another.
 pub(super) fn convert(source: &dyn Array, to: &DataType) -> Result<ArrayRef> {
     let from = source.data_type();
-    match (decimal_parameters(from), decimal_parameters(to)) {
+    match (precision_and_scale(from), precision_and_scale(to)) {
         (None, None) if from.is_integer() && to.is_integer() => cast_all(source, to),
         (None, None) => with_floats(source, to),
         (Some((from_precision, from_scale)), Some((precision, scale)))
@@ -162,7 +152,7 @@ pub(super) fn from_exact(
         let floats = map_rows::<Float64Type>(source, |row| number_at(row)?.to_float())?;
         return with_floats(&floats, to);
     }
-    let Some((precision, scale)) = decimal_parameters(to) else {
+    let Some((precision, scale)) = precision_and_scale(to) else {
         let whole_at = |row| number_at(row)?.digits_at(0)?.to_i128();
         return if to.is_signed_integer() {
             let wide = map_rows::<Int64Type>(source, |row| whole_at(row)?.try_into().ok())?;

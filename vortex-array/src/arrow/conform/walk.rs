@@ -18,7 +18,7 @@ use super::rows::{cast_all, check_rows, no_conversion};
 use super::rule::{Conform, match_fields};
 use super::{leaves, text};
 use crate::arrow::categories::is_enum;
-use crate::arrow::dtypes::{ARROW_UUID, UUID_BYTES, child_fields};
+use crate::arrow::dtypes::{UUID_BYTES, value_fields};
 use crate::arrow::metadata::{
     ExtensionType, describe_type, enum_categories, enum_listing, means_the_same,
 };
@@ -26,6 +26,7 @@ use crate::arrow::repeats::{
     capacity, check_run_ends, decode_runs, dictionary_of, encode_dictionary, encode_runs, keys_of,
     take_rows,
 };
+use crate::arrow::types::UUID_EXTENSION;
 use crate::arrow::types::value_type;
 
 /// The values of `array`, which has the field `from`, with the type of the field `to`. No value changes.
@@ -146,7 +147,8 @@ impl Walk {
         to: &Field,
         hidden: Option<&NullBuffer>,
     ) -> Result<Option<ArrayRef>, Refusal> {
-        let is_uuid = |field| ExtensionType::of(field).is_some_and(|own| own.name == ARROW_UUID);
+        let is_uuid =
+            |field| ExtensionType::of(field).is_some_and(|own| own.name == UUID_EXTENSION);
         let is_text = |field: &Field| value_type(field.data_type()).is_string();
         if self.rule == Conform::Lenient && is_uuid(from) && is_text(to) {
             let uuids =
@@ -294,7 +296,7 @@ impl Walk {
         hidden: Option<&NullBuffer>,
     ) -> Conformed {
         let len = union.len();
-        let from_members = child_fields(union.data_type());
+        let from_members = value_fields(union.data_type());
         let to_members: Vec<_> = to.iter().map(|(_, member)| member.clone()).collect();
         let indices = match_fields(&from_members, &to_members, self.rule)?;
         let from_ids: Vec<i8> = union.fields().iter().map(|(id, _)| id).collect();
@@ -400,7 +402,7 @@ fn check_holds_nulls(data_type: &DataType, len: usize) -> Result<()> {
         DataType::FixedSizeList(_, size) => len.saturating_mul(*size as usize),
         _ => 0,
     };
-    for child in child_fields(data_type) {
+    for child in value_fields(data_type) {
         check_holds_nulls(child.data_type(), child_len)?;
     }
     Ok(())

@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_ipc::reader::StreamReader;
 use arrow_ipc::writer::{FileWriter, StreamWriter};
-use arrow_schema::{DataType, Field, Schema};
-use vortex_file::array::arrow::types::child_fields;
+use arrow_schema::Schema;
+use vortex_file::array::arrow::types::has_dictionary;
 
 use super::dictionaries::Dictionaries;
 use crate::batches::Sink;
@@ -30,7 +30,11 @@ struct Backlog {
 impl IpcSink {
     pub fn new(output: Output, schema: &Schema) -> Result<Self> {
         let mut backlog = None;
-        if schema.fields().iter().any(|field| has_dictionary(field)) {
+        if schema
+            .fields()
+            .iter()
+            .any(|field| has_dictionary(field.data_type()))
+        {
             let file = tempfile::tempfile().context("creating a temporary file (see TMPDIR)")?;
             backlog = Some(Backlog {
                 stream: StreamWriter::try_new_buffered(file, schema)?,
@@ -65,17 +69,5 @@ impl Sink for IpcSink {
             }
         }
         Ok(self.writer.into_inner()?)
-    }
-}
-
-fn has_dictionary(field: &Field) -> bool {
-    match field.data_type() {
-        DataType::Dictionary(..) => true,
-        DataType::RunEndEncoded(_, values) => has_dictionary(values),
-        DataType::Union(members, _) => members.iter().any(|(_, member)| has_dictionary(member)),
-        other => {
-            let children = child_fields(other).unwrap_or_default();
-            children.iter().any(|child| has_dictionary(child))
-        }
     }
 }

@@ -7,8 +7,7 @@ use arrow_schema::{DataType, Field};
 use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-/// The names of Arrow's extension types that Parquet has logical types for.
-pub const UUID_EXTENSION: &str = "arrow.uuid";
+/// Parquet has a logical type for this extension type of Arrow's, as it has for UUIDs.
 pub const JSON_EXTENSION: &str = "arrow.json";
 
 fn holds_bytes(data_type: &DataType) -> bool {

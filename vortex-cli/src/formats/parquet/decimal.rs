@@ -7,6 +7,7 @@ use arrow_array::{Array, ArrayRef, Decimal128Array, FixedSizeBinaryArray};
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType};
 use parquet::basic::{ConvertedType, Type as PhysicalType};
 use parquet::schema::types::ColumnDescriptor;
+use vortex_file::array::arrow::types::precision_and_scale;
 
 const WIDE_BYTES: usize = size_of::<i128>();
 
@@ -16,17 +17,6 @@ pub fn is_fixed_decimal(column: &ColumnDescriptor) -> bool {
         && column.converted_type() == ConvertedType::DECIMAL
         && (1..=WIDE_BYTES as i32).contains(&column.type_length())
         && column.type_precision() <= DECIMAL128_MAX_PRECISION.into()
-}
-
-fn precision_and_scale(data_type: &DataType) -> Option<(u8, i8)> {
-    use DataType::{Decimal32, Decimal64, Decimal128, Decimal256};
-    match *data_type {
-        Decimal32(precision, scale)
-        | Decimal64(precision, scale)
-        | Decimal128(precision, scale)
-        | Decimal256(precision, scale) => Some((precision, scale)),
-        _ => None,
-    }
 }
 
 /// The column's type: the `original` one of the writer's Arrow schema, if that is for the same numbers.

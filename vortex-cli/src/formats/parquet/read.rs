@@ -17,6 +17,7 @@ use rayon::prelude::*;
 use vortex_dataset::FileSummary;
 use vortex_file::array::arrow::types::child_fields;
 use vortex_file::{ByteSource, StringForm};
+use vortex_text::Job;
 
 use super::pages::RowGroupPages;
 use super::read_types::{ReadTypes, finish_leaf};
@@ -24,7 +25,6 @@ use super::shared_file::SharedFile;
 use crate::batches::{Source, in_form};
 use crate::formats::guard::guard;
 use crate::formats::nested::{cast_leaves, leaf_ranges, leaves};
-use crate::job::Job;
 
 /// A batch is decoded to about the smaller of these. They are those of a Vortex stripe, which then needs no copy.
 const BATCH_ROWS: usize = 1 << 17;

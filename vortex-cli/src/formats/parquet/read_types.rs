@@ -17,10 +17,11 @@ use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
+use vortex_file::array::arrow::types::UUID_EXTENSION;
 use vortex_file::array::arrow::types::value_type;
 
 use super::column_types::{
-    ColumnType, JSON_EXTENSION, UUID_EXTENSION, retype_columns, stays_dictionary, without_views,
+    ColumnType, JSON_EXTENSION, retype_columns, stays_dictionary, without_views,
 };
 use super::shared_file::SharedFile;
 use super::{decimal, int96, interval};

@@ -11,6 +11,7 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
+use vortex_text::Job;
 
 use super::dictionaries::DictionaryWatch;
 use super::encode::{EncodedChunk, encode_column};
@@ -19,7 +20,6 @@ use super::write_types::{WriteTypes, store_leaf};
 use crate::batches::{Sink, view_type};
 use crate::formats::guard::guard;
 use crate::formats::nested::{cast_leaves, leaf_ranges, leaves};
-use crate::job::Job;
 use crate::output::Output;
 
 /// A row group ends at one of these. The rows are those of a Vortex stripe, and about what DuckDB and Polars write.

@@ -14,11 +14,10 @@ use arrow_schema::{
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{ConvertedType, LogicalType};
 use parquet::schema::types::SchemaDescriptor;
-use vortex_file::array::arrow::types::{child_fields, value_type, with_children};
+use vortex_file::array::arrow::types::{UUID_EXTENSION, child_fields, value_type, with_children};
 
 use super::column_types::{
-    ColumnType, JSON_EXTENSION, UUID_EXTENSION, is_ordered, retype_columns, stays_dictionary,
-    without_views,
+    ColumnType, JSON_EXTENSION, is_ordered, retype_columns, stays_dictionary, without_views,
 };
 use super::interval;
 use crate::formats::nested::{leaves, with_leaves};

@@ -20,17 +20,8 @@ pub enum Purpose {
 
 /// The type of a choice among `arguments`. It is nullable if any of them is.
 pub fn common_type(arguments: &[Argument]) -> Result<DType> {
-    common_dtype(arguments, Purpose::Result)
-}
-
-/// The type in which `arguments` are compared.
-pub fn comparison_type(arguments: &[Argument]) -> Result<DType> {
-    common_dtype(arguments, Purpose::Comparison)
-}
-
-fn common_dtype(arguments: &[Argument], purpose: Purpose) -> Result<DType> {
     let nullable = arguments.iter().any(Argument::is_nullable);
-    Ok(meet(arguments, purpose)?.dtype(nullable))
+    Ok(meet(arguments, Purpose::Result)?.dtype(nullable))
 }
 
 /// Goes from left to right, as DuckDB does: only the first integer literal can adapt to a type that comes after it.

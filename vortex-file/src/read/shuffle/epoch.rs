@@ -1,31 +1,14 @@
-//! Running an epoch: a few mixes are made ahead, on the session's threads, and their pieces become batches in order.
-
-use std::collections::VecDeque;
-use std::future::poll_fn;
-use std::ops::Range;
-use std::sync::Arc;
+//! An epoch as its caller sees it: batches of one size.
 
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
-use vortex_array::{Context, Error, ErrorKind, MAX_DECODED_BYTES, Result, ensure};
+use vortex_array::{Context, Result};
 
-use super::blocks::blocks_of;
-use super::kept::KeptRows;
-use super::loading::{EpochInput, Window};
-use super::mixing::{BlockRuns, MixJob, Mixed, Piece, export};
 use super::options::Shuffle;
-use super::order::EpochOrder;
+use super::piece::{Piece, export};
+use super::runner::EpochRunner;
 use crate::read::scan::Scan;
-use crate::runtime::block_on::block_on;
-use crate::runtime::ordered::Ordered;
 use crate::runtime::process::ProcessBound;
-
-/// With this many more jobs than threads, none runs dry while the caller is busy with its batches.
-const SPARE_JOBS: usize = 2;
-/// Each job holds a mix, so this bounds their memory, however many threads there are.
-const MOST_JOBS_AHEAD: usize = 8;
-/// After a job was halved, each one that succeeds lets the next have one part in this many more rows.
-const GROWTH_DIVISOR: usize = 16;
 
 impl Scan {
     /// Each row of the result once, in a random order in which every batch draws on the whole table.
@@ -54,9 +37,13 @@ impl Scan {
     pub fn shuffled(self, shuffle: Shuffle) -> Result<ShuffledBatches> {
         let runner = EpochRunner::new(self, &shuffle)?;
         Ok(ShuffledBatches {
-            schema: runner.input.plan.query().schema.clone(),
-            rows: runner.places.len(),
-            runner: Some(ProcessBound::new(runner)),
+            schema: runner.plan().query().schema.clone(),
+            rows: runner.rows(),
+            batcher: Some(ProcessBound::new(Batcher {
+                runner,
+                batch_rows: shuffle.batch_rows,
+                uncut: None,
+            })),
         })
     }
 }
@@ -66,7 +53,7 @@ pub struct ShuffledBatches {
     schema: SchemaRef,
     rows: usize,
     /// It is `None` once it has ended.
-    runner: Option<ProcessBound<EpochRunner>>,
+    batcher: Option<ProcessBound<Batcher>>,
 }
 
 impl ShuffledBatches {
@@ -85,32 +72,19 @@ impl Iterator for ShuffledBatches {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let runner = self.runner.as_mut()?.get_mut();
-        let next = runner.and_then(EpochRunner::next_batch);
+        let batcher = self.batcher.as_mut()?.get_mut();
+        let next = batcher.and_then(Batcher::next_batch);
         if !matches!(next, Ok(Some(_))) {
-            self.runner = None;
+            self.batcher = None;
         }
         next.transpose()
     }
 }
 
-struct EpochRunner {
-    input: Arc<EpochInput>,
-    kept: KeptRows,
-    _kept_charge: Context,
+/// Cuts and joins pieces into batches.
+struct Batcher {
+    runner: EpochRunner,
     batch_rows: usize,
-    /// The places of the epoch that the caller wants, and the first of those that no job has.
-    places: Range<usize>,
-    next_place: usize,
-    window: Window,
-    running: Ordered<Result<Mixed>>,
-    /// The places of each running job.
-    running_places: VecDeque<Range<usize>>,
-    /// How many jobs may run, and how many rows each may have. Both go down when memory is short.
-    most_jobs: usize,
-    most_job_rows: usize,
-    /// The pieces that are left of the last job.
-    mixed: Option<Mixed>,
     uncut: Option<Uncut>,
 }
 
@@ -120,56 +94,9 @@ struct Uncut {
     given: usize,
 }
 
-impl EpochRunner {
-    fn new(scan: Scan, shuffle: &Shuffle) -> Result<Self> {
-        ensure!(!scan.is_a_take(), Invalid, "a take has its own order");
-        let table = scan.table.clone();
-        let files = table.files(None)?;
-        shuffle.check(files.rows())?;
-        let plan = scan.clone().tasks()?.scan.plan.clone();
-        let query = plan.query();
-
-        let mut charge = Context::new(query.budget.clone(), MAX_DECODED_BYTES);
-        let kept = if shuffle.mask.is_none() && plan.known_rows() == Some(files.rows()) {
-            KeptRows::All
-        } else {
-            KeptRows::find(scan, files.rows(), shuffle.mask.as_ref(), &mut charge)?
-        };
-        let places = shuffle.places(kept.rank(files.rows()));
-        let order = EpochOrder::new(blocks_of(&files, &kept)?, shuffle.seed);
-        let mixes = order.mix_at(places.start)..order.mix_at(places.end.saturating_sub(1)) + 1;
-
-        let mut paths: Vec<_> = query.projected_columns().cloned().collect();
-        paths.sort_unstable();
-        paths.dedup();
-        let threads = query.threads;
-        let running = Ordered::new(table.session().pool(), threads);
-        let input = Arc::new(EpochInput {
-            table,
-            files,
-            plan,
-            paths,
-            order,
-        });
-        Ok(Self {
-            window: Window::new(input.clone(), mixes),
-            input,
-            kept,
-            _kept_charge: charge,
-            batch_rows: shuffle.batch_rows,
-            next_place: places.start,
-            places,
-            running,
-            running_places: VecDeque::new(),
-            most_jobs: MOST_JOBS_AHEAD.min(threads + SPARE_JOBS),
-            most_job_rows: usize::MAX,
-            mixed: None,
-            uncut: None,
-        })
-    }
-
+impl Batcher {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        self.input.plan.check_interrupt()?;
+        self.runner.plan().check_interrupt()?;
         // The batch is the caller's, and so not on the budget, which the jobs ahead may have used up.
         let cx = &mut Context::default();
         let mut pieces = Vec::new();
@@ -183,14 +110,14 @@ impl EpochRunner {
         if pieces.is_empty() {
             return Ok(None);
         }
-        export(self.input.plan.query(), &pieces, cx).map(Some)
+        export(self.runner.plan().query(), &pieces, cx).map(Some)
     }
 
     /// The next rows, of which there are at most `most`.
     fn next_piece(&mut self, most: usize, cx: &mut Context) -> Result<Option<Piece>> {
         let Uncut { piece, given } = match self.uncut.take() {
             Some(uncut) => uncut,
-            None => match self.next_piece_of_job()? {
+            None => match self.runner.next_piece()? {
                 Some(piece) if piece.len > most => Uncut { piece, given: 0 },
                 fitting => return Ok(fitting),
             },
@@ -202,115 +129,5 @@ impl EpochRunner {
             self.uncut = Some(Uncut { piece, given: end });
         }
         Ok(Some(part))
-    }
-
-    fn next_piece_of_job(&mut self) -> Result<Option<Piece>> {
-        loop {
-            if let Some(mixed) = &mut self.mixed
-                && let Some(piece) = mixed.pieces.next()
-            {
-                return Ok(Some(piece));
-            }
-            self.mixed = None;
-            self.start_jobs();
-            let Some(places) = self.running_places.pop_front() else {
-                return Ok(None);
-            };
-            match self.wait_for_job() {
-                Ok(mixed) => self.mixed = Some(mixed),
-                Err(error) => self.retry_with_less(places, error)?,
-            }
-        }
-    }
-
-    fn wait_for_job(&mut self) -> Result<Mixed> {
-        let mixed = block_on(poll_fn(|cx| {
-            self.input.plan.check_interrupt()?;
-            let next = self.running.poll_next(cx);
-            next.map(|mixed| mixed.expect("each range of places has a job"))
-        }))?;
-        if self.next_place < self.places.end {
-            let next_mix = self.input.order.mix_at(self.next_place);
-            self.window.prefetch(next_mix);
-        }
-        // Only a few rows may have been that wide. A slow rise seldom makes a job fail again.
-        self.most_job_rows = self
-            .most_job_rows
-            .saturating_add(self.most_job_rows.div_ceil(GROWTH_DIVISOR));
-        Ok(mixed)
-    }
-
-    /// After a job has failed for lack of memory, it and all later ones start again: one at a time if the budget has
-    /// refused, and else with half the rows. That does not change the order.
-    fn retry_with_less(&mut self, places: Range<usize>, error: Error) -> Result<()> {
-        if error.is_refusal() && self.most_jobs > 1 {
-            self.most_jobs = 1;
-            // Dropping a job that is running would not free its memory at once.
-            while self.running.wait_for_next().is_some() {}
-        } else if error.kind() == ErrorKind::Limit && places.len() > 1 {
-            self.most_job_rows = places.len() / 2;
-            self.running.clear();
-        } else {
-            return Err(error);
-        }
-        self.running_places.clear();
-        self.window.forget_failed();
-        self.next_place = places.start;
-        Ok(())
-    }
-
-    fn start_jobs(&mut self) {
-        while self.running.len() < self.most_jobs && self.next_place < self.places.end {
-            let job = self.next_job();
-            let end = self.next_place + job.slots.len();
-            self.running_places.push_back(self.next_place..end);
-            self.next_place = end;
-            self.running.push(job.run());
-        }
-        if self.running.len() > 1 {
-            self.running.call_helpers();
-        }
-    }
-
-    /// The job for the places from `next_place` to the end of their mix, or as many of them as it may have.
-    fn next_job(&mut self) -> MixJob {
-        let order = &self.input.order;
-        let mix = order.mix_at(self.next_place);
-        let first_place = order.first_place(mix);
-        let end = order.first_place(mix + 1).min(self.places.end);
-        let len = self.most_job_rows.min(end - self.next_place);
-        let first_slot = self.next_place - first_place;
-
-        self.window.advance_to(mix);
-        let mut blocks = Vec::new();
-        for runs in order
-            .runs(mix)
-            .chunk_by(|left, right| left.visit == right.visit)
-        {
-            let visit = runs[0].visit;
-            let block = &order.visit(visit).block;
-            let rows = runs.iter().map(|run| self.kept.rows(run.ranks.clone()));
-            blocks.push(BlockRuns {
-                file: block.file,
-                runs: rows
-                    .map(|rows| rows.counted_from(block.rows.start))
-                    .collect(),
-                read: self.window.read(visit),
-            });
-        }
-        MixJob {
-            input: self.input.clone(),
-            mix,
-            blocks,
-            slots: first_slot..first_slot + len,
-            batch_rows: self.batch_rows,
-            rows_before: (self.next_place - self.places.start) % self.batch_rows,
-        }
-    }
-}
-
-impl Drop for EpochRunner {
-    fn drop(&mut self) {
-        self.input.plan.cancel();
     }
 }

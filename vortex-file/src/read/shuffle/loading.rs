@@ -1,31 +1,24 @@
-//! Reading blocks, and holding each for the mixes that draw on it.
+//! Reading a block.
 
 use std::future::poll_fn;
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
-use foldhash::HashMap;
-use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
 use vortex_array::arrow::StringForm;
-use vortex_array::{Array, Context, Error, MAX_DECODED_BYTES, Result, error};
+use vortex_array::{Array, Context, MAX_DECODED_BYTES, Result, error};
 use vortex_expr::FieldPath;
-use vortex_layout::scan::{Metrics, Output, Plan};
-use vortex_layout::{SegmentRequest, Segments};
+use vortex_layout::scan::{Output, Plan};
 
-use super::blocks::WINDOW_BYTES;
 use super::order::EpochOrder;
 use crate::read::batches::OrderedBatches;
+use crate::read::blocking::PagedSegments;
 use crate::read::scan::Scan;
 use crate::read::scannable::{FileSet, Scannable};
-use crate::read::verified::{paged_bytes, whole_bytes};
 
 /// Of a local block of which less than this is wanted, only the pages in use are read. Those of
 /// short runs hold half as many bytes again as the runs do.
 const PAGED_BELOW_SHARE: f64 = 2.0 / 3.0;
-/// The most blocks that are asked of a store in one go.
-pub(super) const BLOCKS_FETCHED_AT_ONCE: usize = 32;
 
 /// What all the jobs of an epoch read from.
 pub(super) struct EpochInput {
@@ -51,72 +44,12 @@ pub(super) struct LoadedBlock {
     _charge: Context,
 }
 
-/// The read of a block. Whichever job waits for it first does the work.
-pub(super) type BlockRead = Shared<BoxFuture<'static, Result<Arc<LoadedBlock>, Arc<Error>>>>;
-
-/// The blocks that mixes still to be started will need.
-pub(super) struct Window {
+/// Reads the block of a visit, for the mixes that are `wanted`.
+pub(super) async fn load(
     input: Arc<EpochInput>,
-    /// The mixes that the caller wants rows of.
+    visit: usize,
     wanted: Range<usize>,
-    /// By the position of the visit.
-    reads: HashMap<usize, BlockRead>,
-}
-
-impl Window {
-    pub fn new(input: Arc<EpochInput>, wanted: Range<usize>) -> Self {
-        Self {
-            input,
-            wanted,
-            reads: HashMap::default(),
-        }
-    }
-
-    pub fn read(&mut self, visit: usize) -> BlockRead {
-        let read = self.reads.entry(visit).or_insert_with(|| {
-            let loaded = load(self.input.clone(), visit, self.wanted.clone());
-            let shareable = loaded.map(|loaded| loaded.map(Arc::new).map_err(Arc::new));
-            shareable.boxed().shared()
-        });
-        read.clone()
-    }
-
-    /// Lets go of the blocks that are used up before `mix`. Jobs that still need one hold it themselves.
-    pub fn advance_to(&mut self, mix: usize) {
-        let order = &self.input.order;
-        self.reads
-            .retain(|&visit, _| order.visit(visit).time.end > mix as f64);
-    }
-
-    /// Lets the reads that have failed be tried again.
-    pub fn forget_failed(&mut self) {
-        self.reads
-            .retain(|_, read| !matches!(read.peek(), Some(Err(_))));
-    }
-
-    /// Asks stores for some more of the next window's worth of blocks, from `mix` on.
-    pub fn prefetch(&mut self, mix: usize) {
-        let input = self.input.clone();
-        if !input.files.has_latency {
-            return;
-        }
-        let mut weight = 0usize;
-        let mut started = 0;
-        for &visit in input.order.starting_in(mix..self.wanted.end) {
-            if weight >= WINDOW_BYTES || started == BLOCKS_FETCHED_AT_ONCE {
-                break;
-            }
-            weight = weight.saturating_add(input.order.visit(visit).block.weight);
-            if !self.reads.contains_key(&visit) {
-                // The first poll sends the requests. The result is kept for the job that waits for it.
-                self.read(visit).now_or_never();
-                started += 1;
-            }
-        }
-    }
-}
-
-async fn load(input: Arc<EpochInput>, visit: usize, wanted: Range<usize>) -> Result<LoadedBlock> {
+) -> Result<LoadedBlock> {
     let visit = input.order.visit(visit);
     let file = &input.files.handles[visit.block.file];
     let rows = visit.block.rows.clone();
@@ -184,26 +117,6 @@ fn read_paged(input: &EpochInput, rows: Range<usize>, cx: &mut Context) -> Resul
         Poll::Pending => Err(error!(Invalid, "a local segment had to be waited for")),
     };
     input.paths.iter().map(read).collect()
-}
-
-struct PagedSegments<'a> {
-    files: &'a FileSet,
-    metrics: &'a Arc<Metrics>,
-}
-
-impl Segments for PagedSegments<'_> {
-    fn get(&self, request: SegmentRequest<'_>) -> Result<Poll<Array>> {
-        let file = &self.files.handles[request.file];
-        let place = file.footer.place(request.segment)?;
-        let bytes = if place.len > file.bytes.cost.bytes_per_read {
-            paged_bytes(&file.bytes, place, Some(self.metrics))?
-        } else {
-            whole_bytes(&file.bytes, place, Some(self.metrics))?
-        };
-        let loaders = &file.footer.loaders;
-        let array = loaders.deserialize(&bytes, request.dtype, request.len)?;
-        Ok(Poll::Ready(array))
-    }
 }
 
 /// The same values, with the parts that lack random access decoded. Else each run would decode a whole page or frame.

@@ -5,14 +5,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchOptions};
 use futures::{StreamExt, TryStreamExt};
-use vortex_array::{Array, Context, Error, MAX_DECODED_BYTES, Result, Rows, error};
-use vortex_layout::scan::{FieldSource, ProjectedField, Query};
-use vortex_layout::write::copy;
+use vortex_array::{Context, Error, MAX_DECODED_BYTES, Result, Rows, error};
+use vortex_layout::scan::{FieldSource, ProjectedField};
 
 use super::flat::{EncodedRun, FlatColumn, joined};
-use super::loading::{BLOCKS_FETCHED_AT_ONCE, BlockRead, EpochInput, LoadedBlock};
+use super::loading::{EpochInput, LoadedBlock};
+use super::piece::{Piece, in_column};
+use super::window::{BLOCKS_FETCHED_AT_ONCE, BlockRead};
 
 /// A job that takes more than this has rows far wider than the footer suggests. It fails, and is done in parts.
 const MOST_JOB_BYTES: usize = 512 << 20;
@@ -26,7 +26,7 @@ pub(super) struct MixJob {
     pub mix: usize,
     pub blocks: Vec<BlockRuns>,
     /// The wanted places, counted from the mix's first.
-    pub slots: Range<usize>,
+    pub places: Range<usize>,
     pub batch_rows: usize,
     /// The number of rows of the first batch that earlier jobs make.
     pub rows_before: usize,
@@ -45,13 +45,6 @@ pub(super) struct BlockRuns {
 pub(super) struct Mixed {
     pub pieces: std::vec::IntoIter<Piece>,
     _charge: Context,
-}
-
-/// Rows in their final order. Most often they are just one batch.
-pub(super) struct Piece {
-    pub len: usize,
-    /// An array for each field of the result.
-    columns: Vec<Array>,
 }
 
 impl MixJob {
@@ -78,7 +71,7 @@ impl MixJob {
     }
 
     fn context(&self) -> Context {
-        let can_be_split = self.slots.len() > 1;
+        let can_be_split = self.places.len() > 1;
         self.input.context(if can_be_split {
             MOST_JOB_BYTES
         } else {
@@ -91,10 +84,10 @@ impl MixJob {
         let runs = self.blocks.iter().flat_map(|block| &block.runs);
         let len = runs.map(Rows::len).sum();
         let permutation = self.input.order.permutation(self.mix, len);
-        if self.slots.len() == len {
+        if self.places.len() == len {
             return permutation;
         }
-        let wanted = permutation[self.slots.clone()].iter();
+        let wanted = permutation[self.places.clone()].iter();
         let wanted: Vec<_> = wanted.map(|&row| row as usize).collect();
         let (rows, indices) = Rows::from_any_order(&wanted);
         let mut first = 0;
@@ -169,7 +162,7 @@ impl MixJob {
                     self.input.plan.check_interrupt()?;
                     joined(table.projected_dtype(path)?, &self.runs_of(path, loaded)?)
                 };
-                FlatColumn::of(&expr.evaluate(self.slots.len(), &mut column, cx)?, cx)
+                FlatColumn::of(&expr.evaluate(self.places.len(), &mut column, cx)?, cx)
             }
         }
     }
@@ -191,47 +184,4 @@ impl MixJob {
         }
         Ok(runs)
     }
-}
-
-impl Piece {
-    /// Some of the rows, in memory of their own.
-    pub fn copy_of(&self, rows: Range<usize>, cx: &mut Context) -> Result<Self> {
-        let mut columns = Vec::with_capacity(self.columns.len());
-        for column in &self.columns {
-            columns.push(copy(&column.slice(rows.clone())?, cx)?);
-        }
-        let len = rows.len();
-        Ok(Self { len, columns })
-    }
-}
-
-/// One batch of `pieces`, of which there is at least one.
-pub(super) fn export(query: &Query, pieces: &[Piece], cx: &mut Context) -> Result<RecordBatch> {
-    let mut columns = Vec::with_capacity(query.projection.len());
-    for (index, field) in query.projection.iter().enumerate() {
-        let exported = match pieces {
-            [only] => field.shape.export(&only.columns[index], cx),
-            _ => field.shape.export(&column_of(pieces, index)?, cx),
-        };
-        columns.push(exported.map_err(in_column(field))?);
-    }
-    let rows = pieces.iter().map(|piece| piece.len).sum();
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    let schema = query.schema.clone();
-    Ok(RecordBatch::try_new_with_options(
-        schema, columns, &options,
-    )?)
-}
-
-/// One column of all the `pieces`, end to end.
-fn column_of(pieces: &[Piece], index: usize) -> Result<Array> {
-    let chunks = pieces.iter().map(|piece| piece.columns[index].clone());
-    let chunks: Vec<_> = chunks.collect();
-    // A computed field may be nullable in some pieces only.
-    let is_nullable = chunks.iter().any(|chunk| chunk.dtype().is_nullable());
-    Array::chunked(chunks[0].dtype().with_nullable(is_nullable), chunks)
-}
-
-fn in_column(field: &ProjectedField) -> impl Fn(Error) -> Error {
-    |error| error.context(format_args!("column {:?}", field.shape.field().name()))
 }

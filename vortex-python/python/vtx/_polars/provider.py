@@ -36,14 +36,14 @@ def provided_frame(holder: Holder, schema: pl.Schema) -> pl.LazyFrame:
     plan = PyLazyFrame.new_from_dataset_object(_Provider(holder, schema))
     frame = pl.LazyFrame._from_pyldf(plan)
     # Only this object has the shortcut: no copy does, nor a frame that derives from it.
-    frame.collect = partial(_collect_whole, holder, plan)  # type: ignore[method-assign]
+    frame.collect = partial(_collect_whole, holder, holder._native, plan)  # type: ignore[method-assign]
     return frame
 
 
-def _collect_whole(holder: Holder, plan: PyLazyFrame, **options: Any) -> Any:
+def _collect_whole(holder: Holder, dataset: _native.Dataset, plan: PyLazyFrame, **options: Any) -> Any:
     """A whole table needs no planning, which takes longer than a small read."""
-    if not options:
-        dataset = holder._native
+    # After a change, the table may have other columns than the frame.
+    if not options and dataset is holder._native:
         pieces = list(frames(dataset, dataset.schema.names, None, None))
         if pieces and pieces[0].width:
             return pl.concat(pieces, rechunk=False)

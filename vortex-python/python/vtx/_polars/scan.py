@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 
 import polars as pl
@@ -17,9 +18,11 @@ _RELEASES_WITH_KNOWN_HOOKS = ("2.2.",)
 def lazy_frame(holder: Holder) -> pl.LazyFrame:
     schema = polars_schema(holder._native.schema)
     if pl.__version__.startswith(_RELEASES_WITH_KNOWN_HOOKS):
-        from .provider import provided_frame
+        # Even a patch release may move what is private.
+        with contextlib.suppress(ImportError):
+            from .provider import provided_frame
 
-        return provided_frame(holder, schema)
+            return provided_frame(holder, schema)
     return _plugin(holder, schema)
 
 

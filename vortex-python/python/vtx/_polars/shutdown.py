@@ -50,7 +50,10 @@ atexit.register(open_readers.wait)
 
 
 def do_not_wait_for_this_thread() -> None:
-    """Polars takes our frames on a daemon thread of an executor, and Python joins even those when it exits."""
+    """Polars takes our frames on a daemon thread of an executor, and Python joins even those when it exits.
+
+    There is no public way to prevent that. In a Python without these private names, this does nothing.
+    """
     executors = concurrent.futures.thread
     # An executor starts a thread and then lists it, both under this lock.
     with getattr(executors, "_global_shutdown_lock", contextlib.nullcontext()):
@@ -63,9 +66,8 @@ class LastingExecutor(ThreadPoolExecutor):
     def submit(self, function: Callable[..., Any], /, *args: Any, **keywords: Any) -> Future[Any]:
         try:
             return super().submit(function, *args, **keywords)
-        except RuntimeError:
-            interpreter_is_exiting = concurrent.futures.thread._shutdown
-            if not interpreter_is_exiting:
+        except RuntimeError as refusal:
+            if "after interpreter shutdown" not in str(refusal):
                 raise
         done: Future[Any] = Future()
         done.set_result(function(*args, **keywords))

@@ -7,6 +7,7 @@ use parquet::file::metadata::ColumnIndexBuilder;
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 use parquet::schema::types::ColumnDescriptor;
+use vortex_file::expr::prefix;
 
 use super::plain::{Bounds, Plain};
 
@@ -114,16 +115,10 @@ fn stored<T: Plain>(bounds: Bounds<T>, column: &ColumnDescriptor) -> Option<Boun
     );
     let above_max = if max.len() <= MOST_BOUND_BYTES {
         max.to_vec()
-    } else if is_text {
-        text_above(text_prefix(max))?
     } else {
-        bytes_above(&max[..MOST_BOUND_BYTES])?
+        prefix::upper_bound(&max[..MOST_BOUND_BYTES], is_text)?
     };
-    let below_min = if is_text {
-        text_prefix(min).as_bytes()
-    } else {
-        &min[..min.len().min(MOST_BOUND_BYTES)]
-    };
+    let below_min = prefix::lower_bound(&min[..min.len().min(MOST_BOUND_BYTES)], is_text);
     Some(Bounds {
         min: StoredBound {
             is_exact: below_min == min,
@@ -134,28 +129,4 @@ fn stored<T: Plain>(bounds: Bounds<T>, column: &ColumnDescriptor) -> Option<Boun
             bytes: above_max,
         },
     })
-}
-
-/// The whole characters that fit a bound.
-fn text_prefix(text: &[u8]) -> &str {
-    let mut chunks = text[..text.len().min(MOST_BOUND_BYTES)].utf8_chunks();
-    chunks.next().map_or("", |chunk| chunk.valid())
-}
-
-/// Text that sorts after all that starts with `prefix`.
-fn text_above(prefix: &str) -> Option<Vec<u8>> {
-    for (start, last) in prefix.char_indices().rev() {
-        if let Some(next) = char::from_u32(u32::from(last) + 1) {
-            return Some(format!("{}{next}", &prefix[..start]).into_bytes());
-        }
-    }
-    None
-}
-
-/// Bytes that sort after all that start with `prefix`.
-fn bytes_above(prefix: &[u8]) -> Option<Vec<u8>> {
-    let last = prefix.iter().rposition(|&byte| byte < u8::MAX)?;
-    let mut above = prefix[..=last].to_vec();
-    above[last] += 1;
-    Some(above)
 }

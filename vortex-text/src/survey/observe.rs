@@ -1,51 +1,45 @@
-//! Finds a column's type from all of its values.
-//!
-//! A column starts with every reading open: boolean, number with either decimal mark, time, date in each format. Each
-//! value strikes out those it doesn't fit. If none is left, the column is text. If two are left that disagree, the user
-//! must choose.
+//! Taking in a column's values, each of which strikes out the readings that it doesn't fit.
 
 use std::sync::Arc;
 
-use arrow_schema::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, TimeUnit};
+use arrow_schema::TimeUnit;
 
 use crate::blocks::Origin;
-use crate::column::{Cell, ColumnParser, boolean, is_missing};
+use crate::column::{Cell, boolean, is_missing};
 use crate::dates;
-use crate::error::{Notes, Result, bail, excerpt};
+use crate::error::excerpt;
 use crate::numbers::{self, DecimalMark, Demands};
 use crate::options::ReadOptions;
 use crate::shortcut::{FloatShape, LARGEST_EXACT_FLOAT, Shortcut};
 
 /// A set of readings, with a bit for each.
 pub type Readings = u32;
-const BOOLEAN: Readings = 1;
-const POINT: Readings = 1 << 1;
-const COMMA: Readings = 1 << 2;
-const TIME: Readings = 1 << 3;
+pub(super) const BOOLEAN: Readings = 1;
+pub(super) const POINT: Readings = 1 << 1;
+pub(super) const COMMA: Readings = 1 << 2;
+pub(super) const TIME: Readings = 1 << 3;
 /// One reading for each date format follows.
 const FIRST_DATE: u32 = 4;
-const DATES: Readings = ((1 << dates::FORMATS.len()) - 1) << FIRST_DATE;
-const NUMBER: Readings = POINT | COMMA;
+pub(super) const DATES: Readings = ((1 << dates::FORMATS.len()) - 1) << FIRST_DATE;
+pub(super) const NUMBER: Readings = POINT | COMMA;
 pub const TEMPORAL: Readings = TIME | DATES;
 /// What JSON writes without quotes.
 pub const LITERAL: Readings = BOOLEAN | POINT;
 pub const ANY: Readings = BOOLEAN | NUMBER | TEMPORAL;
 
 /// With more values than this that fit no reading, a column is plainly text, and is not looked at further.
-const FEW_STRAYS: usize = 3;
-/// More strays than that still earn a note, if each has this many fitting values beside it.
-const FITTING_PER_RARE_STRAY: usize = 100;
+pub(super) const FEW_STRAYS: usize = 3;
 
 /// The exact decimals of the least float take a little over a thousand digits.
 const LONGEST_TYPED_VALUE: usize = 2000;
 
 /// A value for a message to show.
 #[derive(Clone)]
-struct Example {
+pub(super) struct Example {
     /// `None` if the table has only one.
     input: Option<Arc<str>>,
     line: usize,
-    text: String,
+    pub(super) text: String,
 }
 
 impl Example {
@@ -57,7 +51,7 @@ impl Example {
         });
     }
 
-    fn describe(&self, column: &str) -> String {
+    pub(super) fn describe(&self, column: &str) -> String {
         let line = self.line;
         let value = format!("line {line}, column {column:?}: {}", excerpt(&self.text));
         match &self.input {
@@ -74,37 +68,37 @@ pub struct Survey {
     /// Whether strays do not end it. A column whose type is given is read as that type whatever they are.
     is_tireless: bool,
     /// The number of values that fit a reading that was open.
-    fitting: usize,
-    first_fitting: Option<Example>,
+    pub(super) fitting: usize,
+    pub(super) first_fitting: Option<Example>,
     /// The number of those that did not.
-    strays: usize,
-    first_stray: Option<Example>,
+    pub(super) strays: usize,
+    pub(super) first_stray: Option<Example>,
     /// The first value that is another number under each decimal mark, such as 1,234.
-    two_way_number: Option<Example>,
+    pub(super) two_way_number: Option<Example>,
     /// Some number has plain spaces within it, as telephone numbers do too.
-    has_spaced_number: bool,
+    pub(super) has_spaced_number: bool,
     /// What the numbers ask of their type, under each decimal mark.
-    with_point: Demands,
-    with_comma: Demands,
-    times: TimeDemands,
+    pub(super) with_point: Demands,
+    pub(super) with_comma: Demands,
+    pub(super) times: TimeDemands,
 }
 
 /// What dates and times ask of their type.
 #[derive(Clone, Copy, Default)]
-struct TimeDemands {
+pub(super) struct TimeDemands {
     /// Some date has a time of day.
-    time: bool,
+    pub(super) time: bool,
     /// Some have a time zone.
-    zoned: bool,
+    pub(super) zoned: bool,
     /// Some have none.
-    local: bool,
-    needs_nanoseconds: bool,
+    pub(super) local: bool,
+    pub(super) needs_nanoseconds: bool,
     /// Some lie outside the years that nanoseconds reach in 64 bits.
-    beyond_nanoseconds: bool,
+    pub(super) beyond_nanoseconds: bool,
 }
 
 impl TimeDemands {
-    fn unit(self) -> TimeUnit {
+    pub(super) fn unit(self) -> TimeUnit {
         if self.needs_nanoseconds {
             TimeUnit::Nanosecond
         } else {
@@ -137,17 +131,7 @@ pub fn readings_of(text: &str) -> Readings {
     }
 }
 
-/// The decimal mark of a file: the one that some column proves, if none proves the other.
-pub fn decimal_mark<'a>(columns: impl Iterator<Item = &'a Survey> + Clone) -> Option<DecimalMark> {
-    let proven = |mark| columns.clone().any(|column| column.proves(mark));
-    match (proven(DecimalMark::Point), proven(DecimalMark::Comma)) {
-        (true, false) => Some(DecimalMark::Point),
-        (false, true) => Some(DecimalMark::Comma),
-        _ => None,
-    }
-}
-
-fn reading(mark: DecimalMark) -> Readings {
+pub(super) fn reading(mark: DecimalMark) -> Readings {
     match mark {
         DecimalMark::Point => POINT,
         DecimalMark::Comma => COMMA,
@@ -155,7 +139,7 @@ fn reading(mark: DecimalMark) -> Readings {
 }
 
 /// The date formats among `readings`. The user's own comes first, and replaces all but ISO 8601.
-fn date_formats(
+pub(super) fn date_formats(
     readings: Readings,
     options: &ReadOptions,
 ) -> impl Iterator<Item = (Readings, &str)> {
@@ -170,15 +154,6 @@ fn date_formats(
     all_readings
         .zip(formats)
         .filter(move |(reading, _)| readings & reading != 0)
-}
-
-/// What the rest of the file says about its numbers.
-#[derive(Clone, Copy, Default)]
-pub struct Locale {
-    /// See [`decimal_mark`].
-    pub proven_mark: Option<DecimalMark>,
-    /// `None` in JSON.
-    pub delimiter: Option<u8>,
 }
 
 impl Survey {
@@ -200,16 +175,11 @@ impl Survey {
         Some(self.two_way_number.as_ref()?.describe(name))
     }
 
-    fn demands(&self, mark: DecimalMark) -> Demands {
+    pub(super) fn demands(&self, mark: DecimalMark) -> Demands {
         match mark {
             DecimalMark::Point => self.with_point,
             DecimalMark::Comma => self.with_comma,
         }
-    }
-
-    /// Whether the column is all numbers that only `mark` can read, and some have decimals.
-    fn proves(&self, mark: DecimalMark) -> bool {
-        self.strays == 0 && self.open() == reading(mark) && self.demands(mark).fraction
     }
 
     /// Takes in a value that may have the readings `allowed`.
@@ -360,181 +330,5 @@ impl Survey {
         self.with_point.merge(later.with_point);
         self.with_comma.merge(later.with_comma);
         self.times.merge(later.times);
-    }
-
-    /// Decides how the column is to be read.
-    pub fn parser(
-        &self,
-        name: &str,
-        locale: Locale,
-        options: &ReadOptions,
-        notes: &mut Notes,
-    ) -> Result<ColumnParser> {
-        let given = options.type_of(name);
-        let mut parser = ColumnParser::text(name);
-        if given.is_none() && self.first_stray.is_some() {
-            notes.extend(self.why_text(name));
-            return Ok(parser);
-        }
-
-        if given.is_none_or(DataType::is_temporal) {
-            parser.date_format = self.date_format(name, options)?.into();
-        }
-        let mut mark = None;
-        if given.is_none_or(DataType::is_numeric) {
-            mark = self.mark(name, locale, options)?;
-        }
-        parser.mark = match mark {
-            Some(mark) => mark,
-            // The user may yet call them numbers.
-            None if self.open() == COMMA => DecimalMark::Comma,
-            None => DecimalMark::Point,
-        };
-
-        if let Some(given) = given {
-            parser.data_type = given.clone();
-        } else if let Some(first) = &self.first_fitting {
-            match self.inferred_type(mark) {
-                Ok(data_type) => parser.data_type = data_type,
-                Err(why) => notes.push(format!(
-                    "{} and what follows stay text: {why}",
-                    first.describe(name)
-                )),
-            }
-        }
-        // Text has no marks or formats, so two plans that both say text must be equal.
-        if parser.data_type == DataType::Utf8 {
-            return Ok(ColumnParser::text(name));
-        }
-        Ok(parser)
-    }
-
-    /// A note for a column with strays that the user may not have expected to be text.
-    fn why_text(&self, name: &str) -> Option<String> {
-        let stray = self.first_stray.as_ref()?;
-        let are_rare =
-            self.strays <= FEW_STRAYS || self.fitting > FITTING_PER_RARE_STRAY * self.strays;
-        let why = if numbers::is_amount(&stray.text) {
-            "is more than a number, so the column is text"
-        } else if dates::has_short_year(&stray.text) {
-            "may be a date without its century, so the column is text; see --date-format"
-        } else if self.fitting > self.strays && are_rare {
-            "is unlike the other values, so the column is text; \
-             see --null, --type, --ignore-line and --skip-rows"
-        } else {
-            return None;
-        };
-        Some(format!("{} {why}", stray.describe(name)))
-    }
-
-    /// The format of the column's dates, if it has any. Fails if two fit them all, and the user named none.
-    fn date_format<'a>(&self, name: &str, options: &'a ReadOptions) -> Result<&'a str> {
-        let own = options.date_format.as_deref();
-        let mut formats = date_formats(self.open(), options);
-        let Some((_, one)) = formats.next() else {
-            return Ok(own.unwrap_or(dates::ISO));
-        };
-        if own.is_none()
-            && let Some((_, other)) = formats.next()
-            && let Some(first) = &self.first_fitting
-        {
-            bail!(
-                "{} may have its day or its month first; use --date-format {one} or --date-format {other}",
-                first.describe(name)
-            );
-        }
-        Ok(one)
-    }
-
-    /// The column's decimal mark, or `None` if its values are more likely lists or addresses than numbers.
-    pub fn mark(
-        &self,
-        name: &str,
-        locale: Locale,
-        options: &ReadOptions,
-    ) -> Result<Option<DecimalMark>> {
-        if options.decimal.is_some() {
-            return Ok(options.decimal);
-        }
-        // Between commas, a quoted 1,5 is more likely a list than a number.
-        let is_comma_delimited = locale.delimiter == Some(b',');
-        let of_file = match locale.proven_mark {
-            Some(DecimalMark::Comma) if is_comma_delimited => None,
-            proven => proven,
-        };
-        // Groups of thousands alone are not enough: 192.168.100.200 is an address.
-        let is_borne_out = |mark| self.demands(mark).fraction || of_file == Some(mark);
-
-        // Nor are plain spaces: 612 345 678 is a telephone number.
-        if self.has_spaced_number && !self.with_point.fraction && !self.with_comma.fraction {
-            return Ok(None);
-        }
-
-        Ok(match (self.open() & NUMBER, &self.two_way_number) {
-            (POINT, _) if locale.delimiter.is_none() || is_borne_out(DecimalMark::Point) => {
-                Some(DecimalMark::Point)
-            }
-            (COMMA, _) if !is_comma_delimited && is_borne_out(DecimalMark::Comma) => {
-                Some(DecimalMark::Comma)
-            }
-            (POINT | COMMA, _) => None,
-            (NUMBER, Some(_)) if of_file.is_some() => of_file,
-            // Only where semicolons part the cells is 1.234 likely to mean a thousand and more.
-            (NUMBER, Some(value)) if self.with_comma.fraction || locale.delimiter == Some(b';') => {
-                bail!(
-                    "{} may have decimals or thousands; use --decimal point or --decimal comma",
-                    value.describe(name)
-                )
-            }
-            _ => Some(DecimalMark::Point),
-        })
-    }
-
-    /// The type of a column whose values all fit, or the reason why it stays text.
-    fn inferred_type(&self, mark: Option<DecimalMark>) -> Result<DataType, &'static str> {
-        if self.open() == BOOLEAN {
-            Ok(DataType::Boolean)
-        } else if self.open() == TIME {
-            Ok(DataType::Time64(self.times.unit()))
-        } else if self.open() & DATES != 0 {
-            date_type(self.times)
-        } else if let Some(mark) = mark {
-            number_type(self.demands(mark))
-        } else {
-            Err("may be a number or a list; see --decimal")
-        }
-    }
-}
-
-/// The plainest type that changes no number.
-fn number_type(demands: Demands) -> Result<DataType, &'static str> {
-    let is_whole = !demands.fraction && !demands.float_only;
-    // Small integers are not measured one by one.
-    let digits = demands.whole_digits.max(numbers::FLOAT_DIGITS) + demands.scale;
-    let fits_decimal = |precision: u8| !demands.float_only && digits <= precision.into();
-    let scale = demands.scale as i8;
-    if is_whole && !demands.beyond_integer {
-        Ok(DataType::Int64)
-    } else if !is_whole && !demands.beyond_float {
-        Ok(DataType::Float64)
-    } else if fits_decimal(DECIMAL128_MAX_PRECISION) {
-        Ok(DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale))
-    } else if fits_decimal(DECIMAL256_MAX_PRECISION) {
-        Ok(DataType::Decimal256(DECIMAL256_MAX_PRECISION, scale))
-    } else {
-        Err("no number type holds them all exactly; see --type")
-    }
-}
-
-fn date_type(demands: TimeDemands) -> Result<DataType, &'static str> {
-    if demands.zoned && demands.local {
-        Err("only some have a time zone")
-    } else if demands.needs_nanoseconds && demands.beyond_nanoseconds {
-        Err("no timestamp holds them all exactly")
-    } else if demands.time {
-        let zone = demands.zoned.then(|| "UTC".into());
-        Ok(DataType::Timestamp(demands.unit(), zone))
-    } else {
-        Ok(DataType::Date32)
     }
 }

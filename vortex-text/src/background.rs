@@ -1,4 +1,4 @@
-//! Work that runs on the pool while the caller does something else.
+//! Work that runs on rayon's pool while the caller does something else.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{self, Receiver};
@@ -25,11 +25,17 @@ impl<T: Send + 'static> Job<T> {
         Self { receiver }
     }
 
-    /// Blocks until the result is there, so it is not for the pool's own threads. A panic is passed on.
+    /// Blocks until the result is there. A panic is passed on.
     pub fn wait(self) -> T {
-        match self.receiver.recv().expect("every job sends its outcome") {
-            Ok(result) => result,
-            Err(panic) => panic::resume_unwind(panic),
-        }
+        // One of the pool's own threads must work while it waits, or the job might never run.
+        let outcome = loop {
+            if let Ok(outcome) = self.receiver.try_recv() {
+                break outcome;
+            }
+            if rayon::yield_now() != Some(rayon::Yield::Executed) {
+                break self.receiver.recv().expect("every job sends its outcome");
+            }
+        };
+        outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
     }
 }
