@@ -84,7 +84,7 @@ fn with_room_for_all(
     let alone =
         |field: &Field| TableSchema::new(&Schema::new(vec![field.clone()]).into(), files, registry);
     let DataType::Dictionary(keys, values) = field.data_type() else {
-        if has_dictionary(field) && alone(field).is_err() {
+        if has_dictionary(field.data_type()) && alone(field).is_err() {
             return Ok(loosened(field));
         }
         return Ok(field.clone());
@@ -126,7 +126,11 @@ impl TableSchema {
     /// For `schema`. Its dictionaries have the values of those in `files`, in an order that agrees with them all.
     pub fn new(schema: &SchemaRef, files: &[&File], registry: &Arc<Registry>) -> Result<Self> {
         let mut importer = Importer::new(schema, registry)?;
-        if schema.fields().iter().any(|field| has_dictionary(field)) {
+        if schema
+            .fields()
+            .iter()
+            .any(|field| has_dictionary(field.data_type()))
+        {
             for file in files {
                 importer.import(&dictionaries_of(file, schema)?, &mut Context::default())?;
             }
