@@ -30,16 +30,22 @@ pub struct ResultArgs {
 }
 
 impl ResultArgs {
+    fn path(&self) -> &Path {
+        self.output.as_deref().unwrap_or(Path::new("-"))
+    }
+
+    pub fn format(&self) -> Result<Format> {
+        match self.format {
+            Some(format) => Ok(format),
+            None if is_standard_stream(self.path()) => Ok(Format::Table),
+            None => Format::of(self.path(), "--format"),
+        }
+    }
+
     pub fn write(&self, open: impl FnOnce(StringForm) -> Result<Source>) -> Result<()> {
-        let path = self.output.as_deref().unwrap_or(Path::new("-"));
-        let format = match self.format {
-            Some(format) => format,
-            None if is_standard_stream(path) => Format::Table,
-            None => Format::of(path, "--format")?,
-        };
         let export = Export {
-            path,
-            format,
+            path: self.path(),
+            format: self.format()?,
             force: self.force,
             sort_by: &[],
             options: SinkOptions {

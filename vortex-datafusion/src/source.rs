@@ -102,7 +102,8 @@ impl VortexSource {
 
     /// Whether it may leave some rows out.
     pub fn filters(&self) -> bool {
-        !(self.exact.is_empty() && self.hints.is_empty() && self.key_filters.is_empty())
+        let serves_a_join = !self.key_filters.is_empty() || self.key_ranges.is_some();
+        serves_a_join || !self.exact.is_empty() || !self.hints.is_empty()
     }
 
     /// The scan that `plan` is, if it is one of ours.

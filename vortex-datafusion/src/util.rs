@@ -46,6 +46,16 @@ pub async fn blocking<T: Send + 'static>(
     join(SpawnedTask::spawn_blocking(work)).await
 }
 
+/// Runs `work` as a task of its own, if there is a runtime for one.
+pub async fn spawned<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    if tokio::runtime::Handle::try_current().is_err() {
+        return work.await;
+    }
+    join(SpawnedTask::spawn(work)).await
+}
+
 /// The result of a task. Its panic becomes ours.
 pub async fn join<T: Send + 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {
     let joined = task.join_unwind().await;

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use arrow_schema::DataType;
+use vortex_array::arrow::types::contains;
 use vortex_array::{Result, Value, ensure};
 use vortex_file::{ColumnOrigin, File, Scannable};
 
 use crate::conversion::ByArrow;
 use crate::names::id_in;
-use crate::table_schema::{TableSchema, contains};
+use crate::table_schema::TableSchema;
 
 /// Bounds have at most 64 bytes, and end with a whole character.
 const LEAST_CUT_BYTES: usize = 60;

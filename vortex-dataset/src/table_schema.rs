@@ -6,7 +6,6 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use foldhash::HashMap;
-pub use vortex_array::arrow::types::contains;
 use vortex_array::arrow::types::{child_fields, has_dictionary, with_children};
 use vortex_array::arrow::{Conform, Importer, Shapes, conform};
 use vortex_array::{Array, Context, DType, Registry, Result};

@@ -15,6 +15,7 @@ use vortex_layout::{ColumnOrigin, ColumnStatistics};
 use crate::handle::Handle;
 use crate::read::{FileSet, FileView, Matches, Scan, Scannable};
 use crate::session::Session;
+use crate::source::Version;
 
 /// An open file. Clones share one handle, and any number of threads may read at once.
 ///
@@ -45,6 +46,11 @@ impl File {
     /// The number of bytes.
     pub fn size(&self) -> u64 {
         self.0.bytes.size
+    }
+
+    /// What tells it from a file that takes its place. Bytes in memory have none.
+    pub fn version(&self) -> Option<&Version> {
+        self.0.bytes.version()
     }
 
     /// The stored type of a row, which is a struct.

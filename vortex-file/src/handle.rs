@@ -11,7 +11,7 @@ use vortex_layout::scan::Metrics;
 use crate::footer::Footer;
 use crate::runtime::cache::{Cache, Key, unique_id};
 use crate::session::Session;
-use crate::source::{ByteSource, Cost};
+use crate::source::{ByteSource, Cost, Version};
 
 /// About what an entry takes in the cache, besides its bytes.
 const CACHE_ENTRY_BYTES: usize = 256;
@@ -84,6 +84,10 @@ impl FileBytes {
         let bytes = self.source.read(range.clone())?;
         self.reads_done.fetch_add(1, Ordering::Release);
         exactly(&range, bytes)
+    }
+
+    pub fn version(&self) -> Option<&Version> {
+        self.source.version()
     }
 
     /// Fails if any read so far may have given other bytes than the file had when it was opened.

@@ -53,6 +53,16 @@ impl File {
         self.0.rows()
     }
 
+    /// Text that differs for a file that has taken its place. It leaves out the inode, which other machines may not share.
+    #[getter]
+    fn version(&self) -> Option<String> {
+        let version = self.0.version()?;
+        Some(match &version.tag {
+            Some(tag) if self.0.is_remote() => format!("{} {tag}", version.size),
+            _ => format!("{} {}", version.size, version.modified),
+        })
+    }
+
     #[getter]
     fn bytes_read(&self) -> u64 {
         self.0.metrics().bytes_read.load(Relaxed)

@@ -12,9 +12,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use vortex_file::remote::object_store::path::Path;
 use vortex_file::remote::object_store::{
-    CopyOptions, Error, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload,
-    ObjectMeta, ObjectStore, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult,
-    Result,
+    CopyMode, CopyOptions, Error, GetOptions, GetResult, GetResultPayload, ListResult,
+    MultipartUpload, ObjectMeta, ObjectStore, PutMode, PutMultipartOptions, PutOptions, PutPayload,
+    PutResult, Result,
 };
 use vortex_file::{ErrorKind, Session};
 
@@ -240,8 +240,15 @@ impl ObjectStore for Filesystem {
         lacking("a listing of one level")
     }
 
-    async fn copy_opts(&self, _: &Path, _: &Path, _: CopyOptions) -> Result<()> {
-        lacking("a copy")
+    async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
+        if options.mode == CopyMode::Create {
+            return lacking("a copy that keeps what is there");
+        }
+        let target = format!("{}{to}", self.start);
+        let copying = self.call(from, |files, source| {
+            files.call_method1("copy", (source, target)).map(drop)
+        });
+        copying.await
     }
 }
 

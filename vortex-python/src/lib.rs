@@ -64,6 +64,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rows::filter_rows, module)?)?;
     module.add_function(wrap_pyfunction!(settings::configure, module)?)?;
     module.add_function(wrap_pyfunction!(settings::settings, module)?)?;
+    module.add_function(wrap_pyfunction!(storage::check_extension, module)?)?;
     module.add_function(wrap_pyfunction!(storage::display_name, module)?)?;
     module.add_function(wrap_pyfunction!(table::evaluate, module)?)?;
     #[cfg(feature = "sql")]

@@ -65,6 +65,12 @@ impl Target {
     }
 }
 
+/// Raises if a Vortex file with this name would be taken for something else.
+#[pyfunction]
+pub fn check_extension(path: PathBuf) -> PyResult<()> {
+    vortex_file::check_extension(&path).map_err(raised)
+}
+
 /// A path or a URL without its secrets.
 #[pyfunction]
 pub fn display_name(path: PathBuf) -> String {

@@ -5,6 +5,7 @@ import io
 import json
 import pickle
 import re
+import socket
 import subprocess
 import sys
 from datetime import datetime, timedelta, timezone
@@ -193,6 +194,21 @@ def test_single_sign_on(aws):
 def test_a_container(aws):
     aws.set(CONTAINER_CREDENTIALS_FULL_URI=f"{aws.url}/container")
     assert aws.signer() == ("container", "us-east-1", "hunter3")
+
+
+def test_no_proxy_sees_the_credentials_of_a_container(aws):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        aws.patch.setenv("HTTP_PROXY", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        aws.patch.setenv("NO_PROXY", "127.0.0.1")
+        aws.set(CONTAINER_CREDENTIALS_FULL_URI=f"{aws.url.replace('127.0.0.1', 'localhost')}/container")
+        assert aws.signer() == ("container", "us-east-1", "hunter3")
+
+
+def test_keys_in_the_url_of_a_bucket_are_refused(aws):
+    with pytest.raises(ValueError, match="only a web URL can have a login") as raised:
+        vtx.open("s3://key:hunter2@b/t.vortex")
+    assert "hunter" not in str(raised.value) and not aws.signatures
 
 
 def test_without_any_credentials(aws):

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import dask
 import dask.dataframe as dd
+import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -197,6 +198,35 @@ def test_objects_and_categories_get_their_types_from_the_values(tmp_path):
         parts = dd.from_pandas(frame, npartitions=4).astype({"kind": "category"})
         vtx.write_dataset(parts, tmp_path)
     assert vtx.read(tmp_path).to_pydict() == frame.to_dict("list")
+
+
+def test_later_partitions_may_have_the_first_values_and_more_categories(tmp_path):
+    days = [DAY + dt.timedelta(days) for days in range(400)]
+    frame = pd.DataFrame({"n": range(400), "day": days, "kind": [0] * 200 + list(range(200))})
+    with dask.config.set({"dataframe.convert-string": False}):
+        parts = dd.from_pandas(frame, npartitions=2).astype({"kind": "category"})
+        vtx.write_dataset(parts, tmp_path / "all")
+        vtx.write_dataset(parts[parts.n >= 300], tmp_path / "late")
+    assert vtx.read(tmp_path / "all").to_pydict() == frame.to_dict("list")
+    assert vtx.read(tmp_path / "late").to_pydict() == frame[300:].to_dict("list")
+
+
+def test_a_write_goes_through_a_filesystem():
+    memory = fsspec.filesystem("memory")
+    frame = pd.DataFrame({"k": [1, 2, 1, 2], "v": [4, 3, 2, 1]})
+    try:
+        vtx.write_dataset(dd.from_pandas(frame, npartitions=2), "/dask", partition_by="k", filesystem=memory)
+        assert vtx.read("/dask", filesystem=memory).to_pydict() == {"k": [1, 1, 2, 2], "v": [4, 2, 3, 1]}
+    finally:
+        memory.store.clear()
+
+
+def test_mistakes_with_dask_are_named(path):
+    vtx.write(pa.table({"v": [1]}), path)
+    with pytest.raises(vtx.ColumnNotFoundError, match="'nope'"):
+        vtx.open(path).to_dask(["nope"])
+    with pytest.raises(TypeError, match="goes to write_dataset"):
+        vtx.write(vtx.open(path).to_dask(), path)
 
 
 def test_a_failed_task_leaves_the_table_as_it_was(tmp_path):

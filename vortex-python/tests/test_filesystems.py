@@ -203,6 +203,38 @@ def test_a_large_file_goes_in_pieces_and_is_read_by_ranges(memory):
         file.scan().read_all()
 
 
+@pytest.mark.parametrize("place", ["memory", "unknown"], indirect=True)
+def test_a_name_is_not_taken_for_a_pattern(place):
+    filesystem, folder = place
+    for name in ["a1", "a[1]", "a[1]"]:
+        vtx.write(pa.table({"name": [name]}), f"{folder}/{name}.vortex", filesystem=filesystem)
+    assert vtx.read(folder, filesystem=filesystem)["name"].to_pylist() == ["a1", "a[1]"]
+
+
+def test_a_change_removes_only_its_own_file(memory):
+    for name in ["a1", "a[1]"]:
+        vtx.write(pa.table({"name": [name]}), f"/t/{name}.vortex", filesystem=memory)
+    assert vtx.dataset("/t", filesystem=memory).delete("name = 'a[1]'") == 1
+    assert vtx.read("/t", filesystem=memory)["name"].to_pylist() == ["a1"]
+
+
+@pytest.mark.parametrize("place", ["memory", "s3"], indirect=True)
+def test_a_pickled_file_notices_one_of_the_same_shape_in_its_place(place):
+    filesystem, folder = place
+    path = f"{folder}/t.vortex"
+    vtx.write(pa.table({"s": ["old"]}), path, filesystem=filesystem)
+    pickled = pickle.dumps(vtx.open(path, filesystem=filesystem))
+    vtx.write(pa.table({"s": ["a new one " * 9]}), path, filesystem=filesystem)
+    with pytest.raises(OSError, match="replaced"):
+        pickle.loads(pickled)
+
+
+def test_paths_in_a_folder_of_memory_are_given_back_as_they_came(memory):
+    filesystem = pafs.SubTreeFileSystem("outer", pafs.PyFileSystem(pafs.FSSpecHandler(memory)))
+    vtx.write(TABLE, "t.vortex", filesystem=filesystem)
+    assert vtx.open("t.vortex", filesystem=filesystem).path == "t.vortex"
+
+
 def test_mistakes_are_named(memory, tmp_path):
     with pytest.raises(TypeError, match="pyarrow or of fsspec, not str"):
         vtx.open("t.vortex", filesystem="memory")

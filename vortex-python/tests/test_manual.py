@@ -167,6 +167,23 @@ def test_filters():
         assert len(vtx.read("trips.vortex", where=condition)) > 0, condition
 
 
+def test_the_calls_beside_those_for_parquet():
+    names = {}
+    exec(blocks("docs/from-parquet.md", "python")[0], names)
+    pairs = re.findall(r"^\| `(.*)` \| `(.*)` \|$", PAGES["docs/from-parquet.md"], re.MULTILINE)
+    assert len(pairs) > 10
+    for pair in pairs:
+        theirs, ours = (eval(call, names) for call in pair)
+        if isinstance(theirs, int) or hasattr(theirs, "equals"):
+            assert ours == theirs if isinstance(theirs, int) else ours.equals(theirs), pair
+
+
+def test_the_readme_shows_what_its_first_commands_print():
+    commands, shown = blocks("README.md", "sh")[1], blocks("README.md", "text")[0]
+    printed = subprocess.run(["bash", "-ec", commands], capture_output=True, text=True, check=True)
+    assert printed.stderr.partition(", in ")[0] + "\n" + printed.stdout == re.sub(", in .*", "", shown)
+
+
 def test_links():
     for page, text in PAGES.items():
         for target in re.findall(r"\]\((?!https:)([^)#]+)", text):

@@ -159,6 +159,16 @@ def test_modes_partitions_and_empty_frames(spark, tmp_path):
     assert not leftovers(tmp_path)
 
 
+def test_an_overwrite_does_not_guess_which_partitions_go(spark, tmp_path):
+    rows = spark.range(0, 4).selectExpr("id", "id % 2 AS k")
+    save(rows, f"file:{tmp_path}", "append", partition_by="k")
+    with pytest.raises(PySparkException, match="give the option partitionOverwriteMode"):
+        save(rows.where("k = 0"), tmp_path, "overwrite", partition_by="k")
+    with pytest.raises(PySparkException, match="dbfs:/ is a filesystem of Hadoop's"):
+        save(rows, "dbfs:/t", "append")
+    assert load(spark, f"file:{tmp_path}").count() == 4
+
+
 def test_failed_attempts_leave_nothing(spark, tmp_path):
     def failing(attempts):
         def copy(batches):

@@ -26,7 +26,9 @@ use vortex_testkit::tpch;
 #[global_allocator]
 static ALLOCATOR: Heap = Heap;
 
-const RULES: [&str; 7] = [
+const RULES: [&str; 9] = [
+    "folds",
+    "late_fetch",
     "sortedness",
     "encoded_aggregates",
     "dense_grouping",

@@ -1,9 +1,7 @@
 //! Running `vtx sql` and `vtx worker`, on DataFusion.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result, bail};
-use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::{CopyToStatement, Statement};
@@ -11,12 +9,12 @@ use futures::StreamExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use vortex_datafusion::distributed::{self, Credentials, Identity, Token, Worker, WorkerOptions};
 use vortex_datafusion::escape_hashes;
-use vortex_file::without_secrets;
 
 use super::args::{Args, CredentialArgs, WorkerArgs};
-use super::limits;
 use super::tables::{self, Readers};
+use super::{limits, plans};
 use crate::batches::Source;
+use crate::formats::Format;
 use crate::report::{self, WrongUsage};
 
 /// The engine walks a query by recursion, so its threads get more stack for each byte of the text.
@@ -99,8 +97,8 @@ struct Answer {
     runtime: Handle,
     /// A distributed plan only borrows its session.
     _session: SessionContext,
-    /// Whether it is a plan. That of a `COPY` repeats its target.
     is_plan: bool,
+    is_for_people: bool,
 }
 
 impl Iterator for Answer {
@@ -109,21 +107,10 @@ impl Iterator for Answer {
     fn next(&mut self) -> Option<Self::Item> {
         let batch = self.runtime.block_on(self.batches.next())?;
         Some(match batch {
-            Ok(batch) if self.is_plan => plan_without_secrets(&batch),
+            Ok(batch) if self.is_plan => plans::shown(&batch, self.is_for_people),
             other => other.map_err(Into::into),
         })
     }
-}
-
-fn plan_without_secrets(plan: &RecordBatch) -> Result<RecordBatch> {
-    let mut columns = plan.columns().to_vec();
-    for column in &mut columns {
-        if let Some(texts) = column.as_string_opt::<i32>() {
-            let plain = texts.iter().map(|text| text.map(without_secrets));
-            *column = Arc::new(plain.collect::<StringArray>());
-        }
-    }
-    Ok(RecordBatch::try_new(plan.schema(), columns)?)
 }
 
 /// Runs all statements but the last, and starts that one.
@@ -144,6 +131,7 @@ async fn answer(args: &Args) -> Result<Answer> {
     }
     Ok(Answer {
         is_plan: matches!(last, Statement::Explain(_)),
+        is_for_people: args.result.format()? == Format::Table,
         batches: plan(&session, last, readers)
             .await?
             .execute_stream()

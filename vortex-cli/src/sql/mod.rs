@@ -6,6 +6,8 @@ mod engine;
 #[cfg(feature = "sql")]
 mod limits;
 #[cfg(feature = "sql")]
+mod plans;
+#[cfg(feature = "sql")]
 mod tables;
 
 pub use args::{Args, WorkerArgs};

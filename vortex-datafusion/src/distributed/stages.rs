@@ -131,8 +131,18 @@ pub(super) fn limit_tasks(
 ) -> Option<Result<DesiredTaskCountEventResponse>> {
     let plan = event.plan;
     let required = plan.input_distribution_requirements().into_per_child();
-    let needs_all_rows =
-        matches!(required[..], [Distribution::SinglePartition]) || plan.is::<FoldExec>();
+    let mut inputs = required.iter().zip(plan.children());
+    // The engine takes one partition to have all the rows of each key, and so adds no exchange.
+    let needs_whole_keys = inputs.any(|(required, input)| {
+        let is_by_key = !matches!(
+            required,
+            Distribution::SinglePartition | Distribution::UnspecifiedDistribution
+        );
+        is_by_key && partitions(input) == 1
+    });
+    let needs_all_rows = matches!(required[..], [Distribution::SinglePartition])
+        || needs_whole_keys
+        || plan.is::<FoldExec>();
     let is_final_limit = plan.fetch().is_some() && partitions(plan) == 1;
     (needs_all_rows || is_final_limit).then(|| Ok(DesiredTaskCountEventResponse::maximum(1)))
 }

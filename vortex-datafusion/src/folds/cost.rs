@@ -14,6 +14,8 @@ const ENGINE_ROW_COST: f64 = 128.0;
 /// This much work, and so many cells, take less time than it does to plan the engine's operators.
 const FREE_WORK: f64 = (1 << 21) as f64;
 const FREE_CELLS: f64 = (1 << 16) as f64;
+/// One thread sums a group without a pause, so it should not have more terms of repeated keys than this.
+const MOST_EXTRA_TERMS_PER_GROUP: f64 = (1 << 22) as f64;
 /// Bounds the memory of the matrices by that of the input.
 const MAX_CELLS_PER_ROW: f64 = 16.0;
 /// Reading so many rows in vain costs a few milliseconds.
@@ -80,7 +82,7 @@ impl Sizes {
         let [left, right] = self.extras;
         let extra_terms = left * self.shape.free[RIGHT] as f64
             + right * self.shape.free[LEFT] as f64
-            + self.pairs.min(left * right);
+            + self.pairs_of_extras();
         self.shape.groups() * (self.shape.summed as f64 + GROUP_COST)
             + extra_terms * EXTRA_TERM_COST
     }
@@ -88,7 +90,14 @@ impl Sizes {
     pub fn beats_engine(&self) -> bool {
         let sorting = (self.extras[LEFT] + self.extras[RIGHT]) * EXTRA_SORT_COST;
         let engine_rows = self.pairs + (self.rows[LEFT] + self.rows[RIGHT]) as f64;
-        self.pairs > 0.0 && self.work() + sorting <= engine_rows * ENGINE_ROW_COST + FREE_WORK
+        self.pairs > 0.0
+            && self.work() + sorting <= engine_rows * ENGINE_ROW_COST + FREE_WORK
+            && self.pairs_of_extras() <= self.shape.groups() * MOST_EXTRA_TERMS_PER_GROUP
+    }
+
+    /// At most this many terms have two extras as their factors.
+    fn pairs_of_extras(&self) -> f64 {
+        self.pairs.min(self.extras[LEFT] * self.extras[RIGHT])
     }
 
     /// No group has more terms than this.

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 use datafusion::common::{JoinType, Result, resources_err};
 use datafusion::execution::memory_pool::MemoryReservation;
@@ -13,15 +14,18 @@ use datafusion::physical_plan::metrics::{Count, ExecutionPlanMetricsSet, MetricB
 use vortex_array::filter::IntegerBitmap;
 
 use super::index::{KeyIndex, Pairs};
+use super::key_filter::KeyFilter;
 use super::keys::Keys;
 use super::shape::JoinShape;
 
-/// A key's bitmap may have this many bits for each row, within the bounds below.
-const BITS_PER_ROW: u64 = 2048;
+/// For each row, the bitmap that indexes a key may have this many bits, within the bounds below.
+const BITS_PER_ROW: u64 = 256;
+/// One that also filters a scan earns more.
+const FILTER_BITS_PER_ROW: u64 = 2048;
+/// Where that is too few for every value, or the pool refuses them, a coarse bitmap still filters the scan.
+const COARSE_BITS_PER_ROW: u64 = 32;
 const ALWAYS_AFFORDABLE_BITS: u64 = 1 << 18;
 const MOST_BITS: u64 = 1 << 30;
-/// Where that is too few for every value, or the pool refuses them, a coarse bitmap still filters the probe side.
-const COARSE_BITS_PER_ROW: u64 = 32;
 
 /// What `EXPLAIN ANALYZE` shows of the build side.
 #[derive(Clone)]
@@ -67,14 +71,20 @@ impl BuildRows {
         self.rows += batch.num_rows();
         if self.rows > KeyIndex::MAX_ROWS {
             return resources_err!(
-                "a join has too many rows to hold: SET vortex.dense_joins = false"
+                "a join has too many rows to hold: turn vortex.dense_joins and vortex.sorted_joins off"
             );
         }
         self.batches.push(batch);
         Ok(())
     }
 
-    pub fn index(self, shape: Arc<JoinShape>, metrics: &BuildMetrics) -> Result<BuildSide> {
+    /// Indexes the rows, and sends the keys at the positions in `key_filters` to those filters.
+    pub fn index(
+        self,
+        shape: Arc<JoinShape>,
+        key_filters: &[(usize, Arc<KeyFilter>)],
+        metrics: &BuildMetrics,
+    ) -> Result<BuildSide> {
         let _timer = metrics.time.timer();
         let Self {
             batches,
@@ -87,14 +97,25 @@ impl BuildRows {
         } else {
             0
         };
-        reservation.try_grow(KeyIndex::bytes_for(rows) + marks)?;
+        let key_bytes = rows * shape.build_keys.len() * size_of::<i64>();
+        reservation.try_grow(key_bytes + KeyIndex::bytes_for(rows) + marks)?;
         let batch = concat_batches(&shape.build_schema, &batches)?;
         drop(batches);
 
         let keys = Keys::of(&shape.build_keys, &batch)?;
-        let bitmaps = (0..keys.columns.len()).map(|key| bitmap_of(&keys, key, &reservation));
-        let bitmaps = bitmaps.collect::<Result<Vec<_>>>()?;
-        let index = KeyIndex::new(&keys, &bitmaps);
+        let mut exact_bitmaps = Vec::new();
+        for (key, expr) in shape.build_keys.iter().enumerate() {
+            let filter = key_filters.iter().find(|(position, _)| *position == key);
+            let bitmap = bitmap_of(&keys, key, filter.is_some(), &reservation)?;
+            if let Some((_, filter)) = filter {
+                // A scan tests values, and not the bits that stand for the greatest unsigned ones here.
+                let is_unsigned = expr.data_type(&shape.build_schema)? == DataType::UInt64;
+                let are_values = !is_unsigned || *keys.range(key).start() >= 0;
+                filter.set(bitmap.clone().filter(|_| are_values));
+            }
+            exact_bitmaps.extend(bitmap.filter(|set| set.is_exact()).map(|set| (key, set)));
+        }
+        let index = KeyIndex::new(&keys, exact_bitmaps);
         metrics.rows.add(rows);
         match index.dense_key() {
             Some(_) => metrics.dense_indexes.add(1),
@@ -104,7 +125,6 @@ impl BuildRows {
             shape,
             batch,
             keys,
-            bitmaps,
             index,
             has_partner: (0..marks).map(|_| AtomicBool::new(false)).collect(),
             _reservation: reservation,
@@ -112,32 +132,38 @@ impl BuildRows {
     }
 }
 
+/// The values of one key, if a bitmap of them is worth its memory.
 fn bitmap_of(
     keys: &Keys,
     key: usize,
+    filters_a_scan: bool,
     reservation: &MemoryReservation,
-) -> Result<Arc<IntegerBitmap>> {
+) -> Result<Option<Arc<IntegerBitmap>>> {
     // A word of 64 bits comes with a rank of 32.
     let bytes_for = |bits: u64| (bits / 8 * 3 / 2) as usize;
-    let rows = keys.rows() as u64;
+    let for_all_rows =
+        |bits: u64| (keys.rows() as u64 * bits).clamp(ALWAYS_AFFORDABLE_BITS, MOST_BITS);
+    let affordable = for_all_rows(match filters_a_scan {
+        true => FILTER_BITS_PER_ROW,
+        false => BITS_PER_ROW,
+    });
     let range = keys.range(key);
-    let exact_bits = range.end().abs_diff(*range.start()).saturating_add(1);
-    let affordable = (rows * BITS_PER_ROW).clamp(ALWAYS_AFFORDABLE_BITS, MOST_BITS);
-    let mut bits = exact_bits;
+    let mut bits = range.end().abs_diff(*range.start()).saturating_add(1);
     if bits > affordable || reservation.try_grow(bytes_for(bits)).is_err() {
-        let coarse = (rows * COARSE_BITS_PER_ROW).clamp(ALWAYS_AFFORDABLE_BITS, MOST_BITS);
-        bits = coarse.min(exact_bits);
+        if !filters_a_scan {
+            return Ok(None);
+        }
+        bits = bits.min(for_all_rows(COARSE_BITS_PER_ROW));
         reservation.try_grow(bytes_for(bits))?;
     }
-    Ok(Arc::new(IntegerBitmap::new(keys.values(key), range, bits)))
+    let bitmap = IntegerBitmap::new(keys.values(key), range, bits);
+    Ok(Some(Arc::new(bitmap)))
 }
 
 pub struct BuildSide {
     pub shape: Arc<JoinShape>,
     pub batch: RecordBatch,
     pub keys: Keys,
-    /// The values of each key.
-    pub bitmaps: Vec<Arc<IntegerBitmap>>,
     pub index: KeyIndex,
     /// For each row, if the join ends with build rows.
     has_partner: Vec<AtomicBool>,

@@ -27,8 +27,11 @@ use crate::util::{EngineExpr, PlanRef};
 
 #[derive(Clone, Debug)]
 pub enum Strategy {
-    /// The build side has one partition, which all of the probe side's share. Its keys are sent to these filters.
-    Shared { key_filters: Vec<Arc<KeyFilter>> },
+    /// The build side has one partition, which all of the probe side's share. The keys at these positions are sent
+    /// to scans.
+    Shared {
+        key_filters: Vec<(usize, Arc<KeyFilter>)>,
+    },
     /// Each partition of the probe side has its partners in the same partition of the build side.
     Partitioned,
     /// So it has here, and both are sorted by the key at this position.
@@ -85,7 +88,7 @@ impl KeyJoinExec {
 
     fn shared_build(
         &self,
-        key_filters: &[Arc<KeyFilter>],
+        key_filters: &[(usize, Arc<KeyFilter>)],
         context: &Arc<TaskContext>,
     ) -> Result<WholeBuild> {
         let shared = self.shared_build.lock();

@@ -148,10 +148,10 @@ impl KeyIndex {
         4 * size_of::<u32>() * (rows + 1)
     }
 
-    /// An index of build rows, whose keys have the values in `bitmaps`.
-    pub fn new(keys: &Keys, bitmaps: &[Arc<IntegerBitmap>]) -> Self {
-        let exact = bitmaps.iter().enumerate().filter(|(_, set)| set.is_exact());
-        let ranked = exact.map(|(key, bitmap)| Buckets::ranked(key, bitmap.clone()));
+    /// An index of build rows. Some of their keys, given by their positions, have their values in exact `bitmaps`.
+    pub fn new(keys: &Keys, bitmaps: Vec<(usize, Arc<IntegerBitmap>)>) -> Self {
+        let bitmaps = bitmaps.into_iter();
+        let ranked = bitmaps.map(|(key, bitmap)| Buckets::ranked(key, bitmap));
         if let Some(finest) = ranked.max_by_key(Buckets::count) {
             let index = Self::with_buckets(keys, finest);
             if keys.columns.len() == 1 || index.largest_bucket() <= MOST_ROWS_COMPARED {

@@ -12,18 +12,18 @@ pub struct KeyFilter(Mutex<Option<ValuePredicate>>);
 
 impl KeyFilter {
     pub(super) fn set(&self, values: Option<Arc<IntegerBitmap>>) {
-        *self.test() = values.map(|values| Check::Integers(values).into());
+        *self.lock() = values.map(|values| Check::Integers(values).into());
     }
 
     /// What it asks of the column at this position in rows of the type `row`, if anything.
     pub fn on_column(&self, row: &DType, column: usize) -> Option<Predicate> {
-        let test = self.test().clone()?;
+        let test = self.lock().clone()?;
         let subject = BoundExpr::field(row, vec![column]).ok()?;
         let is_integer = !subject.dtype().ptype()?.is_float();
         is_integer.then(|| Predicate::test(subject, test))
     }
 
-    fn test(&self) -> MutexGuard<'_, Option<ValuePredicate>> {
+    fn lock(&self) -> MutexGuard<'_, Option<ValuePredicate>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

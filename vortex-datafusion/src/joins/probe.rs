@@ -109,6 +109,7 @@ impl Probe {
             }
             JoinType::RightSemi => (Picked::Nulls, self.rows_with_partners(pairs.probe)),
             JoinType::RightAnti => (Picked::Nulls, self.lone_rows(&pairs.probe)),
+            // The others give only build rows, at the end.
             _ => return Ok(None),
         };
         let rows = probe_rows.len();

@@ -140,7 +140,7 @@ impl SortedWalk {
         while let Some(batch) = self.build.take_up_to(last_key).await? {
             rows.push(batch)?;
         }
-        let rows = Arc::new(rows.index(self.shape.clone(), &self.metrics)?);
+        let rows = Arc::new(rows.index(self.shape.clone(), &[], &self.metrics)?);
         Ok(Progress::In(Window { rows, last_key }))
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -28,8 +27,8 @@ pub struct WholeBuild {
 pub struct BuildInput {
     pub shape: Arc<JoinShape>,
     pub batches: SendableRecordBatchStream,
-    /// One for each key, or none.
-    pub key_filters: Vec<Arc<KeyFilter>>,
+    /// Each with the position of its key.
+    pub key_filters: Vec<(usize, Arc<KeyFilter>)>,
     pub reservation: MemoryReservation,
     pub metrics: BuildMetrics,
 }
@@ -40,13 +39,7 @@ impl BuildInput {
         while let Some(batch) = self.batches.try_next().await? {
             rows.push(batch)?;
         }
-        let side = rows.index(self.shape, &self.metrics)?;
-        for (key, filter) in self.key_filters.iter().enumerate() {
-            // A scan tests values, and not the bits that stand for the greatest unsigned ones here.
-            let data_type = side.shape.build_keys[key].data_type(&side.shape.build_schema)?;
-            let are_values = data_type != DataType::UInt64 || *side.keys.range(key).start() >= 0;
-            filter.set(are_values.then(|| side.bitmaps[key].clone()));
-        }
+        let side = rows.index(self.shape, &self.key_filters, &self.metrics)?;
         Ok(Arc::new(side))
     }
 }

@@ -7,7 +7,6 @@ mod code_expr;
 mod dense;
 mod dense_joins;
 mod encoded;
-mod joins;
 mod key_filters;
 mod late_fetch;
 mod lineage;
@@ -18,6 +17,7 @@ mod narrowing;
 mod partial;
 mod received;
 mod sorted_joins;
+mod unordered_scans;
 
 use std::sync::Arc;
 
@@ -51,10 +51,10 @@ const FOLDS: Rule = Rule {
     is_on: |options| options.folds,
     rewrite: crate::folds::rewrite,
 };
-const JOINS: Rule = Rule {
-    name: "vortex_joins",
+const UNORDERED_SCANS: Rule = Rule {
+    name: "vortex_unordered_scans",
     is_on: |options| options.sortedness,
-    rewrite: joins::rewrite,
+    rewrite: unordered_scans::rewrite,
 };
 const BUILD_SIDES: Rule = Rule {
     name: "vortex_build_sides",
@@ -146,16 +146,21 @@ fn position_of(name: &str, rules: &Rules) -> Option<usize> {
 fn for_joins(placement: Placement) -> Rules {
     match placement {
         Placement::OneProcess => vec![
-            Arc::new(JOINS),
+            Arc::new(UNORDERED_SCANS),
             Arc::new(BUILD_SIDES),
             Arc::new(NARROW_JOINS),
         ],
         // A shared build side would keep a join on one worker.
-        Placement::Workers => vec![Arc::new(JOINS), Arc::new(NARROW_JOINS_FOR_WORKERS)],
+        Placement::Workers => vec![
+            Arc::new(UNORDERED_SCANS),
+            Arc::new(NARROW_JOINS_FOR_WORKERS),
+        ],
     }
 }
 
 /// The last of our rules, which add operators that cannot be sent to a worker. They run there instead.
+///
+/// A scan that a join filters keeps the statistics of all its rows, so none of the engine's rules may follow these.
 pub fn for_each_stage() -> Rules {
     vec![
         // It has to see the engine's own joins.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::FieldRef;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::common::{JoinSide, Result};
+use datafusion::common::{JoinSide, Result, internal_err};
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::aggregates::AggregateExec;
@@ -96,7 +96,8 @@ fn narrow_keys(plan: &PlanRef, may_use_codes: bool) -> Result<Option<PlanRef>> {
     }
     let search = Search {
         grouped_rows: bounds::estimated_rows(first.input()),
-        may_use_codes,
+        // The engine may later cut a DISTINCT short by the order of its keys, which codes do not have.
+        may_use_codes: may_use_codes && !first.aggr_expr().is_empty(),
         is_below_a_join: false,
     };
     if search.grouped_rows < MIN_ROWS {
@@ -128,7 +129,9 @@ fn narrow_keys(plan: &PlanRef, may_use_codes: bool) -> Result<Option<PlanRef>> {
 impl Search {
     /// `plan` with a narrow column at `index`, if that can start where there are few rows.
     fn narrow(self, plan: &PlanRef, index: usize) -> Result<Option<Narrowed>> {
-        if let Some(still_narrow) = without_decoding(plan, index)? {
+        if self.may_use_codes
+            && let Some(still_narrow) = without_decoding(plan, index)?
+        {
             return Ok(Some(still_narrow));
         }
         if let Some((child, child_index)) = only_carried_from(plan, index) {
@@ -249,9 +252,10 @@ fn with_retyped_child(plan: &PlanRef, position: usize, child: PlanRef) -> Result
         let filter = FilterExecBuilder::from(filter).with_input(child).build()?;
         return Ok(Arc::new(filter));
     }
-    let projection = plan.downcast_ref::<ProjectionExec>();
-    let columns = projection.map_or_else(|| all_columns(plan), |own| own.expr().to_vec());
-    projected(child, columns)
+    match plan.downcast_ref::<ProjectionExec>() {
+        Some(projection) => projected(child, projection.expr().to_vec()),
+        None => internal_err!("{} does not only carry a column", plan.name()),
+    }
 }
 
 /// Every expression that an aggregate evaluates on its input.

@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray, UInt64Array};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::DataFusionError;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::physical_plan::collect;
+use datafusion::physical_plan::{ExecutionPlanProperties, collect};
 use datafusion::prelude::SessionContext;
+use futures::StreamExt;
 use rand::prelude::*;
 
 use crate::{Twins, metric, rows};
@@ -232,6 +234,60 @@ async fn keys_go_no_further_than_leaves_the_answer_alone() {
 }
 
 #[tokio::test]
+async fn a_partition_that_is_never_read_holds_up_no_other() {
+    let twins = Twins::new();
+    star(&twins).await;
+    for setting in ["threshold", "threshold_rows"] {
+        let sql = format!("SET datafusion.optimizer.hash_join_single_partition_{setting} = 0");
+        rows(&twins.ours, &sql).await.unwrap();
+    }
+    let on_text = "SELECT b.k FROM a JOIN b ON a.s = b.s";
+    let sql = format!("SELECT a.v FROM a JOIN ({on_text}) b ON a.k = b.k");
+    let frame = twins.ours.sql(&sql).await.unwrap();
+    let plan = frame.create_physical_plan().await.unwrap();
+    let start = |partition| plan.execute(partition, twins.ours.task_ctx()).unwrap();
+    let mut first = start(0);
+    (1..plan.output_partitioning().partition_count()).for_each(|other| drop(start(other)));
+    let next = tokio::time::timeout(Duration::from_secs(60), first.next()).await;
+    next.expect("it hangs").transpose().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn keys_filter_partitions_and_files_with_other_columns() {
+    let twins = Twins::new();
+    star(&twins).await;
+    let root = twins.path("mixed");
+    for (folder, columns) in [
+        ("p=1", "CAST(k AS SMALLINT) AS k, v, s"),
+        ("p=2", "k, v, s"),
+        ("p=3", "v, s"),
+    ] {
+        let sql = format!("COPY (SELECT {columns} FROM b) TO '{root}/{folder}/t.vortex'");
+        rows(&twins.ours, &sql).await.unwrap();
+    }
+    let few = "(SELECT * FROM a WHERE v % 100 = 3) a";
+    let queries = ["k", "p"].map(|key| {
+        format!(
+            "SELECT m.s, m.p, m.v FROM {few} JOIN mixed m ON a.k = m.{key} ORDER BY 3, 2 LIMIT 9"
+        )
+    });
+    vortex_datafusion::register_table(&twins.ours, "mixed", &root)
+        .await
+        .unwrap();
+    let mut answers = Vec::new();
+    for is_on in [true, false] {
+        let switch = format!("SET vortex.dense_joins = {is_on}");
+        rows(&twins.ours, &switch).await.unwrap();
+        for sql in &queries {
+            assert_eq!(twins.plan(sql).await.contains("DenseJoinExec"), is_on);
+            answers.push(rows(&twins.ours, sql).await.unwrap());
+        }
+    }
+    assert!(answers.iter().all(|rows| rows.len() == 9));
+    assert_eq!(answers[..2], answers[2..]);
+}
+
+#[tokio::test]
 async fn a_join_of_parquet_keeps_the_engines_filter() {
     let twins = Twins::new();
     star(&twins).await;
@@ -345,7 +401,7 @@ async fn keys_of_a_small_table_are_narrow_through_joins() {
     twins.add("names", &[twins.table(names).await]).await;
     for (sql, expected) in [
         ("SELECT a.s, sum(b.v) FROM a JOIN b ON a.k = b.k GROUP BY 1", "to_code"),
-        ("SELECT DISTINCT name, b.j FROM b LEFT JOIN names ON names.k = b.k", "to_code"),
+        ("SELECT name, b.j, count(*) FROM b LEFT JOIN names ON names.k = b.k GROUP BY 1, 2", "to_code"),
         ("SELECT price, max(b.s) FROM b JOIN names ON names.k = b.k GROUP BY 1", "narrow(price"),
         (
             "SELECT name, a.s, count(DISTINCT b.v) FROM a JOIN b ON a.k = b.k JOIN names ON names.k = b.k
@@ -366,6 +422,9 @@ async fn keys_of_a_small_table_are_narrow_through_joins() {
         "SELECT a.s, count(*) FROM a JOIN b ON a.k = b.k AND a.s = b.s GROUP BY 1",
         "SELECT a.s, upper(a.s), count(*) FROM a JOIN b ON a.k = b.k GROUP BY 1, 2",
         "SELECT a.s, b.j, count(*) FROM a JOIN b ON a.k = b.k GROUP BY ROLLUP (a.s, b.j)",
+        // The engine keeps the first keys in their order, which is not the order in which they come.
+        "SELECT DISTINCT a.s FROM a JOIN b ON a.k = b.k AND a.k > 4 ORDER BY a.s LIMIT 2",
+        "SELECT DISTINCT a.s FROM a JOIN b ON a.k = b.k AND a.k > 4 ORDER BY a.s DESC LIMIT 2",
     ] {
         twins.agree(sql).await;
     }

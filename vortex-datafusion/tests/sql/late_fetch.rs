@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use datafusion::arrow::compute::concat_batches;
+use datafusion::arrow::datatypes::DataType;
 use datafusion::datasource::listing::ListingOptions;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::physical_plan::collect;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use object_store::memory::InMemory;
@@ -210,13 +212,32 @@ async fn a_file_that_is_replaced_gives_its_old_rows_or_an_error() {
     let twins = Twins::with_partitions(1);
     let old = twins.table(TEXTS).await;
     twins.add("t", std::slice::from_ref(&old)).await;
-    let sql = "SELECT * FROM t ORDER BY x DESC, id LIMIT 30";
-    let run = |plan| collect(plan, twins.ours.task_ctx());
-    let expected = run(twins.physical_plan(sql).await).await.unwrap();
-    let plan = twins.physical_plan(sql).await;
-    twins.write("t/000.vortex", &old.slice(7, ROWS - 7));
-    match run(plan).await {
-        Ok(batches) => assert_eq!(batches, expected),
+    let expected = twins
+        .agree("SELECT * FROM t ORDER BY x DESC, id LIMIT 30")
+        .await;
+
+    // It takes the file's place while the top-k runs, and so before the winners are fetched.
+    twins.write("new.vortex", &old.slice(7, ROWS - 7));
+    let paths = ["new.vortex", "t/000.vortex"].map(|name| twins.path(name));
+    let replace = Arc::new(move |arguments: &[ColumnarValue]| {
+        if std::fs::exists(&paths[0])? {
+            std::fs::rename(&paths[0], &paths[1])?;
+        }
+        Ok(arguments[0].clone())
+    });
+    let (integer, volatile) = (DataType::Int64, Volatility::Volatile);
+    let function = create_udf(
+        "replacing",
+        vec![integer.clone()],
+        integer,
+        volatile,
+        replace,
+    );
+    twins.ours.register_udf(function);
+    let sql = "SELECT * FROM t ORDER BY replacing(x) DESC, id LIMIT 30";
+    assert!(twins.plan(sql).await.contains("LateFetchExec"));
+    match rows(&twins.ours, sql).await {
+        Ok(found) => assert_eq!(found, expected),
         Err(error) => assert!(error.to_string().contains("changed"), "{error}"),
     }
 }

@@ -45,6 +45,15 @@ async fn every_rule_fires() {
         ("SELECT name, median(k) FROM t GROUP BY 1", "gby=[narrow("),
         ("SELECT k, day, id FROM t ORDER BY k, id", "widen("),
         ("SELECT count(*), max(id) FROM t", "PlaceholderRowExec"),
+        ("SELECT name FROM t ORDER BY k, id LIMIT 5", "LateFetchExec"),
+        (
+            "SELECT max(b.name) FROM t a JOIN t b ON a.id = b.k",
+            "DenseJoinExec",
+        ),
+        (
+            "SELECT a.day, sum(a.k * b.k) FROM t a JOIN t b ON a.id = b.id GROUP BY 1",
+            "FoldExec",
+        ),
     ] {
         let plan = twins.plan(sql).await;
         assert!(plan.contains(sign), "{sql}: {plan}");

@@ -148,3 +148,48 @@ async fn a_join_filters_the_scan_of_its_stage() {
     let mut counts = analysis.split("rows_pruned=").skip(1);
     assert!(counts.any(|count| !count.starts_with('0')), "{analysis}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_window_sees_all_rows_of_a_key_that_spans_small_files() {
+    let twins = twins_with_a_table().await;
+    let select = "SELECT value AS id, value / 3000 AS g, md5(value::text) AS text FROM range(8000)";
+    let small = twins.table(&format!("{select} ORDER BY id")).await;
+    let halves = [small.slice(0, 4000), small.slice(4000, 4000)];
+    twins.add("small", &halves).await;
+    twins
+        .set("datafusion.optimizer.repartition_file_scans = false")
+        .await;
+    let counted = "SELECT id, count(*) OVER (PARTITION BY g) AS n FROM small";
+    let sql = format!("SELECT n, name FROM ({counted}) JOIN t USING (id)");
+    assert_eq!(twins.agree(&sql).await.len(), 8000);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_fold_is_sent_to_a_worker_and_may_fall_back_there() {
+    let twins = twins_with_a_table().await;
+    let matrix = "SELECT value / 40 AS i, value % 40 AS j, value % 7 / 4.0 AS x FROM range(1600)";
+    let diagonal = "SELECT value AS i, value AS j, value / 2.0 AS x FROM range(2000)";
+    for (name, select, path) in [
+        ("matrix", matrix, "folded=1"),
+        ("diagonal", diagonal, "fallback_sparse=1"),
+    ] {
+        twins.add(name, &[twins.table(select).await]).await;
+        let product = format!(
+            "SELECT a.i, b.j, sum(a.x * b.x) AS x FROM {name} a JOIN {name} b ON a.j = b.i
+             WHERE a.i >= b.j GROUP BY a.i, b.j"
+        );
+        let sql = format!("SELECT p.x, p.j, t.name FROM ({product}) p JOIN t ON t.id = p.i");
+        twins.agree(&sql).await;
+        let analysis = twins.analysis_of_workers(&sql).await;
+        assert!(analysis.contains(path), "{analysis}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn joins_run_dense_on_the_workers() {
+    let twins = twins_with_a_table().await;
+    let sql = "SELECT a.k, max(b.name) FROM t a JOIN t b ON a.id = b.k GROUP BY 1";
+    twins.agree(sql).await;
+    let analysis = twins.analysis_of_workers(sql).await;
+    assert!(analysis.contains("dense_indexes="), "{analysis}");
+}

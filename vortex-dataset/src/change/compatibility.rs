@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use foldhash::HashSet;
+use vortex_array::arrow::types::contains;
 use vortex_array::{Result, ensure, error};
 use vortex_file::{File, Session, StringForm, block_on};
 
@@ -16,7 +17,6 @@ use crate::dataset::Dataset;
 use crate::infer::describe;
 use crate::merge::merge_fields;
 use crate::origins::is_untyped;
-use crate::table_schema::contains;
 
 /// The columns of new data that cannot join the table's, unless they have only nulls. They are refused with their
 /// first value, long before [`MergeCheck`] would.

@@ -112,6 +112,10 @@ impl ByteSource for ObjectSource {
         wait_for(self.fetch(range))
     }
 
+    fn version(&self) -> Option<&Version> {
+        Some(&self.version)
+    }
+
     fn cost(&self) -> Cost {
         Cost::REMOTE
     }

@@ -7,6 +7,8 @@ use arrow_buffer::Buffer;
 use futures::future::BoxFuture;
 use vortex_array::Result;
 
+use super::version::Version;
+
 /// What one read costs. A scan derives from it how much to read at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cost {
@@ -75,6 +77,11 @@ pub trait ByteSource: Send + Sync + 'static {
         Box::pin(std::future::ready(self.read(range)))
     }
 
+    /// What tells these bytes from others that were stored under the same name, if that is known.
+    fn version(&self) -> Option<&Version> {
+        None
+    }
+
     /// Fails if the bytes have changed after all. A scan asks before it gives a batch that it has read for.
     fn check_unchanged(&self) -> Result<()> {
         Ok(())
@@ -96,6 +103,10 @@ impl ByteSource for Arc<dyn ByteSource> {
 
     fn fetch(&self, range: Range<u64>) -> BoxFuture<'static, Result<Buffer>> {
         (**self).fetch(range)
+    }
+
+    fn version(&self) -> Option<&Version> {
+        (**self).version()
     }
 
     fn check_unchanged(&self) -> Result<()> {

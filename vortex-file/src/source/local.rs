@@ -37,6 +37,10 @@ impl ByteSource for DescriptorSource {
         read_range(&self.file, range)
     }
 
+    fn version(&self) -> Option<&Version> {
+        Some(&self.version)
+    }
+
     fn check_unchanged(&self) -> Result<()> {
         check_version(&self.file, &self.version)
     }
@@ -80,6 +84,10 @@ impl ByteSource for PathSource {
 
     fn read(&self, range: Range<u64>) -> Result<Buffer> {
         read_range(&*self.descriptor()?, range)
+    }
+
+    fn version(&self) -> Option<&Version> {
+        Some(&self.version)
     }
 
     fn check_unchanged(&self) -> Result<()> {

@@ -322,7 +322,6 @@ def write_array(values: Any, path: Target, *, storage_options: StorageOptions = 
         return
     storage = Storage(storage_options, filesystem)
     target = storage.target(path)
-    _writer._check_extension(target)
     table._native.write(target, storage.native, pa.schema(list(table.type)))
 
 

@@ -9,3 +9,7 @@ class ColumnNotFoundError(KeyError, ValueError):
     def __str__(self) -> str:
         # A `KeyError` would put the message in quotes.
         return ValueError.__str__(self)
+
+
+def no_such_column(name: str, names: list[str]) -> ColumnNotFoundError:
+    return ColumnNotFoundError(f"the table has no column {name!r}; it has {', '.join(names)}")

@@ -23,16 +23,7 @@ class _Fingerprint:
     rows: int
     names: list[str]
     metadata: dict[str, str]
-    size_and_time: tuple[int, int] | None
-
-
-def _size_and_time(path: str) -> tuple[int, int] | None:
-    """The size of a local file, and when it was written. A URL has neither."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
+    version: str | None
 
 
 class File(FrameSource):
@@ -75,7 +66,6 @@ class File(FrameSource):
         if location is not None:
             location = location if "://" in location or os.path.isabs(location) else os.path.abspath(location)
             self.path = storage.path_of(location)
-            self._size_and_time = _size_and_time(location)
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -100,7 +90,7 @@ class File(FrameSource):
             raise OSError(f"{display_name(str(self.path))} was replaced after it was opened; open it again")
 
     def _fingerprint(self) -> _Fingerprint:
-        return _Fingerprint(len(self), self.schema.names, self.metadata, self._size_and_time)
+        return _Fingerprint(len(self), self.schema.names, self.metadata, self._native.version)
 
     def _display(self) -> Display:
         return Display("vtx.File", self._native, self.schema, metadata=self.metadata)

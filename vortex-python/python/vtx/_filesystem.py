@@ -21,7 +21,7 @@ from ._callbacks import lock_for
 Status = tuple[int, int]
 
 # Under these protocols, `pipe_file(mode="create")` is one step. Elsewhere it looks first, and then writes.
-_CREATE_IN_ONE_STEP = frozenset({"memory", "s3", "gs", "abfs"})
+_OBJECT_STORES = frozenset({"memory", "s3", "gs", "abfs"})
 # What fsspec's filesystems call the time of a file.
 _TIME_KEYS = ("mtime", "LastModified", "last_modified", "created")
 # With any of these, only pyarrow's own client does what its `S3FileSystem` is told to.
@@ -75,13 +75,16 @@ class Mount:
         if hasattr(self._filesystem, "_strip_protocol"):
             path = self._filesystem._strip_protocol(path)
         if "://" in path:
-            raise ValueError("with a filesystem, give a path in it; a URL needs no filesystem")
+            raise ValueError("with a filesystem, give a path in it; a URL, a web one too, needs no filesystem")
         is_relative = self._scheme == "fs://" and not path.startswith("/")
         return self._scheme + ("./" if is_relative else "") + path
 
     def path_of(self, location: str) -> str:
         path = location.removeprefix("fs://./").removeprefix(self._scheme)
-        return path.removeprefix(self._folder).lstrip("/") if self._folder else path
+        if not self._folder:
+            return path
+        # fsspec's memory puts a slash before a folder that has none.
+        return path.lstrip("/").removeprefix(self._folder.strip("/")).lstrip("/")
 
 
 def _options_of_s3(filesystem: object) -> dict[str, object] | None:
@@ -110,6 +113,24 @@ class _FsspecHandler(pafs.FSSpecHandler):
         time = next((time for time in times if isinstance(time, datetime | float | int)), None)
         return pafs.FSSpecHandler._create_file_info(path, info | {"mtime": time})
 
+    # fsspec's `rm`, `copy` and `mv` take a path for a pattern, by which `a[1].vortex` would mean `a1.vortex`.
+
+    def delete_file(self, path: str) -> None:
+        if not self.fs.exists(path):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        self.fs.rm_file(path)
+
+    def copy_file(self, source: str, target: str) -> None:
+        self.fs.cp_file(source, target)
+
+    def move(self, source: str, target: str) -> None:
+        # A filesystem that has an `mv` of its own renames just that file.
+        if type(self.fs).mv is not sys.modules["fsspec"].AbstractFileSystem.mv:
+            self.fs.mv(source, target)
+        else:
+            self.copy_file(source, target)
+            self.delete_file(source)
+
 
 def _status(info: pafs.FileInfo) -> Status:
     if info.size is None:
@@ -121,7 +142,7 @@ class Files:
     """The calls that `src/filesystem.rs` makes, from many threads."""
 
     def __init__(self, filesystem: Any) -> None:
-        self._fsspec = None
+        self._fsspec: Any = None
         self._keeps_what_is_there = False
         if isinstance(filesystem, pafs.FileSystem):
             self._arrow = filesystem
@@ -173,11 +194,20 @@ class Files:
         with self._turn():
             self._arrow.delete_file(path)
 
+    def copy(self, source: str, target: str) -> None:
+        with self._turn():
+            self._arrow.copy_file(source, target)
+
+    def _holds_objects(self) -> bool:
+        """Whether a file appears only once it is closed, and can be created in one step."""
+        protocols = getattr(self._fsspec, "protocol", ())
+        return not _OBJECT_STORES.isdisjoint([protocols] if isinstance(protocols, str) else protocols)
+
     def replace(self, path: str, pieces: Iterable[bytes]) -> bool:
-        """An old file stays until the new one is whole, under a hidden name."""
+        """The new file has a hidden name until it is whole, unless nobody could see it before or lose by it."""
         with self._turn():
             draft = path
-            if self._info(path).is_file:
+            if not self._holds_objects() or self._info(path).is_file:
                 draft = posixpath.join(posixpath.dirname(path), f".vtx-{uuid.uuid4().hex}")
             # Without `compression`, pyarrow would go by the extension.
             stream = self._arrow.open_output_stream(draft, compression=None)
@@ -196,23 +226,22 @@ class Files:
 
     def create(self, path: str, pieces: Iterable[bytes]) -> bool:
         """Makes a small file unless it is there, and says whether it did. Every change to a dataset rests on this."""
-        protocols = getattr(self._fsspec, "protocol", ())
-        if _CREATE_IN_ONE_STEP.isdisjoint([protocols] if isinstance(protocols, str) else protocols):
+        if not self._holds_objects():
             raise self._refusal()
         data = b"".join(pieces)
-        is_made = self._create(self._fsspec, path, data)
+        is_made = self._create(path, data)
         # Old releases and some servers overwrite in silence. A change's first file is its own, so we try that twice.
         if is_made and not self._keeps_what_is_there:
-            if self._create(self._fsspec, path, data):
+            if self._create(path, data):
                 self.delete(path)
                 raise self._refusal()
             self._keeps_what_is_there = True
         return is_made
 
-    def _create(self, filesystem: Any, path: str, data: bytes) -> bool:
+    def _create(self, path: str, data: bytes) -> bool:
         with self._turn():
             try:
-                filesystem.pipe_file(path, data, mode="create")
+                self._fsspec.pipe_file(path, data, mode="create")
             except OSError as error:
                 # Not every store's refusal becomes a FileExistsError.
                 if isinstance(error, FileExistsError) or self._info(path).is_file:

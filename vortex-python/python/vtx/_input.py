@@ -98,6 +98,8 @@ def _advice_on(data: Any) -> str:
         return "; pyarrow.table makes one of columns, and pyarrow.Table.from_pylist of rows"
     if is_instance(data, "numpy", "ndarray"):
         return "; pyarrow.array makes a column of one axis, and FixedShapeTensorArray.from_numpy_ndarray of more"
+    if is_instance(data, "dask.dataframe", "DataFrame"):
+        return "; a frame of Dask's goes to write_dataset, or else needs compute() first"
     return ""
 
 

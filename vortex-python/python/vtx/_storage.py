@@ -78,7 +78,9 @@ class Storage:
     def target(self, target: Target) -> str | StreamWriter:
         """What the native module writes one file to."""
         if is_path(target):
-            return self.locate(target)
+            location = self.locate(target)
+            _native.check_extension(location)
+            return location
         self.check_has_no_filesystem()
         return StreamWriter(target)
 

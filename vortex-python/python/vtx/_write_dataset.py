@@ -36,7 +36,8 @@ def write_dataset(
 
     `mode` says what becomes of a table that is there: it is an `"error"`, the rows `"append"` to it, they
     `"replace_partitions"` that they are in, or they `"overwrite"` all of it. Rows that join a table follow its
-    partitions, and get its indexes beside those of `index`. `sort_by` sorts the new rows of each partition.
+    partitions, and get its indexes beside those of `index`. `sort_by` sorts the new rows of each partition. Of a Dask
+    frame it sorts what each task writes, and `Dataset.optimize` can then sort the rest.
 
     `storage_options` and `filesystem` are as in `vtx.open`. A filesystem that cannot commit in one step is refused.
     """

@@ -13,28 +13,9 @@ from ._input import Input, batches_of, names, piece_of, storable, text_pairs, wi
 from ._storage import Storage, StorageOptions, Target
 from ._streams import StreamWriter
 
-# A file with one of these extensions would be taken for what it is not.
-_OTHER_FORMATS = frozenset(
-    {"parquet", "parq", "pq", "arrow", "arrows", "feather", "ipc", "orc", "avro", "lance"}
-    | {"csv", "tsv", "psv", "tab", "txt", "json", "jsonl", "ndjson", "xml", "html"}
-    | {"xls", "xlsx", "ods", "h5", "hdf5", "npy", "npz", "pickle", "pkl", "duckdb", "sqlite"}
-    | {"gz", "gzip", "bz2", "xz", "zst", "zstd", "lz4", "br", "snappy", "zip", "tar", "tgz", "7z"}
-)
-
 
 def _name_of(target: str | StreamWriter) -> str:
     return _native.display_name(target) if isinstance(target, str) else target.name
-
-
-def _check_extension(target: str | StreamWriter) -> None:
-    if not isinstance(target, str):
-        return
-    name = target.lower()
-    if name.startswith(("http://", "https://")):
-        name = name.partition("?")[0]
-    _, dot, extension = name.rpartition(".")
-    if dot and extension in _OTHER_FORMATS:
-        raise ValueError(f"{_name_of(target)}: this writes Vortex, and .{extension} is the extension of another format")
 
 
 class Writer:
@@ -67,7 +48,6 @@ class Writer:
         self.metadata = text_pairs(metadata)
         self._storage = Storage(storage_options, filesystem)
         self._target = self._storage.target(path)
-        _check_extension(self._target)
         self._name = _name_of(self._target)
         self._compact = compact
         self._sort_by = names(sort_by, "sort_by")

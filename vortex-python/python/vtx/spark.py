@@ -1,5 +1,6 @@
 """Vortex as a data source of Spark 4.
 
+>>> import vtx.spark
 >>> vtx.spark.register(spark)
 >>> spark.read.format("vortex").load("flights/").write.format("vortex").mode("append").save("copy/")
 """
@@ -7,6 +8,7 @@
 from __future__ import annotations
 
 import pickle
+import re
 from functools import cached_property
 from typing import ClassVar
 
@@ -43,6 +45,27 @@ def register(session: SparkSession, name: str = "vortex", *, storage_options: St
     session.dataSource.register(Registered)
 
 
+def _overwrite_mode(options: Options) -> str:
+    # The session's own setting cannot be read from here, and to guess it wrong would delete partitions.
+    if options.names("partition_by") and options.text("partitionOverwriteMode") is None:
+        raise ValueError(
+            "to overwrite with partition_by, give the option partitionOverwriteMode: "
+            "static replaces the whole table, and dynamic only the partitions that get rows"
+        )
+    is_dynamic = options.choice("partitionOverwriteMode", ["static", "dynamic"]) == "dynamic"
+    return "replace_partitions" if is_dynamic else "overwrite"
+
+
+def _location(path: str) -> str:
+    """Hadoop writes `file:/a` for a URL without a host, which would pass for a relative path."""
+    scheme = re.match(r"([a-zA-Z]\w+):/(?!/)", path)
+    if scheme is None:
+        return path
+    if scheme[1] != "file":
+        raise ValueError(f"{scheme[0]} is a filesystem of Hadoop's: give a local path or the URL of a store")
+    return path.removeprefix("file:")
+
+
 class _VortexSource(DataSource):
     format_name: ClassVar[str]
     storage: ClassVar[Storage]
@@ -61,7 +84,7 @@ class _VortexSource(DataSource):
             sources.append(path)
         if not sources:
             raise ValueError("give load() a file, a folder, a glob, or a list of them")
-        return pickle.dumps(dataset(sources, storage_options=self.storage.options))
+        return pickle.dumps(dataset(list(map(_location, sources)), storage_options=self.storage.options))
 
     def schema(self) -> StructType:
         stored = pickle.loads(self._pickled_table).schema
@@ -81,10 +104,8 @@ class _VortexSource(DataSource):
         folder = options.text("path")
         if not folder:
             raise ValueError("give save() a folder")
-        is_dynamic = options.choice("partitionOverwriteMode", ["static", "dynamic"]) == "dynamic"
-        mode = "append"
-        if overwrite:
-            mode = "replace_partitions" if is_dynamic else "overwrite"
+        mode = _overwrite_mode(options) if overwrite else "append"
         files = FileOptions(options.flag("compact"), options.names("sort_by"), options.names("index"))
         stored = spark_types.arrow_schema(schema)
-        return Writer(SharedWrite(folder, self.storage, stored, options.names("partition_by"), mode, {}, files))
+        keys = options.names("partition_by")
+        return Writer(SharedWrite(_location(folder), self.storage, stored, keys, mode, {}, files))

@@ -77,6 +77,19 @@ fn formats_are_joined_by_path_or_by_name() {
 }
 
 #[test]
+fn a_plan_has_its_lines_in_a_table() {
+    let folder = Folder::with("a.csv", "n\n1\n");
+    let query = "EXPLAIN SELECT n FROM 'a.csv' ORDER BY n";
+    let shown = finish(folder.command("sql").arg(query), b"").ok().stdout;
+    assert!(!shown.contains("\\n"), "{shown}");
+    let mut lines = shown.lines().skip_while(|line| !line.contains("SortExec"));
+    assert!(
+        lines.nth(1).is_some_and(|line| line.starts_with("   ")),
+        "{shown}"
+    );
+}
+
+#[test]
 fn a_later_statement_sees_what_an_earlier_one_wrote() {
     let folder = Folder::with("a.csv", "n\n1\n");
     let query = "COPY (SELECT n + 1 AS m FROM 'a.csv') TO 'b.csv'; SELECT * FROM 'b.csv'";

@@ -11,13 +11,14 @@ use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::HashJoinExec;
-use datafusion::physical_plan::joins::utils::{ColumnIndex, build_join_schema};
+use datafusion::physical_plan::joins::utils::ColumnIndex;
 use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 
+use crate::joins::join_outputs;
 use crate::util::{EngineExpr, PlanRef};
 
 /// For each column of an operator: its position in the top-k's result, if nothing needs it on the way there.
@@ -116,13 +117,10 @@ impl Flow {
     }
 
     fn of_join(join: &HashJoinExec) -> Self {
-        let (_, columns) =
-            build_join_schema(&join.left.schema(), &join.right.schema(), &join.join_type);
         let mut flow = Self {
-            copies: columns.iter().map(joined_column).collect(),
+            copies: join_outputs(join).iter().map(joined_column).collect(),
             needed: Vec::new(),
         };
-        flow.project(join.projection.as_deref());
         for (left, right) in &join.on {
             flow.need(0, left);
             flow.need(1, right);

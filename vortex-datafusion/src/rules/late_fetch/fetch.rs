@@ -7,7 +7,6 @@ use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array, new_nu
 use datafusion::arrow::compute::interleave;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::Result;
-use datafusion::common::runtime::SpawnedTask;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::FileScanConfig;
 use datafusion::execution::TaskContext;
@@ -18,7 +17,7 @@ use futures::{StreamExt, TryStreamExt};
 use crate::opener::Opener;
 use crate::row_ids;
 use crate::source::VortexSource;
-use crate::util::{engine_error, join};
+use crate::util::{engine_error, spawned};
 
 /// A store answers this many about as soon as one.
 const PARTS_AT_ONCE: usize = 16;
@@ -52,6 +51,8 @@ impl Fetch {
             projection,
             exact: Vec::new(),
             hints: Vec::new(),
+            key_filters: Vec::new(),
+            key_ranges: None,
             ..source.clone()
         };
         let mut config = config.clone();
@@ -86,7 +87,7 @@ impl Fetch {
             takes.push(take(opener.clone(), part, winners.in_file, memory.clone()));
             in_result.extend(winners.in_result);
         }
-        let taken = futures::stream::iter(takes).map(|take| join(SpawnedTask::spawn(take)));
+        let taken = futures::stream::iter(takes).map(spawned);
         let batches: Vec<RecordBatch> = taken.buffered(PARTS_AT_ONCE).try_concat().await?;
 
         // A row without an id gets the null that follows the last batch.

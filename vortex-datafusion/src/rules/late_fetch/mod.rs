@@ -14,7 +14,6 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::physical_plan::FileScanConfig;
-use datafusion::datasource::source::DataSourceExec;
 use datafusion::physical_expr::expressions::lit;
 use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr_common::physical_expr::is_volatile;
@@ -170,11 +169,11 @@ impl Deferral {
         let late = ProjectionExprs::new(late);
         self.fetches
             .push(Fetch::new(&config, source, parts, late, positions));
-        config.file_source = Arc::new(VortexSource {
+        let source = VortexSource {
             projection: ProjectionExprs::new(early),
             ..source.clone()
-        });
-        DataSourceExec::from_data_source(config)
+        };
+        source.in_scan(&config)
     }
 }
 

@@ -81,6 +81,13 @@ async fn sparse_data_goes_to_the_engine() {
     );
 }
 
+#[tokio::test]
+async fn one_group_of_very_many_pairs_goes_to_the_engine() {
+    let ctx = session(2);
+    create(&ctx, "a", "SELECT value % 8 / 4.0 AS x FROM range(2100)").await;
+    agree(&ctx, "SELECT sum(a.x * b.x) FROM a, a b", "fallback_sparse").await;
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_large_table_is_not_held_for_a_look_up() {
     let twins = Twins::new();

@@ -10,7 +10,7 @@ use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::http::HttpBuilder;
 use object_store::{ClientOptions, ObjectStore};
 use url::{Position, Url};
-use vortex_array::Result;
+use vortex_array::{Result, ensure};
 
 use super::address::invalid;
 use super::buckets::Buckets;
@@ -84,6 +84,11 @@ impl StoreConfig {
     /// For the store at `root`, which is a URL without a path, or a presigned one.
     pub fn new(root: &Url, given: &StorageOptions, variables: &Settings) -> Result<Self> {
         let login = login_in(root);
+        ensure!(
+            matches!(root.scheme(), "http" | "https") || without_login(root) == *root,
+            Invalid,
+            "only a web URL can have a login: give keys as storage options or variables"
+        );
         let mut root = without_login(root);
         let (service, bucket_place) = Service::at(&root)?;
         let mut presigned = None;
@@ -92,7 +97,7 @@ impl StoreConfig {
             root.set_query(None);
             root.set_path("");
         }
-        let given = given.of(service);
+        let given = given.of(service)?;
         let mut config = Self {
             root,
             login,

@@ -41,6 +41,18 @@ pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// The proxy that `HTTPS_PROXY` names, which the crate's plain client would ignore.
+///
+/// Plain HTTP is spoken only to the container's or the instance's own service, whose answers no proxy may see.
+fn proxy() -> ProxyConfig {
+    let variable = |name: &str| std::env::var(name).or_else(|_| std::env::var(name.to_lowercase()));
+    let address = variable("HTTPS_PROXY").or_else(|_| variable("ALL_PROXY"));
+    match address.ok().and_then(|url| ProxyConfig::https(url).ok()) {
+        Some(proxy) => proxy.no_proxy(variable("NO_PROXY").unwrap_or_default()),
+        None => ProxyConfig::disabled(),
+    }
+}
+
 /// Where to look.
 #[derive(Clone, Debug)]
 pub struct Search {
@@ -55,9 +67,8 @@ pub struct Search {
 
 impl Search {
     fn config(&self) -> ProviderConfig {
-        // The crate's plain client would ignore `HTTPS_PROXY`, which the requests for objects heed.
         let client = Builder::new().build_with_connector_fn(|settings, components| {
-            let mut connector = Connector::builder().proxy_config(ProxyConfig::from_env());
+            let mut connector = Connector::builder().proxy_config(proxy());
             connector.set_connector_settings(settings.cloned());
             connector.set_sleep_impl(components.and_then(|own| own.sleep_impl()));
             connector

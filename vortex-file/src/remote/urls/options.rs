@@ -60,7 +60,8 @@ const NOT_FOR_CALLERS: &[&str] = &[
 
 /// How to reach object stores: keys, a region, an endpoint, an AWS `profile`, timeouts. They win over the environment.
 ///
-/// The names are those of the `object_store` crate, in any case. Each store takes those that are meant for its kind.
+/// The names are those of the `object_store` crate, in any case. A cloud passes over those that start with the name of
+/// another, such as `aws_region`, and refuses any other that it does not have.
 ///
 /// ```
 /// use vortex_file::{OpenOptions, Session, StorageOptions};
@@ -99,8 +100,18 @@ impl StorageOptions {
     }
 
     /// Those that are for `service`, by its own names.
-    pub(super) fn of(&self, service: Service) -> Settings {
-        known_to(service, &self.0)
+    pub(super) fn of(&self, service: Service) -> Result<Settings> {
+        // Passing over a key or an endpoint would send the request elsewhere, or as someone else.
+        if matches!(service, Service::S3 | Service::Gcs | Service::Azure) {
+            for name in self.0.keys() {
+                ensure!(
+                    names_a_cloud(&name.to_uppercase()) || service.option_named(name).is_some(),
+                    Invalid,
+                    "the storage option {name:?} is for another kind of store"
+                );
+            }
+        }
+        Ok(known_to(service, &self.0))
     }
 
     /// With the values, which may be secret.
@@ -114,6 +125,11 @@ impl fmt::Debug for StorageOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.0.keys()).finish()
     }
+}
+
+fn names_a_cloud(variable: &str) -> bool {
+    let mut prefixes = VARIABLE_PREFIXES.iter();
+    prefixes.any(|prefix| variable.starts_with(prefix))
 }
 
 fn known_to(service: Service, settings: &Settings) -> Settings {
@@ -131,9 +147,7 @@ pub fn variables() -> Settings {
     let mut variables = Settings::new();
     for (name, value) in std::env::vars_os() {
         if let (Some(name), Some(value)) = (name.to_str(), value.to_str())
-            && VARIABLE_PREFIXES
-                .iter()
-                .any(|start| name.starts_with(start))
+            && names_a_cloud(name)
             && !value.is_empty()
         {
             variables.insert(name.to_lowercase(), value.to_owned());
@@ -194,8 +208,21 @@ mod tests {
             ("azure_storage_sas_key", "ours"),
             ("azure_storage_account_name", "a"),
         ]);
-        let found = combined(Service::Azure, &given.of(Service::Azure), &variables);
+        let found = combined(
+            Service::Azure,
+            &given.of(Service::Azure).unwrap(),
+            &variables,
+        );
         assert_eq!(found, expected);
+    }
+
+    #[test]
+    fn an_option_of_another_cloud_must_name_that_cloud() {
+        let named = StorageOptions::new([("aws_region", "r"), ("timeout", "1s")]).unwrap();
+        assert_eq!(named.of(Service::Gcs).unwrap().len(), 1);
+        let bare = StorageOptions::new([("token", "t")]).unwrap();
+        let error = bare.of(Service::Gcs).unwrap_err().to_string();
+        assert!(error.contains(r#""token" is for another kind"#), "{error}");
     }
 
     #[test]

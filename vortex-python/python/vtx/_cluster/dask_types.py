@@ -14,6 +14,7 @@ import pyarrow as pa
 from dask.dataframe.utils import clear_known_categories
 
 from .. import _native
+from .._errors import no_such_column
 from .._layouts import plain_schema
 from .._pandas import index_columns
 from .._table import Table
@@ -70,7 +71,7 @@ class PandasForm:
         self._index = _index_names(table.schema)
         whole = _without_index(plain_schema(table.schema))
         if unknown := [name for name in columns if name not in whole.names]:
-            raise ValueError(f"the table has no column {unknown[0]!r}; it has {', '.join(whole.names)}")
+            raise no_such_column(unknown[0], whole.names)
         self._schema = _with_only(whole, dict.fromkeys(self.needed_for(columns)))
         # pyarrow has no default for some nested types.
         flat = [field.name for field in self._schema if not T.is_nested(field.type)]

@@ -11,6 +11,7 @@ from pyspark.sql.datasource import DataSourceReader, Filter, InputPartition
 from pyspark.sql.types import StructType
 
 from .. import _native
+from .._errors import no_such_column
 from .._table import Table
 from . import spark_filters, spark_types
 from .portions import all_of, condition_for, portions
@@ -29,7 +30,7 @@ def stored_name(name: str, schema: pa.Schema) -> str:
         return name
     alike: list[str] = [own for own in schema.names if own.lower() == name.lower()]
     if len(alike) != 1:
-        raise ValueError(f"the table has no column {name!r}; it has {', '.join(schema.names)}")
+        raise no_such_column(name, schema.names)
     return alike[0]
 
 
