@@ -38,7 +38,7 @@ impl ResultArgs {
         match self.format {
             Some(format) => Ok(format),
             None if is_standard_stream(self.path()) => Ok(Format::Table),
-            None => Format::of(self.path(), "--format"),
+            None => Ok(Format::of(self.path(), "--format")?),
         }
     }
 

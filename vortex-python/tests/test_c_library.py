@@ -18,12 +18,11 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 import pytest
+from built import BUILD, ROOT
 from test_random_tables import LEAVES, random_table
 
 import vtx
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "debug").resolve()
 HEADER = (ROOT / "vortex-c/include/vtx.h").read_text()
 STATUSES = {int(value): name for name, value in re.findall(r"VTX_STATUS_(\w+) = (\d+)", HEADER)}
 LIBRARY = ctypes.CDLL(BUILD / ("libvtx_c.dylib" if sys.platform == "darwin" else "libvtx_c.so"))

@@ -1,7 +1,6 @@
 """`vtx convert` to and from Parquet, against pyarrow and DuckDB."""
 
 import datetime as dt
-import os
 import subprocess
 import uuid
 from decimal import Decimal
@@ -13,10 +12,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from built import VTX
 
 import vtx
 
-VTX = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target"), "debug/vtx")
 KEYS = [uuid.UUID(int=0x1234 << 100 | 77), uuid.UUID(int=2**128 - 1)]
 TIMES = [dt.datetime(1969, 12, 31, 23, 59, 58), dt.datetime(2021, 6, 1, 23, 4, 5)]
 

@@ -12,7 +12,8 @@ from datetime import datetime, timedelta, timezone
 
 import pyarrow as pa
 import pytest
-from test_s3 import VTX, client  # noqa: F401
+from built import VTX
+from test_s3 import client  # noqa: F401
 from test_web import site  # noqa: F401
 from web_server import use_as_s3
 

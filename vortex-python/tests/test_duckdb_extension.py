@@ -11,12 +11,12 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
+from built import ROOT
 from duckdb_support import connect, scan_in_plan
 from test_s3 import client  # noqa: F401
 
 import vtx
 
-ROOT = Path(__file__).parents[2]
 # No hexadecimal word passes, and no statistics show that.
 RARE = "word LIKE '%x%y'"
 COMMAND = Path(sys.executable).with_name("duckdb")

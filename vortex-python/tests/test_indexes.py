@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 import vortex
-from test_manual import VTX
+from built import VTX
 
 import vtx
 

@@ -2,19 +2,17 @@
 
 import datetime as dt
 import decimal
-import os
 import random
 import subprocess
-from pathlib import Path
 from urllib.parse import quote
 
 import datafusion
 import pyarrow as pa
 import pytest
+from built import BUILD, VTX
 
 import vtx
 
-BUILD = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target"), "debug")
 UTC = dt.timezone.utc  # noqa: UP017
 
 
@@ -110,7 +108,7 @@ def test_every_interface_gives_the_same_table(tmp_path, seed):
     where = rng.choice(sorted(conditions))
     expected = [{name: row.get(name) for name in schema.names} for row in rows if conditions[where](row)]
 
-    command = BUILD / "vtx"
+    command = VTX
     in_file_order = vtx.read(tmp_path, where=where)
     assert in_file_order.schema == schema
     assert sorted(in_file_order.to_pylist(), key=lambda row: row["id"]) == expected

@@ -10,12 +10,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from built import BUILD, ROOT
 from web_server import use_as_s3
 
 import vtx
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "debug").resolve()
 PAGES = {path.relative_to(ROOT).as_posix(): path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 
 # The test that runs each of these in a way of its own.

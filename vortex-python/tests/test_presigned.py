@@ -10,7 +10,8 @@ import duckdb_support
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from test_s3 import VTX, client, noise  # noqa: F401
+from built import VTX
+from test_s3 import client, noise  # noqa: F401
 from test_web import site  # noqa: F401
 
 import vtx

@@ -1,21 +1,19 @@
 """Files and streams pass both ways between us and the reference implementation, which is used as a black box."""
 
 import decimal
-import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 import vortex
+from built import BUILD
 from vortex.expr import column, literal
 
 import vtx
 
-ROOT = Path(__file__).parents[2]
-PIPE = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"), "debug/examples/pipe")
+PIPE = BUILD / "examples/pipe"
 
 
 @pytest.fixture(scope="module")

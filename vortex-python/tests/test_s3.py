@@ -6,19 +6,17 @@ import pickle
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import boto3
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from built import VTX
 from moto.server import ThreadedMotoServer
 from web_server import use_as_s3
 
 import vtx
-
-VTX = Path(os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target"), "debug/vtx")
 
 
 @pytest.fixture(scope="module")

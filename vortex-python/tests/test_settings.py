@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from test_manual import VTX
+from built import VTX
 
 import vtx
 

@@ -1,17 +1,12 @@
 """Text files that are read together, or that differ from block to block, in Python and by the command alike."""
 
-import os
 import subprocess
-from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from built import VTX
 
 import vtx
-
-VTX = os.environ.get("VTX") or Path(
-    os.environ.get("CARGO_TARGET_DIR", Path(__file__).parents[2] / "target"), "debug/vtx"
-)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

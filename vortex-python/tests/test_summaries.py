@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pyarrow as pa
 import pytest
-from test_manual import VTX
+from built import VTX
 
 import vtx
 

@@ -216,7 +216,7 @@ async fn keys_go_no_further_than_leaves_the_answer_alone() {
         "SELECT b.k, other.v FROM a other FULL JOIN b ON other.k = b.v",
         "SELECT max(k) - 96 - j * 900 AS k, j AS v FROM b GROUP BY j",
     ] {
-        let sql = format!("SELECT a.v, b.v FROM {few} JOIN ({probe}) b ON a.k = b.k");
+        let sql = format!("SELECT a.v, b.v FROM {few} JOIN ({probe}) b ON a.k = b.k ORDER BY 1, 2");
         assert!(!twins.agree(&sql).await.is_empty(), "{sql}");
     }
     for sql in [
@@ -396,8 +396,8 @@ async fn a_tight_pool_is_enough_to_walk_but_not_to_hold() {
 async fn keys_of_a_small_table_are_narrow_through_joins() {
     let twins = Twins::new();
     star(&twins).await;
-    let names = "SELECT value AS k, nullif('a name that is long ' || value % 4, 'a name that is long 1') AS name,
-        CAST(value % 3 AS DECIMAL(10, 2)) AS price FROM range(900)";
+    let names = "SELECT value AS k, nullif('a name that is long ' || (value % 4), 'a name that is long 1') AS name,
+        CAST(value % 3 AS DECIMAL(10, 2)) AS price FROM range(1050)";
     twins.add("names", &[twins.table(names).await]).await;
     for (sql, expected) in [
         ("SELECT a.s, sum(b.v) FROM a JOIN b ON a.k = b.k GROUP BY 1", "to_code"),

@@ -167,6 +167,12 @@ async fn a_window_sees_all_rows_of_a_key_that_spans_small_files() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_fold_is_sent_to_a_worker_and_may_fall_back_there() {
     let twins = twins_with_a_table().await;
+    // Both sides of the last join are then shared out, and so are stages of their own.
+    for limit in ["threshold", "threshold_rows"] {
+        let setting = format!("datafusion.optimizer.hash_join_single_partition_{limit} = 0");
+        twins.set(&setting).await;
+    }
+    twins.set("distributed.broadcast_joins = false").await;
     let matrix = "SELECT value / 40 AS i, value % 40 AS j, value % 7 / 4.0 AS x FROM range(1600)";
     let diagonal = "SELECT value AS i, value AS j, value / 2.0 AS x FROM range(2000)";
     for (name, select, path) in [

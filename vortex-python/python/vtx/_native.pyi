@@ -167,7 +167,7 @@ class SharedWriter:
     def __init__(self, storage: Storage, compact: bool, sort_by: list[str], index: list[str]) -> None: ...
     def begin(
         self,
-        folder: str | os.PathLike[str],
+        folder: str,
         schema: pa.Schema,
         partition_by: list[str],
         mode: str,

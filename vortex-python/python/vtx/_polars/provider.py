@@ -40,7 +40,7 @@ def provided_frame(holder: Holder, schema: pl.Schema) -> pl.LazyFrame:
     return frame
 
 
-def _collect_whole(holder: Holder, dataset: _native.Dataset, plan: PyLazyFrame, **options: Any) -> Any:
+def _collect_whole(holder: Holder, dataset: _native.Table, plan: PyLazyFrame, **options: Any) -> Any:
     """A whole table needs no planning, which takes longer than a small read."""
     # After a change, the table may have other columns than the frame.
     if not options and dataset is holder._native:
