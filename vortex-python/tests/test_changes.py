@@ -350,11 +350,13 @@ def test_permissions_stay_and_a_file_under_two_names_is_refused(folder):
 @pytest.mark.skipif(sys.platform != "linux", reason="its link stands for a file system that ignores case")
 @pytest.mark.parametrize("value", ["A", "a."])
 def test_a_partition_that_the_file_system_takes_for_another_is_refused(folder, value):
-    (folder / f"k={value}").symlink_to("k=a")
-    before = sorted((folder / "k=a").iterdir())
+    # Such a system lists each file once, so the link leads to a folder that is not listed.
+    other = folder / "_unlisted/k=a"
+    other.mkdir(parents=True)
+    (folder / f"k={value}").symlink_to(other)
     with pytest.raises(OSError, match=f'cannot tell "k={value}" from "k=a"'):
         append(folder, id=[9], k=[value], v=[1])
-    assert sorted((folder / "k=a").iterdir()) == before
+    assert not list(other.iterdir())
 
 
 def test_other_files_are_left_alone(folder):

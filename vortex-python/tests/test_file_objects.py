@@ -158,7 +158,7 @@ def test_an_exception_comes_back_as_itself(table, data, mishap):
         lambda: vtx.open(source),
         lambda: vtx.dataset(source),
         lambda: file.scan().read_all(),
-        lambda: file.scan(where="x < 100").read_all(),
+        lambda: file.scan(where="y < 0.5").read_all(),
         lambda: file.take([5]),
         lambda: file.shuffled(10, seed=0).read_next_batch(),
         file.verify,

@@ -111,10 +111,10 @@ PUSHED = """
     x > 100; x = double('NaN'); x < double('NaN'); x = 0.0; x >= 0.0; x < 0.0; f = float(0.1); f > float(0.1)
     s = 'a'; s > 'z'; s = "it's"; startswith(s, '50%'); s NOT LIKE '%x'; contains(s, '%'); c < 'a'; c IN ('a', '')
     b; NOT b; t > TIMESTAMP_NTZ '2026-03-05 14:00:01.0005'; z <= TIMESTAMP '2026-03-05 09:00:01'
-    d >= DATE '2026-03-07'; m > 1.25; r.a = 1; r.a IS NULL; r IS NULL
+    d >= DATE '2026-03-07'; m > 1.25; r.a = 1; r.a IS NULL; r IS NULL; n NOT IN (1, NULL)
 """
 KEPT = f"""
-    x IN (0.0, 1.0); n NOT IN (1, NULL); big = {10**37 + 1}; s COLLATE UTF8_LCASE = 'a'; n % 2 = 0; n = 1 OR b
+    x IN (0.0, 1.0); big = {10**37 + 1}; s COLLATE UTF8_LCASE = 'a'; n % 2 = 0; n = 1 OR b
 """
 
 

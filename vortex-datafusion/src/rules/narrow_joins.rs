@@ -94,10 +94,11 @@ fn narrow_keys(plan: &PlanRef, may_use_codes: bool) -> Result<Option<PlanRef>> {
     if !first.input().exists(|node| Ok(node.is::<HashJoinExec>()))? {
         return Ok(None);
     }
+    // The engine may later cut a DISTINCT of one key short by that key's order, which codes do not have.
+    let may_need_order = first.aggr_expr().is_empty() && first.group_expr().expr().len() == 1;
     let search = Search {
         grouped_rows: bounds::estimated_rows(first.input()),
-        // The engine may later cut a DISTINCT short by the order of its keys, which codes do not have.
-        may_use_codes: may_use_codes && !first.aggr_expr().is_empty(),
+        may_use_codes: may_use_codes && !may_need_order,
         is_below_a_join: false,
     };
     if search.grouped_rows < MIN_ROWS {

@@ -52,8 +52,9 @@ def _check_allows(file: Any, method: str, ability: str) -> None:
         raise ValueError(f"{name_of(file)} is closed")
     if isinstance(file, io.TextIOBase) or isinstance(getattr(file, "encoding", None), str):
         raise TypeError(f"{name_of(file)} is in text mode; a file object has to be opened in binary mode")
-    # A subclass of `IOBase` that never says what it can do answers no to everything.
-    has_said = getattr(type(file), ability, None) is not getattr(io.IOBase, ability)
+    # A subclass of `IOBase` that never says what it can do answers no to everything. Python's own mean it.
+    is_own_answer = getattr(type(file), ability, None) is not getattr(io.IOBase, ability)
+    has_said = is_own_answer or type(file) in (io.BufferedReader, io.BufferedWriter)
     if has_said and hasattr(file, ability) and not getattr(file, ability)():
         raise io.UnsupportedOperation(f"{name_of(file)} is not {ability}")
 

@@ -67,7 +67,8 @@ class LastingExecutor(ThreadPoolExecutor):
         try:
             return super().submit(function, *args, **keywords)
         except RuntimeError as refusal:
-            if "after interpreter shutdown" not in str(refusal):
+            # It says "after interpreter shutdown" only until one of its threads has noticed, and then "after shutdown".
+            if "cannot schedule new futures" not in str(refusal):
                 raise
         done: Future[Any] = Future()
         done.set_result(function(*args, **keywords))
