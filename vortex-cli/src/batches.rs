@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 use anyhow::{Context, Result};
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use vortex_dataset::RangeLabels;
 use vortex_file::StringForm;
 
 use crate::output::Output;
@@ -67,6 +68,21 @@ impl Source {
             self.batches = Box::new(self.batches.map(move |batch| Ok(batch?.project(&columns)?)));
         }
         Ok(self)
+    }
+
+    /// The same with a column for pandas' labels, if those are only noted as a range and `are_wanted`.
+    pub fn with_labels(mut self, are_wanted: impl Fn(&RangeLabels) -> bool) -> Self {
+        let labels = self
+            .rows
+            .and_then(|rows| RangeLabels::of(&self.schema, rows));
+        if let Some(mut labels) = labels.filter(are_wanted) {
+            self.schema = labels.schema.clone();
+            self.batches = Box::new(
+                self.batches
+                    .map(move |batch| Ok(labels.append_to(&batch?)?)),
+            );
+        }
+        self
     }
 
     /// The error to give if its schema meets with `refusal`. That does not count if the schema is a wrong guess.

@@ -156,6 +156,7 @@ fn to_folder(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
     let write = |typing| {
         let bar = report::progress();
         let source = inputs.read(&Reading::all(StringForm::Views, typing))?;
+        let source = source.with_labels(|labels| labels.has_name);
         if let Some(rows) = source.rows {
             report::expect_rows(&bar, rows);
         }

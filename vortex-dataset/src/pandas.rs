@@ -52,7 +52,7 @@ fn index_columns(notes: &Json) -> Vec<Json> {
     levels.filter(|level| level.is_string()).cloned().collect()
 }
 
-fn notes_of(schema: &Schema) -> Option<Json> {
+pub fn notes_of(schema: &Schema) -> Option<Json> {
     let notes: Json = serde_json::from_str(schema.metadata().get(KEY)?).ok()?;
     notes.is_object().then_some(notes)
 }

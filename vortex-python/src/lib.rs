@@ -62,6 +62,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(portions::files_to_read, module)?)?;
     module.add_function(wrap_pyfunction!(rows::cast_rows, module)?)?;
     module.add_function(wrap_pyfunction!(rows::filter_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(rows::range_labels, module)?)?;
     module.add_function(wrap_pyfunction!(settings::configure, module)?)?;
     module.add_function(wrap_pyfunction!(settings::settings, module)?)?;
     module.add_function(wrap_pyfunction!(storage::check_extension, module)?)?;

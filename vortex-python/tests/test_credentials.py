@@ -212,6 +212,21 @@ def test_keys_in_the_url_of_a_bucket_are_refused(aws):
     assert "hunter" not in str(raised.value) and not aws.signatures
 
 
+@pytest.mark.parametrize("name", ["key", "secret", "token", "region", "endpoint"])
+@pytest.mark.parametrize("stray", ["\n", " ", "é"])
+def test_a_stray_character_in_an_option_is_named(aws, name, stray):
+    options = {"key": "k", "secret": "hunter2", "token": "hunter3", "region": "us-east-1", "endpoint": aws.url}
+    with pytest.raises(ValueError, match=f"{name}.* has a space") as raised:
+        vtx.open(URL, storage_options=options | {name: options[name] + stray})
+    assert "hunter" not in str(raised.value)
+
+
+def test_a_timeout_may_be_seconds_and_a_folder_is_no_file(aws):
+    assert aws.signer(key="k", secret="s", timeout=30, connect_timeout=1.5)[0] == "k"
+    with pytest.raises(ValueError, match="is a folder"):
+        vtx.write(TABLE, "s3://b/folder/", storage_options={"key": "k", "secret": "s"})
+
+
 def test_without_any_credentials(aws):
     with pytest.raises(PermissionError, match="no AWS credentials were found"):
         aws.signer()
@@ -273,7 +288,11 @@ def test_a_process_that_fails(aws, process):
     assert aws.signer()
 
 
-@pytest.mark.parametrize("call", [vtx.open, vtx.dataset, lambda url, **more: vtx.write(TABLE, url, **more)])
+def write_to(url, **more):
+    (vtx.write_dataset if url.endswith("/") else vtx.write)(TABLE, url, **more)
+
+
+@pytest.mark.parametrize("call", [vtx.open, vtx.dataset, write_to])
 @pytest.mark.parametrize("url", [URL, "s3://b/folder/"])
 def test_a_refusal_does_not_repeat_the_request(site, call, url):  # noqa: F811
     def refuse(handler):

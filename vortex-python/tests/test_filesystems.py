@@ -235,6 +235,15 @@ def test_paths_in_a_folder_of_memory_are_given_back_as_they_came(memory):
     assert vtx.open("t.vortex", filesystem=filesystem).path == "t.vortex"
 
 
+def test_a_file_is_written_into_an_archive(tmp_path):
+    archive = fsspec.filesystem("zip", fo=tmp_path / "t.zip", mode="w")
+    vtx.write(TABLE, "t.vortex", filesystem=archive)
+    archive.close()
+    archive = fsspec.filesystem("zip", fo=tmp_path / "t.zip")
+    assert archive.find("") == ["t.vortex"]
+    assert vtx.read("t.vortex", filesystem=archive) == TABLE
+
+
 def test_mistakes_are_named(memory, tmp_path):
     with pytest.raises(TypeError, match="pyarrow or of fsspec, not str"):
         vtx.open("t.vortex", filesystem="memory")

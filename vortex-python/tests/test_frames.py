@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import subprocess
 import tracemalloc
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
+from built import VTX
 
 import vtx
 from vtx._input import batches_of
@@ -245,3 +247,54 @@ def test_a_generator_is_not_held(path):
     vtx.write(batches(), path)
     assert len(vtx.open(path)) == 200 << 17
     assert 0 < most_held < 100 << 20
+
+
+@pytest.mark.parametrize(
+    "index", [pd.RangeIndex(101, 104, name="id"), pd.RangeIndex(9, 2, -3, name="a"), pd.RangeIndex(5, 8)], ids=str
+)
+def test_labels_that_parquet_only_notes_stay_with_their_rows(index, tmp_path):
+    frame = pd.DataFrame({"a": [1, 2, 3], "k": [7, 7, 7]}, index)
+    source, target = tmp_path / "t.parquet", tmp_path / "t.vortex"
+    frame.to_parquet(source)
+
+    def check(path):
+        pd.testing.assert_frame_equal(vtx.dataset(path).to_pandas(), frame[::-1], check_index_type=False)
+
+    for data in pq.read_table(source), pq.ParquetFile(source), ds.dataset(source):
+        vtx.write(data, target, sort_by="a desc")
+        check(target)
+    subprocess.run([VTX, "convert", source, target, "--force", "--sort-by", "a desc"], check=True)
+    check(target)
+    if index.name:
+        vtx.write_dataset(pq.read_table(source), tmp_path / "one", partition_by="k", sort_by="a desc")
+        check(tmp_path / "one")
+        subprocess.run([VTX, "convert", source, f"{tmp_path}/two/", "--sort-by", "a desc"], check=True)
+        check(tmp_path / "two")
+    # The note is then of other rows.
+    vtx.write(pq.read_table(source)[:2], target, sort_by="a desc")
+    assert vtx.open(target).schema.names == ["a", "k"]
+
+
+def test_arrow_dtypes_with_parameters_can_be_read_back(path):
+    columns = {
+        "list": pa.array([[1], None]),
+        "struct": pa.array([{"a": 1}, None]),
+        "decimal": pa.array([1, None], pa.decimal128(5, 2)),
+        "bytes": pa.array([b"abc", None], pa.binary(3)),
+        "time": pa.array([1, None], pa.timestamp("us", "UTC")),
+    }
+    table = pa.table(columns)
+    vtx.write(table.to_pandas(types_mapper=pd.ArrowDtype), path)
+    assert pa.table(vtx.open(path).to_pandas()).to_pydict() == table.to_pydict()
+    assert vtx.open(path).to_pandas(["time"]).time.dtype == pd.ArrowDtype(table["time"].type)
+
+
+def test_an_array_leaves_the_index_out(path):
+    vtx.write(pd.DataFrame({"a": [1, 2]}, index=[7, 3]), path)
+    assert vtx.open(path).to_numpy().tolist() == [[1], [2]]
+
+
+def test_a_bound_past_the_calendar_stays_a_scalar(path):
+    endless = pa.array([0, 2**63 - 1], pa.timestamp("us"))
+    vtx.write(pa.table({"t": endless}), path)
+    assert vtx.open(path).statistics("t").max == endless[1]

@@ -1,4 +1,4 @@
-//! The leaves of a stage as messages: Vortex scans, and the rows that come from other stages.
+//! What a stage has of ours, as messages: Vortex scans, the rows that come from other stages, and guards.
 
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ use vortex_dataset::Dataset;
 
 use super::resize;
 use crate::files::{self, PlannedFile};
-use crate::rules::ReceivedExec;
+use crate::rules::{Guard, GuardExec, ReceivedExec};
 use crate::source::VortexSource;
 use crate::stores::open_options;
 use crate::util::{PlanRef, engine_error, external_error};
@@ -34,13 +34,15 @@ use crate::wire::{ColumnMessage, RESIZE_FUNCTION};
 #[non_exhaustive]
 pub struct VortexCodec {}
 
-/// One of the two. Their tags are none of a scan's own, so that a bare scan is not mistaken for either.
+/// One of the three. Their tags are none of a scan's own, so that a bare scan is not mistaken for any.
 #[derive(Message)]
 struct OperatorMessage {
     #[prost(message, optional, tag = "14")]
     scan: Option<ScanMessage>,
     #[prost(message, optional, tag = "15")]
     received: Option<ReceivedMessage>,
+    #[prost(bool, tag = "16")]
+    hides_constants: bool,
 }
 
 #[derive(Message)]
@@ -214,6 +216,9 @@ impl PhysicalExtensionCodec for VortexCodec {
             message.scan = Some(self.encode_scan(config, source, converter)?);
         } else if let Some(received) = plan.downcast_ref::<ReceivedExec>() {
             message.received = Some(ReceivedMessage::new(received)?);
+        } else if plan.is::<GuardExec>() {
+            // The other kind of guard is gone before a plan is finished.
+            message.hides_constants = true;
         } else {
             return internal_err!("{} is no Vortex scan", plan.name());
         }
@@ -228,9 +233,12 @@ impl PhysicalExtensionCodec for VortexCodec {
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<PlanRef> {
         let message = OperatorMessage::decode(bytes).map_err(external_error)?;
-        match (&message.scan, &message.received) {
-            (Some(scan), None) => self.decode_scan(scan, task, converter),
-            (None, Some(received)) => received.operator(inputs),
+        match (&message.scan, &message.received, inputs) {
+            (Some(scan), None, _) => self.decode_scan(scan, task, converter),
+            (None, Some(received), _) => received.operator(inputs),
+            (None, None, [input]) if message.hides_constants => {
+                Ok(Arc::new(GuardExec::new(input.clone(), Guard::Constants)))
+            }
             _ => plan_err!("the plan is from another version of Vortex"),
         }
     }

@@ -13,6 +13,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{Distribution, ExecutionPlanProperties};
+use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion_distributed::{
     BroadcastExec, DesiredTaskCountEvent, DesiredTaskCountEventResponse, DistributedConfig,
     DistributedLeafExec, NetworkBoundaryExt, WorkerPlanRewriteEvent,
@@ -34,8 +35,14 @@ impl QueryPlanner for StagePlanner {
         logical_plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<PlanRef> {
-        let plan = self.0.create_physical_plan(logical_plan, session).await?;
         let config = session.config_options();
+        // A stage runs only once, and a recursion would run it for each step.
+        if is_recursive(logical_plan)? {
+            let local = DefaultPhysicalPlanner::default();
+            let plan = local.create_physical_plan(logical_plan, session).await?;
+            return rewrite_top_stage(plan, config);
+        }
+        let plan = self.0.create_physical_plan(logical_plan, session).await?;
         // Such a plan is only cut while it runs, so any part of it may yet be sent.
         if DistributedConfig::from_config_options(config)?.dynamic_task_count {
             return Ok(plan);
@@ -43,6 +50,14 @@ impl QueryPlanner for StagePlanner {
         let plan = plan.transform_up(describe_received_rows).data()?;
         rewrite_top_stage(plan, config)
     }
+}
+
+fn is_recursive(plan: &LogicalPlan) -> Result<bool> {
+    let search = plan.apply_with_subqueries(|node| match node {
+        LogicalPlan::RecursiveQuery(_) => Ok(TreeNodeRecursion::Stop),
+        _ => Ok(TreeNodeRecursion::Continue),
+    })?;
+    Ok(search == TreeNodeRecursion::Stop)
 }
 
 fn describe_received_rows(node: PlanRef) -> Result<Transformed<PlanRef>> {

@@ -15,6 +15,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use vortex_file::File;
 
+use super::guards::GuardExec;
 use crate::files::planned_dataset;
 use crate::joins::{KeyJoinExec, join_outputs};
 use crate::source::VortexSource;
@@ -62,6 +63,7 @@ pub fn origin(plan: &PlanRef, index: usize) -> Option<Origin> {
     } else if plan.is::<RepartitionExec>()
         || plan.is::<CoalescePartitionsExec>()
         || plan.is::<CooperativeExec>()
+        || plan.is::<GuardExec>()
     {
         Some(in_only_child(column(&plan.schema(), index)))
     } else {

@@ -7,6 +7,7 @@ mod code_expr;
 mod dense;
 mod dense_joins;
 mod encoded;
+mod guards;
 mod key_filters;
 mod late_fetch;
 mod lineage;
@@ -27,6 +28,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 
 pub use self::bounds::{estimated_rows, of_column as column_bounds};
+pub use self::guards::{Guard, GuardExec};
 pub use self::received::ReceivedExec;
 use crate::options::VortexOptions;
 use crate::util::PlanRef;
@@ -45,6 +47,21 @@ const CASTS: Rule = Rule {
     name: "vortex_casts",
     is_on: |_| true,
     rewrite: casts::rewrite,
+};
+const HIDE_CONSTANTS: Rule = Rule {
+    name: "vortex_hide_constants",
+    is_on: |_| true,
+    rewrite: guards::hide_constants,
+};
+const CLOSE_NAMESAKES: Rule = Rule {
+    name: "vortex_close_namesakes",
+    is_on: |_| true,
+    rewrite: guards::close_namesakes,
+};
+const OPEN_NAMESAKES: Rule = Rule {
+    name: "vortex_open_namesakes",
+    is_on: |_| true,
+    rewrite: guards::open_namesakes,
 };
 const FOLDS: Rule = Rule {
     name: "vortex_folds",
@@ -117,10 +134,16 @@ pub enum Placement {
 pub fn among(mut rules: Rules, placement: Placement) -> Rules {
     // A session may be registered twice.
     rules.retain(|rule| !rule.name().starts_with("vortex_"));
-    // What a cast makes untrue is withdrawn before any rule can rely on it.
-    rules.insert(0, Arc::new(CASTS));
-    // A fold is found before the engine has worked on its join and its grouping.
-    rules.insert(1, Arc::new(FOLDS));
+    // What is untrue is withdrawn before any rule can rely on it, and a fold is found before the engine has worked on
+    // its join and its grouping.
+    let first: Rules = vec![Arc::new(CASTS), Arc::new(HIDE_CONSTANTS), Arc::new(FOLDS)];
+    rules.splice(..0, first);
+    for pushdown in ["FilterPushdown", "FilterPushdown(Post)"] {
+        if let Some(position) = position_of(pushdown, &rules) {
+            rules.insert(position + 1, Arc::new(OPEN_NAMESAKES));
+            rules.insert(position, Arc::new(CLOSE_NAMESAKES));
+        }
+    }
     // Rows are best estimated while filters are still operators of their own.
     if let Some(position) = position_of("join_selection", &rules) {
         let next = position + 1;

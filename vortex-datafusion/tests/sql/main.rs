@@ -5,6 +5,7 @@ mod computed;
 mod dense;
 mod files;
 mod folds;
+mod guards;
 mod indexes;
 mod joins;
 mod late_fetch;

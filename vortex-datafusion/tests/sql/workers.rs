@@ -199,3 +199,11 @@ async fn joins_run_dense_on_the_workers() {
     let analysis = twins.analysis_of_workers(sql).await;
     assert!(analysis.contains("dense_indexes="), "{analysis}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_recursive_query_stays_with_the_caller() {
+    let twins = twins_with_a_table().await;
+    let step = "SELECT n + 1 FROM walk JOIN t ON id = n WHERE n < 4";
+    let sql = format!("WITH RECURSIVE walk(n) AS (SELECT 1 UNION ALL {step}) SELECT * FROM walk");
+    assert_eq!(twins.agree(&sql).await.len(), 4);
+}

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +25,7 @@ _VALUES_PARAMETERS = b"vtx:dictionary:" + _PARAMETERS
 _MARK = b"vtx:dictionary:extensions"
 # The pandas dtype that builds a categorical of such a dictionary, which pyarrow cannot.
 _CATEGORY_DTYPE = "vtx.category"
+_HAS_PARAMETERS = re.compile(r"(\w+[<(]|fixed_size_binary).*\[pyarrow\]$")
 
 
 class _Relabelled:
@@ -166,9 +168,20 @@ def _register_with_pandas() -> bool:
     return True
 
 
+def _unreadable_dtypes(description: bytes) -> dict[str, str]:
+    """pandas notes an `ArrowDtype` as text, and fails to read the table if that has parameters, as a list's does."""
+    if b"[pyarrow]" not in description:
+        return {}
+    columns = json.loads(description)["columns"]
+    return {own["field_name"]: "object" for own in columns if _HAS_PARAMETERS.match(own["numpy_type"])}
+
+
 def _restored_schema(schema: pa.Schema) -> pa.Schema:
     metadata = schema.metadata or {}
     description = metadata.get(b"pandas", b"")
+    if unreadable := _unreadable_dtypes(description):
+        _replace_numpy_types(metadata, unreadable)
+        schema = schema.with_metadata(metadata)
     # pyarrow converts an index of these two only if their types are registered, which pandas does when it writes one.
     needs_pandas_types = b'"period[' in description or b'"interval[' in description
     if _MARK not in metadata and not needs_pandas_types:

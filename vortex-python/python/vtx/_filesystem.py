@@ -105,6 +105,11 @@ def _options_of_s3(filesystem: object) -> dict[str, object] | None:
     return {name: value for name, value in options.items() if value}
 
 
+def _has_own(filesystem: Any, method: str) -> bool:
+    """Whether a filesystem of fsspec's does more about this than their base class."""
+    return getattr(type(filesystem), method) is not getattr(sys.modules["fsspec"].AbstractFileSystem, method)
+
+
 class _FsspecHandler(pafs.FSSpecHandler):
     @staticmethod
     def _create_file_info(path: str, info: dict[str, Any]) -> pafs.FileInfo:
@@ -125,7 +130,7 @@ class _FsspecHandler(pafs.FSSpecHandler):
 
     def move(self, source: str, target: str) -> None:
         # A filesystem that has an `mv` of its own renames just that file.
-        if type(self.fs).mv is not sys.modules["fsspec"].AbstractFileSystem.mv:
+        if _has_own(self.fs, "mv"):
             self.fs.mv(source, target)
         else:
             self.copy_file(source, target)
@@ -203,11 +208,17 @@ class Files:
         protocols = getattr(self._fsspec, "protocol", ())
         return not _OBJECT_STORES.isdisjoint([protocols] if isinstance(protocols, str) else protocols)
 
+    def _needs_draft(self, path: str) -> bool:
+        if self._holds_objects():
+            return bool(self._info(path).is_file)
+        # An archive cannot rename its files, and nobody reads it while it is written.
+        return self._fsspec is None or _has_own(self._fsspec, "mv") or _has_own(self._fsspec, "cp_file")
+
     def replace(self, path: str, pieces: Iterable[bytes]) -> bool:
         """The new file has a hidden name until it is whole, unless nobody could see it before or lose by it."""
         with self._turn():
             draft = path
-            if not self._holds_objects() or self._info(path).is_file:
+            if self._needs_draft(path):
                 draft = posixpath.join(posixpath.dirname(path), f".vtx-{uuid.uuid4().hex}")
             # Without `compression`, pyarrow would go by the extension.
             stream = self._arrow.open_output_stream(draft, compression=None)

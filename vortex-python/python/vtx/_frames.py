@@ -84,10 +84,13 @@ class FrameSource(Table):
         """One writable array, whose first axis is the rows. Nulls are an error.
 
         One name gives that column: numbers have no further axis, and tensors, fixed-size lists and lists of one length
-        add theirs. Several columns of numbers give `(rows, columns)`, in NumPy's common type.
+        add theirs. Several columns of numbers give `(rows, columns)`, in NumPy's common type. By default they are all
+        but those of a pandas index.
         """
         from ._numpy import to_numpy
 
+        if columns is None and (index := _pandas.index_columns(self.schema)):
+            columns = [name for name in self.schema.names if name not in index]
         native = self._native
         reader = self.scan([columns] if isinstance(columns, str) else columns, where=where, progress=progress)
         # Another thread may have changed a dataset meanwhile.

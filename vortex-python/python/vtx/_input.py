@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from . import _extensions, _pandas, _progress
+from . import _extensions, _native, _pandas, _progress
 from ._polars import export as _polars
 
 
@@ -26,6 +26,8 @@ def is_instance(data: Any, module: str, name: str) -> bool:
 
 
 def _is_column(data: Any) -> bool:
+    if is_instance(data, "dask.dataframe", "Series"):
+        return False
     if isinstance(data, pa.Array | pa.ChunkedArray) or type(data).__name__ == "Series":
         return True
     return hasattr(data, "__arrow_c_array__") and not hasattr(data, "__arrow_c_stream__")
@@ -90,6 +92,38 @@ def batches_of(data: Any) -> Input:
     )
 
 
+def _rows_in(data: Any) -> int | None:
+    """For Arrow data that can tell without being read."""
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return len(data)
+    if is_instance(data, "pyarrow.parquet", "ParquetFile"):
+        return int(data.metadata.num_rows)
+    return int(data.count_rows()) if is_instance(data, "pyarrow.dataset", "Dataset") else None
+
+
+def with_range_labels(given: Input, data: Any, *, only_named: bool) -> Input:
+    """`given`, which are the rows of `data`, with a column for pandas' labels if those are only noted as a range.
+
+    The note is of no use once the rows are sorted or shared among files.
+    """
+    rows = _rows_in(data) if b'"range"' in (given.schema.metadata or {}).get(b"pandas", b"") else None
+    found = None if rows is None else _native.range_labels(_extensions.storable(given.schema), rows)
+    if found is None:
+        return given
+    labelled, first, step, has_name = found
+    if only_named and not has_name:
+        return given
+    schema = given.schema.append(labelled.field(-1)).with_metadata(labelled.metadata)
+
+    def batches(label: int) -> Iterator[pa.RecordBatch]:
+        for batch in given.batches:
+            labels = pa.array(range(label, label + step * len(batch), step), pa.int64())
+            label += step * len(batch)
+            yield pa.RecordBatch.from_arrays([*batch.columns, labels], schema=schema)
+
+    return Input(schema, batches(first))
+
+
 def _advice_on(data: Any) -> str:
     """The end of the error for what is no table."""
     if isinstance(data, str | os.PathLike):
@@ -98,6 +132,10 @@ def _advice_on(data: Any) -> str:
         return "; pyarrow.table makes one of columns, and pyarrow.Table.from_pylist of rows"
     if is_instance(data, "numpy", "ndarray"):
         return "; pyarrow.array makes a column of one axis, and FixedShapeTensorArray.from_numpy_ndarray of more"
+    if is_instance(data, "pyarrow.parquet", "ParquetDataset"):
+        return "; open the same files with pyarrow.dataset.dataset, which is streamed"
+    if is_instance(data, "dask.dataframe", "Series"):
+        return "; to_frame() makes a frame of it"
     if is_instance(data, "dask.dataframe", "DataFrame"):
         return "; a frame of Dask's goes to write_dataset, or else needs compute() first"
     return ""
@@ -163,6 +201,7 @@ def storable_batches(data: Any, table: pa.Schema | None = None) -> Input:
 
     is_several = isinstance(data, Iterator | list | tuple) and not hasattr(data, "__arrow_c_stream__")
     given = batches_of(map(prepared, data) if is_several else prepared(data))
+    given = with_range_labels(given, data, only_named=True)
     schema = _extensions.storable(given.schema)
     return Input(schema, storable(given, schema if schema is given.schema else None))
 

@@ -118,8 +118,8 @@ def _values(array: pa.Array, name: str) -> NDArray:
     is_number = T.is_integer(kind) or T.is_floating(kind) or T.is_boolean(kind)
     if not (is_number or T.is_timestamp(kind) or T.is_date(kind) or T.is_duration(kind)):
         raise TypeError(
-            f"column {name!r} holds {kind}, and to_numpy takes numbers, booleans, times and tensors of those; "
-            "leave it out, cast it in a dict of columns, or use to_pandas"
+            f"column {name!r} holds {kind}, and to_numpy takes numbers, booleans, dates, timestamps, durations "
+            "and tensors of those; leave it out, cast it in a dict of columns, or use to_pandas"
         )
     values: NDArray = array.to_numpy(zero_copy_only=False)
     return values

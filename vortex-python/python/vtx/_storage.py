@@ -22,10 +22,12 @@ def _as_text(options: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield from _as_text(value)
         elif isinstance(value, bool):
             yield name, str(value).lower()
+        elif isinstance(value, int | float) and name.lower().endswith("timeout"):
+            yield name, f"{value * 1000:.0f}ms"
         elif isinstance(value, str | int | os.PathLike):
             yield name, str(value)
         elif value is not None:
-            raise TypeError(f"the storage option {name!r} is text, a number or a boolean, not {type(value).__name__}")
+            raise TypeError(f"the storage option {name!r} is text, an integer or a boolean, not {type(value).__name__}")
 
 
 class Storage:

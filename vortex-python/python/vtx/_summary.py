@@ -41,7 +41,15 @@ def statistics(table: _native.Table, name: str) -> Statistics:
     if table.schema.field(position).name != name:
         raise ValueError(f"there are statistics of whole columns, and {name!r} is a field within one")
     summary = table.summary(position)
-    return Statistics(summary.min[0].as_py(), summary.max[0].as_py(), summary.nulls)
+    return Statistics(_as_python(summary.min[0]), _as_python(summary.max[0]), summary.nulls)
+
+
+def _as_python(bound: pa.Scalar) -> Any:
+    """A time past the year 9999, which often stands for infinity, stays a scalar of pyarrow's."""
+    try:
+        return bound.as_py()
+    except OverflowError:
+        return bound
 
 
 def column_table(table: _native.Table, schema: pa.Schema) -> pa.Table:

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from . import _extensions, _native
 from ._arguments import as_schema, explains_keywords
-from ._input import Input, batches_of, names, piece_of, storable, text_pairs, with_progress
+from ._input import Input, batches_of, names, piece_of, storable, text_pairs, with_progress, with_range_labels
 from ._storage import Storage, StorageOptions, Target
-from ._streams import StreamWriter
+from ._streams import StreamWriter, is_path
 
 
 def _name_of(target: str | StreamWriter) -> str:
@@ -146,6 +146,8 @@ def write(
     `path` may be a binary file object, which is flushed and left open. It keeps what it has got if the write fails.
     `storage_options` and `filesystem` are as in `vtx.open`.
     """
+    if is_path(data) and not is_path(path):
+        raise TypeError("the data comes first, and then the path")
     # Not `writer.write`, which takes a pandas frame for one piece of many.
     with Writer(
         path,
@@ -156,4 +158,7 @@ def write(
         storage_options=storage_options,
         filesystem=filesystem,
     ) as writer:
-        writer._write_batches(with_progress(batches_of(data), data, progress))
+        given = batches_of(data)
+        if writer._sort_by:
+            given = with_range_labels(given, data, only_named=False)
+        writer._write_batches(with_progress(given, data, progress))

@@ -16,7 +16,8 @@ use super::address::invalid;
 use super::buckets::Buckets;
 use super::credentials::{FoundCredentials, Search};
 use super::options::{
-    S3_ENDPOINTS, S3_KEYS, S3_REGIONS, Settings, StorageOptions, combined, first_of, is_on,
+    S3_ENDPOINTS, S3_KEYS, S3_REGIONS, Settings, StorageOptions, check_words, combined, first_of,
+    is_on,
 };
 use super::profile::Profile;
 use super::service::{BucketPlace, PROFILE, Service};
@@ -107,6 +108,7 @@ impl StoreConfig {
             options: combined(service, &given, variables),
             given,
         };
+        check_words(&config.options)?;
         if config.names_its_host() {
             for &key in S3_ENDPOINTS.iter().chain(OTHER_ROUTES) {
                 config.options.remove(key);

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use object_store::ObjectStore;
 use object_store::path::Path;
 use url::{Position, Url};
-use vortex_array::{ErrorKind, Result};
+use vortex_array::{ErrorKind, Result, ensure};
 
 use super::address::{Address, refuse_query_in_key};
 use super::config::StoreConfig;
@@ -146,6 +146,11 @@ fn check_is_free(store: Arc<Store>, path: Path) -> Result<()> {
 /// Starts an upload. To keep an existing object, it takes the best way that the store has.
 pub fn upload_to_url(url: &str, existing: Existing, session: &Session) -> Result<Upload> {
     refuse_query_in_key(url)?;
+    ensure!(
+        !url.ends_with('/') || is_presigned(url),
+        Invalid,
+        "a URL that ends in / is a folder, and not a file"
+    );
     let (store, Address { root, path }) = locate(url, session)?;
     // Looking first only spares the work of a write that is bound to fail. What is signed for a write allows no look.
     if existing != Existing::Replace && !is_presigned(url) {

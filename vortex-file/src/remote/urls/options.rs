@@ -58,6 +58,18 @@ const NOT_FOR_CALLERS: &[&str] = &[
     "aws_container_authorization_token_file",
 ];
 
+/// These go into headers and URLs, where the client panics at what does not belong.
+const WORDS: &[&str] = &[
+    "access_key_id",
+    "secret_access_key",
+    "account_name",
+    "account_key",
+    "token",
+    "region",
+    "endpoint",
+    "endpoint_url_s3",
+];
+
 /// How to reach object stores: keys, a region, an endpoint, an AWS `profile`, timeouts. They win over the environment.
 ///
 /// The names are those of the `object_store` crate, in any case. A cloud passes over those that start with the name of
@@ -183,6 +195,25 @@ pub fn combined(service: Service, given: &Settings, variables: &Settings) -> Set
     }
     options.extend(given.clone());
     options
+}
+
+/// Fails for a key, a token, a region or an endpoint that cannot be one, as when it was read with its line's end.
+pub fn check_words(options: &Settings) -> Result<()> {
+    for (name, value) in options {
+        let is_word = WORDS.iter().any(|word| name.ends_with(word));
+        ensure!(
+            !is_word || value.bytes().all(|byte| byte.is_ascii_graphic()),
+            Invalid,
+            "the storage option or variable {name} has a space, a line's end or a letter beyond ASCII in it"
+        );
+        let is_url = name.contains("endpoint") && value.contains("://");
+        ensure!(
+            !is_url || value.parse::<http::Uri>().is_ok(),
+            Invalid,
+            "the storage option or variable {name} is no valid URL"
+        );
+    }
+    Ok(())
 }
 
 #[cfg(test)]
