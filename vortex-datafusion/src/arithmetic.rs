@@ -20,6 +20,11 @@ pub fn evaluate(expr: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<Arr
     value(expr, batch)?.into_array_of_size(batch.num_rows())
 }
 
+/// [`evaluate`] for each of `exprs`.
+pub fn evaluate_all(exprs: &[Arc<dyn PhysicalExpr>], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+    exprs.iter().map(|expr| evaluate(expr, batch)).collect()
+}
+
 fn value(expr: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<ColumnarValue> {
     let Some(binary) = expr.downcast_ref::<BinaryExpr>() else {
         return expr.evaluate(batch);

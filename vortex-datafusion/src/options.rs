@@ -14,6 +14,8 @@ extensions_options! {
         pub encoded_aggregates: bool, default = true
         /// Group by keys with few possible values in an array, and not in a hash table.
         pub dense_grouping: bool, default = true
+        /// Group a table by the key that it is sorted by, run after run.
+        pub sorted_grouping: bool, default = true
         /// Join on integer keys through a bitmap of them, which also filters the other side's scan.
         pub dense_joins: bool, default = true
         /// Join tables that are sorted by the key by walking them in step.

@@ -31,7 +31,7 @@ pub struct VortexSource {
     pub hints: Vec<EngineExpr>,
     /// Joins above want only the rows whose column, at this position in the table, has one of their keys.
     pub key_filters: Vec<(usize, Arc<KeyFilter>)>,
-    /// For a sorted join: each partition has all the files, and takes its range of the column at this position.
+    /// For a sorted join or grouping: each partition has all the files, and takes its range of the column at this position.
     pub key_ranges: Option<(usize, Arc<KeyRanges>)>,
     /// The positions of the columns that ascend through all the files, and are never null.
     pub sorted_columns: Arc<[usize]>,
@@ -102,8 +102,8 @@ impl VortexSource {
 
     /// Whether it may leave some rows out.
     pub fn filters(&self) -> bool {
-        let serves_a_join = !self.key_filters.is_empty() || self.key_ranges.is_some();
-        serves_a_join || !self.exact.is_empty() || !self.hints.is_empty()
+        let is_narrowed_by_keys = !self.key_filters.is_empty() || self.key_ranges.is_some();
+        is_narrowed_by_keys || !self.exact.is_empty() || !self.hints.is_empty()
     }
 
     /// The scan that `plan` is, if it is one of ours.

@@ -26,12 +26,13 @@ use vortex_testkit::tpch;
 #[global_allocator]
 static ALLOCATOR: Heap = Heap;
 
-const RULES: [&str; 9] = [
+const RULES: [&str; 10] = [
     "folds",
     "late_fetch",
     "sortedness",
     "encoded_aggregates",
     "dense_grouping",
+    "sorted_grouping",
     "narrowing",
     "dense_joins",
     "sorted_joins",

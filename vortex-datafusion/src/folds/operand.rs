@@ -41,6 +41,13 @@ impl CellSet {
         self.words[line * self.words_per_line + place / WORD_BITS] >> (place % WORD_BITS) & 1 == 1
     }
 
+    fn count(&self) -> usize {
+        self.words
+            .iter()
+            .map(|word| word.count_ones() as usize)
+            .sum()
+    }
+
     fn add_all(&mut self, other: &Self) {
         for (word, added) in self.words.iter_mut().zip(&other.words) {
             *word |= added;
@@ -71,6 +78,8 @@ pub struct Places<'a> {
 pub struct Operand {
     /// The cells that have a row.
     pub present: CellSet,
+    /// Whether those are all.
+    pub is_full: bool,
     /// One for each product.
     pub factors: Vec<Factor>,
 }
@@ -133,7 +142,11 @@ impl Operand {
             present.add_all(&factor.valid);
             factors.push(factor);
         }
-        Ok(Self { present, factors })
+        Ok(Self {
+            is_full: present.count() == lines * shape.summed,
+            present,
+            factors,
+        })
     }
 }
 

@@ -103,6 +103,10 @@ impl Terms<'_> {
         sum
     }
 
+    pub fn have_extras(&self) -> bool {
+        self.factors.iter().any(|factor| !factor.extras.is_empty())
+    }
+
     pub fn have_nulls(&self) -> bool {
         self.factors.iter().any(|factor| factor.has_nulls)
     }

@@ -190,13 +190,16 @@ impl Tile<'_> {
             for left in left_range.clone() {
                 let [left_line, first_right_line] = self.lines([batch, left, 0]);
                 let present = left_operand.present.line(left_line);
-                for right in right_range.clone() {
-                    if meet(
-                        present,
-                        right_operand.present.line(first_right_line + right),
-                    ) {
-                        rights.push(right as u32);
-                    }
+                let all = right_range.start as u32..right_range.end as u32;
+                if left_operand.is_full && right_operand.is_full {
+                    rights.extend(all);
+                } else {
+                    let line = |right| {
+                        right_operand
+                            .present
+                            .line(first_right_line + right as usize)
+                    };
+                    rights.extend(all.filter(|&right| meet(present, line(right))));
                 }
                 lefts.resize(rights.len(), left as u32);
             }
@@ -254,20 +257,26 @@ impl Tile<'_> {
         let [batches, lefts, rights] = &self.ranges;
         let places = izip!(groups[0].values(), groups[1].values(), groups[2].values())
             .map(|(&batch, &left, &right)| [batch as usize, left as usize, right as usize]);
-        let sums = places.clone().map(|[batch, left, right]| {
-            let lines = self.lines([batch, left, right]);
-            let of_cells = match multiplied {
-                Some(sums) => {
+        let mut sums: Vec<f64> = match multiplied {
+            Some(sums) => {
+                let sum_at = |[batch, left, right]: PerAxis<usize>| {
                     let row = (batch - batches.start) * lefts.len() + left - lefts.start;
-                    terms
-                        .product
-                        .scaled(sums[row * rights.len() + right - rights.start])
-                }
-                None => terms.dot(lines),
-            };
-            of_cells + terms.of_extras(lines)
-        });
-        let sums: Vec<f64> = sums.collect();
+                    sums[row * rights.len() + right - rights.start]
+                };
+                // Adding zero takes the sign off a zero, which the engine's sums never have.
+                let scaled = |places| terms.product.scaled(sum_at(places)) + 0.0;
+                places.clone().map(scaled).collect()
+            }
+            None => {
+                let dot = |places| terms.dot(self.lines(places)) + 0.0;
+                places.clone().map(dot).collect()
+            }
+        };
+        if terms.have_extras() {
+            for (sum, places) in sums.iter_mut().zip(places.clone()) {
+                *sum += terms.of_extras(self.lines(places));
+            }
+        }
         let nulls = terms.have_nulls().then(|| {
             NullBuffer::from_iter(places.map(|places| terms.is_valid(self.lines(places))))
         });

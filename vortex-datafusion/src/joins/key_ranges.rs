@@ -1,4 +1,4 @@
-//! Sharing the two scans of a sorted join out among partitions, by the same ranges of the key.
+//! Sharing sorted scans out among partitions by ranges of the key. The two of a join have the same ranges.
 
 use std::ops::RangeInclusive;
 

@@ -19,6 +19,7 @@ pub use exec::{KeyJoinExec, Strategy};
 pub use key_filter::KeyFilter;
 pub use key_ranges::KeyRanges;
 pub use shape::{JoinShape, join_outputs};
+pub use sorted::SortedSide;
 
 /// One thread indexes a shared build side, so it should have no more rows than this.
 pub const MOST_SHARED_ROWS: usize = 1 << 24;

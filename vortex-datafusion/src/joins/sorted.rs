@@ -36,7 +36,7 @@ impl SortedSide {
     }
 
     /// The keys of the next rows, of which there is at least one.
-    async fn peek(&mut self) -> Result<Option<&ScalarBuffer<i64>>> {
+    pub async fn peek(&mut self) -> Result<Option<&ScalarBuffer<i64>>> {
         while self.ahead.is_none() {
             let Some(batch) = self.batches.try_next().await? else {
                 break;
@@ -57,7 +57,7 @@ impl SortedSide {
     }
 
     /// Some of the next rows whose keys are at most `limit`, unless there are no more.
-    async fn take_up_to(&mut self, limit: i64) -> Result<Option<RecordBatch>> {
+    pub async fn take_up_to(&mut self, limit: i64) -> Result<Option<RecordBatch>> {
         let count = match self.peek().await? {
             Some(keys) => keys.partition_point(|&key| key <= limit),
             None => 0,

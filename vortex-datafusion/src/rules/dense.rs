@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::aggregates::AggregateExec;
@@ -14,11 +14,11 @@ use vortex_array::{Context, MAX_DECODED_BYTES};
 
 use super::bounds;
 use super::partial::{FirstStage, PartialStates, batch_of, replaced};
-use crate::arithmetic;
+use crate::arithmetic::evaluate_all;
 use crate::budget::budget;
 use crate::kernels::{DenseGroups, DenseKey};
 use crate::options::VortexOptions;
-use crate::util::{EngineExpr, PlanRef, engine_error};
+use crate::util::{PlanRef, engine_error};
 
 /// An array this small costs nothing, however few rows come.
 const FREE_PLACES: usize = 4096;
@@ -110,13 +110,6 @@ impl FirstStage for DenseStage {
             output,
         )))
     }
-}
-
-fn evaluate_all(exprs: &[EngineExpr], batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
-    exprs
-        .iter()
-        .map(|expr| arithmetic::evaluate(expr, batch))
-        .collect()
 }
 
 fn in_slices(batch: RecordBatch, slice_rows: usize) -> impl Stream<Item = Result<RecordBatch>> {

@@ -17,7 +17,10 @@ mod narrow_joins;
 mod narrowing;
 mod partial;
 mod received;
+mod runs;
+mod sorted_grouping;
 mod sorted_joins;
+mod sorted_scans;
 mod unordered_scans;
 
 use std::sync::Arc;
@@ -117,6 +120,11 @@ const ENCODED_AGGREGATES: Rule = Rule {
     is_on: |options| options.encoded_aggregates,
     rewrite: encoded::rewrite,
 };
+const SORTED_GROUPING: Rule = Rule {
+    name: "vortex_sorted_grouping",
+    is_on: |options| options.sorted_grouping,
+    rewrite: sorted_grouping::rewrite,
+};
 const DENSE_GROUPING: Rule = Rule {
     name: "vortex_dense_grouping",
     is_on: |options| options.dense_grouping,
@@ -191,6 +199,7 @@ pub fn for_each_stage() -> Rules {
         Arc::new(SORTED_JOINS),
         Arc::new(DENSE_JOINS),
         Arc::new(ENCODED_AGGREGATES),
+        Arc::new(SORTED_GROUPING),
         Arc::new(DENSE_GROUPING),
     ]
 }

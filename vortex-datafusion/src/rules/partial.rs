@@ -64,6 +64,17 @@ impl PartialStates {
         }
         Some(states)
     }
+
+    /// The results of `plan` in place of its states, for groups that are whole. Only those of a mean differ.
+    pub fn into_results(mut self, plan: &AggregateExec) -> Self {
+        for (position, call) in plan.aggr_expr().iter().enumerate() {
+            if call.fun().inner().is::<Avg>() {
+                let (_, input) = self.aggregates.remove(position);
+                self.aggregates[position] = (Aggregate::Mean, input);
+            }
+        }
+        self
+    }
 }
 
 /// What the engine keeps for one call of an aggregate function, in its order.

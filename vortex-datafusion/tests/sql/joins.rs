@@ -44,7 +44,7 @@ fn outputs(kind: &str) -> &'static str {
 }
 
 /// A table with these keys `k`, a small second key `j`, the row's number `v`, and text `s`.
-fn table(keys: ArrayRef, random: &mut StdRng) -> RecordBatch {
+pub fn table(keys: ArrayRef, random: &mut StdRng) -> RecordBatch {
     let rows = 0..keys.len() as i64;
     let second: Int64Array = rows
         .clone()
@@ -63,7 +63,7 @@ fn table(keys: ArrayRef, random: &mut StdRng) -> RecordBatch {
         .unwrap()
 }
 
-fn in_files(batch: &RecordBatch, files: usize) -> Vec<RecordBatch> {
+pub fn in_files(batch: &RecordBatch, files: usize) -> Vec<RecordBatch> {
     let start = |file: usize| batch.num_rows() * file / files;
     let file = |file| batch.slice(start(file), start(file + 1) - start(file));
     (0..files).map(file).collect()
@@ -304,7 +304,7 @@ async fn a_join_of_parquet_keeps_the_engines_filter() {
 }
 
 /// Ascending keys with gaps and repeats, some of them longer than a batch.
-fn sorted_keys(rows: usize, start: i64, step: i64, random: &mut StdRng) -> ArrayRef {
+pub fn sorted_keys(rows: usize, start: i64, step: i64, random: &mut StdRng) -> ArrayRef {
     let mut keys = Vec::with_capacity(rows);
     let mut key = start;
     while keys.len() < rows {

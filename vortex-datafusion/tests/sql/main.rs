@@ -14,6 +14,7 @@ mod narrow;
 mod pitfalls;
 mod pushdown;
 mod rules;
+mod sorted_grouping;
 mod tables;
 mod tpch;
 mod workers;
