@@ -136,6 +136,11 @@ impl<'a> Converter<'a> {
     }
 
     fn comparison(self, binary: &BinaryExpr) -> Option<Expr> {
+        if *binary.op() == Operator::Eq
+            && let Some(test) = self.start_is_among(binary.left(), [binary.right()])
+        {
+            return Some(test);
+        }
         // Only a test against a literal skips zones, and so only that is worth computing here.
         let has_literal = binary.left().is::<Literal>() || binary.right().is::<Literal>();
         let convert = if has_literal {
@@ -168,6 +173,9 @@ impl<'a> Converter<'a> {
         if is_float || list.expr().is::<Literal>() || list.list().is_empty() {
             return None;
         }
+        if let Some(test) = self.start_is_among(list.expr(), list.list()) {
+            return Some(if list.negated() { !test } else { test });
+        }
         let subject = self.operand(list.expr())?;
         let mut items = Vec::new();
         for item in list.list() {
@@ -175,6 +183,29 @@ impl<'a> Converter<'a> {
         }
         let test = subject.is_in(items);
         Some(if list.negated() { !test } else { test })
+    }
+
+    /// If `start` is the first so many letters of a column, the test that they are one of `texts`. As ranges of the
+    /// column's own values, that skips zones and runs on encoded strings.
+    fn start_is_among<'e>(
+        self,
+        start: &EngineExpr,
+        texts: impl IntoIterator<Item = &'e EngineExpr>,
+    ) -> Option<Expr> {
+        let (column, letters) = first_letters(start)?;
+        if !value_type(&self.type_of(column)?).is_string() {
+            return None;
+        }
+        let column = self.stored(column)?;
+        let mut tests = Vec::new();
+        for text in texts {
+            let text = text_literal(text)?;
+            if text.chars().count() != letters || text.len() >= LONG_PATTERN_BYTES {
+                return None;
+            }
+            tests.push(call("starts_with", [column.clone(), text.into()]));
+        }
+        tests.into_iter().reduce(Expr::or)
     }
 
     fn like(self, like: &LikeExpr) -> Option<Expr> {
@@ -289,6 +320,20 @@ impl<'a> Converter<'a> {
             converted.push(inner.relaxed(alternative)?);
         }
         converted.into_iter().reduce(Expr::or)
+    }
+}
+
+/// The text and the count in `left(text, count)` or `substr(text, 1, count)`.
+fn first_letters(expr: &EngineExpr) -> Option<(&EngineExpr, usize)> {
+    let number = |expr: &EngineExpr| match expr.downcast_ref::<Literal>()?.value() {
+        ScalarValue::Int64(Some(number)) => usize::try_from(*number).ok(),
+        _ => None,
+    };
+    let function = expr.downcast_ref::<ScalarFunctionExpr>()?;
+    match (function.name(), function.args()) {
+        ("left", [text, count]) => Some((text, number(count)?)),
+        ("substr", [text, from, count]) if number(from)? == 1 => Some((text, number(count)?)),
+        _ => None,
     }
 }
 

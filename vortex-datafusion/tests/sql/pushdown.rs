@@ -123,3 +123,35 @@ async fn joins_top_k_fields_and_statistics_spare_reads() {
         "{analysis}"
     );
 }
+
+#[tokio::test]
+async fn the_first_letters_of_a_text_are_tested_in_the_scan() {
+    let twins = Twins::new();
+    let texts = "('13-5'), ('1'), ('13'), ('31%'), ('é_x'), ('éa'), (''), (NULL), ('%_')";
+    let table = twins
+        .table(&format!("SELECT * FROM (VALUES {texts}) v(s)"))
+        .await;
+    twins.add("t", &[table]).await;
+    let many = "('13', '31', 'é_', '%_', '99')";
+    for (condition, is_in_scan) in [
+        ("substr(s, 1, 2) = '13'".into(), true),
+        ("left(s, 2) = 'é_'".into(), true),
+        ("left(s, 0) = ''".into(), true),
+        (format!("substring(s FROM 1 FOR 2) IN {many}"), true),
+        (format!("left(s, 2) NOT IN {many}"), true),
+        (format!("(left(s, 2) IN {many}) IS NULL"), true),
+        ("left(s, 2) = '1'".into(), false),
+        ("left(s, 1) = '13'".into(), false),
+        ("left(s, -2) = '13'".into(), false),
+        ("substr(s, 2, 2) = '3-'".into(), false),
+        (
+            "left(s, 2) NOT IN ('13', '14', '15', '16', '1')".into(),
+            false,
+        ),
+    ] {
+        let sql = format!("SELECT s FROM t WHERE {condition}");
+        twins.agree(&sql).await;
+        let plan = twins.plan(&sql).await;
+        assert_eq!(!plan.contains("FilterExec"), is_in_scan, "{sql}: {plan}");
+    }
+}
