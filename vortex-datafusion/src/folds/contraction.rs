@@ -39,11 +39,11 @@ impl Contraction {
         else {
             return Ok(None);
         };
-        let mut sizes = placed.sizes()?;
+        let placed = Arc::new(placed);
+        let mut sizes = placed.sizes(threads).await?;
         if !sizes.beats_engine() {
             return Ok(None);
         }
-        let placed = Arc::new(placed);
         let memory = Arc::new(memory);
         let fill = {
             let shared = (fold.clone(), placed.clone(), memory.clone());
@@ -202,21 +202,27 @@ impl PlacedRows {
         }
     }
 
+    /// How many rows of one side have each combination of the keys that are joined.
+    fn rows_by_join_key(&self, side: usize, memory: &MemoryReservation) -> Result<Vec<u32>> {
+        let shape = self.shape();
+        let mut counts: Vec<u32> = zeros(shape.batch * shape.summed, memory)?;
+        let Places { batch, summed, .. } = self.places(side);
+        for (&batch, &summed) in batch.iter().zip(summed) {
+            counts[batch as usize * shape.summed + summed as usize] += 1;
+        }
+        Ok(counts)
+    }
+
     /// With only those extras that there must be, because there are more rows than cells.
-    fn sizes(&self) -> Result<Sizes> {
+    async fn sizes(self: &Arc<Self>, threads: &Threads) -> Result<Sizes> {
         let shape = self.shape();
         let rows = self.rows();
-        let join_keys = |side| {
-            let Places { batch, summed, .. } = self.places(side);
-            let places = batch.iter().zip(summed);
-            places.map(move |(&batch, &summed)| batch as usize * shape.summed + summed as usize)
-        };
-        let scratch = self.memory.new_empty();
-        let mut partners: Vec<u32> = zeros(shape.batch * shape.summed, &scratch)?;
-        for key in join_keys(LEFT) {
-            partners[key] += 1;
-        }
-        let pairs: u64 = join_keys(RIGHT).map(|key| u64::from(partners[key])).sum();
+        let scratch = Arc::new(self.memory.new_empty());
+        let shared = (self.clone(), scratch.clone());
+        let count = move |side| shared.0.rows_by_join_key(side, &shared.1);
+        let [left, right] = threads.map([LEFT, RIGHT], count).await?;
+        let of_keys = left.iter().zip(&right);
+        let pairs: u64 = of_keys.map(|(&a, &b)| u64::from(a) * u64::from(b)).sum();
         Ok(Sizes {
             shape,
             rows,

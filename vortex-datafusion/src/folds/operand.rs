@@ -8,6 +8,7 @@ use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Float64Type};
 use datafusion::common::Result;
 use datafusion::execution::memory_pool::MemoryReservation;
+use itertools::izip;
 
 use super::cost::Shape;
 use super::product::Product;
@@ -127,13 +128,18 @@ impl Operand {
                 let values = cast(&values, &DataType::Float64)?;
                 let values = values.as_primitive::<Float64Type>();
                 factor.has_nulls |= values.null_count() > 0;
-                for (row, value) in (start..).zip(values) {
-                    let matrix = places.batch[row] as usize;
-                    let line = matrix * shape.free[side] + places.free[row] as usize;
-                    let place = places.summed[row] as usize;
-                    match value {
-                        Some(value) => factor.add(line, place, value, memory)?,
-                        None => present.insert(line, place),
+                let rows = start..start + batch.num_rows();
+                let cells = izip!(
+                    &places.batch[rows.clone()],
+                    &places.free[rows.clone()],
+                    &places.summed[rows]
+                );
+                for (row, (&matrix, &free, &place)) in cells.enumerate() {
+                    let line = matrix as usize * shape.free[side] + free as usize;
+                    if values.is_null(row) {
+                        present.insert(line, place as usize);
+                    } else {
+                        factor.add(line, place as usize, values.values()[row], memory)?;
                     }
                 }
                 start += batch.num_rows();
