@@ -44,7 +44,7 @@ def other_times(command: Path, case: Path, rounds: int) -> dict[str, float]:
         subprocess.run([command, "sql", statements, *arguments], check=True, capture_output=True)
 
     def run_duckdb() -> pa.Table:
-        return engine.execute(query).to_arrow_table()
+        return engine.sql(query).to_arrow_table()
 
     run(query)
     check_equal(pa.ipc.open_file(answer).read_all(), run_duckdb())

@@ -103,7 +103,7 @@ impl Lanes {
 pub(super) struct Block {
     /// The bytes, then [`MAX_LEN`] of padding.
     pub text: Vec<u8>,
-    /// See [`Block::room`], which skips [`MAX_LEN`] spare entries.
+    /// See `Block::room`, which skips [`MAX_LEN`] spare entries.
     room: Vec<u8>,
     /// An entry for each byte, and a spare for each lane.
     pub parsed: Vec<Parsed>,
@@ -111,6 +111,7 @@ pub(super) struct Block {
 
 impl Block {
     /// For each byte, how many its row has left, capped just above [`MAX_LEN`]. Then [`MAX_LEN`] of padding.
+    #[cfg(target_arch = "x86_64")]
     pub fn room(&self) -> &[u8] {
         &self.room[MAX_LEN..]
     }
