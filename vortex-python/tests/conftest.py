@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 
 import pyarrow as pa
@@ -31,3 +32,8 @@ def opened(path):
         return vtx.open(path)
 
     return write
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would the tests that press it, and the programs that they start.
+    signal.signal(signal.SIGINT, signal.default_int_handler)

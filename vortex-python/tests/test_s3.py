@@ -133,12 +133,7 @@ def test_an_object_that_appears_meanwhile_is_not_overwritten(client, rows):
     assert len(vtx.open(f"s3://bucket/free-{key}")) == rows
 
 
-# A shell's background job ignores Ctrl-C, and so would a Python that it starts.
-PYTHON_UPLOAD = """
-import signal, sys, pyarrow, vtx
-signal.signal(signal.SIGINT, signal.default_int_handler)
-vtx.write(pyarrow.ipc.open_stream(sys.stdin.buffer), sys.argv[1])
-"""
+PYTHON_UPLOAD = "import sys, pyarrow, vtx; vtx.write(pyarrow.ipc.open_stream(sys.stdin.buffer), sys.argv[1])"
 
 
 @pytest.mark.parametrize("program", [[VTX, "convert", "--from", "arrow", "-"], [sys.executable, "-c", PYTHON_UPLOAD]])
