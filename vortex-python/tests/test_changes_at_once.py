@@ -163,11 +163,6 @@ def test_ctrl_c_undoes_a_change(tmp_path):
         signal.raise_signal(signal.SIGINT)
         yield table_of(group_rows(2))
 
-    # A process that was started in the background ignores the signal.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            vtx.write_dataset(batches(), tmp_path, mode="overwrite")
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with pytest.raises(KeyboardInterrupt):
+        vtx.write_dataset(batches(), tmp_path, mode="overwrite")
     assert set(tmp_path.rglob("*")) == before

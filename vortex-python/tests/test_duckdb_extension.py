@@ -213,7 +213,6 @@ def test_a_scan_that_long_finds_nothing_gives_no_stray_rows(connection):
 def test_ctrl_c(connection, long_query):
     # With more threads, DuckDB's Python client is late to see a signal, whatever it reads.
     connection.execute("SET threads = 1")
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(1, signal.raise_signal, [signal.SIGINT])
     timer.start()
     try:
@@ -221,7 +220,6 @@ def test_ctrl_c(connection, long_query):
             connection.execute(long_query)
     finally:
         timer.cancel()
-        signal.signal(signal.SIGINT, previous)
     assert column(connection, "SELECT count(*) FROM 'a.vortex'") == [200_000]
 
 
