@@ -37,12 +37,20 @@ const NAMESAKES: &[(&str, &[&str])] = &[
         &["20098|9999"],
     ),
     (
-        "SELECT l.j, r.j FROM l JOIN r ON l.k = r.k JOIN (SELECT k FROM l WHERE k = 7) few ON few.k = r.j",
+        "SELECT l.j, r.j FROM l JOIN r ON l.k = r.k JOIN l third ON third.k = l.k
+         JOIN (SELECT k FROM l WHERE j = 107) few ON few.k = r.j",
         &["114|7"],
     ),
+    // The bound on a semi join's key must not reach its namesake on the other side, whichever side is held.
     (
-        "SELECT l.k FROM l WHERE EXISTS (SELECT * FROM r WHERE r.j = l.k AND r.k > l.j) ORDER BY l.k LIMIT 2",
-        &["101", "102"],
+        "SELECT l.k FROM (SELECT k FROM l WHERE j = 300) few
+         JOIN (SELECT * FROM l WHERE EXISTS (SELECT * FROM r WHERE r.j = l.k AND r.k > l.j)) l ON few.k = l.k",
+        &["200"],
+    ),
+    (
+        "SELECT r.k FROM (SELECT k FROM l WHERE j = 300) few
+         JOIN (SELECT * FROM r WHERE EXISTS (SELECT * FROM l WHERE l.j = r.k AND l.k <= r.j)) r ON few.k = r.k",
+        &["200"],
     ),
 ];
 
