@@ -2,6 +2,7 @@
 //!
 //! The engine would share both sides out by the hashes of their keys, which takes longer than the join itself.
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 
@@ -49,9 +50,19 @@ fn with_shared_build(join: &HashJoinExec) -> Result<PlanRef> {
     builder.build_exec()
 }
 
-/// Whether a side of about this many `rows` is small enough to share, and has a key that a bitmap can hold.
+/// Whether a side of about this many `rows` can be shared, and has a key that a bitmap can hold.
 fn is_dense(keys: &[EngineExpr], side: &PlanRef, rows: usize) -> bool {
     let most_values = MOST_VALUES.min((rows as u64).saturating_mul(MOST_VALUES_PER_ROW));
     let mut bounds = keys.iter().filter_map(|key| bounds::of_expr(key, side));
-    rows <= MOST_SHARED_ROWS && bounds.any(|key| key.span() < most_values)
+    let fits_one_batch = !side
+        .schema()
+        .fields()
+        .iter()
+        .any(|field| has_short_offsets(field.data_type()));
+    rows <= MOST_SHARED_ROWS && fits_one_batch && bounds.any(|key| key.span() < most_values)
+}
+
+/// Whether one array of this type may be too small for what the engine's partitions would hold between them.
+fn has_short_offsets(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Utf8 | DataType::Binary) || data_type.is_nested()
 }

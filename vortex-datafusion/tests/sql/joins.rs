@@ -430,6 +430,24 @@ async fn keys_of_a_small_table_are_narrow_through_joins() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_large_side_is_shared_only_if_one_batch_can_hold_it() {
+    let twins = Twins::new();
+    for threshold in ["threshold", "threshold_rows"] {
+        let setting = format!("datafusion.optimizer.hash_join_single_partition_{threshold} = 0");
+        twins.set(&setting).await;
+    }
+    star(&twins).await;
+    let lists = "SELECT value AS k, 'text' || value AS s, [value] AS list FROM range(1000)";
+    twins.add("c", &[twins.table(lists).await]).await;
+    for (column, is_shared) in [("s", true), ("list", false)] {
+        let sql = format!("SELECT c.{column}, b.v FROM c JOIN b ON c.k = b.k");
+        twins.agree(&sql).await;
+        let plan = twins.plan(&sql).await;
+        assert_eq!(!plan.contains("partitioning=Hash"), is_shared, "{plan}");
+    }
+}
+
 #[tokio::test]
 async fn each_rule_has_a_switch() {
     let twins = Twins::new();
