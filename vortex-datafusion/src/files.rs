@@ -104,6 +104,11 @@ pub fn planned_dataset(config: &FileScanConfig) -> Option<&Dataset> {
     }
 }
 
+/// The rows in all the files of a [`planned_dataset`].
+pub fn stored_rows(planned: &Dataset) -> usize {
+    planned.opened_files().map(File::rows).sum()
+}
+
 /// Each file once, unless the parts in `groups` leave out some of one.
 pub fn whole_files(groups: &[FileGroup]) -> Option<Vec<PartitionedFile>> {
     let mut files = Vec::new();

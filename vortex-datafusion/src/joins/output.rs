@@ -85,8 +85,7 @@ impl Output {
         let output = Self {
             work: Some(work),
             job: None,
-            // Gathering rows into full batches would copy their strings, so only small ones are joined.
-            batches: LimitedBatchCoalescer::new(schema.clone(), batch_size.div_ceil(4), limit),
+            batches: LimitedBatchCoalescer::new(schema.clone(), batch_size, limit),
             batch_size,
             metrics,
         };

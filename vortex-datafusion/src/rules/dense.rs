@@ -76,16 +76,11 @@ impl FirstStage for DenseStage {
         aggregated_rows: Count,
     ) -> Result<SendableRecordBatchStream> {
         let inputs = self.states.inputs.clone();
-        let input_schema = original.input().schema();
-        let input_types = inputs.iter().map(|input| input.data_type(&input_schema));
-        let input_types = input_types.collect::<Result<Vec<_>>>()?;
         let cx = Context::new(
             Some(budget(self.name(), context.memory_pool())),
             MAX_DECODED_BYTES,
         );
-        let Ok(mut groups) =
-            DenseGroups::new(self.keys.clone(), &input_types, &self.states.aggregates, cx)
-        else {
+        let Ok(mut groups) = self.states.dense_groups(self.keys.clone(), cx) else {
             // The pool has no room for the arrays, or they cannot hold some type. The engine's operator can spill.
             return original.execute(partition, context);
         };

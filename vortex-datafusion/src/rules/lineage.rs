@@ -13,10 +13,9 @@ use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::ColumnIndex;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
-use vortex_file::File;
 
 use super::guards::GuardExec;
-use crate::files::planned_dataset;
+use crate::files::{planned_dataset, stored_rows};
 use crate::joins::{KeyJoinExec, join_outputs};
 use crate::source::VortexSource;
 use crate::util::{EngineExpr, PlanRef};
@@ -87,10 +86,5 @@ fn in_join(join: &PlanRef, kind: JoinType, output: &ColumnIndex) -> Option<Origi
 /// The rows in the files of `scan`, if it is one of ours that was planned in this process.
 pub fn scanned_rows(scan: &PlanRef) -> Option<usize> {
     let (config, _) = VortexSource::of(&**scan)?;
-    Some(
-        planned_dataset(config)?
-            .opened_files()
-            .map(File::rows)
-            .sum(),
-    )
+    planned_dataset(config).map(stored_rows)
 }

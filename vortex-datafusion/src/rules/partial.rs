@@ -22,14 +22,17 @@ use datafusion::physical_plan::metrics::{
     self, ExecutionPlanMetricsSet, MetricBuilder, MetricsSet,
 };
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use vortex_array::Context;
 use vortex_array::compute::Aggregate;
 
-use crate::util::{EngineExpr, PlanRef, position_or_push};
+use crate::kernels::{DenseGroups, DenseKey};
+use crate::util::{EngineExpr, PlanRef, engine_error, position_or_push};
 
 /// The columns of a partial result, after its keys. Each distinct input is evaluated once.
 #[derive(Clone, Debug, Default)]
 pub struct PartialStates {
     pub inputs: Vec<EngineExpr>,
+    input_types: Vec<DataType>,
     /// One for each column. Each names its input, or none to count rows.
     pub aggregates: Vec<(Aggregate, Option<usize>)>,
 }
@@ -62,7 +65,15 @@ impl PartialStates {
                 states.aggregates.push((aggregate, Some(index)));
             }
         }
+        for input in &states.inputs {
+            states.input_types.push(input.data_type(&schema).ok()?);
+        }
         Some(states)
+    }
+
+    /// Arrays that keep these states for each value of the `keys`.
+    pub fn dense_groups(&self, keys: Vec<DenseKey>, cx: Context) -> Result<DenseGroups> {
+        DenseGroups::new(keys, &self.input_types, &self.aggregates, cx).map_err(engine_error)
     }
 
     /// The results of `plan` in place of its states, for groups that are whole. Only those of a mean differ.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use datafusion::arrow::compute::take;
-use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -37,27 +37,20 @@ const MOST_ROWS_AT_ONCE: usize = 1 << 15;
 pub struct Runs {
     key: EngineExpr,
     results: PartialStates,
-    input_types: Vec<DataType>,
 }
 
 impl Runs {
-    /// `None` if some of the `results` cannot be had of rows of this `schema`.
-    pub fn new(key: EngineExpr, results: PartialStates, schema: &Schema) -> Option<Self> {
-        let types = results.inputs.iter().map(|input| input.data_type(schema));
-        let runs = Self {
-            input_types: types.collect::<Result<_>>().ok()?,
-            key,
-            results,
-        };
+    /// `None` if some of the `results` cannot be kept in arrays.
+    pub fn new(key: EngineExpr, results: PartialStates) -> Option<Self> {
+        let runs = Self { key, results };
         runs.groups(1, Context::default()).is_ok().then_some(runs)
     }
 
     fn groups(&self, count: usize, cx: Context) -> Result<DenseGroups> {
         let numbers = Narrowing::integers(&DataType::UInt32, 0, count as i128 - 1)
             .ok_or_else(|| internal_datafusion_err!("{count} runs cannot be numbered"))?;
-        let keys = vec![DenseKey::Range(numbers)];
-        DenseGroups::new(keys, &self.input_types, &self.results.aggregates, cx)
-            .map_err(engine_error)
+        self.results
+            .dense_groups(vec![DenseKey::Range(numbers)], cx)
     }
 
     fn add(&self, groups: &mut DenseGroups, runs: Vec<u32>, batch: &RecordBatch) -> Result<()> {

@@ -83,8 +83,5 @@ fn by_runs<'a>(first: &'a AggregateExec, last: &PlanRef) -> Option<(Runs, Sorted
         return None;
     }
     let results = PartialStates::of(first)?.into_results(first);
-    Some((
-        Runs::new(key.clone(), results, &first.input().schema())?,
-        scan,
-    ))
+    Some((Runs::new(key.clone(), results)?, scan))
 }

@@ -13,11 +13,10 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning};
 use vortex_dataset::Dataset;
-use vortex_file::File;
 
 use super::key_filters::column_within_casts;
 use super::lineage::origin;
-use crate::files::{PlannedFile, planned_dataset, whole_files};
+use crate::files::{PlannedFile, planned_dataset, stored_rows, whole_files};
 use crate::joins::KeyRanges;
 use crate::source::VortexSource;
 use crate::util::{EngineExpr, PlanRef};
@@ -71,7 +70,7 @@ impl<'a> SortedScan<'a> {
     }
 
     pub fn rows(&self) -> usize {
-        self.table.opened_files().map(File::rows).sum()
+        stored_rows(self.table)
     }
 
     /// Ranges of the `wanted` keys that share its rows out equally.

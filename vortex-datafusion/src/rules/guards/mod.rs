@@ -47,8 +47,8 @@ fn join_type(plan: &PlanRef) -> Option<JoinType> {
 pub fn close_namesakes(plan: &PlanRef, _: &VortexOptions) -> Result<Option<PlanRef>> {
     with_guards(plan, |position, input| {
         let schema = input.schema();
-        let names = schema.fields().iter().map(|field| field.name().clone());
-        let mut closed: HashSet<String> = names.duplicates().collect();
+        let names = schema.fields().iter().map(|field| field.name());
+        let mut closed: HashSet<String> = names.duplicates().cloned().collect();
         closed.extend(namesakes_of_keys(plan, position));
         (!closed.is_empty()).then_some(Guard::Names(closed))
     })
