@@ -72,9 +72,7 @@ impl Source {
 
     /// The same with a column for pandas' labels, if those are only noted as a range and `are_wanted`.
     pub fn with_labels(mut self, are_wanted: impl Fn(&RangeLabels) -> bool) -> Self {
-        let labels = self
-            .rows
-            .and_then(|rows| RangeLabels::of(&self.schema, rows));
+        let labels = RangeLabels::of(&self.schema).filter(|labels| Some(labels.rows) == self.rows);
         if let Some(mut labels) = labels.filter(are_wanted) {
             self.schema = labels.schema.clone();
             self.batches = Box::new(

@@ -16,17 +16,17 @@ const UNNAMED: &str = "__index_level_0__";
 pub struct RangeLabels {
     /// The table's, with a last column for the labels, which the notes make the index.
     pub schema: SchemaRef,
-    /// The label of the next row.
-    pub next: i64,
-    /// What each row adds to that.
-    pub step: i64,
+    /// How many rows the range is of. If the table has another number, the note is of other rows.
+    pub rows: u64,
     /// Whether the index has a name. One without is often just what a slice has left of the rows' numbers.
     pub has_name: bool,
+    next: i64,
+    step: i64,
 }
 
 impl RangeLabels {
-    /// Those of a table of so many `rows`, unless they only number the rows, or are of other rows.
-    pub fn of(schema: &Schema, rows: u64) -> Option<Self> {
+    /// Those that `schema` notes, unless they only number the rows.
+    pub fn of(schema: &Schema) -> Option<Self> {
         let mut notes = notes_of(schema)?;
         let [range] = &notes["index_columns"].as_array()?[..] else {
             return None;
@@ -36,8 +36,7 @@ impl RangeLabels {
         let name = range["name"].clone();
         let is_default = name.is_null() && start == 0 && step == 1;
         let is_forwards = step != 0 && (stop > start) == (step > 0);
-        if is_default || !is_forwards || stop.abs_diff(start).div_ceil(step.unsigned_abs()) != rows
-        {
+        if is_default || !is_forwards {
             return None;
         }
 
@@ -57,21 +56,26 @@ impl RangeLabels {
         metadata.insert(KEY.into(), notes.to_string());
         Some(Self {
             schema: Schema::new_with_metadata(fields, metadata).into(),
+            rows: stop.abs_diff(start).div_ceil(step.unsigned_abs()),
+            has_name: !name.is_null(),
             next: start,
             step,
-            has_name: !name.is_null(),
         })
+    }
+
+    /// The labels of the table's next `rows`.
+    pub fn take(&mut self, rows: usize) -> Int64Array {
+        Int64Array::from_iter_values((0..rows).map(|_| {
+            let label = self.next;
+            self.next = label.wrapping_add(self.step);
+            label
+        }))
     }
 
     /// The table's next `batch`, with its labels. Its other columns may be in any form.
     pub fn append_to(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let labels = (0..batch.num_rows()).map(|_| {
-            let label = self.next;
-            self.next = label.wrapping_add(self.step);
-            label
-        });
         let mut columns = batch.columns().to_vec();
-        columns.push(Arc::new(Int64Array::from_iter_values(labels)));
+        columns.push(Arc::new(self.take(batch.num_rows())));
         let mut fields = batch.schema().fields().to_vec();
         fields.extend(self.schema.fields().last().cloned());
         let schema = Schema::new_with_metadata(fields, self.schema.metadata().clone());

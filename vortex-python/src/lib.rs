@@ -17,6 +17,7 @@ mod interrupt;
 mod portions;
 #[cfg(feature = "sql")]
 mod provider;
+mod range_labels;
 mod rows;
 mod settings;
 mod shared_write;
@@ -45,6 +46,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<storage::Storage>()?;
     module.add_class::<summary::ColumnSummary>()?;
     module.add_class::<portions::PortionScan>()?;
+    module.add_class::<range_labels::RangeLabels>()?;
     module.add_class::<shared_write::SharedWriter>()?;
     module.add_class::<table::Table>()?;
     module.add_class::<text::TextBatches>()?;
@@ -62,7 +64,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(portions::files_to_read, module)?)?;
     module.add_function(wrap_pyfunction!(rows::cast_rows, module)?)?;
     module.add_function(wrap_pyfunction!(rows::filter_rows, module)?)?;
-    module.add_function(wrap_pyfunction!(rows::range_labels, module)?)?;
     module.add_function(wrap_pyfunction!(settings::configure, module)?)?;
     module.add_function(wrap_pyfunction!(settings::settings, module)?)?;
     module.add_function(wrap_pyfunction!(storage::check_extension, module)?)?;

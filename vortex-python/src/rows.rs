@@ -29,18 +29,6 @@ pub fn cast_rows(
     Ok(PyArrowType(cast_rows.map_err(arrow::invalid)?))
 }
 
-/// Where pandas has noted the labels of these `rows` as a range: the schema with a column for them, the first label,
-/// the step, and whether they have a name.
-#[pyfunction]
-pub fn range_labels(
-    schema: PyArrowType<Schema>,
-    rows: u64,
-) -> Option<(PyArrowType<Schema>, i64, i64, bool)> {
-    let labels = vortex_dataset::RangeLabels::of(&schema.0, rows)?;
-    let schema = PyArrowType(Schema::clone(&labels.schema));
-    Some((schema, labels.next, labels.step, labels.has_name))
-}
-
 /// The rows for which `keep` is true, without the metadata of the schema.
 #[pyfunction]
 pub fn filter_rows(

@@ -87,9 +87,7 @@ def batches_of(data: Any) -> Input:
         return Input(data.schema_arrow, itertools.chain.from_iterable(row_groups))
     if isinstance(data, Iterator | list | tuple):
         return _pieces(iter(data))
-    raise TypeError(
-        f"expected Arrow data or a pandas, Polars or DuckDB table, not {type(data).__name__}{_advice_on(data)}"
-    )
+    raise not_a_table(data)
 
 
 def _rows_in(data: Any) -> int | None:
@@ -106,26 +104,26 @@ def with_range_labels(given: Input, data: Any, *, only_named: bool) -> Input:
 
     The note is of no use once the rows are sorted or shared among files.
     """
-    rows = _rows_in(data) if b'"range"' in (given.schema.metadata or {}).get(b"pandas", b"") else None
-    found = None if rows is None else _native.range_labels(_extensions.storable(given.schema), rows)
-    if found is None:
+    if b"pandas" not in (given.schema.metadata or {}):
         return given
-    labelled, first, step, has_name = found
-    if only_named and not has_name:
+    labels = _native.RangeLabels.of(_extensions.storable(given.schema))
+    if labels is None or (only_named and not labels.has_name) or labels.rows != _rows_in(data):
         return given
-    schema = given.schema.append(labelled.field(-1)).with_metadata(labelled.metadata)
+    schema = given.schema.append(labels.schema.field(-1)).with_metadata(labels.schema.metadata)
 
-    def batches(label: int) -> Iterator[pa.RecordBatch]:
-        for batch in given.batches:
-            labels = pa.array(range(label, label + step * len(batch), step), pa.int64())
-            label += step * len(batch)
-            yield pa.RecordBatch.from_arrays([*batch.columns, labels], schema=schema)
+    def labelled(batch: pa.RecordBatch) -> pa.RecordBatch:
+        return pa.RecordBatch.from_arrays([*batch.columns, labels.take(len(batch))], schema=schema)
 
-    return Input(schema, batches(first))
+    return Input(schema, map(labelled, given.batches))
+
+
+def not_a_table(data: Any) -> TypeError:
+    return TypeError(
+        f"expected Arrow data or a pandas, Polars or DuckDB table, not {type(data).__name__}{_advice_on(data)}"
+    )
 
 
 def _advice_on(data: Any) -> str:
-    """The end of the error for what is no table."""
     if isinstance(data, str | os.PathLike):
         return "; the data comes first, and then the path"
     if isinstance(data, Mapping):

@@ -9,7 +9,17 @@ import pyarrow as pa
 
 from . import _extensions, _native
 from ._arguments import as_schema, explains_keywords
-from ._input import Input, batches_of, names, piece_of, storable, text_pairs, with_progress, with_range_labels
+from ._input import (
+    Input,
+    batches_of,
+    names,
+    not_a_table,
+    piece_of,
+    storable,
+    text_pairs,
+    with_progress,
+    with_range_labels,
+)
 from ._storage import Storage, StorageOptions, Target
 from ._streams import StreamWriter, is_path
 
@@ -146,8 +156,9 @@ def write(
     `path` may be a binary file object, which is flushed and left open. It keeps what it has got if the write fails.
     `storage_options` and `filesystem` are as in `vtx.open`.
     """
-    if is_path(data) and not is_path(path):
-        raise TypeError("the data comes first, and then the path")
+    if is_path(data):
+        # Otherwise the error would be about `path`.
+        raise not_a_table(data)
     # Not `writer.write`, which takes a pandas frame for one piece of many.
     with Writer(
         path,
