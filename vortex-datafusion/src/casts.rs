@@ -1,8 +1,9 @@
 //! What a cast leaves as it was.
 
 use datafusion::arrow::datatypes::DataType;
+use vortex_array::arrow::types::digits;
 
-/// The type itself, or that of its dictionary's values.
+/// The type itself, or that of its dictionary's values. Runs stay runs, so nothing is concluded about them.
 pub fn value_type(data_type: &DataType) -> &DataType {
     match data_type {
         DataType::Dictionary(_, values) => values,
@@ -28,8 +29,13 @@ pub fn keeps_values(from: &DataType, to: &DataType) -> bool {
         let keeps_sign = to.is_signed_integer() || from.is_unsigned_integer();
         return from.is_integer() && keeps_sign && from.primitive_width() < to.primitive_width();
     }
-    match (Digits::of(from), Digits::of(to)) {
-        (Some(from), Some(to)) => from.whole <= to.whole && from.fraction <= to.fraction,
+    // Our rules know decimals of up to 128 bits.
+    let narrow_digits =
+        |number| digits(number).filter(|_| !matches!(number, DataType::Decimal256(..)));
+    match (narrow_digits(from), narrow_digits(to)) {
+        (Some((whole, fraction)), Some((most_whole, most_fraction))) => {
+            whole <= most_whole && fraction <= most_fraction
+        }
         _ => *from == DataType::Float32 && *to == DataType::Float64,
     }
 }
@@ -47,31 +53,5 @@ pub fn keeps_order(from: &DataType, to: &DataType) -> bool {
         (from, to) if from.is_numeric() && to.is_numeric() => true,
         (from, to) if is_binary(from) && is_binary(to) => true,
         (from, to) => keeps_values(from, to),
-    }
-}
-
-/// The decimal digits that a type can have on each side of the point.
-struct Digits {
-    whole: i16,
-    fraction: i8,
-}
-
-impl Digits {
-    fn of(data_type: &DataType) -> Option<Self> {
-        use DataType::*;
-        let (precision, scale) = match *data_type {
-            Decimal32(precision, scale)
-            | Decimal64(precision, scale)
-            | Decimal128(precision, scale) => (precision, scale),
-            Int8 | UInt8 => (3, 0),
-            Int16 | UInt16 => (5, 0),
-            Int32 | UInt32 => (10, 0),
-            Int64 | UInt64 => (20, 0),
-            _ => return None,
-        };
-        Some(Self {
-            whole: i16::from(precision) - i16::from(scale),
-            fraction: scale,
-        })
     }
 }

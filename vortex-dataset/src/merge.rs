@@ -7,6 +7,7 @@ use arrow_schema::{
     DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Field, FieldRef, Fields,
 };
 use vortex_array::arrow::merge_field_metadata;
+use vortex_array::arrow::types::digits;
 use vortex_array::arrow::types::is_bytes;
 
 /// Polars describes its categoricals and Enums under keys that start so.
@@ -177,23 +178,6 @@ fn as_signed(integer: &DataType) -> Option<DataType> {
         UInt64 => None,
         signed => Some(signed.clone()),
     }
-}
-
-/// The digits that an integer or a decimal may have before the point, and after it.
-fn digits(number: &DataType) -> Option<(i16, i16)> {
-    use DataType::*;
-    Some(match *number {
-        Int8 | UInt8 => (3, 0),
-        Int16 | UInt16 => (5, 0),
-        Int32 | UInt32 => (10, 0),
-        Int64 => (19, 0),
-        UInt64 => (20, 0),
-        Decimal32(precision, scale)
-        | Decimal64(precision, scale)
-        | Decimal128(precision, scale)
-        | Decimal256(precision, scale) => (i16::from(precision) - i16::from(scale), scale.into()),
-        _ => return None,
-    })
 }
 
 fn merge_decimals(known: &DataType, new: &DataType) -> Option<DataType> {

@@ -3,6 +3,8 @@
 //! The answer is a range of [order keys](Value::key): those that equal the number. Where none does, as for 1.5 among
 //! integers, the range is empty and lies where the number would, so that `<` and `>` still find their edge.
 
+use std::fmt::Display;
+
 use std::ops::Range;
 
 use arrow_buffer::i256;
@@ -106,10 +108,15 @@ pub(crate) fn nearest_float(digits: i256, scale: i32) -> f64 {
             small as i64 as f64 / 10i64.pow(scale as u32) as f64
         }
         Some(whole) if scale == 0 => whole as f64,
-        _ => format!("{digits}e{}", -i64::from(scale))
-            .parse()
-            .unwrap_or_default(),
+        _ => scientific_float(digits, scale.saturating_neg()),
     }
+}
+
+/// The double that is nearest to `digits` times ten to the power of `exponent`. It is slow, but rounds only once.
+pub(crate) fn scientific_float(digits: impl Display, exponent: i32) -> f64 {
+    format!("{digits}e{exponent}")
+        .parse()
+        .expect("it is a number")
 }
 
 /// The float of `ptype` that is nearest to `value`.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use arrow_array::ArrayRef;
 use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType, FieldRef, IntervalUnit};
+use vortex_array::arrow::types::value_type;
 use vortex_array::{Array, Context, DType, Kind, Result, Value, error};
 
 use crate::file::File;
@@ -67,15 +68,6 @@ fn position_in(file: &File, name: &str, position: usize) -> Option<usize> {
         return Some(position);
     }
     fields.iter().position(|own| own.name == name)
-}
-
-/// The type of the values of a dictionary or of runs, or else `data_type` itself.
-fn value_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => value_type(values),
-        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
-        plain => plain,
-    }
 }
 
 impl ColumnSummary {

@@ -48,6 +48,12 @@ pub fn array(object: &Bound<'_, PyAny>) -> PyResult<ArrayRef> {
     }
 }
 
+/// [`batch`], and the size of the buffers that it keeps alive, which the C interface does not show for a slice.
+pub fn batch_and_held_bytes(object: &Bound<'_, PyAny>) -> PyResult<(RecordBatch, usize)> {
+    let held_bytes = object.call_method0("get_total_buffer_size")?.extract()?;
+    Ok((batch(object)?, held_bytes))
+}
+
 /// The columns of the record batch that `object` exports. The schema's own metadata is left out.
 pub fn batch(object: &Bound<'_, PyAny>) -> PyResult<RecordBatch> {
     let rows = array(object)?;

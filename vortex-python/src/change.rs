@@ -9,11 +9,12 @@ use arrow_schema::Schema;
 use pyo3::prelude::*;
 use pyo3::types::PyIterator;
 use vortex_dataset::{ChangeOptions, DatasetWriteOptions};
-use vortex_file::{Error, ErrorKind, Result, Scannable, Session, SortKey, WriteOptions};
+use vortex_file::{Error, ErrorKind, Result, Scannable, Session};
 
 use crate::dataset::{Dataset, wrapped};
 use crate::errors::raised;
 use crate::storage::Storage;
+use crate::write::write_options;
 use crate::{arrow, filter, interrupt};
 
 /// What a change did.
@@ -52,15 +53,8 @@ pub fn change_options(
     sort_by: Vec<String>,
     index: Vec<String>,
 ) -> ChangeOptions {
-    let writing = WriteOptions {
-        sort_by: sort_by.into_iter().map(SortKey::from).collect(),
-        index,
-        interrupt: interrupt::for_writes(),
-        session: session.clone(),
-        ..WriteOptions::compact(compact)
-    };
     ChangeOptions {
-        writing,
+        writing: write_options(session, compact, sort_by, index),
         ..ChangeOptions::default()
     }
 }
@@ -71,8 +65,7 @@ pub fn next_batch(batches: &Py<PyIterator>) -> Result<Option<(RecordBatch, usize
         let Some(batch) = batches.bind(py).clone().next().transpose()? else {
             return Ok(None);
         };
-        let held_bytes = batch.call_method0("get_total_buffer_size")?.extract()?;
-        Ok(Some((arrow::batch(&batch)?, held_bytes)))
+        arrow::batch_and_held_bytes(&batch).map(Some)
     });
     next.map_err(|exception: PyErr| Error::wrap(ErrorKind::External, exception))
 }

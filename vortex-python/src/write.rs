@@ -8,7 +8,7 @@ use arrow_pyarrow::PyArrowType;
 use arrow_schema::Schema;
 use pyo3::prelude::*;
 use vortex_file::array::error;
-use vortex_file::{Error, ProcessBound, Result, SortKey, WriteOptions};
+use vortex_file::{Error, ProcessBound, Result, Session, SortKey, WriteOptions};
 
 use crate::errors::raised;
 use crate::storage::{Storage, Target};
@@ -16,6 +16,21 @@ use crate::{arrow, interrupt};
 
 /// Ctrl-C is noticed after at most this many rows.
 const ROWS_BETWEEN_CHECKS: usize = 1 << 17;
+
+pub fn write_options(
+    session: &Session,
+    compact: bool,
+    sort_by: Vec<String>,
+    index: Vec<String>,
+) -> WriteOptions {
+    WriteOptions {
+        sort_by: sort_by.into_iter().map(SortKey::from).collect(),
+        index,
+        interrupt: interrupt::for_writes(),
+        session: session.clone(),
+        ..WriteOptions::compact(compact)
+    }
+}
 
 #[pyclass(frozen, module = "vtx._native")]
 pub struct Writer {
@@ -66,13 +81,7 @@ impl Writer {
         sort_by: Vec<String>,
         index: Vec<String>,
     ) -> PyResult<Self> {
-        let options = WriteOptions {
-            sort_by: sort_by.into_iter().map(SortKey::from).collect(),
-            index,
-            interrupt: interrupt::for_writes(),
-            session: storage.session(),
-            ..WriteOptions::compact(compact)
-        };
+        let options = write_options(&storage.session(), compact, sort_by, index);
         let target = Target::of(target)?;
         let file = interrupt::run_waiting(py, || target.create(options, schema.0.into()))?;
         let file = ProcessBound::new(Mutex::new(Some(file)));
@@ -80,9 +89,7 @@ impl Writer {
     }
 
     fn write(&self, py: Python<'_>, batch: &Bound<'_, PyAny>) -> PyResult<()> {
-        // The C interface does not show how large the buffers behind a slice are.
-        let held_bytes = batch.call_method0("get_total_buffer_size")?.extract()?;
-        let batch = arrow::batch(batch)?;
+        let (batch, held_bytes) = arrow::batch_and_held_bytes(batch)?;
         let rows = batch.num_rows();
         py.detach(|| {
             self.lock()?

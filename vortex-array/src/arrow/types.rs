@@ -88,3 +88,17 @@ pub fn precision_and_scale(data_type: &DataType) -> Option<(u8, i8)> {
         _ => None,
     }
 }
+
+/// The digits that an integer or a decimal may have before the point, and after it.
+pub fn digits(number: &DataType) -> Option<(i16, i16)> {
+    use DataType::*;
+    let (precision, scale) = match number {
+        Int8 | UInt8 => (3, 0),
+        Int16 | UInt16 => (5, 0),
+        Int32 | UInt32 => (10, 0),
+        Int64 => (19, 0),
+        UInt64 => (20, 0),
+        other => precision_and_scale(other)?,
+    };
+    Some((i16::from(precision) - i16::from(scale), scale.into()))
+}

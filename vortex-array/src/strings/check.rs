@@ -85,12 +85,7 @@ impl Strings {
             )
         };
         let text = &mut bytes[..];
-        ensure!(
-            text.len() <= Self::MAX_PACKED_BYTES,
-            Limit,
-            "{} bytes of strings do not fit 32-bit offsets",
-            text.len()
-        );
+        Self::check_can_pack(text.len())?;
         if len > text.len() / Self::HEADER_BYTES {
             return Err(mismatch());
         }

@@ -52,6 +52,17 @@ impl Strings {
     /// The most bytes that strings can take end to end, and so the longest that one can be.
     pub const MAX_PACKED_BYTES: usize = i32::MAX as usize;
 
+    /// Fails if so many `bytes` are more than [`Self::MAX_PACKED_BYTES`].
+    #[inline]
+    pub fn check_can_pack(bytes: usize) -> Result<()> {
+        ensure!(
+            bytes <= Self::MAX_PACKED_BYTES,
+            Limit,
+            "{bytes} bytes of strings do not fit 32-bit offsets"
+        );
+        Ok(())
+    }
+
     /// The bytes of the length before each string, for [`Strings::after_lengths`].
     pub const HEADER_BYTES: usize = size_of::<u32>();
 
@@ -266,11 +277,7 @@ fn concatenate(
     cx: &mut Context,
 ) -> Result<(OffsetBuffer<i32>, Buffer)> {
     let total = total_len(views);
-    ensure!(
-        total <= Strings::MAX_PACKED_BYTES,
-        Limit,
-        "{total} bytes of strings do not fit 32-bit offsets"
-    );
+    Strings::check_can_pack(total)?;
     let buffers: Vec<&[u8]> = buffers.iter().map(Buffer::as_slice).collect();
     let mut bytes = cx.allocate::<u8>(total + views::SLACK)?;
     let mut offsets = cx.allocate::<i32>(views.len() + 1)?;

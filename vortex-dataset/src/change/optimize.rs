@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use arrow_schema::SchemaRef;
 use foldhash::HashMap;
-use vortex_array::{Result, ensure};
+use vortex_array::Result;
 use vortex_file::{File, SortKey, Sorter, block_on, can_index};
 
 use super::home::TableFolder;
@@ -14,6 +14,7 @@ use super::series::FileStarter;
 use super::staging::{Description, NewFile};
 use super::table_files::{TableFile, paths_of};
 use super::transaction::{Edit, Transaction};
+use super::write::unstored_index;
 use crate::dataset::Dataset;
 use crate::names::{place_of, split_key};
 
@@ -264,11 +265,9 @@ impl ChangeOptions {
         self.writing.check_index(&*table.schema()?)?;
         for name in &self.writing.index {
             let files = block_on(table.open_files())?;
-            ensure!(
-                files.is_empty() || files.iter().any(|file| stores(file, name)),
-                Invalid,
-                "no file stores the column {name:?}, so it cannot be indexed; folders already find a partition"
-            );
+            if !files.is_empty() && !files.iter().any(|file| stores(file, name)) {
+                return Err(unstored_index(name));
+            }
         }
         let mut optimizer = Optimizer {
             folders: HashMap::default(),

@@ -158,12 +158,9 @@ impl DatasetWriteOptions {
         if !self.partitions_only_in_folders {
             return Ok(Vec::new());
         }
-        for name in &self.partition_by {
-            ensure!(
-                !self.changing.writing.index.contains(name),
-                Invalid,
-                "no file stores the column {name:?}, so it cannot be indexed; folders already find a partition"
-            );
+        let indexed = &self.changing.writing.index;
+        if let Some(name) = self.partition_by.iter().find(|name| indexed.contains(name)) {
+            return Err(unstored_index(name));
         }
         Ok(self.partition_by.clone())
     }
@@ -313,4 +310,12 @@ impl Writing {
 fn readable_files(transaction: &Transaction, files: &[TableFile]) -> Vec<File> {
     let open = |files: &[TableFile]| transaction.opener.files(files).ok();
     open(files).unwrap_or_else(|| files.chunks(1).filter_map(open).flatten().collect())
+}
+
+/// The error for an index of a column that only the folders' names hold.
+pub(super) fn unstored_index(name: &str) -> Error {
+    error!(
+        Invalid,
+        "no file stores the column {name:?}, so it cannot be indexed; folders already find a partition"
+    )
 }

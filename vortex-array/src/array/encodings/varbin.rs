@@ -117,11 +117,7 @@ impl Encoding for VarBin {
             total += end - start;
             *offset = total as i32;
         }
-        ensure!(
-            total <= Strings::MAX_PACKED_BYTES,
-            Limit,
-            "{total} bytes of strings do not fit 32-bit offsets"
-        );
+        Strings::check_can_pack(total)?;
 
         let bytes = self.join(&bounds, total, cx)?;
         let nulls = nulls_at(array.children().get(VALIDITY), frame.rows, cx)?;

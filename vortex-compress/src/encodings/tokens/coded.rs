@@ -167,11 +167,7 @@ impl Tokens {
         if total > places.len().saturating_mul(LONGEST_TOKEN) {
             return Err(mismatch());
         }
-        ensure!(
-            total <= Strings::MAX_PACKED_BYTES,
-            Limit,
-            "{total} bytes of strings do not fit 32-bit offsets"
-        );
+        Strings::check_can_pack(total)?;
 
         let mut bytes = cx.allocate::<u8>(total + SLACK)?;
         let mut len = 0;

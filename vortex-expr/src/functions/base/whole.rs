@@ -7,6 +7,8 @@ use arrow_buffer::i256;
 
 use super::operands::Number;
 
+use crate::number::scientific_float;
+
 /// An integer, or the digits of a decimal. Each operation gives `None` where the result does not fit.
 pub trait Whole: Number + ArrowNativeTypeOp + Ord + Display {
     fn plus(self, other: Self) -> Option<Self>;
@@ -154,7 +156,7 @@ impl Whole for i256 {
     fn to_f64(self) -> f64 {
         match i256::to_i128(self) {
             Some(narrow) => Whole::to_f64(narrow),
-            None => nearest_float(self, 0),
+            None => scientific_float(self, 0),
         }
     }
 
@@ -315,13 +317,6 @@ impl<T: Whole> Divisor<T> {
 
 /// A double holds the powers of ten exactly, up to this one.
 pub const EXACT_POWERS: i32 = 22;
-
-/// The float that is nearest to `digits` times ten to the power of `exponent`. It is slow, but rounds only once.
-pub fn nearest_float(digits: impl Display, exponent: i32) -> f64 {
-    format!("{digits}e{exponent}")
-        .parse()
-        .expect("it is a number")
-}
 
 #[cfg(test)]
 mod tests {

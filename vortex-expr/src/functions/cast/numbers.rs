@@ -11,8 +11,9 @@ use crate::functions::base::operands::{Number, Operands, Outcome};
 use crate::functions::base::signature::{Monotonicity, Signature};
 use crate::functions::base::types::{Digits, NARROW_DIGITS, SqlType};
 use crate::functions::base::whole::{
-    Divisor, EXACT_POWERS, Whole, nearest_float, with_decimal, with_float, with_whole,
+    Divisor, EXACT_POWERS, Whole, with_decimal, with_float, with_whole,
 };
+use crate::number::scientific_float;
 
 pub fn conversion(from: &SqlType, to: &SqlType) -> Option<Signature> {
     use SqlType::*;
@@ -134,8 +135,8 @@ fn float_to_integer(from: &SqlType, to: &SqlType) -> Signature {
 
 /// Halves go away from zero, after a multiplication that rounds too.
 fn float_to_decimal<T: Whole>(from: &SqlType, digits: Digits) -> Signature {
-    let factor = nearest_float(1, digits.scale.into());
-    let float_limit = nearest_float(1, digits.precision.into());
+    let factor = scientific_float(1, digits.scale.into());
+    let float_limit = scientific_float(1, digits.precision.into());
     let convert = move |value: f64| {
         let scaled = (value * factor).round();
         if scaled.abs() < float_limit {
@@ -166,7 +167,7 @@ fn decimal_to_float<T: Whole>(digits: Digits, to: &SqlType) -> Signature {
     const EXACT_DIGITS: u64 = 1 << f64::MANTISSA_DIGITS;
     let from = &SqlType::Decimal(digits);
     let scale = i32::from(digits.scale);
-    let power = nearest_float(1, scale);
+    let power = scientific_float(1, scale);
     let nearest = move |value: T| match value.convert::<i64>() {
         // With both sides exact, the division is the only rounding.
         Some(narrow) if narrow.unsigned_abs() <= EXACT_DIGITS && scale <= EXACT_POWERS => {
@@ -190,7 +191,7 @@ fn long_decimal_to_float<T: Whole>(value: T, scale: u32) -> f64 {
     const MOST_SCALE: u32 = 31;
     let digits = match value.to_i128() {
         Some(digits) if digits != 0 && scale <= MOST_SCALE => digits,
-        _ => return nearest_float(value, -(scale as i32)),
+        _ => return scientific_float(value, -(scale as i32)),
     };
     let shift = digits.unsigned_abs().leading_zeros();
     let shifted = digits.unsigned_abs() << shift;

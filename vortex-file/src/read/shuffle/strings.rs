@@ -127,15 +127,6 @@ fn joined_codes(runs: &[CodedRun], rows: usize, cx: &mut Context) -> Result<Buff
     Ok(joined)
 }
 
-fn check_fits(bytes: usize) -> Result<()> {
-    ensure!(
-        bytes <= Strings::MAX_PACKED_BYTES,
-        Limit,
-        "{bytes} bytes of strings do not fit 32-bit offsets"
-    );
-    Ok(())
-}
-
 impl PackedStrings {
     /// Decodes `arrays`, end to end.
     fn new(arrays: &[Array], cx: &mut Context) -> Result<Self> {
@@ -155,7 +146,7 @@ impl PackedStrings {
             total += (offsets[array.len()] - offsets[0]) as usize;
             parts.push((offsets, bytes));
         }
-        check_fits(total)?;
+        Strings::check_can_pack(total)?;
 
         let mut offsets = cx.allocate::<i32>(rows + 1)?;
         let mut bytes = cx.allocate::<u8>(total + SHORT_STRING_BYTES)?;
@@ -190,7 +181,7 @@ impl PackedStrings {
             total += (source_offsets[row as usize + 1] - *start) as usize;
             *end = total as i32;
         }
-        check_fits(total)?;
+        Strings::check_can_pack(total)?;
 
         let mut bytes = cx.allocate::<u8>(total + SHORT_STRING_BYTES)?;
         copy_strings(&self.bytes, &starts, &offsets, &mut bytes);
