@@ -32,7 +32,7 @@ pub struct Source {
     pub batches: Batches,
     /// How many rows will come, if that is known.
     pub rows: Option<u64>,
-    /// A Vortex file's own pairs, which only another Vortex file can keep.
+    /// A Vortex file's own pairs, which text cannot keep.
     pub metadata: BTreeMap<String, String>,
     pub typing: Typing,
 }
@@ -50,6 +50,18 @@ impl Source {
             metadata: BTreeMap::new(),
             typing: Typing::Settled,
         }
+    }
+
+    /// The schema for a format that has no other place for the file's own pairs. Its own keys win.
+    pub fn schema_with_pairs(&self) -> SchemaRef {
+        let mut schema = Schema::clone(&self.schema);
+        for (key, value) in &self.metadata {
+            schema
+                .metadata
+                .entry(key.clone())
+                .or_insert_with(|| value.clone());
+        }
+        schema.into()
     }
 
     /// The same, with `name` before each error.

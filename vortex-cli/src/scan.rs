@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use vortex_dataset::RangeLabels;
 use vortex_file::Expr;
 
 use crate::export::ResultArgs;
@@ -58,19 +59,22 @@ pub fn run(args: &Args) -> Result<()> {
         rows: args.rows.clone(),
         limit: args.limit,
     };
-    match open(&args.source)? {
-        Opened::Vortex(source) => {
-            let scan = query.narrow(source.scan());
-            args.result
-                .write(|strings| read_scan(scan, source.metadata(), strings))
+    let opened = open(&args.source)?;
+    args.result.write(|strings| {
+        let mut result = match opened {
+            Opened::Vortex(source) => {
+                read_scan(query.narrow(source.scan()), source.metadata(), strings)?
+            }
+            Opened::Other(listed) => {
+                let inputs = Inputs::new(listed, &TextOptions::default())?;
+                query.run(&inputs, &name_of(&args.source, "standard input"), strings)?
+            }
+        };
+        if args.rows.is_some() {
+            result.schema = RangeLabels::dropped_from(&result.schema);
         }
-        Opened::Other(listed) => {
-            let inputs = Inputs::new(listed, &TextOptions::default())?;
-            let name = name_of(&args.source, "standard input");
-            args.result
-                .write(|strings| query.run(&inputs, &name, strings))
-        }
-    }
+        Ok(result)
+    })
 }
 
 enum Opened {

@@ -68,35 +68,8 @@ pub enum Mark {
 
 impl TextOptions {
     /// Fails if an option for reading is given that none of these formats has.
-    pub fn check_serve(&self, formats: &[Option<TextFormat>]) -> Result<(), WrongUsage> {
-        let has_csv = formats
-            .iter()
-            .any(|own| matches!(own, Some(TextFormat::Csv | TextFormat::Tsv)));
-        let has_json = formats
-            .iter()
-            .any(|own| matches!(own, Some(TextFormat::Json | TextFormat::JsonLines)));
-        let has_text = has_csv || has_json;
-        for (option, is_given, serves) in [
-            ("--delimiter", self.delimiter.is_some(), has_csv),
-            ("--decimal", self.decimal.is_some(), has_csv),
-            ("--json-key", self.json_key.is_some(), has_json),
-            ("--null", !self.nulls.is_empty(), has_text),
-            ("--type", !self.types.is_empty(), has_text),
-            ("--date-format", self.date_format.is_some(), has_text),
-            ("--skip-rows", self.skip_rows.is_some(), has_text),
-            ("--ignore-line", !self.ignored_lines.is_empty(), has_text),
-            ("--no-header", self.no_header, has_text),
-            ("--keep-empty-rows", self.keep_empty_rows, has_text),
-            ("--fill-short-rows", self.fill_short_rows, has_text),
-            ("--encoding", self.encoding.is_some(), has_text),
-        ] {
-            if is_given && !serves {
-                return Err(WrongUsage(format!(
-                    "{option} is not for the format of any input"
-                )));
-            }
-        }
-        Ok(())
+    pub fn check_serve(&self, formats: &[TextFormat]) -> Result<()> {
+        self.for_reading().check_serve(formats).map_err(failure)
     }
 
     fn for_reading(&self) -> ReadOptions {

@@ -63,6 +63,17 @@ impl RangeLabels {
         })
     }
 
+    /// `schema` without any such labels, for rows that come in another order.
+    pub fn dropped_from(schema: &SchemaRef) -> SchemaRef {
+        let (Some(_), Some(mut notes)) = (Self::of(schema), notes_of(schema)) else {
+            return schema.clone();
+        };
+        notes["index_columns"] = json!([]);
+        let mut unlabelled = Schema::clone(schema);
+        unlabelled.metadata.insert(KEY.into(), notes.to_string());
+        unlabelled.into()
+    }
+
     /// The labels of the table's next `rows`.
     pub fn take(&mut self, rows: usize) -> Int64Array {
         Int64Array::from_iter_values((0..rows).map(|_| {

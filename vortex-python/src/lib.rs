@@ -35,6 +35,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     allocator::configure();
     settings::apply_environment()?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("MAX_DEPTH", vortex_file::expr::MAX_DEPTH)?;
     module.add_class::<array::Array>()?;
     module.add_class::<batches::Batches>()?;
     module.add_class::<change::Changed>()?;

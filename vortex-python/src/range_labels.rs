@@ -16,6 +16,12 @@ impl RangeLabels {
         vortex_dataset::RangeLabels::of(&schema.0).map(Self)
     }
 
+    #[staticmethod]
+    fn dropped_from(schema: PyArrowType<Schema>) -> PyArrowType<Schema> {
+        let unlabelled = vortex_dataset::RangeLabels::dropped_from(&schema.0.into());
+        PyArrowType(Schema::clone(&unlabelled))
+    }
+
     #[getter]
     fn schema(&self) -> PyArrowType<Schema> {
         PyArrowType(Schema::clone(&self.0.schema))

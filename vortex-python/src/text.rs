@@ -1,8 +1,7 @@
 //! CSV, TSV and JSON files, as an iterator of pyarrow's batches.
 
-use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
@@ -12,10 +11,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use vortex_dataset::{DataFile, FileFilter, FileSummary, Listing, is_one_file, merge_schemas};
-use vortex_file::{ProcessBound, Session};
+use vortex_file::remote::download_all;
+use vortex_file::{ProcessBound, Session, as_url, display_name, without_query};
 use vortex_text::{
-    DecimalMark, Error, GivenType, ReadOptions, TextFormat, TextInput, parse_delimiter,
-    parse_encoding,
+    DecimalMark, Error, GivenType, ReadOptions, TemporaryCopy, TextFormat, TextInput,
+    parse_delimiter, parse_encoding,
 };
 
 use crate::errors::raised;
@@ -48,7 +48,7 @@ enum TypeArgument {
 }
 
 impl Keywords {
-    fn into_options(self) -> vortex_text::Result<ReadOptions> {
+    fn into_options(self, session: &Session) -> vortex_text::Result<ReadOptions> {
         let mut types = Vec::new();
         for (column, given) in self.types {
             types.push(match given {
@@ -79,6 +79,7 @@ impl Keywords {
             encoding: self.encoding.as_deref().map(parse_encoding).transpose()?,
             no_formula_guard: !self.formula_guard,
             json_key: self.json_key,
+            threads: session.threads().try_into().ok(),
             ..ReadOptions::default()
         })
     }
@@ -99,9 +100,7 @@ fn list(sources: &[PathBuf], session: &Session) -> vortex_file::Result<Vec<DataF
         let listing = Listing::filtered(source, &is_text, session)?;
         if listing.is_empty() {
             let missing = io::Error::new(io::ErrorKind::NotFound, "no text files");
-            return Err(
-                vortex_file::Error::from(missing).context(vortex_file::display_name(source))
-            );
+            return Err(vortex_file::Error::from(missing).context(display_name(source)));
         }
         listings.push(listing);
     }
@@ -145,35 +144,44 @@ impl Partitions {
     }
 }
 
-/// The input at `path`, or with that name if its `content` is given.
-fn input(
+/// The format that is `given`, or else that of the file's extension.
+fn format_of(path: &Path, given: Option<&str>) -> PyResult<TextFormat> {
+    let format = match given {
+        Some(format) => TextFormat::of_extension(format),
+        None => TextFormat::of_path(without_query(path)),
+    };
+    format.ok_or_else(|| {
+        PyValueError::new_err(format!(
+            "{}: no known format; give format=\"csv\", \"tsv\", \"jsonl\" or \"json\"",
+            display_name(path)
+        ))
+    })
+}
+
+/// The inputs at `paths`. Objects are downloaded, since each is read twice.
+fn inputs_at(
     py: Python<'_>,
-    path: PathBuf,
-    content: Option<&[u8]>,
+    paths: &[PathBuf],
     format: Option<&str>,
     session: &Session,
-) -> PyResult<TextInput> {
-    let name = vortex_file::display_name(&path);
-    let format = match format {
-        Some(format) => TextFormat::of_extension(format),
-        None => TextFormat::of_path(vortex_file::without_query(&path)),
-    };
-    let Some(format) = format else {
-        return Err(PyValueError::new_err(format!(
-            "{name}: no known format; give format=\"csv\", \"tsv\", \"jsonl\" or \"json\""
-        )));
-    };
-    if let Some(content) = content {
-        return Ok(TextInput::from_bytes(name, content, format));
-    }
-    let Some(url) = vortex_file::as_url(&path) else {
-        return Ok(TextInput::from_path(path, format));
-    };
-    let mut copy: File = tempfile::tempfile()?;
+) -> PyResult<Vec<TextInput>> {
+    let formats = paths.iter().map(|path| format_of(path, format));
+    let formats = formats.collect::<PyResult<Vec<_>>>()?;
+    let urls: Vec<&str> = paths.iter().filter_map(|path| as_url(path)).collect();
+    let mut copies = TemporaryCopy::several(urls.len())?;
     interrupt::run_waiting(py, || {
-        vortex_file::remote::download_in(url, session, &mut copy)
+        download_all(urls.into_iter().zip(&mut copies), session)
     })?;
-    Ok(TextInput::from_file(name, copy, format))
+
+    let mut copies = copies.into_iter();
+    let mut inputs = Vec::new();
+    for (path, format) in paths.iter().zip(formats) {
+        inputs.push(match as_url(path).and_then(|_| copies.next()) {
+            Some(copy) => TextInput::from_copy(display_name(path), copy, format),
+            None => TextInput::from_path(path, format),
+        });
+    }
+    Ok(inputs)
 }
 
 #[pyclass(frozen, module = "vtx._native")]
@@ -193,13 +201,18 @@ impl TextTable {
         keywords: Keywords,
     ) -> PyResult<Self> {
         let session = &storage.session();
-        let options = keywords.into_options().map_err(text_error)?;
+        let options = keywords.into_options(session).map_err(text_error)?;
         let mut inputs = Vec::new();
         let mut paths = Vec::new();
         for (path, content) in sources {
             match content {
                 Some(content) => {
-                    inputs.push(input(py, path, Some(content.as_bytes()), format, session)?)
+                    let format = format_of(&path, format)?;
+                    inputs.push(TextInput::from_bytes(
+                        display_name(&path),
+                        content.as_bytes(),
+                        format,
+                    ));
                 }
                 None => paths.push(path),
             }
@@ -210,9 +223,9 @@ impl TextTable {
         if !are_named {
             paths = files.iter().map(|file| file.entry.path().into()).collect();
         }
-        for path in paths {
-            inputs.push(input(py, path, None, format, session)?);
-        }
+        inputs.extend(inputs_at(py, &paths, format, session)?);
+        let formats: Vec<_> = inputs.iter().map(TextInput::format).collect();
+        options.check_serve(&formats).map_err(text_error)?;
         let table = vortex_text::TextTable::new(inputs, options).map_err(text_error)?;
         Ok(Self { table, files })
     }

@@ -2,6 +2,7 @@ import datetime
 import multiprocessing
 import pickle
 import signal
+import subprocess
 
 import duckdb
 import numpy as np
@@ -9,7 +10,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.dataset as ds
 import pytest
+from built import VTX
 
 import vtx
 
@@ -48,6 +51,36 @@ def test_a_pandas_frame_comes_back_equal(path):
 def test_anything_with_arrow_data_is_written(path, data):
     vtx.write(data, path, compact=True, metadata={"k": "v"})
     assert (vtx.read(path).to_pydict(), vtx.open(path).metadata) == ({"value": [1, 2]}, {"k": "v"})
+
+
+def test_duckdbs_types_that_its_export_alters_are_stored_as_text(path):
+    connection = duckdb.connect()
+    relation = connection.sql(
+        """SELECT '12:00:00+02'::TIMETZ AS "a ""b", '101'::BIT AS bits, -1::HUGEINT AS kept,
+        [{'x y': 340282366920938463463374607431768211455::UHUGEINT, e: 'BIT'::ENUM('BIT')}] AS nested,
+        MAP {1: '1'::BIT} AS map, ['1'::BIT]::BIT[1] AS fixed, union_value(k := '1'::BIT) AS either"""
+    )
+    vtx.write(relation, path)
+    stored = vtx.read(path)
+    expected = ["12:00:00+02", "101", -1, [{"x y": str(2**128 - 1), "e": "BIT"}], [(1, "1")], ["1"], "1"]
+    assert stored.to_pylist() == [dict(zip(relation.columns, expected, strict=True))]
+
+    connection.execute("SET arrow_lossless_conversion = true")
+    vtx.write(connection.sql("SELECT '101'::BIT AS bits"), path)
+    assert connection.from_arrow(vtx.read(path)).types == ["BIT"]
+
+
+def test_metadata_that_is_no_text_is_refused_by_name(path):
+    with pytest.raises(ValueError, match="b'k' is not UTF-8"):
+        vtx.write(pa.table({"a": [1]}, metadata={b"k": b"\xff"}), path)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "arrow"])
+def test_a_files_own_pairs_pass_to_other_formats(path, kind):
+    vtx.write(pa.table({"a": [1]}, metadata={"both": "schema"}), path, metadata={"source": "x", "both": "file"})
+    subprocess.run([VTX, "convert", path, path.with_suffix(f".{kind}")], check=True)
+    schema = ds.dataset(path.with_suffix(f".{kind}"), format=kind).schema
+    assert schema.metadata == {b"both": b"schema", b"source": b"x"}
 
 
 def test_slices_are_written_as_such(path):

@@ -255,3 +255,12 @@ def test_mistakes_are_named(memory, tmp_path):
         vtx.open("memory://t.vortex", filesystem=pafs.LocalFileSystem())
     with pytest.raises(ValueError, match=r"'\.\.'"):
         vtx.open("../t.vortex", filesystem=DirFileSystem(str(tmp_path), fsspec.filesystem("file")))
+
+
+def test_many_text_objects_keep_few_files_open(memory):
+    for number in range(300):
+        memory.pipe(f"/texts/{number:03}.csv", b"n\n%d\n" % number)
+    before = len(os.listdir("/dev/fd"))
+    reader = vtx.read_text("/texts", filesystem=memory)
+    assert len(os.listdir("/dev/fd")) < before + 50
+    assert reader.read_all()["n"].to_pylist() == list(range(300))

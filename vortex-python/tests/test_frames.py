@@ -2,7 +2,6 @@
 
 import itertools
 import pickle
-import subprocess
 import tracemalloc
 
 import numpy as np
@@ -13,7 +12,6 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
-from built import VTX
 
 import vtx
 from vtx._input import batches_of
@@ -249,32 +247,6 @@ def test_a_generator_is_not_held(path):
     assert 0 < most_held < 100 << 20
 
 
-@pytest.mark.parametrize(
-    "index", [pd.RangeIndex(101, 104, name="id"), pd.RangeIndex(9, 2, -3, name="a"), pd.RangeIndex(5, 8)], ids=str
-)
-def test_labels_that_parquet_only_notes_stay_with_their_rows(index, tmp_path):
-    frame = pd.DataFrame({"a": [1, 2, 3], "k": [7, 7, 7]}, index)
-    source, target = tmp_path / "t.parquet", tmp_path / "t.vortex"
-    frame.to_parquet(source)
-
-    def check(path):
-        pd.testing.assert_frame_equal(vtx.dataset(path).to_pandas(), frame[::-1], check_index_type=False)
-
-    for data in pq.read_table(source), pq.ParquetFile(source), ds.dataset(source):
-        vtx.write(data, target, sort_by="a desc")
-        check(target)
-    subprocess.run([VTX, "convert", source, target, "--force", "--sort-by", "a desc"], check=True)
-    check(target)
-    if index.name:
-        vtx.write_dataset(pq.read_table(source), tmp_path / "one", partition_by="k", sort_by="a desc")
-        check(tmp_path / "one")
-        subprocess.run([VTX, "convert", source, f"{tmp_path}/two/", "--sort-by", "a desc"], check=True)
-        check(tmp_path / "two")
-    # The note is then of other rows.
-    vtx.write(pq.read_table(source)[:2], target, sort_by="a desc")
-    assert vtx.open(target).schema.names == ["a", "k"]
-
-
 def test_arrow_dtypes_with_parameters_can_be_read_back(path):
     columns = {
         "list": pa.array([[1], None]),
@@ -298,3 +270,42 @@ def test_a_bound_past_the_calendar_stays_a_scalar(path):
     endless = pa.array([0, 2**63 - 1], pa.timestamp("us"))
     vtx.write(pa.table({"t": endless}), path)
     assert vtx.open(path).statistics("t").max == endless[1]
+
+
+@pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "Polars"])
+def test_a_series_keeps_its_name_and_its_index(library, path, tmp_path):
+    frame = library.DataFrame({"total": [3, 4]})
+    if library is pd:
+        frame.index = pd.Index(["a", "b"], name="key")
+    vtx.write(frame, path)
+    expected = vtx.read(path)
+    for data in frame["total"], [frame["total"][:1], frame["total"][1:]]:
+        vtx.write(data, path)
+        assert vtx.read(path) == expected
+    vtx.write_dataset(frame["total"], tmp_path / "folder")
+    assert vtx.read(tmp_path / "folder") == expected
+
+
+@pytest.mark.parametrize("labels", [pd.Index([0, 7], name="sensor"), pd.to_datetime(["2020", "2021"])], ids=str)
+def test_pieces_keep_the_labels_of_columns(labels, path, tmp_path):
+    frame = pd.DataFrame([[1, 2], [3, 4]], columns=labels)
+    vtx.write([frame[:1], frame[1:]], path)
+    vtx.write_dataset(frame, tmp_path / "folder")
+    for source in path, tmp_path / "folder":
+        pd.testing.assert_frame_equal(vtx.dataset(source).to_pandas(), frame)
+
+
+def test_columns_beside_computed_ones_keep_their_dtypes_and_the_index(path):
+    frame = pd.DataFrame({"big n": pd.array([2**60 + 1, None], "Int64"), "m": [1, 2]})
+    frame.index = pd.MultiIndex.from_arrays([["a", "b"], [5, 6]], names=["the key", None])
+    vtx.write(frame, path)
+    found = vtx.open(path).to_pandas({"n": '"big n"', "m": "m / 2", "same": "m"})
+    pd.testing.assert_frame_equal(found, pd.DataFrame({"n": frame["big n"], "m": frame.m / 2, "same": frame.m}))
+
+
+def test_categories_keep_their_zone(path):
+    times = pd.date_range("2020", periods=2, tz="Asia/Tokyo")
+    frame = pd.DataFrame({"n": [1, 2], "at": pd.Categorical(times[::-1], list(times))}, index=["a", "b"])
+    vtx.write(frame, path)
+    pd.testing.assert_frame_equal(vtx.open(path).to_pandas(), frame)
+    assert list(vtx.open(path).to_dask().compute(scheduler="sync")["at"]) == list(frame["at"])

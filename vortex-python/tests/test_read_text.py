@@ -88,3 +88,14 @@ def test_messages_name_keywords():
         vtx.read_text(io.BytesIO(b"Title\n\na,b\n1,x\n"), format="csv")
     with pytest.raises(ValueError, match="format="):
         vtx.read_text(__file__)
+
+
+def test_an_option_that_does_nothing_is_not_passed_over():
+    with pytest.raises(ValueError, match="json_key is not for the format"):
+        vtx.read_text(b"a\n1\n", format="csv", json_key="rows")
+    with pytest.raises(ValueError, match="delimiter is not for the format"):
+        vtx.read_text(b'{"a": 1}', format="jsonl", delimiter=";")
+    with pytest.raises(TypeError, match="header cannot be None"):
+        vtx.read_text(b"a\n1\n", format="csv", header=None)
+    with pytest.warns(UserWarning, match="no column has only dates that fit date_format"):
+        vtx.read_text(b"day\n01/02/2020\n", format="csv", date_format="%d/%m/%y")

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use flate2::bufread::MultiGzDecoder;
 
+use crate::copies::TemporaryCopy;
 use crate::decoder::Decoded;
 use crate::error::{Result, bail, ensure};
 use crate::format::TextFormat;
@@ -31,6 +32,7 @@ pub struct TextInput {
 enum Place {
     Path(PathBuf),
     Memory(Arc<[u8]>),
+    Copy(TemporaryCopy),
     Open(Arc<Mutex<Spool>>),
 }
 
@@ -48,6 +50,11 @@ impl TextInput {
             pipe: None,
         };
         Self::new(name.into(), Place::Open(Arc::new(spool.into())), format)
+    }
+
+    /// What has been written to `copy`.
+    pub fn from_copy(name: impl Into<String>, copy: TemporaryCopy, format: TextFormat) -> Self {
+        Self::new(name.into(), Place::Copy(copy), format)
     }
 
     /// A stream. It is copied to a temporary file as it is read, in case it has to be read again.
@@ -68,6 +75,11 @@ impl TextInput {
         Self::new(name.into(), Place::Memory(bytes.into()), format)
     }
 
+    /// Its syntax.
+    pub fn format(&self) -> TextFormat {
+        self.format
+    }
+
     fn new(name: String, place: Place, format: TextFormat) -> Self {
         Self {
             name: name.into(),
@@ -85,6 +97,7 @@ impl TextInput {
         let mut place = self.place.lock().unwrap_or_else(PoisonError::into_inner);
         let spool = match &*place {
             Place::Memory(bytes) => return Ok(Box::new(Cursor::new(bytes.clone()))),
+            Place::Copy(copy) => return Ok(Box::new(copy.reader())),
             Place::Open(spool) => spool.clone(),
             Place::Path(path) if is_regular_file(path)? => return Ok(Box::new(File::open(path)?)),
             // A named pipe gives its bytes only once.

@@ -13,6 +13,7 @@ mod bits;
 mod blocks;
 mod builder;
 mod column;
+mod copies;
 mod csv;
 mod dates;
 mod decoder;
@@ -36,6 +37,7 @@ mod write;
 #[doc(hidden)]
 pub use background::Job;
 pub use batches::Batches;
+pub use copies::TemporaryCopy;
 pub use encoding_rs::Encoding;
 pub use error::{Error, Result};
 pub use format::{Compression, TextFormat};

@@ -2,12 +2,13 @@
 
 use std::num::NonZeroUsize;
 
-use arrow_schema::{ArrowError, DataType, TimeUnit};
+use arrow_schema::{ArrowError, DataType, Schema, TimeUnit};
 use chrono::format::StrftimeItems;
 use encoding_rs::Encoding;
 
 use crate::column;
 use crate::error::{Error, Result, excerpt};
+use crate::format::TextFormat;
 use crate::numbers::DecimalMark;
 
 const ALL_OTHER_COLUMNS: &str = "*";
@@ -63,6 +64,42 @@ impl ReadOptions {
             )));
         }
         Ok(())
+    }
+
+    /// Fails if an option is given that none of these `formats` has.
+    pub fn check_serve(&self, formats: &[TextFormat]) -> Result<()> {
+        let has_csv = formats.iter().any(|format| !format.is_json());
+        let has_json = formats.iter().any(|format| format.is_json());
+        let has_text = has_csv || has_json;
+        for (option, is_given, serves) in [
+            ("--delimiter", self.delimiter.is_some(), has_csv),
+            ("--decimal", self.decimal.is_some(), has_csv),
+            ("--json-key", self.json_key.is_some(), has_json),
+            ("--null", !self.nulls.is_empty(), has_text),
+            ("--type", !self.types.is_empty(), has_text),
+            ("--date-format", self.date_format.is_some(), has_text),
+            ("--skip-rows", self.skip_rows.is_some(), has_text),
+            ("--ignore-line", !self.ignored_lines.is_empty(), has_text),
+            ("--no-header", self.no_header, has_text),
+            ("--keep-empty-rows", self.keep_empty_rows, has_text),
+            ("--fill-short-rows", self.fill_short_rows, has_text),
+            ("--encoding", self.encoding.is_some(), has_text),
+        ] {
+            if is_given && !serves {
+                return Err(wrong_option(format!(
+                    "{option} is not for the format of any input"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// A note, if there is a date format and no column of `schema` has come of it.
+    pub(crate) fn note_on_unused(&self, schema: &Schema) -> Option<String> {
+        let format = self.date_format.as_ref()?;
+        let fields = schema.flattened_fields();
+        let has_dates = fields.iter().any(|field| field.data_type().is_temporal());
+        (!has_dates).then(|| format!("no column has only dates that fit --date-format {format:?}"))
     }
 
     /// The type that the user gave for a column.

@@ -119,6 +119,9 @@ impl<S: Syntax> TableState<S> {
             // Among several inputs, the value that a message shows names its own.
             Err(error) => return Err(error),
         };
+        self.add_notes(Notes::from_iter(
+            self.inputs.options.note_on_unused(&S::schema(&plan)),
+        ));
         let rows = tally.rows;
         Ok(self.settled.get_or_init(|| Settled {
             block_bytes: tally.block_bytes_for(&plan),

@@ -133,8 +133,11 @@ impl Format {
         }
         Ok(match self {
             Self::Vortex => vortex::sink(output, source, options.compact, options.indexes)?,
-            Self::Parquet => Box::new(parquet::ParquetSink::new(output, schema)?),
-            Self::Arrow => Box::new(ipc::IpcSink::new(output, schema)?),
+            Self::Parquet => Box::new(parquet::ParquetSink::new(
+                output,
+                &source.schema_with_pairs(),
+            )?),
+            Self::Arrow => Box::new(ipc::IpcSink::new(output, &source.schema_with_pairs())?),
             _ => Box::new(table::TableSink::new(output, schema.clone())),
         })
     }

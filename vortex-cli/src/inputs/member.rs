@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use vortex_dataset::FileSummary;
+use vortex_dataset::{FileSummary, RangeLabels};
 use vortex_file::{FileEntry, Session, StringForm};
 use vortex_text::{TextFormat, TextInput};
 
@@ -105,15 +105,21 @@ impl Member {
         file.with_context(|| self.name.clone())
     }
 
+    fn parquet_file(&self) -> Result<ParquetFile> {
+        ParquetFile::open(self.input()?.into_file()?)
+    }
+
     /// What its footer or its first message says. It is not for text, whose types depend on all the files.
     pub fn summary(&self) -> Result<FileSummary> {
         let summary = || match (self.format, &self.place) {
             (Format::Vortex, _) => Ok(FileSummary::of_vortex(&self.vortex_file()?)?),
             (Format::Parquet, Place::Object(entry)) => {
                 let object = Arc::from(entry.source(&Session::default()));
-                Ok(ParquetFile::open_object(object)?.summary())
+                Ok(with_label_column(
+                    ParquetFile::open_object(object)?.summary(),
+                ))
             }
-            (Format::Parquet, _) => Ok(ParquetFile::open(self.input()?.into_file()?)?.summary()),
+            (Format::Parquet, _) => Ok(with_label_column(self.parquet_file()?.summary())),
             _ => anyhow::Ok(FileSummary::of_schema(open_ipc(self.input()?)?.schema)),
         };
         summary().with_context(|| self.name.clone())
@@ -126,13 +132,39 @@ impl Member {
                 let file = self.vortex_file()?;
                 read_scan(file.scan(), file.metadata().clone(), strings)?.project(columns)
             }
-            Format::Parquet => {
-                ParquetFile::open(self.input()?.into_file()?)?.read(columns, strings)
-            }
+            Format::Parquet => read_with_labels(self.parquet_file()?, columns, strings),
             _ => open_ipc(self.input()?)?.project(columns)?.read_ahead(),
         };
         Ok(source()
             .with_context(|| self.name.clone())?
             .named(&self.name))
     }
+}
+
+/// An index of pandas' that has a name is data, even where it is only noted as a range. It becomes a last column.
+fn with_label_column(mut summary: FileSummary) -> FileSummary {
+    let labels = RangeLabels::of(&summary.schema);
+    if let Some(labels) = labels.filter(|own| own.has_name && Some(own.rows) == summary.rows) {
+        summary.schema = labels.schema;
+    }
+    summary
+}
+
+/// `columns` are positions in the schema that [`with_label_column`] gives.
+fn read_with_labels(
+    file: ParquetFile,
+    columns: Option<&[usize]>,
+    strings: StringForm,
+) -> Result<Source> {
+    let stored_count = file.schema().fields().len();
+    let stored = columns.map(|all| all.strip_suffix(&[stored_count]).unwrap_or(all));
+    let source = file
+        .read(stored, strings)?
+        .with_labels(|labels| labels.has_name);
+    let unwanted_labels = columns.filter(|wanted| wanted.len() < source.schema.fields().len());
+    source.project(
+        unwanted_labels
+            .map(|wanted| Vec::from_iter(0..wanted.len()))
+            .as_deref(),
+    )
 }

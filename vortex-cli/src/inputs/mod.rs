@@ -63,7 +63,7 @@ impl Inputs {
             Listed::Many { formats, .. } => formats,
         };
         text.check_serve(&Vec::from_iter(
-            formats.iter().map(|format| format.text_format()),
+            formats.iter().filter_map(|format| format.text_format()),
         ))?;
         let inputs = Self::new(listed, text)?;
         #[cfg(target_os = "linux")]

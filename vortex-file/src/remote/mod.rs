@@ -22,6 +22,6 @@ pub(crate) use store::Store;
 pub(crate) use transfer::version_of;
 pub(crate) use upload::{PartSizes, Upload};
 #[cfg(feature = "urls")]
-pub use urls::{StorageOptions, download, download_in, split_url, store_for, store_in};
+pub use urls::{StorageOptions, download, download_all, split_url, store_for, store_in};
 #[cfg(feature = "urls")]
 pub(crate) use urls::{locate, refuse_query_in_key, upload_to_url};

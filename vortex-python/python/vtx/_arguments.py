@@ -156,3 +156,34 @@ def as_array(values: Any, argument: str) -> pa.Array:
         finer = pa.timestamp("ns", array.type.tz) if pa.types.is_timestamp(array.type) else pa.duration("ns")
         array = pa.array(values, finer)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def text_pairs(metadata: Mapping[str, str] | None) -> dict[str, str]:
+    """The argument `metadata`. A mistake in it must not show only once all rows are written."""
+    if isinstance(metadata, str):
+        raise TypeError(f"metadata is a dict from text to text, not {metadata!r:.80}")
+    pairs = dict(metadata or {})
+    for key, value in pairs.items():
+        if not (isinstance(key, str) and isinstance(value, str)):
+            raise TypeError(f"metadata is a dict from text to text, and {key!r}: {value!r:.80} is no such pair")
+    return pairs
+
+
+def names(given: str | Iterable[str] | None, argument: str) -> list[str]:
+    """An argument that is one column or several, in order."""
+    if given is None:
+        return []
+    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if isinstance(given, Mapping | set | frozenset) or not all(isinstance(name, str) for name in listed):
+        advice = ""
+        if argument == "index" and isinstance(given, bool):
+            advice = "; a frame's own index is always kept, and reset_index(drop=True) drops it"
+        elif argument == "sort_by":
+            advice = "; a direction follows the name, as in 'delay desc'"
+        raise TypeError(f"{argument} takes a name or a list of names, not {given!r}{advice}")
+    return listed
+
+
+def quoted(name: str) -> str:
+    """A name as SQL spells it, whatever is in it."""
+    return '"' + name.replace('"', '""') + '"'

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from . import _array_types, _extensions, _native, _writer
+from ._arguments import names
 from ._file import File
-from ._input import names
 from ._storage import Path, Storage, StorageOptions, Target
 from ._streams import Contents
 

@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 
 from . import _filters, _native
-from ._arguments import Columns, check_count, explains_keywords, keyword_advice
+from ._arguments import Columns, check_count, explains_keywords, keyword_advice, names
 from ._display import Display
 from ._extensions import restored
 from ._frames import FrameSource
-from ._input import names, storable_batches
+from ._input import storable_batches
 from ._layouts import plain_schema
 from ._native import Changed
 from ._native import Dataset as NativeDataset

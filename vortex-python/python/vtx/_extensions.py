@@ -112,8 +112,18 @@ def _note_extension(field: pa.Field) -> pa.Field:
     return _with_values(field, values.storage_type).with_metadata((field.metadata or {}) | noted)
 
 
+def _check_is_text(metadata: dict[bytes, bytes] | None) -> None:
+    """pyarrow takes any bytes as metadata, where Arrow's format and the native module take only UTF-8."""
+    for key, value in (metadata or {}).items():
+        try:
+            key.decode(), value.decode()
+        except UnicodeDecodeError:
+            raise ValueError(f"the schema's metadata {key!r} is not UTF-8; encode it, say in Base64") from None
+
+
 def storable(schema: pa.Schema) -> pa.Schema:
     """The schema that the native module is given. It is `schema` itself if no dictionary has extension values."""
+    _check_is_text(schema.metadata)
     # This search is much quicker than a walk through a wide schema.
     if _NAME not in schema.serialize().to_pybytes():
         return schema

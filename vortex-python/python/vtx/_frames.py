@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from . import _pandas, _summary
-from ._arguments import Columns, check_count, checked_columns, explains_keywords
+from ._arguments import Columns, check_count, checked_columns, explains_keywords, quoted
 from ._display import Display
 from ._filters import Tree
 from ._table import Table
@@ -31,12 +31,17 @@ class FrameSource(Table):
         types_mapper: Callable[[pa.DataType], Any] | None = None,
         progress: bool = False,
     ) -> pd.DataFrame:
-        """A pandas frame. A stored index comes along with any list of columns. `types_mapper` is as in pyarrow."""
+        """A pandas frame. A stored index comes along with any columns. `types_mapper` is as in pyarrow."""
         columns = checked_columns(columns)
+        index = _pandas.index_columns(self.schema)
         if isinstance(columns, list):
-            columns += [name for name in _pandas.index_columns(self.schema) if name not in columns]
+            columns += [name for name in index if name not in columns]
+        elif isinstance(columns, Mapping):
+            columns = {**columns, **{name: quoted(name) for name in index if name not in columns}}
         table = self.scan(columns, where=where, progress=progress).read_all()
-        return table.to_pandas(types_mapper=types_mapper)
+        if isinstance(columns, Mapping):
+            table = _pandas.with_notes_on(table, columns, self.schema)
+        return _pandas.frame_of(table, types_mapper=types_mapper)
 
     @explains_keywords
     def to_polars(self, columns: Columns = None, *, where: Any = None) -> pl.LazyFrame:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from . import _extensions, _native, _pandas, _progress
+from . import _duckdb_rows, _extensions, _pandas, _progress, _range_labels
 from ._polars import export as _polars
 
 
@@ -40,24 +40,42 @@ def _table_batches(table: pa.Table) -> list[pa.RecordBatch]:
     return list(table.to_batches())
 
 
-def _dataset_batches(dataset: Any) -> Iterator[pa.RecordBatch]:
+def _dataset_rows(dataset: Any) -> Input:
     """The rows of a pyarrow dataset, in order. With its defaults, a scanner reads on however far its consumer lags."""
     import pyarrow.dataset as ds
 
-    fragments = None
+    fragments = []
     if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
         # A dataset that has a filter refuses to give its fragments.
         with contextlib.suppress(ValueError):
-            fragments = dataset.get_fragments()
-    if fragments is None:
-        yield from dataset.to_batches(use_threads=False, fragment_readahead=1)
-        return
-    for fragment in fragments:
-        for row_group in fragment.split_by_row_group():
-            yield from row_group.to_batches(schema=dataset.schema)
+            fragments = list(dataset.get_fragments())
+    if not fragments:
+        return Input(dataset.schema, dataset.to_batches(use_threads=False, fragment_readahead=1))
+    has_labels = _range_labels.noted_in(dataset.schema, only_named=True) is not None
+
+    def rows_of(fragment: Any) -> Input:
+        row_groups = (group.to_batches(schema=dataset.schema) for group in fragment.split_by_row_group())
+        batches = itertools.chain.from_iterable(row_groups)
+        if not has_labels:
+            return Input(dataset.schema, batches)
+        # Each file notes its own range.
+        schema = dataset.schema.with_metadata(fragment.physical_schema.metadata or {})
+        return with_range_labels(Input(schema, batches), fragment)
+
+    first = rows_of(fragments[0])
+    later = (rows_of(fragment).batches for fragment in fragments[1:])
+    return Input(first.schema, itertools.chain(first.batches, itertools.chain.from_iterable(later)))
+
+
+def _as_frame(data: Any) -> Any:
+    """A series as a frame, which keeps its name and its index. Anything else is left as it is."""
+    if not (is_instance(data, "polars", "Series") or is_instance(data, "pandas", "Series")):
+        return data
+    return data.to_frame("value" if data.name in (None, "") else data.name)
 
 
 def batches_of(data: Any) -> Input:
+    data = _as_frame(data)
     if isinstance(data, pa.RecordBatch):
         return Input(data.schema, [data])
     if isinstance(data, pa.Table):
@@ -70,15 +88,15 @@ def batches_of(data: Any) -> Input:
         return batches_of(_polars.to_table(data))
     if is_instance(data, "polars", "LazyFrame"):
         return _pieces(_polars.pieces(data))
-    if is_instance(data, "polars", "Series"):
-        return batches_of(data.to_frame("value"))
+    if is_instance(data, "duckdb", "DuckDBPyRelation"):
+        return batches_of(pa.RecordBatchReader.from_stream(_duckdb_rows.exportable(data)))
     if _is_column(data):
         column = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
         return batches_of(pa.table({"value": column}))
     if hasattr(data, "__arrow_c_stream__"):
         return batches_of(pa.RecordBatchReader.from_stream(data))
     if is_instance(data, "pyarrow.dataset", "Dataset"):
-        return Input(data.schema, _dataset_batches(data))
+        return _dataset_rows(data)
     if is_instance(data, "pyarrow.dataset", "Scanner"):
         return batches_of(data.to_reader())
     if is_instance(data, "pyarrow.parquet", "ParquetFile"):
@@ -96,25 +114,16 @@ def _rows_in(data: Any) -> int | None:
         return len(data)
     if is_instance(data, "pyarrow.parquet", "ParquetFile"):
         return int(data.metadata.num_rows)
-    return int(data.count_rows()) if is_instance(data, "pyarrow.dataset", "Dataset") else None
+    can_count = is_instance(data, "pyarrow.dataset", "Dataset") or is_instance(data, "pyarrow.dataset", "Fragment")
+    return int(data.count_rows()) if can_count else None
 
 
-def with_range_labels(given: Input, data: Any, *, only_named: bool) -> Input:
-    """`given`, which are the rows of `data`, with a column for pandas' labels if those are only noted as a range.
-
-    The note is of no use once the rows are sorted or shared among files.
-    """
-    if b"pandas" not in (given.schema.metadata or {}):
+def with_range_labels(given: Input, data: Any, *, only_named: bool = True) -> Input:
+    """`given`, which are the rows of `data`, with a column for pandas' labels if those are only noted as a range."""
+    labels = _range_labels.noted_in(given.schema, only_named=only_named)
+    if labels is None or labels.rows != _rows_in(data):
         return given
-    labels = _native.RangeLabels.of(_extensions.storable(given.schema))
-    if labels is None or (only_named and not labels.has_name) or labels.rows != _rows_in(data):
-        return given
-    schema = given.schema.append(labels.schema.field(-1)).with_metadata(labels.schema.metadata)
-
-    def labelled(batch: pa.RecordBatch) -> pa.RecordBatch:
-        return pa.RecordBatch.from_arrays([*batch.columns, labels.take(len(batch))], schema=schema)
-
-    return Input(schema, map(labelled, given.batches))
+    return Input(*_range_labels.with_column(labels, given.schema, given.batches))
 
 
 def not_a_table(data: Any) -> TypeError:
@@ -176,9 +185,12 @@ def _pieces(pieces: Iterator[Any]) -> Input:
 
 def piece_of(data: Any, schema: pa.Schema | None, rows_before: int) -> Input:
     """`batches_of` for rows that follow `rows_before` others of `schema`, or that give a table its schema."""
+    data = _as_frame(data)
     if is_instance(data, "pandas", "DataFrame"):
-        data = _pandas.piece_table(data, schema, rows_before)
-    return batches_of(data)
+        return batches_of(_pandas.piece_table(data, schema, rows_before))
+    given = batches_of(data)
+    has_room_for_labels = schema is None or len(schema) > len(given.schema)
+    return with_range_labels(given, data) if has_room_for_labels else given
 
 
 def storable(given: Input, schema: pa.Schema | None = None) -> Iterator[pa.RecordBatch]:
@@ -193,38 +205,15 @@ def storable_batches(data: Any, table: pa.Schema | None = None) -> Input:
     """Rows for a folder, whose schema is `table` if it must be kept, with types that can be stored."""
 
     def prepared(piece: Any) -> Any:
+        piece = _as_frame(piece)
         if not is_instance(piece, "pandas", "DataFrame"):
             return piece
         return _pandas.piece_table(_pandas.without_row_numbers(piece, table), table, 0)
 
     is_several = isinstance(data, Iterator | list | tuple) and not hasattr(data, "__arrow_c_stream__")
     given = batches_of(map(prepared, data) if is_several else prepared(data))
-    given = with_range_labels(given, data, only_named=True)
+    given = with_range_labels(given, data)
+    if labels := _range_labels.noted_in(given.schema, only_named=True):
+        given = Input(given.schema, _range_labels.unless_lost(labels, given.batches))
     schema = _extensions.storable(given.schema)
     return Input(schema, storable(given, schema if schema is given.schema else None))
-
-
-def text_pairs(metadata: Mapping[str, str] | None) -> dict[str, str]:
-    """The argument `metadata`. A mistake in it must not show only once all rows are written."""
-    if isinstance(metadata, str):
-        raise TypeError(f"metadata is a dict from text to text, not {metadata!r:.80}")
-    pairs = dict(metadata or {})
-    for key, value in pairs.items():
-        if not (isinstance(key, str) and isinstance(value, str)):
-            raise TypeError(f"metadata is a dict from text to text, and {key!r}: {value!r:.80} is no such pair")
-    return pairs
-
-
-def names(given: str | Iterable[str] | None, argument: str) -> list[str]:
-    """An argument that is one column or several, in order."""
-    if given is None:
-        return []
-    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    if isinstance(given, Mapping | set | frozenset) or not all(isinstance(name, str) for name in listed):
-        advice = ""
-        if argument == "index" and isinstance(given, bool):
-            advice = "; a frame's own index is always kept, and reset_index(drop=True) drops it"
-        elif argument == "sort_by":
-            advice = "; a direction follows the name, as in 'delay desc'"
-        raise TypeError(f"{argument} takes a name or a list of names, not {given!r}{advice}")
-    return listed

@@ -1,10 +1,14 @@
-"""pandas frames as Arrow tables, in which each row keeps its label."""
+"""Between pandas frames and Arrow tables, so that each row keeps its label."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import json
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
+
+from ._arguments import quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,7 +80,8 @@ def piece_table(frame: pd.DataFrame, schema: pa.Schema | None, rows_before: int)
             )
     if needs_column:
         return _with_index_columns(frame)
-    return pa.Table.from_pandas(frame, preserve_index=False)
+    # With `preserve_index=False`, pyarrow would not note the type and the name of the columns' labels either.
+    return pa.Table.from_pandas(frame.reset_index(drop=True))
 
 
 def without_row_numbers(frame: pd.DataFrame, schema: pa.Schema | None) -> pd.DataFrame:
@@ -85,4 +90,42 @@ def without_row_numbers(frame: pd.DataFrame, schema: pa.Schema | None) -> pd.Dat
     has_a_column = schema is not None and _UNNAMED_INDEX in schema.names
     if _is_anonymous(frame.index) and frame.index.dtype.kind in "iu" and not has_a_column:
         return frame.reset_index(drop=True)
+    return frame
+
+
+def with_notes_on(table: pa.Table, expressions: Mapping[str, str], stored: pa.Schema) -> pa.Table:
+    """`table`, the result of `expressions`, with what pandas has noted of the `stored` columns that they only name."""
+    notes = stored.pandas_metadata
+    if notes is None:
+        return table
+    by_field = {note["field_name"]: note for note in notes["columns"] if note.get("field_name") in stored.names}
+    by_spelling = by_field | {quoted(name): note for name, note in by_field.items()}
+    stored_index = index_columns(stored)
+    columns, index = [], []
+    for name, expression in expressions.items():
+        note = by_spelling.get(expression.strip())
+        if note is None or table.schema.field(name).type != stored.field(note["field_name"]).type:
+            continue
+        if name == note["field_name"] and name in stored_index:
+            columns.append(note)
+            index.append(name)
+        else:
+            columns.append(note | {"name": name, "field_name": name})
+    index.sort(key=stored_index.index)
+    notes |= {"columns": columns, "index_columns": index, "column_indexes": []}
+    return table.replace_schema_metadata((table.schema.metadata or {}) | {b"pandas": json.dumps(notes)})
+
+
+def frame_of(table: pa.Table, **options: Any) -> pd.DataFrame:
+    """pyarrow's `to_pandas`, which by itself drops the zone of categories that are timestamps."""
+    import pandas as pd
+
+    frame = table.to_pandas(**options)
+    index = index_columns(table.schema)
+    for position, field in enumerate(field for field in table.schema if field.name not in index):
+        zone = getattr(field.type.value_type, "tz", None) if pa.types.is_dictionary(field.type) else None
+        column = frame.iloc[:, position] if zone else None
+        if column is not None and isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.tz is None:
+            zoned = column.cat.categories.tz_localize("UTC").tz_convert(zone)
+            frame.isetitem(position, column.cat.rename_categories(zoned))
     return frame

@@ -9,7 +9,7 @@ from typing import Any, Literal, NoReturn
 
 import pyarrow as pa
 
-from . import _filters, _native, _progress
+from . import _filters, _native, _progress, _range_labels
 from ._arguments import Columns as Columns
 from ._arguments import as_array, as_condition, check_count, checked_columns, explains_keywords, keys_by_column
 from ._extensions import restored
@@ -111,7 +111,14 @@ class Table:
             # What is no row number gets the same error as in a list.
             if indices.null_count or not pa.types.is_integer(indices.type):
                 indices = indices.to_pylist()
-        return self._collect(self._native.scan(columns, indices=indices), columns)
+        table = self._collect(self._native.scan(columns, indices=indices), columns)
+        if self._has_range_labels:
+            table = table.replace_schema_metadata(_range_labels.dropped_from(table.schema).metadata)
+        return table
+
+    @cached_property
+    def _has_range_labels(self) -> bool:
+        return _range_labels.noted_in(self._native.schema) is not None
 
     def lookup(self, column: str | Sequence[str], keys: Any, columns: Columns = None) -> pa.Table:
         """The rows whose `column` is one of `keys`, in the order of the table. A null key matches nothing.
@@ -162,7 +169,8 @@ class Table:
             verdicts = [_filters.verdicts(where, batch) for batch in self._native.scan(needed)]
             options["mask"] = pa.chunked_array(verdicts, pa.bool_()).combine_chunks()
         batches = self._native.shuffled(columns, tree, options)
-        return restored(pa.RecordBatchReader.from_batches(batches.schema, batches))
+        schema = _range_labels.dropped_from(batches.schema) if self._has_range_labels else batches.schema
+        return restored(pa.RecordBatchReader.from_batches(schema, batches))
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         """One row, as a dict of Python values. A negative index counts from the end."""

@@ -29,7 +29,8 @@ _KEYWORDS = {
     "--json-key": "json_key",
     "--from": "format",
 }
-_OPTION = re.compile(r"(?<= )--[a-z-]+")
+_REFUSED_KEYWORD = re.compile(r"Keywords\.(\w+)")
+_OPTION = re.compile(r"(?<![^ ])--[a-z-]+")
 
 
 def read_text(
@@ -83,6 +84,10 @@ def read_text(
         schema = table.schema()
     except ValueError as error:
         raise _reworded(error) from None
+    except TypeError as error:
+        if (refused := _REFUSED_KEYWORD.search(str(error))) is None:
+            raise
+        raise TypeError(f"{refused[1]} cannot be {keywords[refused[1]]!r:.80}: {error.__cause__}") from None
     finally:
         # They may explain an error.
         for note in table.take_notes() if table else []:

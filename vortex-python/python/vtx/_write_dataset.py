@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from . import _native
-from ._arguments import explains_keywords
+from ._arguments import explains_keywords, names, text_pairs
 from ._cluster.shared_write import FileOptions, SharedWrite
-from ._input import is_instance, names, storable_batches, text_pairs, with_progress
+from ._input import is_instance, storable_batches, with_progress
 from ._native import Changed
 from ._storage import Path, Storage, StorageOptions
 

@@ -7,16 +7,14 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
-from . import _extensions, _native
-from ._arguments import as_schema, explains_keywords
+from . import _extensions, _native, _range_labels
+from ._arguments import as_schema, explains_keywords, names, text_pairs
 from ._input import (
     Input,
     batches_of,
-    names,
     not_a_table,
     piece_of,
     storable,
-    text_pairs,
     with_progress,
     with_range_labels,
 )
@@ -103,6 +101,8 @@ class Writer:
         try:
             if self._state == "abandoned" or self._native is None:
                 raise ValueError(f"{self._name} was not written: the writer was abandoned, or never got a schema")
+            if self._sort_by:
+                _range_labels.check_not_lost(_range_labels.noted_in(self._schema), self._rows)
             self._native.finish(self.metadata)
         except BaseException:
             self.abort()
@@ -145,7 +145,8 @@ def write(
     """Writes a file or an object, whole or not at all. An old one is replaced.
 
     `data` is a pandas or Polars frame, a DuckDB relation, any Arrow table, stream or dataset, or a list or generator
-    of those. An array becomes the column `value`. `compact` gives the smallest file, which takes longer to read.
+    of those. An array, or a series without a name, becomes the column `value`.
+    `compact` gives the smallest file, which takes longer to read.
 
     `sort_by` is a column's name or a list of them, each of which `desc` may follow. Nulls come last, and equal rows
     keep their order. The table may be larger than memory.
@@ -169,7 +170,5 @@ def write(
         storage_options=storage_options,
         filesystem=filesystem,
     ) as writer:
-        given = batches_of(data)
-        if writer._sort_by:
-            given = with_range_labels(given, data, only_named=False)
+        given = with_range_labels(batches_of(data), data, only_named=not writer._sort_by)
         writer._write_batches(with_progress(given, data, progress))

@@ -64,7 +64,7 @@ impl ParquetFile {
         Ok(Self { file, types })
     }
 
-    fn schema(&self) -> &SchemaRef {
+    pub fn schema(&self) -> &SchemaRef {
         &self.types.schema
     }
 

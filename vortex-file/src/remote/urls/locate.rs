@@ -1,9 +1,8 @@
-//! Finding, downloading and uploading the object at a URL.
+//! Finding the object at a URL, and uploading to it.
 
-use std::io::{ErrorKind as IoErrorKind, Write};
+use std::io::ErrorKind as IoErrorKind;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use object_store::ObjectStore;
 use object_store::path::Path;
 use url::{Position, Url};
@@ -15,18 +14,14 @@ use super::options::variables;
 use super::profile::versions_of_files;
 use super::web::Connections;
 use crate::names::{already_exists, is_presigned};
-use crate::remote::io::{store_error, wait};
+use crate::remote::io::store_error;
 use crate::remote::multipart::{Existing, UploadTarget};
 use crate::remote::object::ObjectSource;
 use crate::remote::store::Store;
-use crate::remote::transfer::Transfer;
 use crate::remote::upload::{PartSizes, Upload};
 use crate::runtime::cache::Key;
 use crate::runtime::interrupt::wait_for;
 use crate::session::Session;
-
-/// A download changes threads once for about this many bytes.
-const DOWNLOAD_STEP_BYTES: usize = 1 << 20;
 
 /// One of our own stores, and what it was made from.
 struct ConfiguredStore {
@@ -92,46 +87,6 @@ pub fn store_for(url: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
 pub fn store_in(url: &str, session: &Session) -> Result<(Arc<dyn ObjectStore>, Path)> {
     let (store, address) = locate(url, session)?;
     Ok((store.client()?, address.path))
-}
-
-/// The next bytes of a download, and the transfer that has the rest. There are none at the end.
-async fn download_step(mut transfer: Transfer) -> Result<(Vec<Bytes>, Transfer)> {
-    let mut chunks = Vec::new();
-    let mut len = 0;
-    while len < DOWNLOAD_STEP_BYTES
-        && let Some(chunk) = transfer.next().await?
-    {
-        len += chunk.len();
-        chunks.push(chunk);
-    }
-    Ok((chunks, transfer))
-}
-
-/// Copies the object at `url`, of any format, to `out`. It takes one plain request, unless that is cut off.
-pub fn download(url: &str, out: &mut impl Write) -> Result<()> {
-    download_in(url, &Session::default(), out)
-}
-
-/// [`download`] with the options and the clients of `session`.
-pub fn download_in(url: &str, session: &Session, out: &mut impl Write) -> Result<()> {
-    refuse_query_in_key(url)?;
-    let (client, path) = store_in(url, session)?;
-    let start = async {
-        Transfer::start(client, path, None)
-            .await
-            .map_err(store_error)
-    };
-    let mut transfer = wait(start)?;
-    loop {
-        let (chunks, rest) = wait(download_step(transfer))?;
-        if chunks.is_empty() {
-            return Ok(());
-        }
-        for chunk in chunks {
-            out.write_all(&chunk)?;
-        }
-        transfer = rest;
-    }
 }
 
 /// Fails if an object is at `path`.

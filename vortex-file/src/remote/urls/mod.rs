@@ -4,6 +4,7 @@ mod address;
 mod buckets;
 mod config;
 mod credentials;
+mod download;
 mod locate;
 mod options;
 mod presigned;
@@ -15,5 +16,6 @@ mod transport;
 mod web;
 
 pub use address::{refuse_query_in_key, split_url};
-pub use locate::{download, download_in, locate, store_for, store_in, upload_to_url};
+pub use download::{download, download_all};
+pub use locate::{locate, store_for, store_in, upload_to_url};
 pub use options::StorageOptions;

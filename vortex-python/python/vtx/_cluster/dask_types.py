@@ -16,7 +16,7 @@ from dask.dataframe.utils import clear_known_categories
 from .. import _native
 from .._errors import no_such_column
 from .._layouts import plain_schema
-from .._pandas import index_columns
+from .._pandas import frame_of, index_columns
 from .._table import Table
 
 T = pa.types
@@ -102,7 +102,7 @@ class PandasForm:
         rows = rows.replace_schema_metadata(schema.metadata)
 
         own = [name for name in schema.names if name in self._dtypes]
-        others = rows.drop_columns(own).to_pandas(use_threads=False)
+        others = frame_of(rows.drop_columns(own), use_threads=False)
         columns = {
             name: self._dtypes[name].__from_arrow__(rows[name]) if name in self._dtypes else others[name].array
             for name in schema.names

@@ -11,9 +11,9 @@ import pyarrow as pa
 from .. import _native
 from .._extensions import relabel
 from .._layouts import plain_column, plain_schema
+from .._native import MAX_DEPTH
 from . import conditions, functions, numbers, times
 from .values import (
-    MAX_DEPTH,
     MAX_PUSHED_DEPTH,
     Inexact,
     T,

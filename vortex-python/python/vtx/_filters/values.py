@@ -12,11 +12,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from .._native import MAX_DEPTH
+
 Tree = tuple[Any, ...]
 T = pa.types
 
-# How many conditions and calls may lie around one another, as in the native module.
-MAX_DEPTH = 128
 # One of their tests or functions becomes at most this many levels of ours.
 _LEVELS_IN_STEP = 4
 # So the very deepest terms stay with their library.
