@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use vortex_dataset::RangeLabels;
@@ -52,10 +52,11 @@ impl Source {
         }
     }
 
-    /// The schema for a format that has no other place for the file's own pairs. Its own keys win.
+    /// The schema for a format that has no other place for the file's own pairs. Its own keys win, and pandas
+    /// would take a pair of its name for its notes.
     pub fn schema_with_pairs(&self) -> SchemaRef {
         let mut schema = Schema::clone(&self.schema);
-        for (key, value) in &self.metadata {
+        for (key, value) in self.metadata.iter().filter(|(key, _)| *key != "pandas") {
             schema
                 .metadata
                 .entry(key.clone())
@@ -93,6 +94,28 @@ impl Source {
             );
         }
         self
+    }
+
+    /// [`Self::with_labels`] for rows that are about to move. Where their number shows only at the end, and is that of
+    /// the labels, the batches end in an error.
+    pub fn keeping_labels(self, are_wanted: impl Fn(&RangeLabels) -> bool) -> Self {
+        let mut source = self.with_labels(&are_wanted);
+        let Some(labels) = RangeLabels::of(&source.schema).filter(are_wanted) else {
+            return source;
+        };
+        let mut batches = source.batches.fuse();
+        let mut rows = 0;
+        source.batches = Box::new(std::iter::from_fn(move || match batches.next() {
+            Some(batch) => Some(batch.inspect(|batch| rows += batch.num_rows() as u64)),
+            None if labels.rows > 0 && std::mem::take(&mut rows) == labels.rows => {
+                Some(Err(anyhow!(
+                    "pandas' index of these rows is only noted as a range, and would be lost; \
+                 convert them to a plain Vortex file first"
+                )))
+            }
+            None => None,
+        }));
+        source
     }
 
     /// The error to give if its schema meets with `refusal`. That does not count if the schema is a wrong guess.

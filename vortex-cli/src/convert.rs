@@ -120,7 +120,12 @@ fn to_file(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
             text: &args.text,
         },
     };
-    let write = |typing| export.run(|strings| read_all(&inputs, strings, typing));
+    let write = |typing| {
+        export.run(|strings| {
+            let source = inputs.read(&Reading::all(strings, typing))?;
+            Ok(source.with_labels(|labels| labels.has_name))
+        })
+    };
     let written = if can_be_abandoned(output) {
         guessing_first(write)?
     } else {
@@ -155,7 +160,8 @@ fn to_folder(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
     let indexes = args.indexes(&inputs)?;
     let write = |typing| {
         let bar = report::progress();
-        let source = read_all(&inputs, StringForm::Views, typing)?;
+        let source = inputs.read(&Reading::all(StringForm::Views, typing))?;
+        let source = source.keeping_labels(|labels| labels.has_name);
         if let Some(rows) = source.rows {
             report::expect_rows(&bar, rows);
         }
@@ -172,11 +178,6 @@ fn to_folder(inputs: &[PathBuf], output: &Path, args: &Args) -> Result<()> {
     };
     change::report(&guessing_first(write)?, started);
     Ok(())
-}
-
-fn read_all(inputs: &Inputs, strings: StringForm, typing: Typing) -> Result<Source> {
-    let source = inputs.read(&Reading::all(strings, typing))?;
-    Ok(source.with_labels(|labels| labels.has_name))
 }
 
 /// Text is read in one pass, with types that are guessed from its start. If a later value needs a wider type, what

@@ -91,7 +91,7 @@ impl Export<'_> {
         } else {
             report::progress()
         };
-        let source = open(self.format.strings())?.with_labels(|_| !self.sort_by.is_empty());
+        let source = open(self.format.strings())?.keeping_labels(|_| !self.sort_by.is_empty());
         if let Some(rows) = source.rows {
             report::expect_rows(&bar, rows);
         }

@@ -35,7 +35,7 @@ impl RangeLabels {
         let (start, stop, step) = (number("start")?, number("stop")?, number("step")?);
         let name = range["name"].clone();
         let is_default = name.is_null() && start == 0 && step == 1;
-        let is_forwards = step != 0 && (stop > start) == (step > 0);
+        let is_forwards = step != 0 && (stop == start || (stop > start) == (step > 0));
         if is_default || !is_forwards {
             return None;
         }

@@ -53,17 +53,21 @@ def test_anything_with_arrow_data_is_written(path, data):
     assert (vtx.read(path).to_pydict(), vtx.open(path).metadata) == ({"value": [1, 2]}, {"k": "v"})
 
 
-def test_duckdbs_types_that_its_export_alters_are_stored_as_text(path):
+def test_duckdbs_types_that_its_export_alters_are_cast(path):
     connection = duckdb.connect()
     relation = connection.sql(
         """SELECT '12:00:00+02'::TIMETZ AS "a ""b", '101'::BIT AS bits, -1::HUGEINT AS kept,
-        [{'x y': 340282366920938463463374607431768211455::UHUGEINT, e: 'BIT'::ENUM('BIT')}] AS nested,
-        MAP {1: '1'::BIT} AS map, ['1'::BIT]::BIT[1] AS fixed, union_value(k := '1'::BIT) AS either"""
+        [{'x y': 7::UHUGEINT, e: 'BIT'::ENUM('BIT')}] AS nested,
+        MAP {1: '1'::BIT} AS map, ['1'::BIT]::BIT[1] AS fixed, union_value(k := '1'::BIT) AS either,
+        row(1, '1'::BIT) AS unnamed"""
     )
     vtx.write(relation, path)
     stored = vtx.read(path)
-    expected = ["12:00:00+02", "101", -1, [{"x y": str(2**128 - 1), "e": "BIT"}], [(1, "1")], ["1"], "1"]
-    assert stored.to_pylist() == [dict(zip(relation.columns, expected, strict=True))]
+    assert list(stored["unnamed"][0].as_py().values()) == [1, "1"]
+    expected = ["12:00:00+02", "101", -1, [{"x y": 7, "e": "BIT"}], [(1, "1")], ["1"], "1"]
+    assert stored.drop_columns("unnamed").to_pylist() == [dict(zip(relation.columns[:-1], expected, strict=True))]
+    with pytest.raises(Exception, match="340282366920938463463374607431768211455"):
+        vtx.write(connection.sql(f"SELECT {2**128 - 1}::UHUGEINT"), path)
 
     connection.execute("SET arrow_lossless_conversion = true")
     vtx.write(connection.sql("SELECT '101'::BIT AS bits"), path)
@@ -77,7 +81,11 @@ def test_metadata_that_is_no_text_is_refused_by_name(path):
 
 @pytest.mark.parametrize("kind", ["parquet", "arrow"])
 def test_a_files_own_pairs_pass_to_other_formats(path, kind):
-    vtx.write(pa.table({"a": [1]}, metadata={"both": "schema"}), path, metadata={"source": "x", "both": "file"})
+    vtx.write(
+        pa.table({"a": [1]}, metadata={"both": "schema"}),
+        path,
+        metadata={"source": "x", "both": "file", "pandas": "2.2"},
+    )
     subprocess.run([VTX, "convert", path, path.with_suffix(f".{kind}")], check=True)
     schema = ds.dataset(path.with_suffix(f".{kind}"), format=kind).schema
     assert schema.metadata == {b"both": b"schema", b"source": b"x"}

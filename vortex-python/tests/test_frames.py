@@ -309,3 +309,6 @@ def test_categories_keep_their_zone(path):
     vtx.write(frame, path)
     pd.testing.assert_frame_equal(vtx.open(path).to_pandas(), frame)
     assert list(vtx.open(path).to_dask().compute(scheduler="sync")["at"]) == list(frame["at"])
+    for indexed in frame.set_index("at"), frame.set_index("at", append=True):
+        vtx.write(indexed, path)
+        pd.testing.assert_frame_equal(vtx.open(path).to_pandas(), indexed)

@@ -78,8 +78,36 @@ def test_each_of_several_inputs_has_its_own_labels():
     for result in "one.vortex", "folder", "pieces.vortex":
         assert_same(vtx.dataset(result).to_pandas(), pd.concat(parts))
     assert run("scan", "*.parquet", "--columns", "k", "--limit", "1", "--format", "csv").split() == ["k", "7"]
-    vtx.write_dataset(ds.dataset(names[:2]), "other")
-    assert_same(vtx.dataset("other").to_pandas(), pd.concat(parts[:2]))
+    FRAME[:0].to_parquet("empty.parquet")
+    for step in 1, -1:
+        vtx.write_dataset(ds.dataset(["empty.parquet", *names][::step]), "other", mode="overwrite")
+        assert_same(vtx.dataset("other").to_pandas(), pd.concat(parts[::step]))
+
+
+def test_a_note_of_other_rows_labels_none():
+    FRAME.assign(k=[7, 8, 7, 8]).to_parquet("parts", partition_cols=["k"])
+    vtx.write(ds.dataset("parts", partitioning="hive"), "t.vortex")
+    assert vtx.open("t.vortex").to_pandas().index.tolist() == [0, 1, 2, 3]
+
+    FRAME.to_parquet("t.parquet", row_group_size=2)
+    whole = ds.dataset("t.parquet")
+    groups = next(whole.get_fragments()).split_by_row_group()
+    for kept, labels in (groups, [101, 102, 103, 104]), (groups[1:], [0, 1]):
+        vtx.write(ds.FileSystemDataset(kept, whole.schema, whole.format, whole.filesystem), "t.vortex")
+        assert vtx.open("t.vortex").to_pandas().index.tolist() == labels
+
+    table = pa.Table.from_pandas(FRAME)
+    with pytest.raises(ValueError, match="no labels for the index 'id'"):
+        vtx.write([table, table[:2]], "t.vortex")
+
+
+def test_a_sorted_folder_and_a_query_number_their_rows_afresh():
+    unnamed = FRAME.rename_axis(None)
+    vtx.write_dataset(pa.Table.from_pandas(unnamed), "folder", sort_by="a desc")
+    assert_same(vtx.dataset("folder").to_pandas(), unnamed[::-1].reset_index(drop=True))
+    unnamed.to_parquet("t.parquet")
+    run("sql", "SELECT * FROM 't.parquet' ORDER BY a DESC", "-o", "answer.parquet")
+    assert pd.read_parquet("answer.parquet").index.tolist() == [0, 1, 2, 3]
 
 
 def test_a_sorting_writer_keeps_labels_with_their_rows():
@@ -94,7 +122,18 @@ def test_a_stream_whose_labels_would_be_lost_is_refused(tmp_path):
         vtx.write(table.to_reader(2), "t.vortex", sort_by="a desc")
     with pytest.raises(ValueError, match="only noted as a range"):
         vtx.write_dataset(table.to_batches(2), "folder")
+    FRAME.to_feather("t.arrow", compression="uncompressed")
+    for target in ["t.vortex", "--sort-by", "a desc"], ["folder/"]:
+        refused = subprocess.run([VTX, "convert", "t.arrow", *target], capture_output=True, text=True)
+        assert "only noted as a range" in refused.stderr
     assert not list(tmp_path.rglob("*.vortex"))
+
+    # A file knows how many rows it has.
+    run("convert", "t.arrow", "plain.vortex")
+    run("convert", "plain.vortex", "t.vortex", "--sort-by", "a desc")
+    vtx.write_dataset(vtx.open("plain.vortex"), "folder", sort_by="a desc")
+    for result in "t.vortex", "folder":
+        assert_same(vtx.dataset(result).to_pandas(), FRAME[::-1])
 
 
 def test_labels_that_stay_a_note_never_land_on_other_rows():

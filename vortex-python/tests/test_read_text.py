@@ -95,7 +95,9 @@ def test_an_option_that_does_nothing_is_not_passed_over():
         vtx.read_text(b"a\n1\n", format="csv", json_key="rows")
     with pytest.raises(ValueError, match="delimiter is not for the format"):
         vtx.read_text(b'{"a": 1}', format="jsonl", delimiter=";")
-    with pytest.raises(TypeError, match="header cannot be None"):
+    with pytest.raises(TypeError, match="header is True or False"):
         vtx.read_text(b"a\n1\n", format="csv", header=None)
+    with pytest.raises(TypeError, match="the type of 'a' is a name"):
+        vtx.read_text(b"a\n1\n", format="csv", types={"a": int})
     with pytest.warns(UserWarning, match="no column has only dates that fit date_format"):
         vtx.read_text(b"day\n01/02/2020\n", format="csv", date_format="%d/%m/%y")

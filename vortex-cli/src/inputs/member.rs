@@ -156,15 +156,17 @@ fn read_with_labels(
     columns: Option<&[usize]>,
     strings: StringForm,
 ) -> Result<Source> {
-    let stored_count = file.schema().fields().len();
-    let stored = columns.map(|all| all.strip_suffix(&[stored_count]).unwrap_or(all));
-    let source = file
-        .read(stored, strings)?
-        .with_labels(|labels| labels.has_name);
-    let unwanted_labels = columns.filter(|wanted| wanted.len() < source.schema.fields().len());
-    source.project(
-        unwanted_labels
-            .map(|wanted| Vec::from_iter(0..wanted.len()))
-            .as_deref(),
-    )
+    let is_named = |labels: &RangeLabels| labels.has_name;
+    let Some(columns) = columns else {
+        return Ok(file.read(None, strings)?.with_labels(is_named));
+    };
+    // The positions rise, so the labels can only be last.
+    if let Some(stored) = columns.strip_suffix(&[file.schema().fields().len()]) {
+        return Ok(file.read(Some(stored), strings)?.with_labels(is_named));
+    }
+    let whole = with_label_column(file.summary()).schema;
+    let mut source = file.read(Some(columns), strings)?;
+    // Its notes are those of the whole.
+    source.schema = whole.project(columns)?.into();
+    Ok(source)
 }

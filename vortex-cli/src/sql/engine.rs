@@ -9,6 +9,7 @@ use futures::StreamExt;
 use tokio::runtime::{Builder, Handle, Runtime};
 use vortex_datafusion::distributed::{self, Credentials, Identity, Token, Worker, WorkerOptions};
 use vortex_datafusion::escape_hashes;
+use vortex_dataset::RangeLabels;
 
 use super::args::{Args, CredentialArgs, WorkerArgs};
 use super::tables::{self, Readers};
@@ -32,7 +33,7 @@ pub fn run(args: &Args) -> Result<()> {
     let runtime = runtime(stack_bytes)?;
     let outcome = stacker::grow(stack_bytes, || {
         let answer = runtime.block_on(answer(args))?;
-        let schema = answer.batches.schema();
+        let schema = RangeLabels::dropped_from(&answer.batches.schema());
         let source = Source::new(schema, None, answer).named("the query");
         args.result
             .write(|_| source.read_ahead_with_stack(stack_bytes))

@@ -14,6 +14,7 @@ use super::options::ChangeOptions;
 use super::table_files::TableFile;
 use crate::errors::is_not_found;
 use crate::names::{EXTENSION, draft_name, new_id, place_beside, split_key, time_stamp};
+use crate::range_labels::RangeLabels;
 use crate::storage::{FileSink, Storage};
 
 /// A file with fewer rows is written by one thread, beside other such files.
@@ -176,7 +177,9 @@ impl Staging {
         writing.fit_index_to(&description.schema)?;
         let key = self.reserve_key(place);
         let sink = self.storage.start_file(&key, &description.replaces)?;
-        let mut writer = writing.writer(sink, description.schema.clone())?;
+        // Rows in a folder are shared out, sorted and merged.
+        let schema = RangeLabels::dropped_from(&description.schema);
+        let mut writer = writing.writer(sink, schema)?;
         for (key, value) in &description.metadata {
             writer.set_metadata(key, value);
         }

@@ -8,30 +8,42 @@ import pyarrow as pa
 
 from ._arguments import quoted
 
-# The export drops a time's offset, wraps these integers at half their range, and gives the inner bytes of bits.
-_ALTERED = {"time with time zone", "uhugeint", "bit"}
+# The export drops a time's offset, gives the inner bytes of bits, and wraps large integers, for which the cast fails.
+_SAFE_TYPES = {"time with time zone": "VARCHAR", "bit": "VARCHAR", "uhugeint": "DECIMAL(38,0)"}
 
 
-def _with_text(kind: Any) -> str | None:
-    """The SQL of `kind` with text for each type that the export alters, or None if it has no such type."""
-    if kind.id in _ALTERED:
-        return "VARCHAR"
-    if kind.id not in ("list", "array", "map", "struct", "union"):
-        return None
-    # An array's children end with its size, and a union's start with its tag.
-    children = {"array": kind.children[:1], "union": kind.children[1:]}.get(kind.id, kind.children)
-    changed = [_with_text(child) for _, child in children]
+def _safe_type(kind: Any) -> str | None:
+    """The SQL of `kind` with another type for each that the export alters, or None if it has no such type."""
+    if kind.id in _SAFE_TYPES:
+        return _SAFE_TYPES[kind.id]
+    children = _children(kind)
+    changed = [_safe_type(child) for _, child in children]
     if not any(changed):
         return None
     types = [new or str(child) for new, (_, child) in zip(changed, children, strict=True)]
-    if kind.id == "list":
-        return f"{types[0]}[]"
-    if kind.id == "array":
-        return f"{types[0]}[{kind.children[1][1]}]"
-    if kind.id == "map":
-        return f"MAP({', '.join(types)})"
-    members = [f"{quoted(name)} {sql}" for (name, _), sql in zip(children, types, strict=True)]
-    return f"{kind.id}({', '.join(members)})"
+    match kind.id:
+        case "list":
+            return f"{types[0]}[]"
+        case "array":
+            return f"{types[0]}[{dict(kind.children)['size']}]"
+        case "map" | "tuple":
+            return f"{kind.id}({', '.join(types)})"
+        case _:
+            members = [f"{quoted(name)} {sql}" for (name, _), sql in zip(children, types, strict=True)]
+            return f"{kind.id}({', '.join(members)})"
+
+
+def _children(kind: Any) -> list[tuple[str, Any]]:
+    """The names and the types directly within `kind`, without an array's size or a union's tag."""
+    match kind.id:
+        case "list" | "map" | "struct" | "tuple":
+            return list(kind.children)
+        case "array":
+            return list(kind.children[:1])
+        case "union":
+            return list(kind.children[1:])
+        case _:
+            return []
 
 
 def _exports_losslessly(relation: Any) -> bool:
@@ -41,8 +53,8 @@ def _exports_losslessly(relation: Any) -> bool:
 
 
 def exportable(relation: Any) -> Any:
-    """With text for the types that the export alters, as our extension's `COPY` stores them."""
-    casts = [_with_text(kind) for kind in relation.types]
+    """With a cast for each column whose values the export would alter."""
+    casts = [_safe_type(kind) for kind in relation.types]
     if not any(casts) or _exports_losslessly(relation):
         return relation
     columns = []

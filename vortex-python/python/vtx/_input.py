@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import os
 import sys
@@ -11,8 +10,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from . import _duckdb_rows, _extensions, _pandas, _progress, _range_labels
+from . import _arrow_datasets, _duckdb_rows, _extensions, _pandas, _progress, _range_labels
 from ._polars import export as _polars
+from ._table import Table
 
 
 class Input(NamedTuple):
@@ -40,38 +40,13 @@ def _table_batches(table: pa.Table) -> list[pa.RecordBatch]:
     return list(table.to_batches())
 
 
-def _dataset_rows(dataset: Any) -> Input:
-    """The rows of a pyarrow dataset, in order. With its defaults, a scanner reads on however far its consumer lags."""
-    import pyarrow.dataset as ds
-
-    fragments = []
-    if isinstance(getattr(dataset, "format", None), ds.ParquetFileFormat):
-        # A dataset that has a filter refuses to give its fragments.
-        with contextlib.suppress(ValueError):
-            fragments = list(dataset.get_fragments())
-    if not fragments:
-        return Input(dataset.schema, dataset.to_batches(use_threads=False, fragment_readahead=1))
-    has_labels = _range_labels.noted_in(dataset.schema, only_named=True) is not None
-
-    def rows_of(fragment: Any) -> Input:
-        row_groups = (group.to_batches(schema=dataset.schema) for group in fragment.split_by_row_group())
-        batches = itertools.chain.from_iterable(row_groups)
-        if not has_labels:
-            return Input(dataset.schema, batches)
-        # Each file notes its own range.
-        schema = dataset.schema.with_metadata(fragment.physical_schema.metadata or {})
-        return with_range_labels(Input(schema, batches), fragment)
-
-    first = rows_of(fragments[0])
-    later = (rows_of(fragment).batches for fragment in fragments[1:])
-    return Input(first.schema, itertools.chain(first.batches, itertools.chain.from_iterable(later)))
-
-
 def _as_frame(data: Any) -> Any:
     """A series as a frame, which keeps its name and its index. Anything else is left as it is."""
     if not (is_instance(data, "polars", "Series") or is_instance(data, "pandas", "Series")):
         return data
-    return data.to_frame("value" if data.name in (None, "") else data.name)
+    # Polars has an empty name for none.
+    is_nameless = data.name is None or str(data.name) == ""
+    return data.to_frame("value" if is_nameless else data.name)
 
 
 def batches_of(data: Any) -> Input:
@@ -96,7 +71,7 @@ def batches_of(data: Any) -> Input:
     if hasattr(data, "__arrow_c_stream__"):
         return batches_of(pa.RecordBatchReader.from_stream(data))
     if is_instance(data, "pyarrow.dataset", "Dataset"):
-        return _dataset_rows(data)
+        return Input(*_arrow_datasets.rows_of(data))
     if is_instance(data, "pyarrow.dataset", "Scanner"):
         return batches_of(data.to_reader())
     if is_instance(data, "pyarrow.parquet", "ParquetFile"):
@@ -110,12 +85,11 @@ def batches_of(data: Any) -> Input:
 
 def _rows_in(data: Any) -> int | None:
     """For Arrow data that can tell without being read."""
-    if isinstance(data, pa.Table | pa.RecordBatch):
+    if isinstance(data, pa.Table | pa.RecordBatch | Table):
         return len(data)
     if is_instance(data, "pyarrow.parquet", "ParquetFile"):
         return int(data.metadata.num_rows)
-    can_count = is_instance(data, "pyarrow.dataset", "Dataset") or is_instance(data, "pyarrow.dataset", "Fragment")
-    return int(data.count_rows()) if can_count else None
+    return _arrow_datasets.rows_if_one_file(data) if is_instance(data, "pyarrow.dataset", "Dataset") else None
 
 
 def with_range_labels(given: Input, data: Any, *, only_named: bool = True) -> Input:
@@ -189,8 +163,15 @@ def piece_of(data: Any, schema: pa.Schema | None, rows_before: int) -> Input:
     if is_instance(data, "pandas", "DataFrame"):
         return batches_of(_pandas.piece_table(data, schema, rows_before))
     given = batches_of(data)
-    has_room_for_labels = schema is None or len(schema) > len(given.schema)
-    return with_range_labels(given, data) if has_room_for_labels else given
+    labels = _range_labels.noted_in(given.schema, only_named=True)
+    if labels is None or (schema is not None and labels.schema.field(-1).name not in schema.names):
+        return given
+    if schema is not None and labels.rows != _rows_in(data):
+        raise ValueError(
+            f"the piece has no labels for the index {labels.schema.field(-1).name!r}, but only pandas' note of "
+            "other rows; make pieces with from_pandas(preserve_index=True), or with False to store none"
+        )
+    return with_range_labels(given, data)
 
 
 def storable(given: Input, schema: pa.Schema | None = None) -> Iterator[pa.RecordBatch]:

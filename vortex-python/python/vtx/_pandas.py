@@ -44,16 +44,12 @@ def has_default_index(frame: pd.DataFrame) -> bool:
 def _with_index_columns(frame: pd.DataFrame) -> pa.Table:
     import pandas as pd
 
-    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-    is_changed = False
-    for position, level in enumerate(levels):
+    for position in range(frame.index.nlevels):
+        level = frame.index.get_level_values(position)
         # pyarrow cannot build a categorical index of these, so they are stored as the values themselves.
         if isinstance(level, pd.CategoricalIndex) and isinstance(level.categories, pd.IntervalIndex | pd.PeriodIndex):
             values = level.categories.array.take(level.codes, allow_fill=True)
-            levels[position] = pd.Index(values, name=level.name)
-            is_changed = True
-    if is_changed:
-        frame = frame.set_axis(levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels))
+            frame = frame.set_axis(_with_level(frame.index, position, values))
     return pa.Table.from_pandas(frame, preserve_index=True)
 
 
@@ -118,14 +114,32 @@ def with_notes_on(table: pa.Table, expressions: Mapping[str, str], stored: pa.Sc
 
 def frame_of(table: pa.Table, **options: Any) -> pd.DataFrame:
     """pyarrow's `to_pandas`, which by itself drops the zone of categories that are timestamps."""
-    import pandas as pd
-
     frame = table.to_pandas(**options)
     index = index_columns(table.schema)
-    for position, field in enumerate(field for field in table.schema if field.name not in index):
-        zone = getattr(field.type.value_type, "tz", None) if pa.types.is_dictionary(field.type) else None
-        column = frame.iloc[:, position] if zone else None
-        if column is not None and isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.tz is None:
-            zoned = column.cat.categories.tz_localize("UTC").tz_convert(zone)
-            frame.isetitem(position, column.cat.rename_categories(zoned))
+    columns = [field for field in table.schema if field.name not in index]
+    for position, field in enumerate(columns):
+        if zone := _zone_of_categories(field.type):
+            frame.isetitem(position, _in_zone(frame.iloc[:, position].array, zone))
+    for level, name in enumerate(index):
+        if zone := _zone_of_categories(table.schema.field(name).type):
+            frame.index = _with_level(frame.index, level, _in_zone(frame.index.get_level_values(level).array, zone))
     return frame
+
+
+def _zone_of_categories(kind: pa.DataType) -> str | None:
+    return getattr(kind.value_type, "tz", None) if pa.types.is_dictionary(kind) else None
+
+
+def _in_zone(values: Any, zone: str) -> Any:
+    # A `types_mapper` may have made something else of them.
+    if not hasattr(values, "categories") or values.categories.tz is not None:
+        return values
+    return values.rename_categories(values.categories.tz_localize("UTC").tz_convert(zone))
+
+
+def _with_level(index: pd.Index, level: int, values: Any) -> pd.Index:
+    import pandas as pd
+
+    levels = [index.get_level_values(position) for position in range(index.nlevels)]
+    levels[level] = pd.Index(values, name=index.names[level])
+    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)

@@ -29,7 +29,6 @@ _KEYWORDS = {
     "--json-key": "json_key",
     "--from": "format",
 }
-_REFUSED_KEYWORD = re.compile(r"Keywords\.(\w+)")
 _OPTION = re.compile(r"(?<![^ ])--[a-z-]+")
 
 
@@ -76,6 +75,7 @@ def read_text(
         "formula_guard": formula_guard,
         "json_key": json_key,
     }
+    _check_types(keywords)
     storage = Storage(storage_options, filesystem)
     inputs = _inputs(source, storage)
     table = None
@@ -84,10 +84,6 @@ def read_text(
         schema = table.schema()
     except ValueError as error:
         raise _reworded(error) from None
-    except TypeError as error:
-        if (refused := _REFUSED_KEYWORD.search(str(error))) is None:
-            raise
-        raise TypeError(f"{refused[1]} cannot be {keywords[refused[1]]!r:.80}: {error.__cause__}") from None
     finally:
         # They may explain an error.
         for note in table.take_notes() if table else []:
@@ -101,6 +97,16 @@ def read_text(
             raise _reworded(error) from None
 
     return pa.RecordBatchReader.from_batches(schema, iter(next_batch, None))
+
+
+def _check_types(keywords: dict[str, Any]) -> None:
+    """The two mistakes of those who come from pandas. The native module's errors would not name them."""
+    for name in "header", "keep_empty_rows", "fill_short_rows", "formula_guard":
+        if not isinstance(keywords[name], bool):
+            raise TypeError(f"{name} is True or False, not {keywords[name]!r}")
+    for column, kind in keywords["types"]:
+        if not isinstance(kind, str | pa.DataType):
+            raise TypeError(f"the type of {column!r} is a name such as 'int' or a pyarrow type, not {kind!r}")
 
 
 def _reworded(error: ValueError) -> ValueError:
