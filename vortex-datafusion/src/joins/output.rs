@@ -85,7 +85,8 @@ impl Output {
         let output = Self {
             work: Some(work),
             job: None,
-            batches: LimitedBatchCoalescer::new(schema.clone(), batch_size, limit),
+            // Gathering rows into full batches would copy their strings, so only small ones are joined.
+            batches: LimitedBatchCoalescer::new(schema.clone(), batch_size.div_ceil(4), limit),
             batch_size,
             metrics,
         };
