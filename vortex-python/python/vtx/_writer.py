@@ -9,15 +9,7 @@ import pyarrow as pa
 
 from . import _extensions, _native, _range_labels
 from ._arguments import as_schema, explains_keywords, names, text_pairs
-from ._input import (
-    Input,
-    batches_of,
-    not_a_table,
-    piece_of,
-    storable,
-    with_progress,
-    with_range_labels,
-)
+from ._input import Input, batches_of, not_a_table, piece_of, storable, with_progress, with_range_labels
 from ._storage import Storage, StorageOptions, Target
 from ._streams import StreamWriter, is_path
 
@@ -145,8 +137,8 @@ def write(
     """Writes a file or an object, whole or not at all. An old one is replaced.
 
     `data` is a pandas or Polars frame, a DuckDB relation, any Arrow table, stream or dataset, or a list or generator
-    of those. An array, or a series without a name, becomes the column `value`.
-    `compact` gives the smallest file, which takes longer to read.
+    of those. An array, or a series without a name, becomes the column `value`. `compact` gives the smallest file,
+    which takes longer to read.
 
     `sort_by` is a column's name or a list of them, each of which `desc` may follow. Nulls come last, and equal rows
     keep their order. The table may be larger than memory.
