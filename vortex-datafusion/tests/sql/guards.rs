@@ -41,6 +41,14 @@ const NAMESAKES: &[(&str, &[&str])] = &[
          JOIN (SELECT k FROM l WHERE j = 107) few ON few.k = r.j",
         &["114|7"],
     ),
+    (
+        "SELECT l.j, r.j FROM l JOIN r ON l.k = r.k JOIN (SELECT k FROM l WHERE k = 7) few ON few.k = r.j",
+        &["114|7"],
+    ),
+    (
+        "SELECT l.k FROM l WHERE EXISTS (SELECT * FROM r WHERE r.j = l.k AND r.k > l.j) ORDER BY l.k LIMIT 2",
+        &["101", "102"],
+    ),
     // The bound on a semi join's key must not reach its namesake on the other side, whichever side is held.
     (
         "SELECT l.k FROM (SELECT k FROM l WHERE j = 300) few
