@@ -33,7 +33,7 @@ class FrameSource(Table):
     ) -> pd.DataFrame:
         """A pandas frame. A stored index comes along with any columns. `types_mapper` is as in pyarrow."""
         columns = checked_columns(columns)
-        index = _pandas.index_columns(self.schema)
+        index = [] if columns is None else _pandas.index_columns(self.schema)
         if isinstance(columns, list):
             columns += [name for name in index if name not in columns]
         elif isinstance(columns, Mapping):

@@ -163,15 +163,23 @@ def piece_of(data: Any, schema: pa.Schema | None, rows_before: int) -> Input:
     if is_instance(data, "pandas", "DataFrame"):
         return batches_of(_pandas.piece_table(data, schema, rows_before))
     given = batches_of(data)
-    labels = _range_labels.noted_in(given.schema, only_named=True)
-    if labels is None or (schema is not None and labels.schema.field(-1).name not in schema.names):
+    # Unless the file has a column to spare for labels, the piece's notes need not be read.
+    if schema is not None and len(schema) <= len(given.schema):
         return given
-    if schema is not None and labels.rows != _rows_in(data):
-        raise ValueError(
-            f"the piece has no labels for the index {labels.schema.field(-1).name!r}, but only pandas' note of "
-            "other rows; make pieces with from_pandas(preserve_index=True), or with False to store none"
-        )
-    return with_range_labels(given, data)
+    labels = _range_labels.noted_in(given.schema, only_named=True)
+    if labels is None:
+        return given
+    column = labels.schema.field(-1).name
+    if schema is not None and column not in schema.names:
+        return given
+    if labels.rows == _rows_in(data):
+        return Input(*_range_labels.with_column(labels, given.schema, given.batches))
+    if schema is None:
+        return given
+    raise ValueError(
+        f"the piece has no labels for the index {column!r}, but only pandas' note of "
+        "other rows; make pieces with from_pandas(preserve_index=True), or with False to store none"
+    )
 
 
 def storable(given: Input, schema: pa.Schema | None = None) -> Iterator[pa.RecordBatch]:

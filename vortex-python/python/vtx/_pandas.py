@@ -94,7 +94,8 @@ def with_notes_on(table: pa.Table, expressions: Mapping[str, str], stored: pa.Sc
     notes = stored.pandas_metadata
     if notes is None:
         return table
-    by_field = {note["field_name"]: note for note in notes["columns"] if note.get("field_name") in stored.names}
+    stored_names = set(stored.names)
+    by_field = {note["field_name"]: note for note in notes["columns"] if note.get("field_name") in stored_names}
     by_spelling = by_field | {quoted(name): note for name, note in by_field.items()}
     stored_index = index_columns(stored)
     columns, index = [], []
@@ -115,6 +116,8 @@ def with_notes_on(table: pa.Table, expressions: Mapping[str, str], stored: pa.Sc
 def frame_of(table: pa.Table, **options: Any) -> pd.DataFrame:
     """pyarrow's `to_pandas`, which by itself drops the zone of categories that are timestamps."""
     frame = table.to_pandas(**options)
+    if not any(map(_zone_of_categories, table.schema.types)):
+        return frame
     index = index_columns(table.schema)
     columns = [field for field in table.schema if field.name not in index]
     for position, field in enumerate(columns):

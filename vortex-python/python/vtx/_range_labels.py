@@ -12,7 +12,7 @@ from ._native import RangeLabels
 
 def noted_in(schema: pa.Schema, *, only_named: bool = False) -> RangeLabels | None:
     """The labels, unless they only number the rows."""
-    if b"pandas" not in (schema.metadata or {}):
+    if b'"range"' not in (schema.metadata or {}).get(b"pandas", b""):
         return None
     labels = RangeLabels.of(_extensions.storable(schema))
     return None if labels is None or (only_named and not labels.has_name) else labels
